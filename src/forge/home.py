@@ -1,0 +1,47 @@
+"""Where Forge keeps things, and the settings in forge.toml."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from forge.errors import BadInput
+from forge.store import read_toml
+
+__all__: list[str] = []
+
+
+def home() -> Path:
+    """FORGE_HOME, else the root of the enclosing git repository, else the current folder."""
+    if chosen := os.environ.get("FORGE_HOME"):
+        return Path(chosen).expanduser().resolve()
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+def state() -> Path:
+    """The folder for live state. It ignores itself, so it never shows in the user's git status."""
+    folder = home() / ".forge"
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
+def runs() -> Path:
+    return home() / "runs"
+
+
+def cache() -> Path:
+    """The folder for downloaded programs and built environments, which all homes share."""
+    from platformdirs import user_cache_path
+
+    return user_cache_path("incident-forge")
+
+
+def settings(table: str) -> dict[str, Any]:
+    """One table of forge.toml; empty where the file or the table is missing."""
+    path = home() / "forge.toml"
+    found = read_toml(path).get(table, {}) if path.exists() else {}
+    if not isinstance(found, dict):
+        raise BadInput(f"{path}: {table} must be a table. Write it as [{table}].")
+    return found

@@ -1,0 +1,94 @@
+"""Files that survive a crash and a second writer: lock, write aside, rename."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from forge.errors import BadInput, CannotJudge
+
+__all__: list[str] = []
+
+LOCK_WAIT_SECONDS = 120
+
+
+def read_text(path: Path) -> str:
+    """Read a file that a user wrote: UTF-8, with or without a BOM, with any line endings."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
+
+
+def require_version(document: Mapping[str, Any], key: str, known: int, path: Path) -> None:
+    """Refuse a stored document that has no version, or one from a later Forge."""
+    version = document.get(key) if isinstance(document, Mapping) else None
+    if not isinstance(version, int):
+        raise BadInput(f"{path} has no {key}, so Forge did not write it.")
+    if version > known:
+        raise BadInput(
+            f"{path} has {key} {version}, and this Forge reads up to {known}. Upgrade Forge."
+        )
+
+
+def write_atomic(path: Path, content: bytes | str) -> None:
+    """Replace a file whole or not at all, keeping its mode and any symlink that leads to it."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    aside = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with aside.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, aside)
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        aside.replace(target)
+    except OSError as error:
+        raise CannotJudge(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_atomic(path, json.dumps(document, indent=2) + "\n")
+
+
+@contextmanager
+def locked(path: Path, wait_seconds: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
+    """Keep other processes and threads from changing `path` between a read and a write."""
+    from filelock import FileLock, Timeout
+
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire(timeout=wait_seconds, poll_interval=0.01)
+    except Timeout:
+        raise CannotJudge(f"Another process has held {path} for {wait_seconds:g} s.") from None
+    try:
+        yield
+    finally:
+        lock.release()
