@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint
+.PHONY: install lint test test-models
 
 install: $(INSTALLED)
 
@@ -20,3 +20,6 @@ lint: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest
+
+test-models: $(INSTALLED)
+	PYTHON=$(PYTHON) VENV=$(VENV) tests/real_models/run
