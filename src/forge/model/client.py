@@ -1,0 +1,136 @@
+"""The calls that Forge makes to a model."""
+
+import base64
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.request import urlopen
+
+from forge.model.failures import SHORTEST_SECRET, BadAnswer, ModelOutage, mask
+from forge.model.messages import Message, Reply, Tool, Usage, json_object, read_reply
+from forge.model.settings import ModelSettings
+from forge.model.transport import Rejected, connect, request
+
+if TYPE_CHECKING:
+    import openai
+
+LARGEST_DOWNLOAD_BYTES = 256 * 2**20
+
+
+class ModelClient:
+    """One model on one server; threads may share it.
+
+    A call raises ModelOutage (or its kind KeyRefused) when the provider fails, and BadAnswer when
+    the model does. `seconds` can shorten the configured time-out, never lengthen it.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.calls = 0
+        self.usage = Usage()
+        self._lock = threading.Lock()
+        self._sdk: openai.OpenAI | None = None
+        self._has_json_mode = True
+
+    def chat(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        *,
+        seconds: float | None = None,
+    ) -> Reply:
+        """One turn. A reply that is cut off, refused or empty is the caller's to deal with."""
+        options = {"tools": [tool.wire() for tool in tools]} if tools else {}
+        return self._complete(messages, options, seconds)
+
+    def ask(
+        self, question: str, *, images: Sequence[bytes] = (), seconds: float | None = None
+    ) -> str:
+        """The whole answer to one question, about some PNG images if any are given."""
+        message = Message("user", question, tuple(images))
+        return self._whole(self._complete([message], {}, seconds))
+
+    def ask_json(
+        self, instructions: str, question: str, *keys: str, seconds: float | None = None
+    ) -> dict[str, Any]:
+        """An answer that is a JSON object with at least these keys."""
+        messages = [Message("system", instructions), Message("user", question)]
+        if self._has_json_mode:
+            try:
+                reply = self._complete(
+                    messages, {"response_format": {"type": "json_object"}}, seconds
+                )
+                return json_object(self._whole(reply), *keys)
+            except Rejected as error:
+                if "response_format" not in str(error) and "json" not in str(error).lower():
+                    raise
+                self._has_json_mode = False
+        return json_object(self._whole(self._complete(messages, {}, seconds)), *keys)
+
+    def draw(self, prompt: str, *, size: str | None = None, seconds: float | None = None) -> bytes:
+        """One image from the server's images endpoint."""
+        options: dict[str, Any] = {"prompt": prompt} | ({"size": size} if size else {})
+        started = time.monotonic()
+        answer = self._request(lambda sdk: sdk.images.with_raw_response.generate, options, seconds)
+        try:
+            image = answer["data"][0]
+            if image.get("b64_json"):
+                return base64.b64decode(image["b64_json"])
+            if not image["url"].startswith(("http://", "https://", "data:")):
+                raise ValueError
+            left = max(1, self._allowed(seconds) - (time.monotonic() - started))
+            with urlopen(image["url"], timeout=left) as download:
+                return bytes(download.read(LARGEST_DOWNLOAD_BYTES))
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise BadAnswer(f"{self.settings.name} answered with no image.") from None
+        except OSError as error:
+            raise ModelOutage(f"Cannot fetch the image of {self.settings.name}: {error}") from None
+
+    def _complete(
+        self, messages: Sequence[Message], options: dict[str, Any], seconds: float | None
+    ) -> Reply:
+        # No temperature, top_p or n: Kimi and other reasoning models refuse them.
+        options = {"messages": [message.wire() for message in messages], **options}
+        if self.settings.max_tokens:
+            options["max_tokens"] = self.settings.max_tokens
+        reply = read_reply(
+            self._request(
+                lambda sdk: sdk.chat.completions.with_raw_response.create, options, seconds
+            )
+        )
+        with self._lock:
+            self.usage += reply.usage
+        return reply
+
+    def _request(
+        self,
+        endpoint: Callable[["openai.OpenAI"], Callable[..., Any]],
+        options: dict[str, Any],
+        seconds: float | None,
+    ) -> Any:
+        with self._lock:
+            self.calls += 1
+            self._sdk = self._sdk or connect(self.settings)
+            call = endpoint(self._sdk)
+        key = self.settings.key
+
+        def send(timeout: float) -> str:
+            body: str = call(model=self.settings.name, timeout=timeout, **options).text
+            return body.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else body
+
+        return request(self.settings, send, self._allowed(seconds))
+
+    def _allowed(self, seconds: float | None) -> float:
+        limit = self.settings.timeout_seconds
+        return limit if seconds is None else min(seconds, limit)
+
+    def _whole(self, reply: Reply) -> str:
+        name = self.settings.name
+        if reply.refusal:
+            raise BadAnswer(f"{name} refused: {mask(reply.refusal)[:200]}")
+        if reply.cut_off:
+            raise BadAnswer(f"The answer of {name} was cut off. Raise FORGE_MODEL_MAX_TOKENS.")
+        if not reply.message.text:
+            raise BadAnswer(f"{name} gave an empty answer.")
+        return mask(reply.message.text)

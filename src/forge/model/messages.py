@@ -1,0 +1,137 @@
+"""What is said to a model and what it says back, and their form on the wire."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from forge.model.failures import BadAnswer
+
+THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+MOST_JSON_STARTS = 200
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # a JSON Schema
+
+    def wire(self) -> dict[str, Any]:
+        return {"type": "function", "function": {**vars(self), "parameters": dict(self.parameters)}}
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so that an agent can hand a mistake back to it
+
+    def parsed(self) -> dict[str, Any]:
+        return json_object(self.arguments or "{}")
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    images: tuple[bytes, ...] = ()  # PNG
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    reasoning: str = ""
+
+    def wire(self) -> dict[str, Any]:
+        message: dict[str, Any] = {"role": self.role, "content": self.text}
+        if self.images:
+            urls = (f"data:image/png;base64,{base64.b64encode(i).decode()}" for i in self.images)
+            message["content"] = [
+                *({"type": "image_url", "image_url": {"url": url}} for url in urls),
+                {"type": "text", "text": self.text},
+            ]
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+            # A server that reasons refuses a tool call that comes back without its reasoning.
+            if self.reasoning:
+                message["reasoning_content"] = self.reasoning
+        if self.tool_call_id:
+            message["tool_call_id"] = self.tool_call_id
+        return message
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage
+    cut_off: bool = False
+    refusal: str = ""
+
+
+def read_reply(completion: Any) -> Reply:
+    """A chat completion as a Reply. Compatible servers leave out whatever they please."""
+    try:
+        choice = completion["choices"][0]
+        said = choice["message"]
+        content = said.get("content") or ""
+        if isinstance(content, list):
+            content = "".join(part.get("text", "") for part in content)
+        filtered = "content filter" if choice.get("finish_reason") == "content_filter" else ""
+        usage = completion.get("usage") or {}
+        return Reply(
+            Message(
+                "assistant",
+                THINKING.sub("", content).strip(),
+                tool_calls=tuple(map(_tool_call, enumerate(said.get("tool_calls") or ()))),
+                reasoning=str(said.get("reasoning_content") or ""),
+            ),
+            Usage(int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)),
+            cut_off=choice.get("finish_reason") == "length",
+            refusal=str(said.get("refusal") or filtered),
+        )
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise BadAnswer("The server's reply is not a chat completion.") from None
+
+
+def _tool_call(numbered: tuple[int, Any]) -> ToolCall:
+    number, call = numbered
+    arguments = call["function"].get("arguments") or ""
+    return ToolCall(
+        call.get("id") or f"call_{number}",
+        call["function"]["name"],
+        arguments if isinstance(arguments, str) else json.dumps(arguments),
+    )
+
+
+def json_object(text: str, *keys: str) -> dict[str, Any]:
+    """The first whole JSON object with these keys, through any fence or chatter around it."""
+    decoder = json.JSONDecoder(strict=False)
+    starts = [brace.start() for brace in re.finditer(r"\{", text)]
+    for start in starts[:MOST_JSON_STARTS]:
+        try:
+            found: dict[str, Any] = decoder.raw_decode(text, start)[0]
+        except (ValueError, RecursionError):
+            continue
+        if all(key in found for key in keys):
+            return found
+    wanted = f" with {' and '.join(keys)}" if keys else ""
+    raise BadAnswer(f"The model's answer holds no whole JSON object{wanted}: {text[:200]!r}")

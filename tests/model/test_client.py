@@ -1,0 +1,140 @@
+import base64
+import time
+
+import pytest
+from tests.model.server import Response, completion, serving
+
+from forge.model import (
+    BadAnswer,
+    KeyRefused,
+    Message,
+    ModelClient,
+    ModelOutage,
+    ModelSettings,
+    Tool,
+    Usage,
+    transport,
+    try_models,
+)
+
+KEY = "a-very-secret-value"
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(transport, "FIRST_PAUSE_SECONDS", 0)
+
+
+def client(server, **settings):
+    return ModelClient(ModelSettings("small", server.url, KEY, **settings))
+
+
+def error(status, message, kind="error", **headers):
+    return Response({"error": {"message": message, "type": kind}}, status, headers)
+
+
+def test_a_request_holds_nothing_that_kimi_refuses_and_no_openai_account(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
+    monkeypatch.setenv("OPENAI_ORG_ID", "for-another-server")
+    with serving(lambda _: "green") as server:
+        assert ModelClient(ModelSettings("small", server.url)).ask("?", images=[b"png"]) == "green"
+    (request,) = server.requests
+    assert request.body.keys() == {"model", "messages"}
+    assert "for-another-server" not in str(request.headers)
+    assert base64.b64encode(b"png").decode() in str(request.body)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"fix": "a {b}"}',
+        'Sure:\n```json\n{"fix": "a {b}"}\n```\nAnything else?',
+        '<think>maybe {"fix": "no"}</think>{"fix": "a {b}"}',
+        'Given {this} and {"other": 1}: {"fix": "a {b}"}',
+    ],
+)
+def test_json_is_found_in_what_surrounds_it(answer):
+    with serving(lambda _: answer) as server:
+        assert client(server).ask_json("", "?", "fix") == {"fix": "a {b}"}
+
+
+@pytest.mark.parametrize(
+    ("response", "failure", "words", "requests"),
+    [
+        (completion('{"fix": "a', "length"), BadAnswer, "cut off", 1),
+        (completion('{"fix": "a'), BadAnswer, "no whole JSON", 1),
+        (completion(None, refusal="I will not."), BadAnswer, "refused", 1),
+        (completion("", "content_filter"), BadAnswer, "refused", 1),
+        (completion(""), BadAnswer, "empty", 1),
+        (Response({"choices": []}), BadAnswer, "not a chat completion", 1),
+        (error(400, f"too long for {KEY}"), BadAnswer, "too long", 1),
+        (error(401, f"bad key {KEY}"), KeyRefused, "refused the key", 1),
+        (error(404, "no such model"), ModelOutage, "no such model", 1),
+        (error(429, "pay", "exceeded_current_quota_error"), ModelOutage, "quota", 1),
+        (error(429, "slow down"), ModelOutage, "rate-limited", 3),
+        (error(429, "later", **{"Retry-After": "3600"}), ModelOutage, "rate-limited", 1),
+        (Response("<html>Gateway Time-out</html>", 504), ModelOutage, r"\(HTTP 504\)", 3),
+        (Response("<html>Welcome</html>"), ModelOutage, "base URL", 1),
+        (Response({"error": f"upstream, {KEY}"}), ModelOutage, "upstream", 1),
+    ],
+)
+def test_each_failure_has_its_name_and_no_key(response, failure, words, requests):
+    with serving(lambda _: response) as server, pytest.raises(failure, match=words) as raised:
+        client(server).ask_json("", "?", "fix")
+    assert len(server.requests) == requests
+    assert KEY not in str(raised.value)
+
+
+def test_a_rate_limit_that_passes_costs_nothing():
+    answers = iter([error(429, "slow down"), "fine"])
+    with serving(lambda _: next(answers)) as server:
+        assert client(server).ask("?") == "fine"
+
+
+def test_a_server_that_drips_still_times_out():
+    def drip():
+        for _ in range(20):
+            time.sleep(0.03)
+            yield " "
+
+    with (
+        serving(lambda _: Response(drip())) as server,
+        pytest.raises(ModelOutage, match="no answer"),
+    ):
+        client(server, timeout_seconds=0.2).ask("?")
+
+
+def test_a_server_without_json_mode_is_asked_without_it():
+    def script(request):
+        return error(400, "response_format") if "response_format" in request.body else '{"a": 1}'
+
+    with serving(script) as server:
+        model = client(server)
+        assert model.ask_json("", "?") == model.ask_json("", "?") == {"a": 1}
+    assert len(server.requests) == 3
+
+
+def test_a_tool_call_goes_round_with_its_reasoning_and_tokens_add_up():
+    call = {"id": "c1", "function": {"name": "shell", "arguments": '{"command": "ls"}'}}
+    answers = iter([completion(None, tool_calls=[call], reasoning_content="look"), f"saw {KEY}"])
+    tools = [Tool("shell", "Run a command.", {"type": "object"})]
+    with serving(lambda _: next(answers)) as server:
+        model = client(server)
+        said = model.chat([Message("user", "go")], tools).message
+        last = model.chat([said, Message("tool", "a.py", tool_call_id="c1")], tools)
+    assert said.tool_calls[0].parsed() == {"command": "ls"}
+    assistant, result = server.requests[1].body["messages"]
+    assert (assistant["reasoning_content"], result["tool_call_id"]) == ("look", "c1")
+    assert assistant["tool_calls"] == [{**call, "type": "function"}]
+    assert last.message.text == "saw [key]"
+    assert (model.calls, model.usage) == (2, Usage(14, 6))
+
+
+def test_the_trial_has_a_line_for_each_configured_model(monkeypatch):
+    assert try_models() == []
+    with serving(lambda r: "ready" if r.body["model"] == "words" else error(401, "no")) as server:
+        monkeypatch.setenv("FORGE_MODEL", "words")
+        assert [trial.ok for trial in try_models()] == [False]
+        monkeypatch.setenv("FORGE_MODEL_URL", server.url)
+        monkeypatch.setenv("FORGE_VISION_MODEL", "eyes")
+        assert [trial[:2] for trial in try_models()] == [("model", True), ("vision model", False)]
