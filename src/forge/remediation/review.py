@@ -1,0 +1,129 @@
+"""What waits for a person, one file an entry, so that any process can add, decide or wait."""
+
+import math
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from forge import notify
+from forge.errors import BadInput
+from forge.home import state
+from forge.remediation.names import VALID_ID, now, resolve
+from forge.store import locked, read_json, require_version, write_json
+
+REVIEW_VERSION = 1
+POLL_SECONDS = 0.1
+
+
+class Decision(StrEnum):
+    ACCEPTED = "accepted"
+    RETRY = "retry"
+    DISMISSED = "dismissed"
+    WITHDRAWN = "withdrawn"  # by Forge: the question no longer stands
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str = Field(pattern=VALID_ID)
+    kind: str  # such as "asset", "incident" or "approval"
+    title: str
+    report: str  # for a person: every attempt, and the best one
+    data: dict[str, Any] = {}  # JSON, for whoever acts on the decision
+    created: str = Field(default_factory=now)
+    decision: Decision | None = None
+    decided: str | None = None
+    note: str = ""
+    choices: dict[str, Any] = {}  # what the person chose along with the decision
+
+
+class ReviewQueue:
+    def __init__(self, folder: Path | str | None = None, *, notifies: bool = True) -> None:
+        self.folder = Path(folder) if folder else state() / "review"
+        self._notifies = notifies
+
+    def add(self, entry: Entry) -> Entry:
+        """Ask a person. An open entry of that id is updated quietly; a decided one opens again."""
+        with locked(self._lock):
+            earlier = self.find(entry.id)
+            waiting = earlier is not None and earlier.decision is None
+            if earlier and waiting:
+                entry = entry.model_copy(update={"created": earlier.created})
+            self._write(entry)
+        if self._notifies and not waiting:
+            notify.send(
+                f"Review needed: {entry.title}", f"Run: forge review show {entry.id}", warning=True
+            )
+        return entry
+
+    def entries(self, *, decided_too: bool = False) -> list[Entry]:
+        """Oldest first."""
+        found = (self._read(entry_id) for entry_id in self._ids())
+        wanted = (entry for entry in found if decided_too or entry.decision is None)
+        return sorted(wanted, key=lambda entry: (entry.created, entry.id))
+
+    def find(self, entry_id: str) -> Entry | None:
+        return self._read(entry_id) if self._path(entry_id).exists() else None
+
+    def get(self, typed_id: str) -> Entry:
+        """The entry with this id, or the only one whose id starts so."""
+        return self._read(resolve(typed_id, self._ids(), "review entry", "forge review list"))
+
+    def decide(self, typed_id: str, decision: Decision, note: str = "", **choices: Any) -> Entry:
+        """The first decision stands, since someone may already have acted on it."""
+        with locked(self._lock):
+            entry = self.get(typed_id)
+            if entry.decision:
+                raise BadInput(f"{entry.id} is already decided: {entry.decision}, {entry.decided}.")
+            return self._write(_decided(entry, decision, note, choices))
+
+    def withdraw(self, entry_id: str, note: str) -> None:
+        """Close an entry if it is still open."""
+        if self._path(entry_id).exists():
+            with locked(self._lock):
+                if (entry := self._read(entry_id)).decision is None:
+                    self._write(_decided(entry, Decision.WITHDRAWN, note, {}))
+
+    def wait(self, entry_id: str, seconds: float = math.inf) -> Entry:
+        """The entry once it is decided, or still open after `seconds`."""
+        deadline = time.monotonic() + seconds
+        entry = self.get(entry_id)
+        while entry.decision is None and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            entry = self._read(entry.id)
+        return entry
+
+    @property
+    def _lock(self) -> Path:
+        return self.folder / "queue"
+
+    def _path(self, entry_id: str) -> Path:
+        return self.folder / f"{entry_id}.json"
+
+    def _ids(self) -> list[str]:
+        return [path.stem for path in self.folder.glob("[!.]*.json")]
+
+    def _read(self, entry_id: str) -> Entry:
+        path = self._path(entry_id)
+        document = read_json(path)
+        require_version(document, "review_version", REVIEW_VERSION, path)
+        try:
+            return Entry.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise BadInput(
+                f"{path}: {first['loc'][0]}: {first['msg']}. Mend or delete it."
+            ) from None
+
+    def _write(self, entry: Entry) -> Entry:
+        document = {"review_version": REVIEW_VERSION, **entry.model_dump()}
+        write_json(self._path(entry.id), document)
+        return entry
+
+
+def _decided(entry: Entry, decision: Decision, note: str, choices: dict[str, Any]) -> Entry:
+    changes = {"decision": decision, "decided": now(), "note": note, "choices": choices}
+    return entry.model_copy(update=changes)

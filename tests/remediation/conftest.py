@@ -1,0 +1,1 @@
+from tests.model.isolation import own_home  # noqa: F401
