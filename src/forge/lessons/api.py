@@ -1,0 +1,161 @@
+"""Log, read and update lessons. The keywords are the command line's flags."""
+
+import datetime
+import os
+from dataclasses import dataclass
+
+from forge.errors import BadInput
+from forge.lessons import changes, times
+from forge.lessons.fields import SETTLED, given_id
+from forge.lessons.ledger import File, Ledger, editing, locate, read
+from forge.lessons.lesson import Lesson
+from forge.lessons.similar import close_ids
+from forge.lessons.text import clean, escape_key
+
+When = str | datetime.date | None
+
+
+@dataclass(frozen=True)
+class Logged:
+    lesson: Lesson
+    counted: bool  # False for a retry of an occurrence that the ledger already has
+    similar: tuple[str, ...] = ()  # known ids that a new one resembles
+
+    @property
+    def id(self) -> str:
+        return self.lesson.id
+
+    @property
+    def seen_count(self) -> int:
+        return self.lesson.seen_count
+
+    @property
+    def guard_due(self) -> bool:
+        return self.lesson.guard_due
+
+
+def log_incident(
+    id: str,
+    title: str,
+    *,
+    doctrine: str | None = None,
+    eval_check: str | None = None,
+    blast: str | None = None,
+    root_cause: str | None = None,
+    fix: str | None = None,
+    prevention: str | None = None,
+    guard: str | None = None,
+    guard_status: str | None = None,
+    target_date: When = None,
+    date: When = None,
+    occurrence: str | None = None,
+    strict: bool = False,
+    new: bool = False,
+    file: File = None,
+) -> Logged:
+    """Count one occurrence of a failure, in a new entry or in the one that has its id."""
+    id = given_id(id)
+    values = changes.given(
+        title=title,
+        doctrine=doctrine,
+        eval_check=eval_check,
+        blast_radius=blast,
+        root_cause=root_cause,
+        fix=fix,
+        prevention=prevention,
+        guard=guard,
+        guard_status=guard_status,
+        guard_target=str(target_date or ""),
+    )
+    if "title" not in values:
+        raise BadInput("--title is empty. Say in a line what went wrong.")
+    dated = times.given_time(date, "--date") if date else None
+    # Without a key of its own, two branches could write the same bytes, and git would keep one.
+    key = escape_key(clean(occurrence or "", "--occurrence")) or os.urandom(5).hex()
+    with editing(locate(file)) as ledger:
+        time = dated or times.now()
+        if found := ledger.find(id):
+            index, lesson = found[0], ledger.lesson(found[0])
+            if key in (lesson.first_occurrence, *(seen.key for seen in lesson.recurrences)):
+                return Logged(lesson, counted=False)
+            entry = ledger.entry(index)
+            entry = changes.later_occurrence(entry, lesson, values, time, key, just_now=not dated)
+            ledger.replace(index, entry)
+            return Logged(ledger.lesson(index), counted=True)
+        similar = () if new else close_ids(id, values["title"], ledger.blocks)
+        if strict and similar:
+            raise BadInput(
+                f"Nothing was logged: {id} is new, but close to {', '.join(similar)}. "
+                "Use that id for the same failure, or pass --new for a different one."
+            )
+        ledger.append(id, changes.first_occurrence(id, values, time, key, ledger.newline))
+        return Logged(ledger.lesson(len(ledger.blocks) - 1), counted=True, similar=similar)
+
+
+def update_lesson(
+    id: str,
+    *,
+    title: str | None = None,
+    doctrine: str | None = None,
+    eval_check: str | None = None,
+    blast: str | None = None,
+    root_cause: str | None = None,
+    fix: str | None = None,
+    prevention: str | None = None,
+    guard: str | None = None,
+    guard_status: str | None = None,
+    target_date: When = None,
+    date: When = None,
+    proof: str | None = None,
+    file: File = None,
+) -> Lesson:
+    """Change fields without counting an occurrence.
+
+    `date` is when the guard shipped or was found not to be needed; by default, now.
+    `proof` says in a line what the guard failed on and what it passed on.
+    """
+    values = changes.given(
+        title=title,
+        doctrine=doctrine,
+        eval_check=eval_check,
+        blast_radius=blast,
+        root_cause=root_cause,
+        fix=fix,
+        prevention=prevention,
+        guard=guard,
+        guard_status=guard_status,
+        guard_target=str(target_date or ""),
+        guard_proved=proof and f"{times.now()} {proof}",
+    )
+    dated = times.given_time(date, "--date") if date else None
+    if not values and not dated:
+        raise BadInput("Nothing to update. Pass a field, such as --guard-status shipped.")
+    with editing(locate(file)) as ledger:
+        index = require(ledger, id)[0]
+        lesson = ledger.lesson(index)
+        if dated and values.setdefault("guard_status", lesson.guard_status) not in SETTLED:
+            raise BadInput(
+                "--date says when a guard shipped, so it needs --guard-status shipped or "
+                "not-needed. For a planned date, use --target-date."
+            )
+        time = dated or max(times.now(), lesson.latest)
+        ledger.replace(index, changes.updated(ledger.entry(index), values, time))
+        return ledger.lesson(index)
+
+
+def get_lesson(id: str, *, file: File = None) -> Lesson:
+    """The lesson with this id, or the one that it was merged into. BadInput if there is none."""
+    ledger = read(locate(file))
+    return ledger.lesson(require(ledger, id)[0])
+
+
+def list_lessons(*, file: File = None) -> list[Lesson]:
+    return read(locate(file)).lessons()
+
+
+def require(ledger: Ledger, id: str) -> list[int]:
+    if found := ledger.find(id):
+        return found
+    close = close_ids(id, "", ledger.blocks)
+    hint = f"Did you mean {', '.join(close)}?" if close else "`forge lessons list` shows the ids."
+    raise BadInput(f"{ledger.path} has no lesson {id!r}. {hint}")
