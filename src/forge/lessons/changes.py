@@ -6,7 +6,7 @@ from forge.lessons import fields
 from forge.lessons.entry import Entry, bullet, new_entry
 from forge.lessons.fields import REQUIRED, SECTIONS, SETTLED
 from forge.lessons.lesson import Lesson, is_count
-from forge.lessons.text import clean, is_blank, one_line, unescape_block
+from forge.lessons.text import clean, escape_inline, is_blank, one_line, unescape_block
 from forge.lessons.times import given_time, has_clock, is_after, read_time, with_clock
 
 Values = Mapping[str, str]  # by the name of a field or a section, or "title"
@@ -64,8 +64,10 @@ def later_occurrence(
         if not is_blank(earlier) and earlier != changes["prevention"]:
             notes.append(f"Prevention until then: {one_line(earlier)}")
 
-    same_guard = changes.get("guard", lesson.guard) == lesson.guard
-    if same_guard and changes.get("guard_status") == lesson.guard_status:
+    if (
+        not _names_another_guard(entry, changes)
+        and changes.get("guard_status") == lesson.guard_status
+    ):
         del changes["guard_status"]  # Repeating the old flags ships nothing new.
     if _defeats(lesson, time, just_now):
         notes.append(_did_not_hold(lesson))
@@ -114,7 +116,7 @@ def counted(entry: Entry, count: int, first_seen: str, last_seen: str) -> Entry:
 def updated(entry: Entry, values: Values, time: str) -> Entry:
     """Set fields and sections. A status that settles the lesson does so as of `time`."""
     changes = dict(values)
-    if changes.get("guard", entry.value("guard")) != entry.value("guard"):
+    if _names_another_guard(entry, changes):
         changes.setdefault("guard_proved", "")  # The proof was of another guard.
     if status := changes.get("guard_status"):
         changes |= _UNSETTLED
@@ -125,6 +127,14 @@ def updated(entry: Entry, values: Values, time: str) -> Entry:
             entry = entry.with_title(value)
         elif name in SECTIONS:
             entry = entry.with_section(name, value)
+        elif name == "guard":
+            path, used = fields.split_value(name, value)
+            entry = entry.with_field(name, path, escape_inline(value[used:]) or None)
         else:
             entry = entry.with_field(name, value)
     return entry
+
+
+def _names_another_guard(entry: Entry, values: Values) -> bool:
+    given = values.get("guard")
+    return given is not None and fields.split_value("guard", given)[0] != entry.value("guard")

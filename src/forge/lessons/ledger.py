@@ -226,6 +226,11 @@ def create(path: Path) -> bool:
     return missing
 
 
+def overwrite(path: Path, content: bytes) -> None:
+    """Replace a copy of the ledger that git has made for a merge, and that nobody else writes."""
+    write_atomic(path, content)
+
+
 def _ids(ledger: Ledger) -> list[str]:
     return [block.id for block in ledger.blocks if block.id]
 

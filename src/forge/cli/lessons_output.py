@@ -1,0 +1,65 @@
+"""How `forge lessons` prints a lesson, for people and as JSON."""
+
+import json
+import sys
+from datetime import date
+
+from forge.lessons import Lesson
+from forge.lessons.lesson import why_due
+from forge.lessons.text import printable
+
+
+def say(text: str, end: str = "\n") -> None:
+    print(printable(text), end=end)
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def say_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def row(lesson: Lesson, today: date) -> dict[str, object]:
+    """The nine fields and the title."""
+    return {
+        "incident_id": lesson.id,
+        "title": lesson.title,
+        "doctrine": lesson.doctrine,
+        "eval_check": lesson.eval_check,
+        "seen_count": lesson.seen_count,
+        "first_seen": lesson.first_seen,
+        "last_seen": lesson.last_seen,
+        "blast_radius": lesson.blast_radius,
+        "guard": lesson.guard,
+        "guard_status": lesson.status_on(today),
+    }
+
+
+def details(lesson: Lesson, today: date) -> dict[str, object]:
+    return row(lesson, today) | {
+        "logged": lesson.logged,
+        "root_cause": lesson.root_cause,
+        "fix": lesson.fix,
+        "prevention": lesson.prevention,
+        "recurrences": [vars(seen) for seen in lesson.recurrences],
+        "aliases": lesson.aliases,
+        "guard_due": lesson.guard_due,
+        "guard_settled": lesson.guard_settled,
+        "guard_failed": lesson.guard_failed,
+        "guard_target": lesson.guard_target,
+        "guard_proved": lesson.guard_proved,
+    }
+
+
+def standing(lesson: Lesson) -> str:
+    """Whether a guard is due, and the next step if one is."""
+    if not lesson.guard_due:
+        reason = f"; guard {lesson.guard_status}" if lesson.needs_guard else ""
+        return f"{lesson.id}: {why_due(lesson)}{reason}. No guard is needed now."
+    return (
+        f"{lesson.id}: {why_due(lesson)}. A guard is due.\n"
+        "Propose one with its exact path. Once a person agrees and it ships:\n"
+        f"  forge lessons update {lesson.id} --guard PATH --guard-status shipped"
+    )

@@ -1,0 +1,145 @@
+"""Run the registered checks on a ledger, and tighten the orphan check after a clean week."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from forge.errors import BadInput, CannotJudge
+from forge.lessons import links, registry, shell
+from forge.lessons.fields import level_of
+from forge.lessons.ledger import Ledger, read
+from forge.lessons.lesson import Lesson, why_due
+from forge.lessons.project import environment, recall, remember, root_of
+from forge.lessons.registry import LINKS, ORPHANS, SCHEMA, Check
+from forge.lessons.schema import nonconformities
+from forge.lessons.times import day
+
+WEEK = timedelta(days=7)
+PARSES = "lessons-md-parses"
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    incident_id: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    severity: str
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    results: tuple[Result, ...]
+    tightening: str | None = None  # what `--tighten` did, or why it did not
+
+    def count(self, severity: str) -> int:
+        return sum(len(result.findings) for result in self.results if result.severity == severity)
+
+
+def run_checks(path: Path, today: date, *, tighten: bool = False) -> Report:
+    checks = registry.registered(registry.registry_path(path))
+    try:
+        ledger = read(path)
+    except BadInput as error:
+        _clean_since(path, today, clean=False)
+        return Report((Result(PARSES, "error", (Finding(str(error)),)),))
+    lessons = {index: (ledger.lesson(index), line) for index, line in ledger.lines().items()}
+    results = [Result(c.id, c.severity, tuple(_run(c, ledger, lessons, today))) for c in checks]
+    if not path.exists():
+        absent = Finding(f"{path} does not exist. `forge lessons init` starts it.")
+        return Report((Result(PARSES, "warning", (absent,)), *results))
+    plain = [lesson for lesson, _ in lessons.values()]
+    since = _clean_since(path, today, clean=not any(is_orphan(one, today) for one in plain))
+    report = Report(tuple(results))
+    return (
+        _tightened(report, path, since and max(since, last_orphaned(plain)), today)
+        if tighten
+        else report
+    )
+
+
+def is_orphan(lesson: Lesson, today: date) -> bool:
+    return lesson.guard_due and today - day(lesson.first_seen) > WEEK
+
+
+def last_orphaned(lessons: Sequence[Lesson]) -> date:
+    """The last day on which a late guard shipped. A check may not have run on that day."""
+    return max(
+        (day(one.guard_settled) for one in lessons if one.guard_settled and _was_late(one)),
+        default=date.min,
+    )
+
+
+def _was_late(lesson: Lesson) -> bool:
+    settled = day(lesson.guard_settled or lesson.last_seen)
+    repeats = [day(seen.time) for seen in lesson.recurrences]
+    at_once = level_of(lesson.blast_radius) == "high"
+    due_from = day(lesson.first_seen) if at_once else min(repeats, default=day(lesson.last_seen))
+    return lesson.needs_guard and due_from < settled and settled - day(lesson.first_seen) > WEEK
+
+
+def _run(
+    check: Check, ledger: Ledger, lessons: dict[int, tuple[Lesson, int]], today: date
+) -> Iterator[Finding]:
+    if check.command is not None:
+        env = environment() | {"FORGE_LESSONS_FILE": str(ledger.path)}
+        outcome = shell.run(check.command, root_of(ledger.path), env, check.timeout_seconds)
+        if outcome.exit_code != 0:
+            about = f"{check.description}: " if check.description else ""
+            yield Finding(f"{about}the command {outcome.summary}\n{outcome.output}".strip())
+        return
+    first_lines: dict[str, int] = {}
+    for index, (lesson, line) in lessons.items():
+        problems: list[str | None] = []
+        if check.id == SCHEMA:
+            problems += nonconformities(ledger.entry(index), lesson)
+            if (first := first_lines.setdefault(lesson.id.casefold(), line)) != line:
+                join = f"forge lessons merge {lesson.id} {lesson.id}"
+                problems.append(f"a duplicate of the entry on line {first}; join them: {join}")
+        elif check.id == ORPHANS and is_orphan(lesson, today):
+            problems.append(
+                f"is due a guard ({why_due(lesson)}; status {lesson.status_on(today)}) and was "
+                f"first seen {(today - day(lesson.first_seen)).days} days ago"
+            )
+        elif check.id == LINKS and lesson.guard_status == "shipped":
+            problems.append(links.broken_link(lesson, ledger.path))
+        yield from (Finding(problem, lesson.id, line) for problem in problems if problem)
+    if check.id == LINKS:
+        plain = [lesson for lesson, _ in lessons.values()]
+        for id, place in links.unknown_citations(plain, ledger.path):
+            yield Finding(f"{place} cites {id}, which is not in the ledger")
+
+
+def _clean_since(path: Path, today: date, *, clean: bool) -> date | None:
+    """Note today's result. Returns the first day of the unbroken run of clean checks."""
+    known = recall(path, "clean_since")
+    since = min(known or today, today) if clean else None
+    if since != known:
+        # On a read-only checkout the checks still stand; only --tighten has no week to go by.
+        with suppress(OSError, CannotJudge):
+            remember(path, "clean_since", since)
+    return since
+
+
+def _tightened(report: Report, path: Path, since: date | None, today: date) -> Report:
+    file = registry.registry_path(path)
+    result = next((result for result in report.results if result.id == ORPHANS), None)
+    if result is None:
+        return replace(report, tightening=f"Not tightened: {file} does not register {ORPHANS}.")
+    if result.severity == "error":
+        return replace(report, tightening=f"{ORPHANS} is already an error.")
+    if since is None:
+        return replace(report, tightening=f"Not tightened: {ORPHANS} needs a clean week first.")
+    if today - since < WEEK:
+        wait = f"has been clean only since {since}. Try again on {since + WEEK}."
+        return replace(report, tightening=f"Not tightened: {ORPHANS} {wait}")
+    registry.raise_to_error(file, ORPHANS)
+    results = tuple(replace(r, severity="error") if r is result else r for r in report.results)
+    return Report(results, f"Tightened: {ORPHANS} is now an error. Commit {file}.")
