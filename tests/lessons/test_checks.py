@@ -48,6 +48,12 @@ def test_the_schema_check_warns(forge, ledger, old, new, said):
     assert forge("check").code == 0
 
 
+@pytest.mark.parametrize("broken", ["### 2026-05-02", "## May 2nd"])
+def test_an_entry_whose_heading_is_broken_does_not_vanish_in_silence(forge, ledger, broken):
+    ledger.write_text(LEDGER.replace("## 2026-05-02", broken))
+    assert "belong to no entry" in findings(forge, SCHEMA)
+
+
 def test_an_orphan_is_more_than_seven_days_old_and_only_an_error_exits_1(forge, project, ledger):
     ledger.write_text(LEDGER)
     assert findings(forge, ORPHANS, "--today", "2026-05-04") == ""
@@ -91,6 +97,7 @@ def test_a_week_is_not_clean_because_nobody_looked(forge, ledger):
         ("t.py:3", "x\n# lesson: a-b\n", "ends at line 2"),
         ("t.py", "# a-b-c and xa-b\n", "does not mention"),
         ("t.py", '"""a-b, and incident_id: c-d."""\n', "t.py:1 cites c-d"),
+        ("t.py", "# a-b; see also lesson c-d.\n", "t.py:1 cites c-d"),
         ("gone.py", "", "does not exist"),
         ("none", "", "name the guard's path"),
         ("LESSONS.md", "", "not a file that can guard"),

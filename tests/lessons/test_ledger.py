@@ -31,7 +31,22 @@ FREE_TEXT = [
 ]
 UNCLOSED = ["```sh\nmake", "<!-- to do\n", "<pre>\n"]
 STRUCTURE = [
-    *("\n", "\n\n", "\r\n", "\r", "\u2028", " ", "    ", "\t", "\\", "\x00", "\x1b", "é", "x"),
+    *(
+        "\n",
+        "\n\n",
+        "\r\n",
+        "\r",
+        "\u2028",
+        " ",
+        "    ",
+        "\t",
+        "\\",
+        "\x00",
+        "\x1b",
+        "\xa0",
+        "é",
+        "x",
+    ),
     *("`", "```", "~~~", "<!--", "-->", "<pre>", "</pre>", "#", "## ", "### Fix", "### Recurrence"),
     *("- ", "1. ", "---", "===", "<<<<<<< HEAD", ">>>>>>> b", "- **seen_count:** 99", "**", "]"),
     *("- 2026-01-01T00:00 (occurrence k)", "<!-- forge-lessons-version: 9 -->", ENTRY),
@@ -63,6 +78,7 @@ def test_any_text_comes_back_and_forges_nothing(ledger, title, cause, fix, doctr
     assert (a.root_cause, a.fix) == (clean(cause, ""), clean(fix, ""))
     assert (a.title, a.doctrine) == (one_line(clean(title, "")), one_line(clean(doctrine, "")))
     assert (a.seen_count, len(a.recurrences), b.id, b.seen_count) == (2, 1, "b", 1)
+    assert ledger.read_text(encoding="utf-8").count("\n- **seen_count:**") == 2
     # An independent parser must see the same structure.
     tokens = MarkdownIt().parse(ledger.read_text(encoding="utf-8"))
     headings = [t.tag for t in tokens if t.type == "heading_open" and t.level == 0]
@@ -138,6 +154,25 @@ def test_a_hand_edited_entry_reads_and_its_notes_survive(ledger):
         .replace("### recurrence", "\n### Fix\n\nMended.\n\n### recurrence")
         .replace("twice over\n", "twice over\n* 2026-05-02T08:00 (occurrence k)\n")
     )
+
+
+def test_a_no_break_space_hides_nothing(ledger):
+    # lesson: no-break-space
+    ledger.write_text(ENTRY.replace(" ", "\xa0"))
+    assert not log_incident("worker-fork-race", "A", occurrence="ci-4411").counted
+    update_lesson("worker-fork-race", fix="one\n\xa0two")
+    lesson = update_lesson("worker-fork-race", fix="three")
+    assert (lesson.fix, lesson.seen_count, lesson.guard_status) == ("three", 2, "proposed")
+
+
+def test_a_merge_that_would_hide_an_entry_writes_nothing(forge, ledger):
+    for id, note in {"a": "Type <!-- to begin.\n", "b": "", "c": "", "d": "Then -->\n"}.items():
+        log_incident(id, "T")
+        ledger.write_text(ledger.read_text() + ("<!-- x -->\n" if id == "c" else note))
+    before = ledger.read_text()
+    refused = forge("merge", "d", "c")
+    assert (refused.code, ledger.read_text()) == (2, before)
+    assert "would hide an entry" in refused.err
 
 
 def test_an_unreadable_count_is_rebuilt_from_the_bullets_and_kept(ledger):

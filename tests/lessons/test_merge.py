@@ -106,6 +106,26 @@ def test_a_guard_from_one_side_is_judged_by_the_other_sides_dates(sides, shipper
     assert (race.guard, race.seen_count, race.guard_due) == ("t.py", 3, due)
 
 
+@pytest.mark.parametrize("joiner", [1, 2])
+def test_an_id_merged_away_on_one_branch_is_not_reborn(sides, joiner):
+    # lesson: merge-revives-absorbed-id
+    log_incident("keeper", "T", file=sides[joiner])
+    merge_lessons("keeper", RACE, file=sides[joiner])
+    log_incident(RACE, "T", file=sides[3 - joiner])
+    merge_files(*sides)
+    race = get_lesson(RACE, file=sides[1])
+    assert (race.id, race.seen_count, len(race.recurrences)) == ("keeper", 4, 3)
+
+
+def test_free_text_at_the_end_keeps_its_missing_newline(sides):
+    for path in sides:
+        path.write_text(f"{LEDGER}\n# Appendix\nlast words")
+    for path in sides[1:]:
+        log_incident(RACE, "T", file=path)
+    merge_files(*sides)
+    assert sides[1].read_text().endswith("\n\n# Appendix\nlast words")
+
+
 def test_a_clash_in_free_text_is_left_for_a_person(sides):
     edit(sides[1], "# Lessons", "# Ours")
     edit(sides[2], "# Lessons", "# Theirs")

@@ -30,7 +30,7 @@ def merge(
     file: opt.File = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Join two ids for the same failure: B's count, dates and notes go into A."""
+    """Join two ids for the same failure. B's count, dates and notes go into A."""
     from forge.lessons.combine import merge_lessons
 
     lessons_write.report(merge_lessons(keep, absorb, file=file), as_json)

@@ -40,7 +40,8 @@ def check(
         for result in report.results:
             out.say(f"{result.severity if result.findings else 'ok':8}{result.id}")
             for found in result.findings:
-                place = f"{path.name}:{found.line} [{found.incident_id}] " if found.line else ""
+                place = f"{path.name}:{found.line} " if found.line else ""
+                place += f"[{found.incident_id}] " if found.incident_id else ""
                 out.say(indent(place + found.message, " " * 10))
         out.say(f"Errors: {errors}. Warnings: {warnings}. {report.tightening or ''}".rstrip())
     if errors:
@@ -95,7 +96,7 @@ def prove(
     file: opt.File = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Show that today's guard fails on the bad case and passes on the good."""
+    """Show that a guard fails on the bad case and passes on the good."""
     from forge.lessons.prove import Case, prove_guard
 
     cases: tuple[Case, Case]

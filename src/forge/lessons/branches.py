@@ -48,7 +48,12 @@ def merge_ledgers(base: Ledger, ours: Ledger, theirs: Ledger) -> tuple[str, bool
             pieces += [merged.pop(name, "") for name in [*before.get(piece, []), piece]]
         elif piece.strip():
             pieces.append(piece.removeprefix("\n") if n else piece)
-    return ours.bom + _spaced([*pieces, *merged.values()], ours.newline), clean
+    text = _spaced([*pieces, *merged.values()], ours.newline)
+    for last in (side.blocks[-1] for side in (ours, theirs) if side.blocks):
+        # Free text that ends the file still ends as its author left it.
+        if not last.id and text.endswith(last.text + (gap := gap_after(last.text, ours.newline))):
+            return ours.bom + text.removesuffix(gap), clean
+    return ours.bom + text, clean
 
 
 def _new_before(anchors: set[str], *sides: Entries) -> dict[str, list[str]]:
@@ -104,8 +109,12 @@ def _merge_entry(name: str, *versions: list[tuple[str, str]] | None) -> str:
     base, ours, theirs = (_joined(name, version or []) for version in versions)
     if not ours or not theirs:  # A change outweighs a removal.
         return "".join(side.entry.text for side in (ours, theirs) if side)
-    if not base and theirs.lesson.logged < ours.lesson.logged:
-        ours, theirs = theirs, ours  # The heading's time is the first logging.
+    if ours.lesson.id.casefold() != theirs.lesson.id.casefold():
+        theirs_leads = theirs.lesson.id.casefold() == name  # They merged our id into another.
+    else:
+        theirs_leads = not base and theirs.lesson.logged < ours.lesson.logged
+    if theirs_leads:
+        ours, theirs = theirs, ours
     return combine(ours, theirs, base).entry.text
 
 

@@ -13,7 +13,7 @@ from forge.lessons.ledger import Ledger, read
 from forge.lessons.lesson import Lesson, why_due
 from forge.lessons.project import environment, recall, remember, root_of
 from forge.lessons.registry import LINKS, ORPHANS, SCHEMA, Check
-from forge.lessons.schema import nonconformities
+from forge.lessons.schema import headless_lines, nonconformities
 from forge.lessons.times import day
 
 WEEK = timedelta(days=7)
@@ -111,10 +111,13 @@ def _run(
         elif check.id == LINKS and lesson.guard_status == "shipped":
             problems.append(links.broken_link(lesson, ledger.path))
         yield from (Finding(problem, lesson.id, line) for problem in problems if problem)
+    if check.id == SCHEMA:
+        remedy = "Restore their heading: ## 2026-04-27T14:05 [id] Title"
+        for line in headless_lines(ledger):
+            yield Finding(f"these fields belong to no entry. {remedy}", line=line)
     if check.id == LINKS:
         plain = [lesson for lesson, _ in lessons.values()]
-        for id, place in links.unknown_citations(plain, ledger.path):
-            yield Finding(f"{place} cites {id}, which is not in the ledger")
+        yield from map(Finding, links.unknown_citations(plain, ledger.path))
 
 
 def _clean_since(path: Path, today: date, *, clean: bool) -> date | None:

@@ -7,25 +7,26 @@ from functools import cached_property
 from typing import NamedTuple
 
 from forge.lessons.fields import SECTIONS, Field, find_fields
-from forge.lessons.markdown import HIDDEN, end_of_line, gap_after, mask
+from forge.lessons.markdown import HIDDEN, SPACE, end_of_line, gap_after, mask
 from forge.lessons.text import escape_block, escape_inline, unescape_block, unescape_inline
 from forge.lessons.times import TIME
 
 HEADING = re.compile(
-    rf" {{0,3}}##[ \t]+(?P<time>{TIME})(?![\w:])[ \t]*"
-    r"(?:\\?\[`?(?P<id>[^\]\n`\\]+)`?\\?\])?[ \t]*(?P<title>[^\r\n\0]*)"
+    rf" {{0,3}}##{SPACE}+(?P<time>{TIME})(?![\w:]){SPACE}*"
+    rf"(?:\\?\[`?(?P<id>[^\]\n`\\]+)`?\\?\])?{SPACE}*(?P<title>[^\r\n\0]*)"
 )
 KNOWN_SECTION = re.compile(
-    r"\n {0,3}#{3,6}[ \t]+[*_]*(?:(?P<root_cause>root[ _-]?cause)|(?P<fix>fix)"
-    r"|(?P<prevention>(?:recurrence[ _-])?prevention)|(?P<recurrence>recurrences?))"
-    r"[*_: \t#\r\0]*+$",
+    rf"\n {{0,3}}#{{3,6}}{SPACE}+[*_]*"
+    r"(?:(?P<root_cause>root[ \xa0_-]?cause)|(?P<fix>fix)"
+    r"|(?P<prevention>(?:recurrence[ \xa0_-])?prevention)|(?P<recurrence>recurrences?))"
+    r"[*_: \xa0\t#\r\0]*+$",
     re.I | re.M,
 )
-_SUBHEADING = re.compile(r"\n {0,3}(#{3,6})[ \t]+([^\r\n]*)")
-_PARAGRAPH = re.compile(r"^[ \t]*+\S[^\r\n]*(?:\r?\n[ \t]*+\S[^\r\n]*)*", re.M)
+_SUBHEADING = re.compile(rf"\n {{0,3}}(#{{3,6}}){SPACE}+([^\r\n]*)")
+_PARAGRAPH = re.compile(r"^[ \t]*+[^\r\n]+(?:\r?\n[ \t]*+[^\r\n]+)*", re.M)
 _BULLET = re.compile(
-    rf"^ ?(?P<mark>[-*+•]|\d+[.)])[ \t]+[*_`]*(?P<time>{TIME})[*_`]*"
-    r"(?: \(occurrence (?P<key>[^\s)]+)\))?(?P<note>[^\r\n]*(?:\r?\n[ \t]{2,}+\S[^\r\n]*)*)",
+    rf"^ ?(?P<mark>[-*+•]|\d+[.)]){SPACE}+[*_`]*(?P<time>{TIME})[*_`]*"
+    r"(?:[ \xa0]\(occurrence[ \xa0](?P<key>[^\s)]+)\))?(?P<note>[^\r\n]*(?:\r?\n[ \t]{2,}+\S[^\r\n]*)*)",
     re.M,
 )
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from forge.errors import BadInput
-from forge.lessons.markdown import HIDDEN
+from forge.lessons.markdown import HIDDEN, SPACE
 from forge.lessons.text import unescape_inline
 from forge.lessons.times import TIME
 
@@ -39,9 +39,9 @@ def line_pattern(*names: str) -> re.Pattern[str]:
     """A field's line, with a bullet or in bold, as people and formatters write it."""
     spelled = "|".join(name.replace("_", r"(?:\\?_|[ -])") for name in names)
     return re.compile(
-        r"\n(?P<lead>[ \t]*+(?:(?:[-*+•]|\d+[.)])[ \t]*?|(?=\*\*|__)))"
-        rf"(?P<bold>[*_`]{{0,3}})(?P<name>{spelled})[*_`]{{0,3}}[ \t]*:(?:(?P=bold))?"
-        r"[ \t]*(?P<rest>[^\r\n]*)",
+        rf"\n(?P<lead>[ \t]*+(?:(?:[-+•]|\*(?!\*)|\d+[.)]){SPACE}*+|(?=\*\*|__)))"
+        rf"(?P<bold>[*_`]{{0,3}})(?P<name>{spelled})[*_`]{{0,3}}{SPACE}*:(?:(?P=bold))?"
+        rf"{SPACE}*(?P<rest>[^\r\n]*)",
         re.I,
     )
 

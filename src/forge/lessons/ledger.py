@@ -20,7 +20,7 @@ from forge.home import home
 from forge.lessons.entry import HEADING, KNOWN_SECTION, Entry
 from forge.lessons.fields import ID, REQUIRED, find_fields, line_pattern, split_value
 from forge.lessons.lesson import Lesson, read_lesson, split_aliases
-from forge.lessons.markdown import count_lines, end_of_line, gap_after, mask, newline_of
+from forge.lessons.markdown import SPACE, count_lines, end_of_line, gap_after, mask, newline_of
 from forge.lessons.text import is_blank
 from forge.store import LOCK_WAIT_SECONDS, write_atomic
 
@@ -35,10 +35,11 @@ A first occurrence is only logged; a second one needs a guard. A high blast radi
 once. Log with `forge lessons log`. Times are UTC. Notes and free text are welcome, and are kept.
 """
 
-_BOUNDARY = re.compile(r"\n(?= {0,3}##?[ \t\r\n])")
+_BOUNDARY = re.compile(rf"\n(?= {{0,3}}##?(?:{SPACE}|[\r\n]))")
 _UNDERLINED = re.compile(r"\n\r?\n(?=[^\s*+#-][^\n]*\n(?:===+|---+)[ \t\r]*$)", re.M)
 _CONFLICT = re.compile(r"\n(?:<{7}(?=\s|$)|[>|]{7} \S)")
 _VERSION = re.compile(r"<!-- forge-lessons-version: (\d{1,9}) -->")
+_HIDING_MARKS = ("```", "~~~", "<!--", "-->", "</pre>")
 _ID_LINE = line_pattern("incident_id")
 
 File = str | os.PathLike[str] | None
@@ -204,11 +205,14 @@ def editing(path: Path) -> Iterator[Ledger]:
     """Read, change and replace the ledger under its lock. An exception writes nothing."""
     with _locked(path):
         ledger = read(path)
-        before = ledger.text
+        before, blocks_before = ledger.text, len(ledger.blocks)
         yield ledger
         if (after := ledger.text) == before:
             return
-        if _ids(parse(after, path)) != _ids(ledger):
+        # Only text that moves, or a mark that comes or goes, can change what is hidden.
+        moved = len(ledger.blocks) < blocks_before
+        marked = any(after.count(mark) != before.count(mark) for mark in _HIDING_MARKS)
+        if (moved or marked) and _ids(parse(after, path)) != _ids(ledger):
             raise BadInput(
                 f"{path}: a stray code fence or comment mark would hide an entry after this "
                 "change, so nothing was written. Close or remove the mark."

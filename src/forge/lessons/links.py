@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from forge.errors import CannotJudge
 from forge.lessons.lesson import Lesson
 from forge.lessons.project import git, guard_file, read_guard, repository_of, root_of
 
@@ -21,7 +22,8 @@ _IN_COMMENT = re.compile(
 # In a file known to be a guard, also in running text, where a hyphen tells an id from a word.
 _IN_TEXT = re.compile(
     rf"{_POINTER}|(?<![\w-])(?:{_LABEL}|LESSONS\.md)"
-    rf"(?: *[:=] *[`\"'\[]?| [`\[])((?=\w+-\w){_ID})",
+    rf"(?: *[:=] *[`\"'\[]?| [`\[(])((?=\w+-\w){_ID})"
+    rf"|\b(?:lesson|incident[ _-]id|LESSONS\.md) ((?=\w+-\w)[\w-]++)(?! \w)",
     re.I,
 )
 
@@ -46,13 +48,18 @@ def broken_link(lesson: Lesson, ledger: Path) -> str | None:
     return None
 
 
-def unknown_citations(lessons: Sequence[Lesson], ledger: Path) -> Iterator[tuple[str, str]]:
-    """Each cited id that the ledger lacks, with the `path:line` that cites it."""
+def unknown_citations(lessons: Sequence[Lesson], ledger: Path) -> Iterator[str]:
+    """A message for each place that cites an id which the ledger lacks."""
     known = {name.casefold() for lesson in lessons for name in (lesson.id, *lesson.aliases)}
     guards = {guard for lesson in lessons if (guard := read_guard(lesson.guard))}
     named = {path for guard in guards if (path := guard_file(guard, ledger))}
     root = root_of(ledger)
-    for path in sorted(named | _mentioning_lessons(ledger)):
+    try:
+        others = _mentioning_lessons(ledger)
+    except CannotJudge as error:
+        others = set()
+        yield f"only the guards that the ledger names were searched for ids: {error}"
+    for path in sorted(named | others):
         if path.resolve() == ledger.resolve():
             continue
         shown = path.relative_to(root) if path.is_relative_to(root) else path
@@ -63,7 +70,7 @@ def unknown_citations(lessons: Sequence[Lesson], ledger: Path) -> Iterator[tuple
             ]
             for id in dict.fromkeys(match[match.lastindex or 0] for match in found):
                 if id.casefold() not in known:
-                    yield id, f"{shown}:{number}"
+                    yield f"{shown}:{number} cites {id}, which is not in the ledger"
 
 
 def _mentioning_lessons(ledger: Path) -> set[Path]:

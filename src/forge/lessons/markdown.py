@@ -7,6 +7,8 @@ import re
 from typing import NamedTuple
 
 HIDDEN = "\0"
+# Between the words of a line. Text pasted from a wiki or a chat brings no-break spaces.
+SPACE = r"[ \t\xa0\u202f\u3000]"
 
 _OPENER = re.compile(r"```+|~~~+|<!--|<pre\b")
 _FENCE_LEAD = re.compile(r" {0,3}((?:[-*+]|\d+[.)]) +)?")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forge.errors import BadInput, CannotJudge
+from forge.home import home
 from forge.lessons.text import is_blank
 from forge.store import read_json, require_version, write_atomic, write_json
 
@@ -44,9 +45,10 @@ def read_guard(value: str) -> Guard | None:
 
 
 def guard_file(guard: Guard, ledger: Path) -> Path | None:
-    """The file that holds the guard, looked for from the root and then from beside the ledger."""
+    """The file that holds the guard, looked for from the root, beside the ledger and at home."""
     names = DOCTRINE_FILES if guard.section else (guard.path,)
-    places = (folder / name for name in names for folder in (root_of(ledger), ledger.parent))
+    folders = root_of(ledger), ledger.parent, home()
+    places = (folder / name for folder in folders for name in names)
     # Unlike Path.exists, this takes a name that is too long for an absent one.
     return next(filter(os.path.exists, places), None)
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge.errors import BadInput
+from forge.home import home
 from forge.lessons import shell
 from forge.lessons.api import get_lesson, update_lesson
 from forge.lessons.ledger import File, locate
-from forge.lessons.project import environment, git, guard_file, read_guard, repository_of, root_of
+from forge.lessons.project import environment, git, guard_file, read_guard, root_of
 
 Case = str | Path  # a revision, or a file for a hook to read
 
@@ -72,9 +73,13 @@ def prove_guard(
     if not cmd.strip():
         raise BadInput("--cmd is empty. Give the command that runs the guard.")
     named = guard or lesson.guard
-    todays = _todays_files(lesson.id, named, carry, ledger)
-    cases = [_checked(case, ledger) for case in (bad, good)]
-    trials = [_try(case, cmd, todays, ledger, timeout_seconds) for case in cases]
+    found = _guard_file(lesson.id, named, ledger)
+    # A ledger may be kept outside the project that holds its guards.
+    inside = ledger if root_of(ledger) in _placed(found).parents else home() / ledger.name
+    root = root_of(inside)
+    todays = [_relative(path, root) for path in (found, *carry)]
+    cases = [_checked(case, root) for case in (bad, good)]
+    trials = [_try(case, cmd, todays, root, timeout_seconds) for case in cases]
     proof = Proof(lesson.id, named, *trials)
     if proof.proved:
         words = f"fails on {proof.bad.case}, passes on {proof.good.case}, run as: {cmd}"
@@ -82,39 +87,41 @@ def prove_guard(
     return proof
 
 
-def _todays_files(id: str, named: str, carry: Sequence[Path], ledger: Path) -> list[Path]:
-    """The guard and what it needs, relative to the root."""
+def _guard_file(id: str, named: str, ledger: Path) -> Path:
     guard = read_guard(named)
     if guard is None:
         raise BadInput(f"{id} names no guard to prove (it has {named!r}). Pass --guard PATH.")
     found = guard_file(guard, ledger)
     if found is None:
         raise BadInput(f"The guard of {id}, {named}, does not exist in {root_of(ledger)}.")
-    root, files = root_of(ledger), []
-    for path in (found, *carry):
-        placed = Path(os.path.normpath(path.absolute().parent.resolve() / path.name))
-        if not placed.exists() or root not in placed.parents:
-            raise BadInput(f"{path} is not a file or a folder inside {root}.")
-        files.append(placed.relative_to(root))
-    return files
+    return found
 
 
-def _checked(case: Case, ledger: Path) -> Case:
+def _placed(path: Path) -> Path:
+    """Where the path itself lies, not where a symlink of that name leads."""
+    return Path(os.path.normpath(path.absolute().parent.resolve() / path.name))
+
+
+def _relative(path: Path, root: Path) -> Path:
+    if not path.exists() or root not in _placed(path).parents:
+        raise BadInput(f"{path} is not a file or a folder inside {root}.")
+    return _placed(path).relative_to(root)
+
+
+def _checked(case: Case, root: Path) -> Case:
     if isinstance(case, Path):
         if not case.is_file():
             raise BadInput(f"The input {case} is not a file.")
         return case
-    root = repository_of(ledger)
-    if root is None:
-        raise BadInput(f"{ledger} is not in a git repository. Use --bad-input and --good-input.")
+    if not (root / ".git").exists():
+        raise BadInput(f"{root} is not a git repository. Use --bad-input and --good-input.")
     asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{case}^{{commit}}"]
     if commit := git(root, *asked, may_fail=True):
         return commit
     raise BadInput(f"{case!r} is not a commit in {root}. A shallow clone may need a fetch.")
 
 
-def _try(case: Case, cmd: str, todays: list[Path], ledger: Path, timeout_seconds: float) -> Trial:
-    root = root_of(ledger)
+def _try(case: Case, cmd: str, todays: list[Path], root: Path, timeout_seconds: float) -> Trial:
     with tempfile.TemporaryDirectory(prefix="forge-prove-", ignore_cleanup_errors=True) as scratch:
         tree = Path(scratch).resolve() / "tree"
         env = environment() | {"FORGE_PROJECT": str(root), "FORGE_HOME": str(tree)}
@@ -125,7 +132,7 @@ def _try(case: Case, cmd: str, todays: list[Path], ledger: Path, timeout_seconds
             _copy(case, source)
             cmd = cmd.replace("{input}", shlex.quote(str(source)))
             env["FORGE_INPUT"] = str(source)
-            todays = [*_working_files(ledger), *todays]
+            todays = [*_working_files(root), *todays]
         else:
             # A clone, unlike a worktree, leaves no trace in the user's repository.
             git(root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(tree))
@@ -137,9 +144,8 @@ def _try(case: Case, cmd: str, todays: list[Path], ledger: Path, timeout_seconds
     return Trial(f"input {case.name}" if isinstance(case, Path) else case[:12], outcome)
 
 
-def _working_files(ledger: Path) -> list[Path]:
-    root = repository_of(ledger)
-    if root is None:
+def _working_files(root: Path) -> list[Path]:
+    if not (root / ".git").exists():
         return []
     listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return [Path(name) for name in listed.split("\0") if (root / name).is_file()]

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from forge.lessons.fields import level_of
 from forge.lessons.ledger import Ledger
 from forge.lessons.lesson import Lesson, why_due
-from forge.lessons.text import shorten, unescape_block
+from forge.lessons.text import printable, shorten, unescape_block
 
 _INTRO = "Lessons from past failures here. Log a repeat under its id: `forge lessons log`.\n"
 _PATH = re.compile(r"[\w@./-]*[\w/]")
@@ -59,7 +59,7 @@ def briefing(lessons: Sequence[Lesson], max_chars: int) -> tuple[str, list[Lesso
     intro = _INTRO if max_chars >= 600 else ""
     room = max_chars - len(intro) - (len(_more(len(lessons))) if intro else 0)
     for lesson in lessons:
-        item = _item(lesson)
+        item = printable(_item(lesson))
         if len(item) > room:
             if not items and room > len(lesson.id) + 6:
                 items.append(shorten(item, room - 1) + "\n")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from forge.errors import BadInput
+from forge.home import home
 from forge.lessons.markdown import newline_of
 from forge.lessons.project import root_of
 from forge.store import read_json, require_version, write_atomic
@@ -34,8 +35,10 @@ class Check:
 
 
 def registry_path(ledger: Path) -> Path:
-    beside = ledger.parent / "eval.json"
-    return beside if beside.exists() else root_of(ledger) / "eval.json"
+    """The nearest eval.json: beside the ledger, at the root, or in a home that holds it."""
+    root = root_of(ledger)
+    folders = [ledger.parent, root, *({home()} & set(root.parents))]
+    return next((f for f in folders if (f / "eval.json").exists()), root) / "eval.json"
 
 
 def registered(path: Path) -> list[Check]:

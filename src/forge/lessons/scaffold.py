@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from forge.errors import BadInput
+from forge.errors import BadInput, CannotJudge
 from forge.lessons import ledger as ledgers
 from forge.lessons import registry
 from forge.lessons.markdown import gap_after, mask, newline_of
@@ -55,7 +55,10 @@ def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list
     hooked = _with_hook(settings, name) if claude_code else None
 
     steps = [Step(name, "created" if ledgers.create(ledger) else "kept")]
-    steps += _merge_driver(ledger)
+    try:
+        steps += _merge_driver(ledger)
+    except CannotJudge as error:
+        steps.append(Step("git merge driver", f"skipped: {error}"))
     steps += [Step(file, _add(root / file, *addition)) for file, addition in additions.items()]
     if full:
         checks = registry.registry_path(ledger)

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from forge.lessons import fields
 from forge.lessons.entry import Entry
+from forge.lessons.ledger import Ledger
 from forge.lessons.lesson import Lesson, is_count
+from forge.lessons.markdown import count_lines, mask
 from forge.lessons.project import read_guard
 from forge.lessons.text import is_blank
 from forge.lessons.times import has_clock, read_time
@@ -26,6 +28,17 @@ def nonconformities(entry: Entry, lesson: Lesson) -> Iterator[str]:
         if not is_blank(field.value) and (legal := _legal_instead(name, field.value)):
             yield f"{name} is {field.value!r}; write {legal}"
     yield from _contradictions(entry, lesson)
+
+
+def headless_lines(ledger: Ledger) -> Iterator[int]:
+    """Fields that Forge wrote and no entry owns: an edit has broken the heading above them."""
+    key_line, line = fields.line_pattern("first_occurrence"), 1
+    for block in ledger.blocks:
+        own = Entry(block.text).fields.get("first_occurrence") if block.id else None
+        for found in key_line.finditer(mask(block.text).view):
+            if found["bold"] and not (own and found.end() == own.end):
+                yield line + count_lines(block.text[: found.end()])
+        line += count_lines(block.text)
 
 
 def _legal_instead(name: str, value: str) -> str | None:

@@ -8,7 +8,7 @@ MAX_VALUE_CHARS = 100_000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 # Line starts that Markdown, git or the ledger would take for structure.
-_STRUCTURE = r"\\*(?:#|```|~~~|<|>{7}|\|{7}|[-=]+[ \t]*$|$)"
+_STRUCTURE = r"\\*(?:#|```|~~~|<|>{7}|\|{7}|[-*+] \*\*[a-z_]+:\*\*|[-=]+[ \t]*$|$)"
 _LEAD = r"^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+(?=\\*[`~#<]))?"
 _ESCAPE_LINE = re.compile(rf"({_LEAD})(?={_STRUCTURE})", re.M)
 _UNESCAPE_LINE = re.compile(rf"({_LEAD})\\(?={_STRUCTURE})", re.M)
