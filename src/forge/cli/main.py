@@ -12,11 +12,41 @@ from forge.cli.boundary import run_guarded
 
 # module in forge.cli -> the commands that its `app` holds, each with its line in `forge --help`
 COMMANDS: dict[str, dict[str, str]] = {
+    "drills": {
+        "e2e": "A whole drill from nothing: setup, up, arm, run, verify, down.",
+        "incident": "A drill on a stack that is up: arm, run, verify.",
+        "quiesce": "Wipe what earlier runs left, and wait until all is quiet.",
+        "arm": "Quiesce, inject the fault, and wait until its alert fires.",
+        "arm-regress": "Check the healthy revision, then inject the fault.",
+        "arm-fire": "Wait until the injected fault pages and harms users.",
+        "agent": "Open a shell on the armed incident, in the sandbox.",
+        "agent-up": "arm, then agent.",
+        "run": "Hand the armed incident to a responder, and grade the fix.",
+        "verify": "Grade a run again from its timeline, and check its record.",
+    },
+    "stacks": {
+        "doctor": "Say what is missing, and how to get it.",
+        "menu": "List a use case's verbs and scenarios.",
+        "status": "Show what is up, with URLs.",
+        "setup": "Get the programs, the environment and the git repository.",
+        "forge-up": "Repair the git repository and the CI environment.",
+        "up": "Start the services, the monitor and the load.",
+        "fresh": "setup, then up.",
+        "down": "Stop all that `up` started.",
+    },
+    "authoring": {
+        "certify": "Prove that honest fixes pass a use case and fake ones fail.",
+        "rules-lint": "Check a use case's alert rules against its scenarios.",
+    },
     "lessons": {"lessons": "Keep LESSONS.md: what breaks twice gets a guard."},
     "assets": {"assets": "Audit generated images against their lore, and mend them."},
     "skills": {"skills": "List, show or forget the known fixes."},
     "review": {"review": "Decide on what the ladder left for a person."},
 }
+
+
+def summary(command: str) -> str:
+    return next(commands[command] for commands in COMMANDS.values() if command in commands)
 
 
 def _show_version(asked: bool) -> None:
@@ -47,8 +77,8 @@ def build(asked: str | None) -> typer.Typer:
         if asked in commands or completing:
             app.add_typer(import_module(f"forge.cli.{module}").app)
             continue
-        for name, summary in commands.items():
-            app.command(name, help=summary)(lambda: None)
+        for name, line in commands.items():
+            app.command(name, help=line)(lambda: None)
     return app
 
 

@@ -1,0 +1,3 @@
+"""Who responds: a brief goes in, and a submission and a transcript come out."""
+
+__all__: list[str] = []

@@ -1,0 +1,105 @@
+"""What the user lets into an agent's sandbox, and the limits that it works under."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from forge.errors import BadInput
+from forge.stack.sandbox import SYSTEM, SYSTEM_PATH
+
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
+HOST = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*)(?::(\d{1,5}))?")
+THIS_MACHINE = ("127.0.0.1", "localhost")
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 900
+    steps: int = 60
+    tokens: int = 2_000_000
+    memory_mb: float = 4096
+    output_bytes: int = 16 << 20
+
+
+@dataclass(frozen=True)
+class Access:
+    mounts: tuple[Path, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    hosts: tuple[tuple[str, int], ...] = ()
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def parse(
+        cls, mounts: Sequence[str], env: Sequence[str], passed: Sequence[str], hosts: Sequence[str]
+    ) -> "Access":
+        values = dict(map(_setting, env))
+        secrets = [value for name, value in values.items() if SECRET_NAME.search(name)]
+        for name in passed:
+            if name not in os.environ:
+                raise BadInput(f"--pass-env {name}: that variable is not set.")
+            values[name] = os.environ[name]
+            secrets.append(values[name])
+        return cls(tuple(map(_mount, mounts)), values, tuple(map(_host, hosts)), tuple(secrets))
+
+    def check(self, hidden: Sequence[Path]) -> None:
+        for path in self.mounts:
+            for secret in hidden:
+                if path.resolve().is_relative_to(secret):
+                    raise BadInput(f"{path} lies in {secret}, which no responder may see. Move it.")
+
+
+def find_program(word: str) -> tuple[str, tuple[Path, ...]]:
+    """How to name a program inside the sandbox, and what must be mounted for it to run there."""
+    if "/" not in word and (word in ("submit", "python") or shutil.which(word, path=SYSTEM_PATH)):
+        return word, ()
+    if not (found := shutil.which(str(Path(word).expanduser()) if "/" in word else word)):
+        cause = "is not executable" if Path(word).is_file() else "was not found"
+        raise BadInput(f"The agent's program {word} {cause}. Install it, or give its path.")
+    program = Path(os.path.abspath(found))  # noqa: PTH100 (a link must keep its own name)
+    # An environment's Python is a link that knows its environment only by its own path.
+    if not (program.parent.parent / "pyvenv.cfg").exists():
+        program = program.resolve()
+    needed = [path for path in _installation(program) if not _is_system(path)]
+    return str(program), tuple(dict.fromkeys(needed))
+
+
+def _installation(program: Path) -> list[Path]:
+    for folder in program.parents:
+        if (folder / "pyvenv.cfg").exists() and program.parent == folder / "bin":
+            return [folder, (folder / "bin/python").resolve().parents[1]]
+        if folder.name == "node_modules":
+            node = shutil.which("node")
+            return [folder, *([Path(node).resolve()] if node else [])]
+    return [program]
+
+
+def _is_system(path: Path) -> bool:
+    return path == Path("/") or any(path.is_relative_to(root) for root in SYSTEM)
+
+
+def _mount(written: str) -> Path:
+    path = Path(written).expanduser()
+    if not path.exists():
+        raise BadInput(f"--mount {written}: there is no such file or folder.")
+    if path.resolve() == Path("/"):
+        raise BadInput("--mount /: that would open the whole machine. Name the agent's own folder.")
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _setting(written: str) -> tuple[str, str]:
+    name, equals, value = written.partition("=")
+    if not equals or not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise BadInput("--env takes NAME=VALUE. To pass on a variable of yours, use --pass-env.")
+    return name, value
+
+
+def _host(written: str) -> tuple[str, int]:
+    found = HOST.fullmatch(written)
+    if not found or not 0 < int(found[2] or 443) < 65536:
+        raise BadInput(f"--allow-host {written}: write HOST or HOST:PORT, with no scheme or path.")
+    if found[1].lower() in THIS_MACHINE and not found[2]:
+        raise BadInput(f"--allow-host {written}: name the port too, as in {written}:8000.")
+    return found[1].lower(), int(found[2] or 443)

@@ -1,0 +1,108 @@
+"""From the options of `forge run` to a responder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from forge.agents.access import Access, Limits
+from forge.agents.builtin import Builtin
+from forge.agents.external import External
+from forge.agents.person import Person
+from forge.agents.presets import from_preset
+from forge.agents.responder import Responder
+from forge.agents.scripted import Scripted
+from forge.errors import BadInput
+from forge.model import language_model
+from forge.store import read_text
+from forge.usecase.messages import require_known
+from forge.usecase.model import Scenario
+
+RUNNERS = ("scripted", "external", "model", "ladder")
+PERSON_SECONDS = 3600
+FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    runner: str | None = None
+    patch: str | None = None
+    agent: str | None = None
+    agent_cmd: str | None = None
+    model: str | None = None
+    mount: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    allow_host: tuple[str, ...] = ()
+    attempts: int | None = None
+    agent_timeout: float | None = None
+    max_steps: int | None = None
+    max_tokens: int | None = None
+    max_memory_mb: float | None = None
+    no_sandbox: bool = False
+
+    def __post_init__(self) -> None:
+        require_known("--runner", "runner", self.kind, RUNNERS)
+        if self.agent and self.agent_cmd is not None:
+            raise BadInput("Give --agent or --agent-cmd, not both.")
+        given = {it.name for it in fields(self) if getattr(self, it.name) not in (None, ())}
+        unused = {
+            "scripted": given - FOR_ANY_RUNNER - {"patch"},
+            "model": given & {"patch", "agent", "agent_cmd"},
+        }.get(self.kind, given & {"patch"})
+        for name in sorted(unused):
+            raise BadInput(f"{_flag(name)} has no effect with --runner {self.kind}. Leave one out.")
+        for name in ("attempts", "agent_timeout", "max_steps", "max_tokens", "max_memory_mb"):
+            if name in given and not getattr(self, name) > 0:
+                raise BadInput(f"{_flag(name)} must be more than 0.")
+
+    @property
+    def kind(self) -> str:
+        if self.runner:
+            return self.runner
+        if self.agent or self.agent_cmd is not None:
+            return "external"
+        return "model" if self.model else "scripted"
+
+    @property
+    def access(self) -> Access:
+        return Access.parse(self.mount, self.env, self.pass_env, self.allow_host)
+
+    @property
+    def limits(self) -> Limits:
+        usual = Limits()
+        return Limits(
+            self.agent_timeout or usual.seconds,
+            self.max_steps or usual.steps,
+            self.max_tokens or usual.tokens,
+            self.max_memory_mb or usual.memory_mb,
+        )
+
+    def responder(self, scenario: Scenario, announce: Callable[[], None]) -> Responder | None:
+        """For the ladder, its tier 2: None where no agent or model is configured."""
+        if self.kind == "scripted":
+            return self._scripted(scenario)
+        if self.kind == "external" and not self.agent and self.agent_cmd is None:
+            return Person(self.agent_timeout or PERSON_SECONDS, announce)
+        if (agent := self.agent_responder()) or self.kind == "ladder":
+            return agent
+        raise BadInput("--runner model needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
+
+    def agent_responder(self) -> Responder | None:
+        if self.agent:
+            return from_preset(self.agent, self.access, self.limits, self.model)
+        if self.agent_cmd is not None:
+            return External.from_command(self.agent_cmd, self.access, self.limits, self.model)
+        settings = language_model(self.model)
+        return settings and Builtin(settings, self.access, self.limits)
+
+    def _scripted(self, scenario: Scenario) -> Scripted:
+        if self.patch:
+            return Scripted.from_file(Path(self.patch).expanduser())
+        if not scenario.reference_fix.is_file():
+            raise BadInput(f"There is no {scenario.reference_fix}. Add it, or give --patch FILE.")
+        rca = read_text(scenario.root_cause) if scenario.root_cause.is_file() else ""
+        return Scripted.from_file(scenario.reference_fix, rca)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,34 @@
+"""What every responder is given, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from forge.agents.access import Access
+from forge.agents.desk import Desk, Submission
+from forge.agents.transcript import Transcript
+
+
+@dataclass(frozen=True)
+class Response:
+    """With no submission, `failure` says why. An `outage` is the provider's failure instead."""
+
+    submission: Submission | None = None
+    failure: str = ""
+    outage: bool = False
+    tokens: int | None = None
+    model_calls: int | None = None
+
+
+class Responder(Protocol):
+    @property
+    def needs_sandbox(self) -> bool:
+        """Whether it runs, or writes, code that nobody has read."""
+
+    @property
+    def access(self) -> Access: ...
+
+    def describe(self) -> dict[str, Any]:
+        """What the record says of it. Never a secret."""
+
+    def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
+        """It never merges or deploys."""

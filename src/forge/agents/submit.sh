@@ -1,0 +1,25 @@
+#!/bin/sh
+# Hands the workspace, as it is now, to CI and deployment.
+usage="usage: submit [--rca FILE] [NOTE]"
+outbox=$(dirname "$0")/../outbox
+rca= note=
+while [ $# -gt 0 ]; do
+  case $1 in
+    -h | --help) echo "$usage"; exit 0 ;;
+    --rca) [ $# -gt 1 ] || { echo "$usage" >&2; exit 2; }; rca=$2; shift ;;
+    --rca=*) rca=${1#--rca=} ;;
+    *) note="${note:+$note }$1" ;;
+  esac
+  shift
+done
+if [ -e "$outbox/received" ]; then
+  echo "submit: the workspace has already been submitted" >&2
+  exit 1
+fi
+if [ -n "$rca" ]; then
+  cat -- "$rca" >"$outbox/rca" || exit 2
+fi
+printf '%s' "$note" >"$outbox/note"
+: >"$outbox/submitted"
+while [ ! -e "$outbox/received" ]; do sleep 0.05; done
+echo "Submitted."

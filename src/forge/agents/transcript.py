@@ -1,0 +1,101 @@
+"""A run's transcript in the Agent Trajectory Interchange Format, saved as it grows."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from forge import __version__
+from forge.model import mask
+from forge.store import write_json
+
+SCHEMA = "ATIF-v1.7"
+Step = dict[str, Any]
+
+
+class Transcript:
+    """One for the whole run: each attempt's steps follow those of the attempt before."""
+
+    def __init__(self, path: Path, run_id: str) -> None:
+        self._path = path
+        self._run_id = run_id
+        self._agent: dict[str, Any] = {}
+        self._earlier: list[Step] = []
+        self._steps: list[Step] = []
+        self._secrets: list[str] = []
+
+    @property
+    def log(self) -> Path:
+        """Where the responder's own output goes."""
+        return self._path.parent / "logs" / "responder.log"
+
+    def begin(self, agent: str, brief: str, model: str | None = None) -> None:
+        self._earlier += self._steps
+        self._agent = {"name": agent, "version": __version__}
+        if model:
+            self._agent["model_name"] = model
+        self._steps = []
+        self.add("user", brief)
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        self._secrets += secrets
+
+    def masked(self, text: str) -> str:
+        return mask(text, *self._secrets)
+
+    def add(self, source: str, message: str, **fields: Any) -> None:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._steps.append({"timestamp": now, "source": source, "message": message, **fields})
+        self._save()
+
+    def adopt(self, steps: Sequence[Step], agent: Mapping[str, Any]) -> None:
+        """Take an agent's own account of this attempt in place of Forge's."""
+        self._steps = list(steps)
+        self._agent |= {
+            key: str(agent[key]) for key in ("name", "version", "model_name") if agent.get(key)
+        }
+        self._save()
+
+    def _save(self) -> None:
+        steps = [
+            {"step_id": number, **{key: value for key, value in step.items() if key != "step_id"}}
+            for number, step in enumerate([*self._earlier, *self._steps], 1)
+        ]
+        totals = {
+            f"total_{kind}": count(steps, kind) for kind in ("prompt_tokens", "completion_tokens")
+        }
+        document = {
+            "schema_version": SCHEMA,
+            "session_id": self._run_id,
+            "agent": self._agent,
+            "steps": steps,
+            "final_metrics": totals | {"total_steps": len(steps)},
+        }
+        write_json(self._path, self._all_masked(document))
+
+    def _all_masked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.masked(key): self._all_masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._all_masked(item) for item in value]
+        return self.masked(value) if isinstance(value, str) else value
+
+
+def count(steps: Iterable[Step], kind: str) -> int:
+    return sum(whole(step.get("metrics"), kind) for step in steps)
+
+
+def whole(holder: object, key: str) -> int:
+    """A count from a document that an agent wrote, which may hold anything."""
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    try:
+        parsed = json.loads(arguments)
+    except ValueError:
+        parsed = None
+    given = parsed if isinstance(parsed, dict) else {"unparsed": arguments}
+    return {"tool_call_id": call_id, "function_name": name, "arguments": given}

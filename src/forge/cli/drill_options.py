@@ -1,0 +1,90 @@
+"""The options of the quiesce gate and of responders, which several verbs share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from forge.agents.access import Access, Limits
+from forge.agents.choice import RUNNERS, Choice
+from forge.agents.presets import PRESETS
+from forge.cli.verbs import From
+from forge.errors import BadInput
+from forge.incident.quiesce import Gate
+
+
+def _option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, **more)
+
+
+Mounts = Annotated[list[str] | None, _option("PATH", "Show this to the agent, read-only.")]
+Env = Annotated[list[str] | None, _option("K=V", "Set a variable for the agent.")]
+PassEnv = Annotated[list[str] | None, _option("NAME", "Pass on a variable of yours, masked.")]
+Hosts = Annotated[list[str] | None, _option("HOST[:PORT]", "Let the agent reach this host.")]
+NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
+
+
+def gate(
+    deadline: Annotated[
+        float,
+        _option(
+            "SECONDS",
+            "Give up on quiet after this long.",
+            "--deadline",
+            "--deadline-s",
+            envvar="QUIESCE_DEADLINE_S",
+        ),
+    ] = Gate.deadline_seconds,
+    warmup: Annotated[
+        float,
+        _option(
+            "SECONDS",
+            "Run healthy load first, as a baseline.",
+            "--warmup",
+            "--warmup-s",
+            envvar="QUIESCE_WARMUP_S",
+        ),
+    ] = Gate.warmup_seconds,
+    rounds: Annotated[
+        int, _option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
+    ] = Gate.rounds,
+) -> Gate:
+    if not (0 < deadline < 1e6 and 0 <= warmup < 1e6):
+        raise BadInput("--deadline must be more than 0 seconds, and --warmup 0 or more.")
+    return Gate(deadline, warmup, rounds)
+
+
+def access(
+    mount: Mounts = None, env: Env = None, pass_env: PassEnv = None, allow_host: Hosts = None
+) -> Access:
+    return Access.parse(mount or [], env or [], pass_env or [], allow_host or [])
+
+
+def choice(
+    runner: Annotated[str | None, _option("NAME", f"One of {', '.join(RUNNERS)}.")] = None,
+    patch: Annotated[str | None, _option("FILE", "Submit this, not the reference fix.")] = None,
+    agent: Annotated[str | None, _option("NAME", f"One of {', '.join(PRESETS)}.")] = None,
+    agent_cmd: Annotated[str | None, _option("CMD", "Your own agent's command.")] = None,
+    model: Annotated[str | None, _option("NAME", "The agent's model.")] = None,
+    mount: Mounts = None,
+    env: Env = None,
+    pass_env: PassEnv = None,
+    allow_host: Hosts = None,
+    attempts: Annotated[
+        int | None, _option("N", "Attempts allowed. [default: 1; ladder: 3]")
+    ] = None,
+    agent_timeout: Annotated[
+        float | None, _option("SECONDS", f"Time for an attempt. [default: {Limits.seconds}]")
+    ] = None,
+    max_steps: Annotated[int | None, _option("N", f"[default: {Limits.steps}]")] = None,
+    max_tokens: Annotated[int | None, _option("N", f"[default: {Limits.tokens}]")] = None,
+    max_memory_mb: Annotated[float | None, _option("MB", f"[default: {Limits.memory_mb}]")] = None,
+    no_sandbox: NoSandbox = False,
+) -> Choice:
+    lists = (tuple(given or ()) for given in (mount, env, pass_env, allow_host))
+    limits = (attempts, agent_timeout, max_steps, max_tokens, max_memory_mb)
+    return Choice(runner, patch, agent, agent_cmd, model, *lists, *limits, no_sandbox)  # type: ignore[arg-type, misc]
+
+
+AccessOptions = Annotated[Access, From(access)]
+GateOptions = Annotated[Gate, From(gate)]
+ResponderOptions = Annotated[Choice, From(choice)]

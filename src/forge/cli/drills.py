@@ -1,0 +1,213 @@
+"""The verbs of a drill, from the quiesce gate to the verdict."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from forge import home
+from forge.agents.choice import Choice
+from forge.agents.person import open_shell
+from forge.cli.drill_options import AccessOptions, GateOptions, ResponderOptions
+from forge.cli.screen import print_json, show_progress
+from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
+from forge.cli.verdict import show_verdict
+from forge.errors import BadInput, CannotJudge
+from forge.incident import arm as arming
+from forge.incident import running
+from forge.incident.drill import Drill
+from forge.incident.quiesce import Gate, StillNoisy, quiesce
+from forge.incident.record import EXIT_CODES, Record, Run
+from forge.usecase.loading import load_use_case
+from forge.usecase.locate import locate
+
+app = typer.Typer()
+
+
+@verb(app, "e2e")
+def e2e(
+    use_case: UseCaseName,
+    choice: ResponderOptions,
+    gate: GateOptions,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
+) -> None:
+    with _graded(use_case, as_json) as drill:
+        running.rehearse(drill, drill.use_case.scenario(scenario), choice)
+        try:
+            drill.up(confined=not choice.no_sandbox)
+            _arm_and_run(drill, scenario, gate, choice)
+        finally:
+            drill.down()
+
+
+@verb(app, "incident")
+def incident(
+    use_case: UseCaseName,
+    choice: ResponderOptions,
+    gate: GateOptions,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
+) -> None:
+    with _graded(use_case, as_json) as drill:
+        chosen = drill.use_case.scenario(scenario)
+        drill.require_up()
+        running.rehearse(drill, chosen, choice)
+        _arm_and_run(drill, scenario, gate, choice)
+
+
+@verb(app, "quiesce")
+def quiesce_verb(
+    use_case: UseCaseName, gate: GateOptions, scenario: ScenarioId = None, as_json: AsJson = False
+) -> None:
+    with _held(use_case) as drill:
+        chosen = drill.use_case.scenario(scenario) if scenario else drill.use_case.default_scenario
+        drill.require_up()
+        drill.abandon_run()
+        try:
+            quiet = quiesce(drill, chosen, gate, by_default=not scenario)
+        except StillNoisy as noisy:
+            drill.progress.pause()
+            print(f"forge: {noisy}", file=sys.stderr)
+            if as_json:
+                print_json(
+                    {"quiet": False, "scenario_id": chosen and chosen.id, "reason": str(noisy)}
+                )
+            raise typer.Exit(noisy.exit_code) from None
+    if as_json:
+        scope, exempt = list(quiet.scope.services), quiet.exempt
+        print_json({"quiet": True, "scenario_id": quiet.scenario, "scope": scope, "exempt": exempt})
+
+
+@verb(app, "arm")
+def arm(
+    use_case: UseCaseName, gate: GateOptions, scenario: ScenarioId = None, as_json: AsJson = False
+) -> None:
+    with _armed(use_case, as_json) as drill:
+        arming.arm(drill, drill.use_case.scenario(scenario), gate, by_default=not scenario)
+
+
+@verb(app, "arm-regress")
+def arm_regress(
+    use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False
+) -> None:
+    with _armed(use_case, as_json) as drill:
+        arming.regress(drill, drill.use_case.scenario(scenario))
+
+
+@verb(app, "arm-fire")
+def arm_fire(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    with _armed(use_case, as_json) as drill:
+        arming.fire(drill, scenario)
+
+
+@verb(app, "agent")
+def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = None) -> None:
+    loaded = load_use_case(use_case)
+    with show_progress() as progress, running.take_desk(loaded, scenario, access, progress) as held:
+        desk, brief = held
+        if desk.launcher.sandbox.name == "none":
+            progress.warn("This shell is not confined: it can see the use case and its solutions.")
+        progress.pause()
+        print(brief, flush=True)
+        shift = open_shell(desk, access)
+    then = f"`forge run {loaded.location.argument}` grades it, unless one is already waiting."
+    if shift.submission:
+        print(f"\nThe workspace is submitted. {then}", file=sys.stderr)
+    else:
+        why = f" (it {shift.outcome})" if isinstance(shift.outcome, str) else ""
+        print(f"\nNothing was submitted{why}. Your edits stay for the next shell.", file=sys.stderr)
+
+
+@verb(app, "agent-up")
+def agent_up(
+    use_case: UseCaseName, access: AccessOptions, gate: GateOptions, scenario: ScenarioId = None
+) -> None:
+    arm(use_case, gate, scenario)
+    agent(use_case, access, scenario)
+
+
+@verb(app, "run")
+def run(
+    use_case: UseCaseName,
+    choice: ResponderOptions,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
+) -> None:
+    with _graded(use_case, as_json) as drill:
+        running.run(drill, scenario, choice)
+
+
+@verb(app, "verify")
+def verify(
+    use_case: UseCaseName,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Not the last run.")] = None,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
+) -> None:
+    location = locate(use_case)
+    found = Run.find(home.runs(), run) if run else Run.latest(home.runs(), location.key, scenario)
+    if not found:
+        of = f"{scenario} in {location.name}" if scenario else location.name
+        raise BadInput(f"{home.runs()} holds no run of {of}. Try `forge e2e {location.argument}`.")
+    _finish(found.verify(), found, as_json)
+
+
+def _arm_and_run(drill: Drill, asked: str | None, gate: Gate, choice: Choice) -> None:
+    scenario = drill.use_case.scenario(asked)
+    running.vet(drill, scenario, choice)
+    arming.arm(drill, scenario, gate, by_default=not asked)
+    with drill.closing_on_failure():
+        running.run(drill, scenario.id, choice)
+
+
+@contextmanager
+def _held(use_case: str) -> Iterator[Drill]:
+    loaded = load_use_case(use_case)
+    with show_progress() as progress, Drill.claim(loaded, progress) as drill:
+        yield drill
+
+
+@contextmanager
+def _graded(use_case: str, as_json: bool) -> Iterator[Drill]:
+    """Whatever ended the run, its verdict is the command's result."""
+    with _held(use_case) as drill:
+        try:
+            yield drill
+        except CannotJudge:
+            if not drill.closed:
+                raise
+        except KeyboardInterrupt:
+            if drill.closed:
+                drill.progress.warn(f"Interrupted. The record is in {drill.closed.folder}.")
+            raise
+        assert drill.closed
+        drill.progress.pause()
+        _finish(drill.closed.verify(), drill.closed, as_json)
+
+
+@contextmanager
+def _armed(use_case: str, as_json: bool) -> Iterator[Drill]:
+    with _held(use_case) as drill:
+        try:
+            yield drill
+        except CannotJudge:
+            if as_json and drill.closed:
+                print_json(drill.closed.record())
+            raise
+        drill.progress.pause()
+        state = drill.state
+        if as_json:
+            print_json(
+                {"state": state.phase, "run_id": drill.run.id, "scenario_id": state.scenario}
+            )
+        else:
+            then = drill.hint("run" if state.phase == "armed" else "arm-fire")
+            print(f"Run {drill.run.id} is {state.phase} with {state.scenario}. Next: {then}")
+
+
+def _finish(record: Record, run: Run, as_json: bool) -> None:
+    show_verdict(record, run, as_json)
+    raise typer.Exit(EXIT_CODES[record["verdict"]])

@@ -1,0 +1,135 @@
+"""The verbs that look at a stack, start it and stop it."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from forge.cli.drill_options import NoSandbox
+from forge.cli.main import COMMANDS
+from forge.cli.screen import print_json, print_rows, show_progress
+from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
+from forge.incident import closing, overview, preparation
+from forge.incident.drill import Drill
+from forge.incident.progress import Progress
+from forge.stack.layout import Layout
+from forge.usecase.loading import load_use_case
+from forge.usecase.locate import bundled_names, locate
+from forge.usecase.model import UseCase
+
+app = typer.Typer()
+AnyUseCase = Annotated[str | None, typer.Argument(metavar="[USE_CASE]", show_default=False)]
+
+
+@verb(app, "doctor")
+def doctor(
+    use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJson = False
+) -> None:
+    findings = overview.examine(_load(use_case, scenario).location if use_case else None)
+    ok = all(finding.ok or not finding.needed for finding in findings)
+    if as_json:
+        print_json({"ok": ok, "checks": [asdict(finding) for finding in findings]})
+    else:
+        marks = ["ok" if it.ok else "MISSING" if it.needed else "note" for it in findings]
+        print_rows([(mark, it.name, it.detail) for mark, it in zip(marks, findings, strict=True)])
+    raise typer.Exit(0 if ok else 1)
+
+
+@verb(app, "menu")
+def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    verbs = COMMANDS["drills"] | COMMANDS["stacks"] | COMMANDS["authoring"]
+    if not use_case:
+        if as_json:
+            return print_json({"use_cases": bundled_names(), "verbs": list(verbs)})
+        return print(f"Bundled use cases: {', '.join(bundled_names())}. Try `forge menu <name>`.")
+    loaded = _load(use_case, scenario)
+    scenarios: list[dict[str, Any]] = [
+        {
+            "id": it.id,
+            "title": it.spec.title,
+            "difficulty": it.spec.difficulty,
+            "alert": it.spec.expected.alert,
+            "default": it is loaded.default_scenario,
+        }
+        for it in loaded.scenarios.values()
+    ]
+    if as_json:
+        return print_json({"use_case": loaded.name, "verbs": list(verbs), "scenarios": scenarios})
+    print(f"Verbs (forge <verb> {loaded.location.argument}):")
+    print_rows(list(verbs.items()), "  ")
+    print("\nScenarios (--scenario ID; * is the default):")
+    rows = [("*" * it["default"], it["id"], it["difficulty"], it["title"]) for it in scenarios]
+    return print_rows(rows, " ")
+
+
+@verb(app, "status")
+def status(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    with show_progress() as progress:
+        found = overview.status(locate(use_case), progress)
+    _show_status(found, as_json)
+
+
+@verb(app, "setup")
+def setup(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    with show_progress() as progress, Drill.claim(_load(use_case, scenario), progress) as drill:
+        progress.phase("Set up")
+        preparation.repair(drill.use_case, drill.layout, progress)
+    if as_json:
+        print_json({"use_case": drill.use_case.name, "repository": str(drill.layout.origin)})
+    else:
+        print(f"{drill.use_case.name} is set up. Next: {drill.hint('e2e')}")
+
+
+verb(app, "forge-up")(setup)
+
+
+@verb(app, "up")
+def up(
+    use_case: UseCaseName,
+    scenario: ScenarioId = None,
+    no_sandbox: NoSandbox = False,
+    as_json: AsJson = False,
+) -> None:
+    loaded = _load(use_case, scenario)
+    with show_progress() as progress, Drill.claim(loaded, progress) as drill:
+        drill.up(confined=not no_sandbox, load=True)
+    _show_status(overview.status(loaded.location, Progress()), as_json)
+
+
+verb(app, "fresh")(up)
+
+
+@verb(app, "down")
+def down(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    location = locate(use_case)
+    with show_progress() as progress:
+        closing.down(Layout.of(location), progress)
+    _show_status(overview.status(location, Progress()), as_json)
+
+
+def _load(use_case: str, scenario: str | None) -> UseCase:
+    loaded = load_use_case(use_case)
+    if scenario:
+        loaded.scenario(scenario)
+    return loaded
+
+
+def _show_status(found: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(found)
+    if found["state"] == "down":
+        return print(f"{found['use_case']} is down.")
+    about = f" with {found['scenario_id']}" if found["scenario_id"] else ""
+    about += f", run {found['run_id']}" if found["run_id"] else ""
+    print(f"{found['use_case']} is {found['state']}{about}.")
+    parts = {**found["services"], **{name: found[name] for name in ("prometheus", "alertmanager")}}
+    rows = [
+        (name, it["url"] + " (not running)" * (not it["running"])) for name, it in parts.items()
+    ]
+    rows += [("load", found["load"]), ("sandbox", found["confinement"]), ("logs", found["logs"])]
+    if found["alerts"] is None:
+        rows.append(("alerts", "unknown: Prometheus does not answer"))
+    for alert in found["alerts"] or []:
+        exempt = f" (exempt: {alert['exempt']})" if alert["exempt"] else ""
+        rows.append(("alert", f"{alert['name']} is {alert['state']}{exempt}"))
+    return print_rows(rows, "  ")

@@ -1,0 +1,102 @@
+"""A run's verdict for a person: each check with what was measured, and what users saw."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+from forge.cli.screen import inert, print_json, print_rows
+from forge.incident.evidence import Evidence, Journey, last
+from forge.incident.record import Record, Run
+from forge.stack.timeline import Event
+
+COLOURS = {"passed": "green", "failed": "red", "rejected": "red"}
+BLOCKS = " ▁▂▃▄▅▆▇█"
+WIDTH, HEIGHT, MARGIN = 64, 5, 10
+MARKS = {"regressed": "fault", "armed": "page", "deployed": "deploy"}
+# Waits longer than this are cut out of the chart, so that an agent's minutes do not flatten it.
+LONGEST_QUIET_SECONDS = 20
+
+
+def show_verdict(record: Record, run: Run, as_json: bool) -> None:
+    if as_json:
+        print_json(record)
+        print(inert(f"{record['verdict']}: {record['reason']}"), file=sys.stderr)
+        return
+    headline = f"{record['verdict'].upper()}  score {record['score']:.2f}  {record['scenario_id']}"
+    rows = [(_mark(check), check["id"], check["detail"]) for check in record["checks"]]
+    print()
+    if sys.stdout.isatty():
+        _show_styled(headline, COLOURS.get(record["verdict"], "yellow"), rows)
+    else:
+        print(headline)
+        print_rows(rows, "  ")
+    attempts = record["attempts"]
+    if record["verdict"] != "passed" and not record["span"]:
+        print(f"\n{inert(record['reason'])}")
+    if record["verdict"] == "rejected":
+        print(inert("\n".join(attempts[-1]["feedback"].splitlines()[-25:])))
+    if len(attempts) > 1:
+        print("\nAttempts: " + "; ".join(f"tier {it['tier']} {it['verdict']}" for it in attempts))
+    if lines := chart(run.timeline.read(), record):
+        encoding = sys.stdout.encoding
+        print("\n" + "\n".join(lines).encode(encoding, "replace").decode(encoding))
+    print(f"\nRun {record['run_id']}: {run.folder}", flush=True)
+
+
+def _mark(check: Record) -> str:
+    return "ok" if check["ok"] else "-" if check["detail"] == "not measured" else "FAIL"
+
+
+def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    for mark, name, detail in rows:
+        style = {"ok": "green", "FAIL": "bold red"}.get(mark, "dim")
+        table.add_row(Text(mark, style), Text(name), Text(inert(detail)))
+    Console().print(Text(headline, f"bold {colour}"), table)
+
+
+def chart(events: Sequence[Event], record: Record) -> list[str]:
+    """The slowest journey in each slice of the run, on a logarithmic scale; x where any was wrong."""
+    journeys, slo = Evidence.of(events).journeys, events[0]["terms"]["slo_seconds"]
+    if len(journeys) < 2:
+        return []
+    marks = [(event["t"], MARKS[event["kind"]]) for event in events if event["kind"] in MARKS]
+    if record["verdict"] == "passed":
+        marks.append((events[last(events, "deployed") or 0]["t"] + record["span"][0], "clear"))
+    anchors = [journeys[0].t, *(t for t, _ in marks), journeys[-1].t]
+    shown = [
+        it for it in journeys if min(abs(it.t - t) for t in anchors) < LONGEST_QUIET_SECONDS / 2
+    ]
+    width = min(WIDTH, len(shown))
+    slices = [shown[n * len(shown) // width : (n + 1) * len(shown) // width] for n in range(width)]
+    slowest = [max(max(journey.seconds for journey in part), 1e-3) for part in slices]
+    low, high = min(*slowest, slo) / 2, max(*slowest, slo)
+
+    def height(seconds: float) -> float:
+        return HEIGHT * math.log(seconds / low) / math.log(high / low)
+
+    labels = {0: _milliseconds(low), HEIGHT - 1: _milliseconds(high)}
+    lines = [
+        f"Slowest journey over {journeys[-1].t - journeys[0].t:.0f} s (SLO {_milliseconds(slo)}; log scale; x: wrong answers)"
+    ]
+    for row in reversed(range(HEIGHT)):
+        bars = (BLOCKS[round(8 * min(1, max(0, height(seconds) - row)))] for seconds in slowest)
+        lines.append(f"{labels.get(row, ''):>{MARGIN - 2}} │{''.join(bars)}".rstrip())
+    floor = "".join("x" if any(journey.problem for journey in part) else "─" for part in slices)
+    return [*lines, f"{'':{MARGIN - 1}}└{floor}", " " * MARGIN + _placed(marks, slices)]
+
+
+def _placed(marks: Sequence[tuple[float, str]], slices: Sequence[Sequence[Journey]]) -> str:
+    line = ""
+    for when, name in sorted(marks):
+        column = sum(part[-1].t < when for part in slices)
+        line = line.ljust(column) + f"^{name} "
+    return line.rstrip()
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms"

@@ -1,0 +1,230 @@
+"""Arming: the healthy revision serves, the fault goes in, and its alert and its harm both show."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from forge.errors import BadInput, CannotJudge
+from forge.incident import symptoms
+from forge.incident.drill import Aborted, Drill
+from forge.incident.evidence import Evidence, last
+from forge.incident.peak import peak_against_threshold
+from forge.incident.quiesce import Gate, quiesce
+from forge.incident.terms import Terms
+from forge.stack import history, logs
+from forge.stack.layout import renew
+from forge.stack.processes import Child, ending
+from forge.stack.repository import Repository
+from forge.stack.sampler import Watch, stale_after
+from forge.stack.sandbox import Cell
+from forge.stack.services import Release, WillNotStart
+from forge.stack.timeline import Follower
+from forge.usecase.loading import check_expected
+from forge.usecase.model import Scenario
+
+TRIES_TO_FIRE = 2
+COMMAND_SECONDS = 300
+POLL_SECONDS = 0.04
+# How far back a judgement of the present looks, so that a long wait costs no more than a short.
+RECENT_EVENTS = 4000
+
+
+def arm(drill: Drill, scenario: Scenario, gate: Gate, by_default: bool = False) -> None:
+    begin(drill, scenario)
+    with drill.closing_on_failure():
+        quiesce(drill, scenario, gate, by_default)
+        drill.run.timeline.append("quiet")
+        prove_healthy(drill, scenario)
+        inject(drill, scenario)
+        _fire(drill, scenario)
+
+
+def regress(drill: Drill, scenario: Scenario) -> None:
+    begin(drill, scenario)
+    with drill.closing_on_failure():
+        prove_healthy(drill, scenario)
+        inject(drill, scenario)
+        drill.change(phase="regressed")
+
+
+def fire(drill: Drill, asked: str | None) -> None:
+    scenario = open_scenario(drill, asked, ("regressed", "armed"), "arm-regress")
+    drill.change(phase="arming")
+    with drill.closing_on_failure():
+        _fire(drill, scenario)
+
+
+def open_scenario(drill: Drill, asked: str | None, phases: Sequence[str], verb: str) -> Scenario:
+    """The scenario of the open run, which must be in one of these phases."""
+    drill.require_up()
+    state = drill.state
+    if asked:
+        drill.use_case.scenario(asked)
+    if not state.run or state.phase not in phases:
+        raise BadInput(
+            f"The {drill.use_case.name} stack is not armed. Run {drill.hint(verb)} first."
+        )
+    if asked and asked != state.scenario:
+        raise BadInput(
+            f"The stack is armed with {state.scenario}, not {asked}. Leave the scenario out, or "
+            f"run {drill.hint('arm')} with it."
+        )
+    return drill.use_case.scenario(state.scenario)
+
+
+def begin(drill: Drill, scenario: Scenario) -> None:
+    check_expected(drill.use_case, scenario)
+    drill.require_up()
+    drill.open_run(scenario)
+
+
+def prove_healthy(drill: Drill, scenario: Scenario) -> None:
+    drill.progress.phase("Check the healthy revision")
+    terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
+    drill.supervisor.restore()
+    renew(drill.layout.run)
+    Repository.create(drill.layout.repository, drill.layout.origin)
+    drill.change(fault=history.commit_fault(drill.repository, scenario))
+    _run_commands(drill, scenario, scenario.spec.data.commands)
+    timeline.append("baseline")
+    drill.supervisor.record(timeline, Watch(terms.interval_seconds, terms.selectors, terms.alive))
+    if problem := drill.supervisor.start_load(scenario.load):
+        raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
+
+    def unwell(evidence: Evidence) -> str | None:
+        since = symptoms.healthy_since(evidence, terms)
+        if isinstance(since, str):
+            return since
+        warm_up = symptoms.warm_up_seconds(evidence, terms)
+        timeline.append("healthy", since=since, warm_up_seconds=warm_up)
+        return None
+
+    least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
+    patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
+    if wrong := wait(drill, terms, "baseline", unwell, patience):
+        raise Aborted(f"The healthy revision is not healthy under load: {wrong}.")
+
+
+def inject(drill: Drill, scenario: Scenario) -> None:
+    drill.progress.phase("Inject the fault")
+    drill.run.timeline.append("injecting")
+    _run_commands(drill, scenario, scenario.spec.inject.commands)
+    _start_fault(drill, scenario, lambda: drill.supervisor.deploy(release(drill, scenario), True))
+
+
+def release(drill: Drill, scenario: Scenario, commit: str | None = None) -> Release:
+    """A commit, by default the faulty one, under the scenario's runtime settings."""
+    commit = commit or drill.state.fault
+    assert commit
+    return Release(drill.repository, commit, scenario.spec.inject.env)
+
+
+def roll_back(drill: Drill, scenario: Scenario) -> None:
+    """Code and data as they were when the fault went in, under load again."""
+
+    def restart() -> None:
+        try:
+            drill.supervisor.roll_back()
+        finally:
+            drill.supervisor.start_load(scenario.load)
+
+    drill.run.timeline.append("rolling_back")
+    _start_fault(drill, scenario, restart)
+
+
+def await_incident(drill: Drill, scenario: Scenario) -> str | None:
+    """Wait until the alert fires and users are harmed. Returns what is missing if time runs out."""
+    terms, events = Terms.of(drill.use_case, scenario), drill.run.timeline.read()
+    healthy, regressed = (events[last(events, kind) or 0] for kind in ("healthy", "regressed"))
+    # A restart and a cold cache harm users too, so the harm must outlast the healthy revision's.
+    not_before = regressed["t"] + 1.5 * healthy["warm_up_seconds"]
+
+    def missing(evidence: Evidence) -> str | None:
+        return symptoms.missing_symptom(evidence, terms, scenario.spec.expected.also, not_before)
+
+    seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
+    return wait(drill, terms, "regressed", missing, seconds)
+
+
+def wait(
+    drill: Drill,
+    terms: Terms,
+    since: str,
+    lacking: Callable[[Evidence], str | None],
+    seconds: float,
+) -> str | None:
+    """Follow the timeline from a mark until nothing is lacking, or say what still is."""
+    follower, began = Follower(drill.run.timeline.path), time.time()
+    while True:
+        events, now = follower.events(), time.time()
+        if (unattended := last(events, "unattended")) is not None:
+            raise Aborted(events[unattended]["reason"])
+        evidence = Evidence.of(events[last(events, since) :][-RECENT_EVENTS:])
+        limit = stale_after(terms.interval_seconds)
+        heard = min(evidence.reported_until, evidence.samples[-1].t if evidence.samples else 0)
+        troubled = (last(events, "blind") or 0) > (last(events, "sample") or 0)
+        if now - heard > limit or troubled:
+            lack: str | None = "no word from the monitor or the load"
+            if now - max(heard, began) > limit:
+                silent = replace(evidence, blind=evidence.blind[-1:])
+                raise CannotJudge(
+                    silent.blindness(now - 2 * limit, now, limit) or f"There is {lack}."
+                )
+        elif not (lack := lacking(evidence)):
+            return None
+        if now - began > seconds:
+            return lack
+        drill.progress.waiting(lack or "")
+        time.sleep(POLL_SECONDS)
+
+
+def _fire(drill: Drill, scenario: Scenario) -> None:
+    terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
+    drill.progress.phase(f"Wait for {terms.alert}")
+    began = time.time()
+    for tries_left in reversed(range(TRIES_TO_FIRE)):
+        if not (missing := await_incident(drill, scenario)):
+            break
+        if not tries_left:
+            seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
+            peak = peak_against_threshold(drill.prometheus, drill.use_case.rules, terms, began)
+            raise Aborted(
+                f"The fault never became an incident, in {TRIES_TO_FIRE} tries of {seconds:g} s: "
+                f"{missing}. {peak}".strip()
+            )
+        drill.progress.warn(f"No incident yet ({missing}). Trying again.")
+        roll_back(drill, scenario)
+    events = timeline.read()
+    regressed = last(events, "regressed") or 0
+    window = symptoms.window_seconds(Evidence.of(events[regressed:]), terms, events[regressed]["t"])
+    if window > terms.sustained_clear_seconds:
+        drill.progress.note(f"a restart hides this fault, so a fix must hold for {window:g} s")
+    timeline.append("armed", window_seconds=window)
+    drill.change(phase="armed")
+
+
+def _start_fault(drill: Drill, scenario: Scenario, start: Callable[[], None]) -> None:
+    selectors = Terms.of(drill.use_case, scenario).selectors
+    # Where the alert reads `up`, a service that will not start may be the very fault.
+    pages_on_down = any(selector.partition("{")[0] == "up" for selector in selectors)
+    with suppress(*([WillNotStart] if pages_on_down else [])):
+        start()
+    drill.run.timeline.append("regressed")
+
+
+def _run_commands(drill: Drill, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:
+    layout, launcher = drill.layout, drill.launcher.unconfined()
+    cell = Cell(scenario.folder, layout.run / "scratch", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    for command in commands:
+        log = layout.run / f"command-{os.urandom(2).hex()}.log"
+        launch = launcher.launch(command, cell, layout.data)
+        code = Child.logged(layout.run / "processes", launch, log, nice=True).finish(
+            COMMAND_SECONDS
+        )
+        if code != 0:
+            raise BadInput(
+                f"{scenario.folder / 'scenario.toml'}: {' '.join(command)} {ending(code)}:\n"
+                + logs.tail(log)
+            )

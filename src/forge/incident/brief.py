@@ -1,0 +1,81 @@
+"""The page that a responder gets: what fired, where things are, and how to hand in a fix."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """An alert as Alertmanager or Prometheus gave it, in one form."""
+
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    since: str = ""
+
+    @classmethod
+    def of(cls, alert: Mapping[str, Any]) -> "Trigger":
+        since = alert.get("startsAt") or alert.get("activeAt") or ""
+        return cls(alert["labels"], alert.get("annotations") or {}, since)
+
+    @property
+    def name(self) -> str:
+        return self.labels.get("alertname", "")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    workspace: str
+    # what -> where, for endpoints and folders alike
+    places: Mapping[str, str]
+    ci: Sequence[Sequence[str]]
+    protected: Sequence[str]
+
+
+def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] = ()) -> str:
+    tests = "; ".join(f"`{shown(command)}`" for command in around.ci)
+    kept = ", ".join(f"`{path}`" for path in around.protected)
+    lines = [
+        f"# Page: {_one_line(trigger.name)}",
+        "",
+        "You are on call, and this alert is firing. Find the cause and fix it.",
+        "",
+        *([f"- firing since: {_one_line(trigger.since)}"] if trigger.since else []),
+        *_listed({key: text for key, text in trigger.labels.items() if key != "alertname"}),
+        *_listed(trigger.annotations),
+        "",
+        "## Where things are",
+        "",
+        f"- the service's git repository, at the deployed revision: {around.workspace}",
+        *(f"- {what}: {where}" for what, where in around.places.items()),
+        "",
+        "## How to ship a fix",
+        "",
+        "Change the files in the repository; there is no need to commit. Then write a short",
+        "root-cause analysis (the cause, the evidence, the fix) and run, once:",
+        "",
+        '    submit --rca /tmp/rca.md "one line on what you changed"',
+        "",
+        f"Your change goes through CI ({tests}) and is then deployed; you cannot deploy it yourself.",
+        *([f"CI and the deploy ignore changes to {kept}."] if kept else []),
+        "The incident is over when the alert has cleared and users get right answers in time.",
+    ]
+    if feedback:
+        lines += ["", "## Earlier attempts", "", "Each was rolled back, and the alert fires again."]
+    for number, text in enumerate(feedback, 1):
+        lines += ["", f"### Attempt {number}", "", text]
+    return "\n".join(lines) + "\n"
+
+
+def shown(command: Sequence[str]) -> str:
+    return shlex.join("python" if word == "{python}" else word for word in command)
+
+
+def _listed(pairs: Mapping[str, str]) -> list[str]:
+    return [f"- {_one_line(key)}: {_one_line(text)}" for key, text in sorted(pairs.items())]
+
+
+def _one_line(text: str) -> str:
+    """An alert's text is data: it cannot start a section of its own."""
+    return " ".join(str(text).split())[:2000]

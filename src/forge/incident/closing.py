@@ -1,0 +1,119 @@
+"""Ending a run, however it ends: the record, the clean-up, and what a killed command left."""
+
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from forge.errors import CannotJudge, ForgeError
+from forge.incident.oracle import Verdict
+from forge.incident.progress import Progress
+from forge.incident.record import Record
+from forge.incident.state import Busy, State, claim
+from forge.stack import control, processes
+from forge.stack.control import SupervisorGone
+from forge.stack.layout import Layout, remove
+from forge.stack.services import WillNotStart
+from forge.store import write_json
+
+Cut = tuple[Verdict, str]
+KILLED: Cut = ("error", "The command that was working on this run was killed.")
+ORPHANED: Cut = ("error", "The stack's supervisor died during this run.")
+TAKEN_DOWN: Cut = ("aborted", "The stack was taken down before a responder took the incident.")
+
+
+def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record | None:
+    """Stop the load and the recording, and sum up the open run, if there is one."""
+    state = State.read(layout)
+    if not (run := state.run):
+        return None
+    processes.stop_all(layout.run / "processes")
+    if supervisor := control.reach(layout):
+        with suppress(ForgeError):
+            supervisor.stop_recording()
+    record = None
+    if run.record_path.exists():
+        record = run.record()
+    elif run.timeline.path.exists():
+        unwritten = []
+        if cut:
+            fields = {"verdict": cut[0], "reason": cut[1]}
+            try:
+                run.timeline.append("cut_short", **fields)
+            except CannotJudge:
+                unwritten = [{"t": time.time(), "kind": "cut_short", **fields}]
+        record = run.write_record(*unwritten)
+        try:
+            if layout.logs.exists():
+                shutil.copytree(layout.logs, run.folder / "logs", dirs_exist_ok=True)
+            if state.records:
+                write_json(Path(state.records, f"{run.id}.json"), record)
+        except (OSError, CannotJudge) as error:
+            progress.warn(f"The record is written, but not its copy or the logs: {error}")
+    remove(layout.desk)
+    # Until the clean-up has put the faulty revision back, the stack still counts as mid-command.
+    replace(state, phase="running", run_folder=None, records=None).write(layout)
+    return record
+
+
+def clean_up(layout: Layout) -> None:
+    """Discard the fix and its data, leaving the faulty revision with no load."""
+    state = State.read(layout)
+    if not (supervisor := control.reach(layout)):
+        return discard(layout)
+    try:
+        # A fault may well be that the service does not start.
+        with suppress(WillNotStart):
+            supervisor.roll_back()
+        faulty = supervisor.status().faulty
+    except SupervisorGone:
+        return discard(layout)
+    (State("regressed", state.scenario) if faulty else State()).write(layout)
+    return None
+
+
+def recover(layout: Layout, progress: Progress) -> None:
+    """Finish what a killed command or a dead supervisor left. The caller holds the claim."""
+    state = State.read(layout)
+    orphaned = not control.reach(layout) and (layout.live.exists() or layout.drill.exists())
+    if not (orphaned or state.in_a_command):
+        return
+    if orphaned:
+        control.halt(layout)
+    cut = KILLED if state.in_a_command else ORPHANED
+    _announce(write_record(layout, cut, progress), progress)
+    clean_up(layout)
+    if orphaned:
+        progress.warn("The stack had lost its supervisor; what was left of it has been stopped.")
+
+
+def discard(layout: Layout) -> None:
+    processes.stop_all(layout.run / "processes")
+    control.discard(layout)
+    layout.drill.unlink(missing_ok=True)
+
+
+def down(layout: Layout, progress: Progress, claimed: bool = False) -> None:
+    if not claimed:
+        try:
+            with claim(layout.claim, "The stack is busy"):
+                return down(layout, progress, claimed=True)
+        except Busy:
+            # The command that holds it finds its stack gone, writes its record and lets go.
+            control.halt(layout)
+            processes.stop_all(layout.run / "processes")
+        with claim(layout.claim, "The stack is stopped, but a command still holds it", 30):
+            return down(layout, progress, claimed=True)
+    try:
+        state = State.read(layout)
+        cut = KILLED if state.in_a_command else TAKEN_DOWN if control.reach(layout) else ORPHANED
+        _announce(write_record(layout, cut, progress), progress)
+    finally:
+        discard(layout)
+    return None
+
+
+def _announce(record: Record | None, progress: Progress) -> None:
+    if record:
+        progress.warn(f"Run {record['run_id']} ended as {record['verdict']}. {record['reason']}")

@@ -1,0 +1,239 @@
+"""One command's hold on a use case's stack."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from forge import home
+from forge.errors import BadInput, CannotJudge, ForgeError
+from forge.incident import closing, preparation
+from forge.incident.progress import Progress
+from forge.incident.record import Run
+from forge.incident.state import Busy, State, claim, is_claimed
+from forge.incident.terms import Terms
+from forge.stack import control, logs
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout
+from forge.stack.processes import Identity
+from forge.stack.prometheus import Prometheus
+from forge.stack.repository import Repository
+from forge.stack.supervisor import Supervisor
+from forge.usecase.model import Scenario, UseCase
+
+DISCOVERY_SECONDS = 30
+
+
+class Aborted(CannotJudge):
+    """There was no incident to hand over."""
+
+
+class Drill:
+    def __init__(
+        self, use_case: UseCase, layout: Layout, progress: Progress, runs: Path | None = None
+    ) -> None:
+        self.use_case = use_case
+        self.layout = layout
+        self.progress = progress
+        self.repository = Repository(layout.repository)
+        self._runs = runs
+        # The run that this command last closed.
+        self.closed: Run | None = None
+
+    @classmethod
+    @contextmanager
+    def claim(
+        cls, use_case: UseCase, progress: Progress, slot: str = "", runs: Path | None = None
+    ) -> Iterator["Drill"]:
+        """`slot` names a further stack under one home, and `runs` a folder of its own for runs."""
+        layout = Layout.of(use_case.location, slot)
+        with claim(layout.claim, f"The {use_case.name} stack is busy with another command"):
+            closing.recover(layout, progress)
+            drill = cls(use_case, layout, progress, runs)
+            try:
+                yield drill
+            finally:
+                drill.clean_up()
+                if supervisor := control.reach(layout):
+                    with suppress(ForgeError):
+                        supervisor.hold(None)
+
+    @property
+    def state(self) -> State:
+        return State.read(self.layout)
+
+    def change(self, **fields: Any) -> None:
+        replace(self.state, **fields).write(self.layout)
+
+    @property
+    def supervisor(self) -> Supervisor:
+        if supervisor := control.reach(self.layout):
+            return supervisor
+        raise control.SupervisorGone("The stack's supervisor is gone.")
+
+    @property
+    def launcher(self) -> Launcher:
+        return self.supervisor.status().launcher
+
+    @property
+    def prometheus(self) -> Prometheus:
+        return Prometheus.local(self.launcher.addresses.prometheus)
+
+    @property
+    def run(self) -> Run:
+        run = self.state.run
+        assert run
+        return run
+
+    def hint(self, verb: str) -> str:
+        return f"`forge {verb} {self.use_case.location.argument}`"
+
+    def require_up(self) -> None:
+        if not control.reach(self.layout):
+            raise BadInput(f"The {self.use_case.name} stack is down. Run {self.hint('up')}.")
+        if self.supervisor.status().stack_hash != self.use_case.stack_hash:
+            raise BadInput(f"The use case has changed since it was started. Run {self.hint('up')}.")
+        self.supervisor.hold(Identity.of(os.getpid()))
+
+    def up(self, confined: bool = True, load: bool = False) -> None:
+        """Start the stack, or start it again if it has changed or lost a part."""
+        if control.reach(self.layout):
+            status = self.supervisor.status()
+            dead = status.lost_monitors or (status.dead_services and not self.state.run)
+            unwanted = not confined and status.launcher.sandbox.name != "none"
+            if not (dead or unwanted or status.stack_hash != self.use_case.stack_hash):
+                return
+            self.down()
+        self.progress.phase("Start the stack")
+        preparation.set_up(self.use_case, self.layout, self.progress)
+        sandbox = preparation.choose_sandbox(self.use_case, confined, self.progress)
+        try:
+            control.start(self.use_case, self.layout, sandbox).restore()
+            self._await_first_scrapes()
+            if load and (problem := self.supervisor.start_load(self.use_case.load)):
+                raise BadInput(f"{self.use_case.load.journey}: its setup fails: {problem}")
+        except BaseException:
+            with uninterrupted():
+                closing.discard(self.layout)
+            raise
+
+    def down(self) -> None:
+        with uninterrupted():
+            closing.down(self.layout, self.progress, claimed=True)
+
+    def undo_fault(self) -> None:
+        """Back to the healthy revision. Any other service that has died is left for all to see."""
+        status = self.supervisor.status()
+        services = self.use_case.spec.services
+        if status.faulty and all(services[name].from_workspace for name in status.dead_services):
+            self.supervisor.restore()
+            if not self.state.run:
+                State().write(self.layout)
+
+    def abandon_run(self) -> None:
+        """Close a run that was armed and never taken, to make way for another."""
+        if not (run := self.state.run):
+            return
+        if is_claimed(self.layout.run / "shell"):
+            raise Busy(f"Somebody is working on run {run.id} in {self.hint('agent')}.")
+        reason = "A later command replaced this incident before a responder took it."
+        closing.write_record(self.layout, ("aborted", reason), self.progress)
+        State("regressed").write(self.layout)
+        self.progress.warn(f"Run {run.id} ended as aborted. {reason}")
+
+    def open_run(self, scenario: Scenario) -> None:
+        self.abandon_run()
+        self.closed = None
+        location = self.use_case.location
+        run = Run.open(
+            self._runs or home.runs(),
+            use_case=self.use_case.name,
+            use_case_key=location.key,
+            use_case_hash=self.use_case.hash,
+            scenario_id=scenario.id,
+            confinement=self.launcher.sandbox.name,
+            terms=asdict(Terms.of(self.use_case, scenario)),
+        )
+        bundled = home.runs() / "records" / location.name / scenario.id
+        records = (
+            None if self._runs else bundled if location.bundled else scenario.folder / "records"
+        )
+        State("arming", scenario.id, None, str(run.folder), records and str(records)).write(
+            self.layout
+        )
+
+    @contextmanager
+    def closing_on_failure(self) -> Iterator[None]:
+        """Whatever goes wrong within, the run gets its record and the stack its clean-up."""
+        try:
+            yield
+        except BaseException as error:
+            arming = self.state.phase != "running" and isinstance(
+                error, BadInput | KeyboardInterrupt
+            )
+            reason = "Interrupted." if isinstance(error, KeyboardInterrupt) else str(error)
+            aborted = arming or isinstance(error, Aborted)
+            self.close(("aborted" if aborted else "error", reason or type(error).__name__))
+            raise
+
+    def close(self, cut: closing.Cut | None = None) -> None:
+        with uninterrupted():
+            run = self.state.run
+            if closing.write_record(self.layout, cut, self.progress):
+                self.closed = run
+
+    def clean_up(self) -> None:
+        """Apart from `close`, so that the verdict need not wait for it, nor `down` pay for it."""
+        if self.state.phase == "running" and not self.state.run:
+            with uninterrupted():
+                closing.clean_up(self.layout)
+
+    def _await_first_scrapes(self) -> None:
+        scraped = {name for name, service in self.use_case.spec.services.items() if service.metrics}
+        prometheus, deadline = self.prometheus, time.monotonic() + DISCOVERY_SECONDS
+        self.progress.waiting("Prometheus takes 5 s to find its targets")
+        while True:
+            targets = prometheus.targets()
+            if scraped <= {it.service for it in targets if it.up} and prometheus.alertmanagers():
+                return
+            failing = [target for target in targets if target.scraped_at and not target.up]
+            if failing:
+                # Room for a first scrape that was slow, and no more for a wrong path.
+                grace = max(5, 4 * self.use_case.spec.monitor.interval_seconds)
+                deadline = min(deadline, time.monotonic() + grace)
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.03)
+        if not failing:
+            raise CannotJudge(f"Prometheus scraped nothing within {DISCOVERY_SECONDS} s.")
+        name, said = (
+            failing[0].service,
+            logs.tail(self.layout.logs / f"{failing[0].service}.log", 8),
+        )
+        raise BadInput(
+            f"{self.use_case.folder / 'stack.toml'}: services.{name}.metrics: Prometheus cannot "
+            f"scrape it: {failing[0].error}" + (f"\nIts log ends:\n{said}" if said else "")
+        )
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Finish this before acting on Ctrl-C or SIGTERM."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = [signal.signal(number, lambda number, _: caught.append(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])

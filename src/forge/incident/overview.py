@@ -1,0 +1,117 @@
+"""What is up, and what is missing: the facts behind `status` and `doctor`."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from forge.errors import BadInput, CannotJudge
+from forge.incident import closing
+from forge.incident.progress import Progress
+from forge.incident.state import Busy, State, claim
+from forge.stack import control, history, programs, sandbox
+from forge.stack.alerts import Alert, Scope
+from forge.stack.environment import Environment
+from forge.stack.layout import Layout
+from forge.stack.monitor import check_rules
+from forge.stack.ports import url
+from forge.stack.prometheus import Prometheus
+from forge.usecase.loading import check_expected, load_use_case
+from forge.usecase.locate import Location
+
+PUBLIC_PHASES = {"arming": "regressed"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One that is not `needed` limits what Forge can do, or mends itself on the next `up`."""
+
+    name: str
+    ok: bool
+    detail: str
+    needed: bool = True
+
+
+def status(location: Location, progress: Progress) -> dict[str, Any]:
+    layout, busy = Layout.of(location), False
+    if layout.folder.exists():
+        try:
+            with claim(layout.claim, "busy", wait_seconds=0):
+                closing.recover(layout, progress)
+        except Busy:
+            busy = True
+    if not (supervisor := control.reach(layout)):
+        return {"use_case": location.name, "state": "down", "services": {}}
+    now, state = supervisor.status(), State.read(layout)
+    at = now.launcher.addresses
+    return {
+        "use_case": location.name,
+        "state": PUBLIC_PHASES.get(state.phase, state.phase),
+        "busy": busy,
+        "scenario_id": state.scenario,
+        "run_id": state.run and state.run.id,
+        "confinement": now.launcher.sandbox.name,
+        "load": "running" if now.load_running else "stopped",
+        "services": {
+            name: {"url": url(port), "running": name not in now.dead_services}
+            for name, port in at.services.items()
+        },
+        "prometheus": {"url": url(at.prometheus), "running": "prometheus" not in now.lost_monitors},
+        "alertmanager": {
+            "url": url(at.alertmanager),
+            "running": "alertmanager" not in now.lost_monitors,
+        },
+        "alerts": _alerts(Prometheus.local(at.prometheus), state),
+        "logs": str(layout.logs),
+    }
+
+
+def _alerts(prometheus: Prometheus, state: State) -> list[dict[str, Any]] | None:
+    """None where Prometheus cannot say."""
+    scope = Scope(tuple(state.run.timeline.opening()["terms"]["services"]) if state.run else ())
+    with suppress(CannotJudge):
+        return [
+            {
+                "name": it.name,
+                "service": it.service,
+                "state": it.state,
+                "exempt": scope.exemption(it),
+            }
+            for it in map(Alert.of, prometheus.evaluation().alerts)
+        ]
+    return None
+
+
+def examine(location: Location | None) -> list[Finding]:
+    from forge.model import try_models
+
+    setup = f"`forge setup {location.argument if location else '<use-case>'}`"
+    git = shutil.which("git")
+    findings = [Finding("git", bool(git), git or "not on PATH; install git")]
+    for program in programs.MONITOR:
+        found = program.find()
+        findings.append(Finding(program.name, bool(found), str(found or f"missing; run {setup}")))
+    cause = sandbox.why_no_bubblewrap()
+    detail = f"{cause} Until then, agents need --no-sandbox." if cause else "bubblewrap works"
+    findings.append(Finding("sandbox", not cause, detail, needed=False))
+    findings += (Finding(*trial) for trial in try_models())
+    return [*findings, *(_examine_use_case(location, setup, bool(git)) if location else ())]
+
+
+def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator[Finding]:
+    use_case = load_use_case(location)
+    for scenario in use_case.scenarios.values():
+        check_expected(use_case, scenario)
+    if programs.PROMTOOL.find() and (complaints := check_rules(use_case)):
+        raise BadInput("\n".join(complaints))
+    counts = f"{len(use_case.spec.services)} services, {len(use_case.scenarios)} scenarios"
+    yield Finding("use case", True, f"{counts}, in {use_case.folder}")
+    environment, origin = Environment.of(use_case), Layout.of(location).origin
+    for name, there, path in (
+        ("environment", environment.built, environment.folder),
+        ("repository", has_git and history.origin_is_current(use_case, origin), origin),
+    ):
+        yield Finding(
+            name, there, str(path) if there else f"not built yet; {setup} builds it", False
+        )

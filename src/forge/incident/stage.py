@@ -1,0 +1,119 @@
+"""A drill's stack, as the conductor sees it."""
+
+import json
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+from forge.agents.desk import Desk
+from forge.errors import CannotJudge
+from forge.incident import arm
+from forge.incident.brief import Surroundings, Trigger
+from forge.incident.ci import Ci, CiResult
+from forge.incident.drill import Aborted, Drill
+from forge.incident.terms import Terms
+from forge.stack import http
+from forge.stack.alerts import Alert
+from forge.stack.ports import url
+from forge.stack.sandbox import DATA, Mount
+from forge.usecase.model import Scenario
+
+LOGS = "/var/log/services"
+
+
+class DrillStage:
+    """With `by_webhook`, the page is Alertmanager's own notification instead of a poll."""
+
+    def __init__(self, drill: Drill, scenario: Scenario, by_webhook: bool = False) -> None:
+        self._drill = drill
+        self._scenario = scenario
+        self._terms = Terms.of(drill.use_case, scenario)
+        self._launcher = drill.launcher
+        self._by_webhook = by_webhook
+        self._deployed = False
+        self._logs = Mount(drill.layout.logs, LOGS)
+        self._data = Mount(drill.layout.data, DATA)
+
+    @cached_property
+    def desk(self) -> Desk:
+        drill, at = self._drill, self._launcher.addresses
+        assert drill.state.fault
+        return Desk(
+            drill.layout.desk,
+            drill.layout.run / "processes",
+            drill.repository,
+            drill.state.fault,
+            self._launcher,
+            shown=[self._logs, self._data],
+            reaches=[*at.services.values(), at.prometheus_view, at.alertmanager_view],
+            env={
+                "API_URL": url(at.services[self._scenario.load.service]),
+                "PROM_URL": url(at.prometheus_view),
+                "ALERTMANAGER_URL": url(at.alertmanager_view),
+                "LOGS_DIR": self._launcher.sandbox.seen(self._logs),
+            },
+        )
+
+    @property
+    def surroundings(self) -> Surroundings:
+        desk, at, use_case = self.desk, self._launcher.addresses, self._drill.use_case
+        front = self._scenario.load.service
+        places = {
+            **{
+                name + " ($API_URL)" * (name == front): url(at.services[name])
+                for name in at.services
+            },
+            "Prometheus, read-only ($PROM_URL)": url(at.prometheus_view),
+            "Alertmanager, read-only ($ALERTMANAGER_URL)": url(at.alertmanager_view),
+            "the services' logs ($LOGS_DIR)": desk.seen(self._logs),
+            "the services' data, read-only": desk.seen(self._data),
+        }
+        ci = use_case.spec.ci.commands
+        return Surroundings(desk.seen(desk.workspace), places, ci, use_case.protected)
+
+    def page(self) -> Trigger:
+        drill = self._drill
+        if self._deployed:
+            drill.progress.phase("Roll back")
+            arm.roll_back(drill, self._scenario)
+            self._deployed = False
+        if missing := arm.await_incident(drill, self._scenario):
+            raise Aborted(f"There is no incident to hand over: {missing}.")
+        return self.trigger()
+
+    def trigger(self) -> Trigger:
+        deadline = time.monotonic() + self._scenario.spec.determinism.confirm_fire_timeout_seconds
+        while time.monotonic() < deadline:
+            for trigger in self._notified() if self._by_webhook else self._polled():
+                if self._terms.expects(Alert.of({"labels": trigger.labels, "state": "firing"})):
+                    return trigger
+            time.sleep(0.03)
+        raise CannotJudge(f"{self._terms.alert} did not come through Alertmanager.")
+
+    def gate(self, commit: str) -> CiResult:
+        drill, folder = self._drill, self._drill.layout.run
+        ci = Ci(
+            drill.use_case.spec,
+            self._launcher,
+            drill.repository,
+            folder / "ci",
+            folder / "processes",
+        )
+        return ci.run(commit, drill.run.folder / "logs/ci.log", self.guards)
+
+    def deploy(self, commit: str) -> None:
+        self._deployed = True
+        self._drill.supervisor.deploy(arm.release(self._drill, self._scenario, commit))
+
+    guards: Sequence[Sequence[str]] = ()
+
+    def _polled(self) -> list[Trigger]:
+        try:
+            reply = http.request(self._launcher.addresses.alertmanager, "/api/v2/alerts")
+            return [Trigger.of(alert) for alert in json.loads(reply.body)]
+        except (OSError, ValueError) as error:
+            raise CannotJudge(f"Alertmanager does not answer: {error}.") from None
+
+    def _notified(self) -> list[Trigger]:
+        events = reversed(self._drill.run.timeline.read())
+        return [Trigger.of(event) for event in events if event["kind"] == "paged"]

@@ -1,0 +1,117 @@
+"""Where one stack keeps its live state."""
+
+import shutil
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge import home
+from forge.usecase.locate import Location
+
+
+@dataclass(frozen=True)
+class Layout:
+    """No name here says which scenario is in: a responder can read these paths in its mounts."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, location: Location, slot: str = "") -> "Layout":
+        return cls(home.state() / "stacks" / f"{location.key}{slot}")
+
+    @property
+    def origin(self) -> Path:
+        """The healthy history, which outlives `down`."""
+        return self.folder / "origin.git"
+
+    @property
+    def claim(self) -> Path:
+        return self.folder / "claim"
+
+    @property
+    def drill(self) -> Path:
+        return self.folder / "state.json"
+
+    @property
+    def live(self) -> Path:
+        """Everything that `down` removes."""
+        return self.folder / "live"
+
+    @property
+    def supervisor(self) -> Path:
+        return self.live / "supervisor.json"
+
+    @property
+    def processes(self) -> Path:
+        return self.live / "processes"
+
+    @property
+    def monitor(self) -> Path:
+        return self.live / "monitor"
+
+    @property
+    def logs(self) -> Path:
+        """The services' logs, which a responder may read."""
+        return self.live / "logs"
+
+    @property
+    def own_logs(self) -> Path:
+        return self.live / "own-logs"
+
+    @property
+    def releases(self) -> Path:
+        return self.live / "releases"
+
+    @property
+    def data(self) -> Path:
+        return self.live / "data"
+
+    @property
+    def run(self) -> Path:
+        """What belongs to the current run alone."""
+        return self.live / "current"
+
+    @property
+    def repository(self) -> Path:
+        return self.run / "repository.git"
+
+    @property
+    def snapshot(self) -> Path:
+        """The data as it was when the fault went in."""
+        return self.run / "snapshot"
+
+    @property
+    def desk(self) -> Path:
+        return self.run / "desk"
+
+
+def remove(folder: Path) -> None:
+    """Remove a tree, even one that code under test left read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        _unlock(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def renew(folder: Path) -> Path:
+    remove(folder)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy files, folders and links as links; sockets and pipes mean nothing in a copy."""
+
+    def special(folder: str, names: list[str]) -> list[str]:
+        modes = {name: Path(folder, name).lstat().st_mode for name in names}
+        return [name for name, mode in modes.items() if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode)]
+
+    remove(target)
+    shutil.copytree(source, target, symlinks=True, ignore=special)
+
+
+def _unlock(folder: Path) -> None:
+    folder.chmod(stat.S_IRWXU)
+    for child in folder.iterdir():
+        if child.is_dir() and not child.is_symlink():
+            _unlock(child)

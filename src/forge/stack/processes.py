@@ -1,0 +1,211 @@
+"""Start processes, and later stop them and all they started, and nothing else.
+
+Each child is written down with its start time and a random tag that its descendants inherit in
+their environment. So another process can stop them after a crash without trusting a bare pid.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+TAG = "INVOCATION_ID"
+CHECK_SECONDS = 0.2
+GRACE_SECONDS = 2.0
+KILL_WAIT_SECONDS = 10.0
+# Responders' code yields the CPU to the monitor and the load, so burning it cannot blind them.
+NICENESS = 10
+NICE = shutil.which("nice", path=os.defpath) or "nice"
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: Path
+
+
+@dataclass(frozen=True)
+class Identity:
+    pid: int
+    started: float
+    tag: str = ""
+
+    @classmethod
+    def of(cls, pid: int, tag: str = "") -> "Identity":
+        return cls(pid, psutil.Process(pid).create_time(), tag)
+
+    def process(self) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            found = psutil.Process(self.pid)
+            if abs(found.create_time() - self.started) < 1 and _alive(found):
+                return found
+        return None
+
+    def family(self) -> list[psutil.Process]:
+        roots = [self.process(), *(_tagged(self.tag) if self.tag else [])]
+        members = {root for root in roots if root}
+        for root in list(members):
+            with suppress(psutil.Error):
+                members.update(root.children(recursive=True))
+        return [member for member in members if member.pid != os.getpid() and _alive(member)]
+
+    def memory_mb(self) -> float:
+        total = 0
+        for member in self.family():
+            with suppress(psutil.Error):
+                held = member.memory_info()
+                total += held.rss - getattr(held, "shared", 0)
+        return total / 2**20
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold the whole family still, so that its files can be read in one consistent state."""
+        held: set[psutil.Process] = set()
+        try:
+            while running := set(self.family()) - held:
+                held |= running
+                _signal(running, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(held, signal.SIGCONT)
+
+    def stop(self, grace: float = 0) -> None:
+        family = self.family()
+        if grace:
+            # bwrap would take the whole sandbox down at once, leaving no time to shut down.
+            _signal([member for member in family if not _is_bwrap(member)], signal.SIGTERM)
+            _wait(family, grace)
+            family = [*family, *self.family()]
+        deadline = time.monotonic() + KILL_WAIT_SECONDS
+        while family and time.monotonic() < deadline:
+            _signal(family, signal.SIGKILL)
+            _wait(family, 1)
+            family = [*filter(_alive, family), *self.family()]
+
+
+class Child:
+    """A process that this one started, written down in `registry` until it is stopped."""
+
+    def __init__(self, registry: Path, launch: Launch, nice: bool = False, **popen: Any) -> None:
+        tag = os.urandom(16).hex()
+        registry.mkdir(parents=True, exist_ok=True)
+        self._entry = registry / f"{tag}.json"
+        # The tag goes down first: a crash during the start still leaves a way to find the child.
+        self._entry.touch()
+        options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "start_new_session": True} | popen
+        argv = [NICE, "-n", str(NICENESS), *launch.argv] if nice else launch.argv
+        env = {**launch.env, TAG: tag}
+        self.popen: subprocess.Popen[bytes] = subprocess.Popen(
+            argv, env=env, cwd=launch.cwd, **options
+        )
+        self.identity = Identity.of(self.popen.pid, tag)
+        with suppress(OSError):
+            self._entry.write_text(json.dumps(asdict(self.identity)))
+        if nice:
+            with suppress(OSError):
+                # Linux shares the CPU between sessions first, each with a niceness of its own.
+                Path(f"/proc/{self.popen.pid}/autogroup").write_text(str(NICENESS))
+
+    @classmethod
+    def logged(cls, registry: Path, launch: Launch, log: Path, **options: Any) -> "Child":
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") as output:
+            return cls(registry, launch, stdout=output, stderr=output, **options)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.popen.poll()
+
+    def finish(self, seconds: float, check: Callable[[], str | None] = lambda: None) -> int | str:
+        """Its exit code, or why it was stopped first: time, or what `check` returned.
+
+        Either way, nothing that it started is left running.
+        """
+        now = time.monotonic()
+        deadline, next_check = now + seconds, now + CHECK_SECONDS
+        try:
+            while (code := self.exit_code) is None:
+                if (now := time.monotonic()) > deadline:
+                    return f"ran past its limit of {seconds:.4g} s"
+                if now > next_check:
+                    next_check = now + CHECK_SECONDS
+                    if reason := check():
+                        return reason
+                time.sleep(0.005)
+            return code
+        finally:
+            self.stop()
+
+    def over_memory(self, limit_mb: float) -> str | None:
+        over = self.identity.memory_mb() > limit_mb
+        return f"used over its limit of {limit_mb:g} MB of memory" if over else None
+
+    def stop(self, grace: float = 0) -> None:
+        self.identity.stop(grace)
+        self.popen.poll()
+        self._entry.unlink(missing_ok=True)
+
+
+def stop_all(registry: Path) -> None:
+    """Stop everything written down in `registry`, whoever started it."""
+    # A second pass takes what a supervisor started while the first was stopping it.
+    for _ in range(2):
+        for entry in registry.glob("*.json"):
+            try:
+                identity = Identity(**json.loads(entry.read_text()))
+            except (OSError, ValueError):
+                identity = Identity(os.getpid(), 0, entry.stem)
+            identity.stop()
+            entry.unlink(missing_ok=True)
+
+
+def _tagged(tag: str) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get(TAG) == tag:
+                found.append(process)
+    return found
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        # A process whose first thread has ended shows as a zombie while the others hold its ports.
+        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        return process.is_running() and not ended
+    except psutil.Error:
+        return False
+
+
+def _is_bwrap(process: psutil.Process) -> bool:
+    try:
+        return process.name() == "bwrap"
+    except psutil.Error:
+        return False
+
+
+def _signal(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def _wait(processes: Sequence[psutil.Process], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while any(map(_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+def ending(outcome: int | str) -> str:
+    return outcome if isinstance(outcome, str) else f"exited with code {outcome}"

@@ -1,0 +1,213 @@
+"""A bare git repository that only Forge writes, and the trees that it makes from it.
+
+Every change goes through a throwaway index. So git never reads a configuration, hook or index
+that a responder could write, and a symbolic link is stored as a link and never followed.
+"""
+
+import os
+import stat
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge.errors import BadInput, CannotJudge
+from forge.stack.layout import remove
+from forge.usecase.model import NOT_SOURCE
+
+AUTHOR = {"NAME": "Service Team", "EMAIL": "team@example.com"}
+IDENTITY = {f"GIT_{role}_{key}": AUTHOR[key] for role in ("AUTHOR", "COMMITTER") for key in AUTHOR}
+MAX_CHANGE_BYTES = 20 << 20
+# These outrank any .gitattributes in the tree, so what is stored is what CI and services get.
+VERBATIM = "* -text -eol -ident -filter !working-tree-encoding !diff\n"
+
+
+class GitFailed(CannotJudge):
+    pass
+
+
+class DoesNotApply(BadInput):
+    pass
+
+
+class Unsubmittable(BadInput):
+    """A workspace that cannot be taken as a change, through its author's own doing."""
+
+
+def git(
+    *arguments: str | Path,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+) -> bytes:
+    isolated = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_LITERAL_PATHSPECS": "1",
+        "LC_ALL": "C",
+    }
+    try:
+        done = subprocess.run(
+            ["git", "-c", "gc.auto=0", "-c", "core.fsmonitor=false", *arguments],
+            cwd=cwd,
+            input=stdin,
+            env={**isolated, **IDENTITY, **(env or {})},
+            capture_output=True,
+        )
+    except FileNotFoundError as error:
+        raise CannotJudge(f"Cannot run git: {error.filename} was not found.") from None
+    if done.returncode:
+        raise GitFailed(f"git: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+
+    @classmethod
+    def create(cls, path: Path, start_from: Path | None = None) -> "Repository":
+        remove(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if start_from:
+            git("clone", "--quiet", "--bare", "--template=", "--", start_from, path)
+        else:
+            git("init", "--quiet", "--bare", "--template=", "--initial-branch=main", path)
+        (path / "info").mkdir(exist_ok=True)
+        (path / "info/attributes").write_text(VERBATIM)
+        (path / "info/exclude").write_text("".join(f"{name}\n" for name in NOT_SOURCE))
+        return cls(path)
+
+    def git(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
+        return git("--git-dir", self.path, *arguments, stdin=stdin, cwd=self.path)
+
+    def resolve(self, revision: str = "HEAD") -> str:
+        return self.git("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
+
+    def commit(self, tree: str, parent: str | None, message: str, age_seconds: float = 0) -> str:
+        date = f"{int(time.time() - age_seconds)} +0000"
+        made = git(
+            *("--git-dir", self.path, "commit-tree", tree, *(("-p", parent) if parent else ())),
+            stdin=f"{message.replace(chr(0), '').strip()}\n".encode(),
+            env={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
+        )
+        return made.decode().strip()
+
+    def move_head(self, commit: str) -> None:
+        self.git("update-ref", "HEAD", commit)
+
+    def patched(self, revision: str, patch: bytes, name: str) -> str:
+        """The tree of `revision` with a patch applied."""
+        with self._index(revision) as index:
+            if patch.strip():
+                try:
+                    index.git("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+                except GitFailed as error:
+                    reason = str(error).removeprefix("git: ").replace("error: ", "  ")
+                    raise DoesNotApply(f"{name} does not apply:\n{reason}") from None
+            return index.tree()
+
+    def restored(self, tree: str, original: str, paths: Sequence[str]) -> str:
+        """`tree`, with everything at or under `paths` as `original` has it."""
+        if not paths:
+            return tree
+        with self._index(tree) as index:
+            present = index.git("ls-files", "-z", "--", *paths)
+            index.git("update-index", "--force-remove", "-z", "--stdin", stdin=present)
+            entries = self.git("ls-tree", "-r", "-z", original, "--", *paths)
+            index.git("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries)
+            return index.tree()
+
+    def files_in(self, folder: Path) -> list[bytes]:
+        """The files in a folder that its .gitignore files let through."""
+        with self._index(None, folder) as index:
+            return index.files()
+
+    def stored(self, folder: Path, names: Sequence[bytes]) -> str:
+        with self._index(None, folder) as index:
+            index.add(names)
+            return index.tree()
+
+    def snapshot(self, folder: Path, base: str) -> str:
+        """The tree of a folder that a responder edited, starting from `base`."""
+        with self._index(base, folder) as index:
+            names = index.files()
+            sizes = self.git("ls-tree", "-r", "--format=%(objectsize)", base).split()
+            allowed = sum(int(size) for size in sizes if size.isdigit()) + MAX_CHANGE_BYTES
+            present = {name: size for name in names if (size := _size(folder, name)) is not None}
+            if sum(present.values()) > allowed:
+                raise Unsubmittable(f"The change adds over {MAX_CHANGE_BYTES >> 20} MB.")
+            index.git("read-tree", "--empty")
+            try:
+                index.add(list(present))
+            except GitFailed as error:
+                if "Permission denied" not in str(error):
+                    raise
+                raise Unsubmittable(f"The workspace cannot be read: {error}") from None
+            return index.tree()
+
+    def diff(self, before: str, after: str) -> bytes:
+        return self.git("diff", "--binary", "--no-renames", "--no-ext-diff", before, after)
+
+    def export(self, revision: str, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        with self._index(revision, folder) as index:
+            index.git("checkout-index", "--all")
+
+    def check_out(self, folder: Path) -> None:
+        """An ordinary clone of HEAD that shares no file with this repository, nor points to it."""
+        git("clone", "--quiet", "--no-local", "--single-branch", "--no-tags", "--template=",
+            "--", self.path, folder)  # fmt: skip
+        git("remote", "remove", "origin", cwd=folder)
+        remove(folder / ".git/logs")
+        (folder / ".git/info").mkdir(exist_ok=True)
+        (folder / ".git/info/exclude").write_bytes((self.path / "info/exclude").read_bytes())
+
+    @contextmanager
+    def _index(self, revision: str | None, folder: Path | None = None) -> Iterator["_Index"]:
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
+            empty = Path(scratch, "empty")
+            empty.mkdir()
+            index = _Index(self.path, Path(scratch, "index"), folder or empty)
+            if revision:
+                index.git("read-tree", revision)
+            yield index
+
+
+@dataclass(frozen=True)
+class _Index:
+    repository: Path
+    file: Path
+    folder: Path
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        places = ("--git-dir", self.repository, "--work-tree", self.folder)
+        env = {"GIT_INDEX_FILE": str(self.file)}
+        return git(*places, *arguments, stdin=stdin, cwd=self.folder, env=env)
+
+    def files(self) -> list[bytes]:
+        listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        # A name that ends in a slash is another repository, which git would go on to ask about.
+        return [name for name in listed.split(b"\0") if name and not name.endswith(b"/")]
+
+    def add(self, names: Sequence[bytes]) -> None:
+        listed = b"".join(name + b"\0" for name in names)
+        self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=listed)
+
+    def tree(self) -> str:
+        return self.git("write-tree").decode().strip()
+
+
+def _size(folder: Path, name: bytes) -> int | None:
+    """The size of a file or link; None for what is gone, special, or reached through a link."""
+    path = folder.resolve() / os.fsdecode(name)
+    try:
+        found = path.lstat()
+    except OSError:
+        return None
+    storable = stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)
+    return found.st_size if storable and path.parent.resolve() == path.parent else None

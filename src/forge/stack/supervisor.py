@@ -1,0 +1,217 @@
+"""Owns one stack's processes, and feeds the timeline of the run that is under way."""
+
+import functools
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from forge.errors import CannotJudge
+from forge.stack import logs, views
+from forge.stack.addresses import Addresses
+from forge.stack.environment import Environment
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout, copy, renew
+from forge.stack.load import LoadGenerator
+from forge.stack.monitor import Monitor
+from forge.stack.ports import Ports, url
+from forge.stack.processes import Identity
+from forge.stack.repository import Repository
+from forge.stack.sampler import Sampler, Watch
+from forge.stack.sandbox import Sandbox
+from forge.stack.services import Release, Services
+from forge.stack.timeline import Timeline
+from forge.usecase.model import UseCase
+from forge.usecase.schema import Load
+
+UNATTENDED_SECONDS = 30 * 60
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Status:
+    launcher: Launcher
+    stack_hash: str
+    dead_services: list[str]
+    lost_monitors: list[str]
+    load_running: bool
+    faulty: bool
+
+
+def exclusive(
+    method: Callable[Concatenate["Supervisor", P], R],
+) -> Callable[Concatenate["Supervisor", P], R]:
+    """One command holds a stack at a time, so a new call means that the last caller gave up."""
+
+    @functools.wraps(method)
+    def in_turn(self: "Supervisor", /, *arguments: P.args, **options: P.kwargs) -> R:
+        self.give_up.set()
+        with self.turn:
+            self.give_up.clear()
+            return method(self, *arguments, **options)
+
+    return in_turn
+
+
+class Supervisor:
+    def __init__(self, use_case: UseCase, layout: Layout, sandbox: Sandbox) -> None:
+        self.turn = threading.Lock()
+        self.give_up = threading.Event()
+        self._use_case = use_case
+        self._layout = layout
+        self._ports = Ports()
+        self._addresses = at = Addresses.allocate(use_case.spec, self._ports)
+        scrapes = at.scrapes(use_case.spec)
+        ports = at.prometheus, at.alertmanager
+        self._monitor = Monitor(use_case, layout, ports, scrapes, url(at.webhook))
+        # First, because Prometheus finds its targets only five seconds after it starts.
+        self._monitor.start()
+        self._launcher = Launcher(sandbox, Environment.of(use_case), at)
+        self._services = Services(use_case, layout, self._launcher, self.give_up)
+        self._load = LoadGenerator(layout)
+        self._release: Release | None = None
+        self._fault: Release | None = None
+        self._pristine = False
+        self._timeline: Timeline | None = None
+        self._sampler: Sampler | None = None
+        self._holder: Identity | None = None
+        self._unattended_since = time.monotonic()
+        for view, port, allowed in (
+            (at.prometheus_view, at.prometheus, views.PROMETHEUS),
+            (at.alertmanager_view, at.alertmanager, views.ALERTMANAGER),
+        ):
+            views.serve(view, views.read_only(views.forward_to(port), allowed))
+        views.serve(at.webhook, views.webhook(self._paged))
+
+    def status(self) -> Status:
+        return Status(
+            self._launcher,
+            self._use_case.stack_hash,
+            self._services.dead(),
+            self._monitor.lost(),
+            self._load.running and not self._load.lost,
+            self._fault is not None,
+        )
+
+    def hold(self, holder: Identity | None) -> None:
+        """The load runs for as long as its holder lives; with none, for half an hour."""
+        self._holder, self._unattended_since = holder, time.monotonic()
+
+    @exclusive
+    def restore(self) -> None:
+        """Every service on the healthy revision, with new data and new logs."""
+        self._load.stop()
+        if self._pristine and not self._services.dead():
+            return
+        names = self._use_case.spec.services
+        self._services.stop(names, grace=0)
+        renew(self._layout.data)
+        renew(self._layout.logs)
+        origin = Repository(self._layout.origin)
+        self._release = Release(origin, origin.resolve())
+        self._services.start(names, self._release)
+        self._monitor.wait_ready()
+        self._fault = None
+        self._pristine = True
+
+    @exclusive
+    def deploy(self, release: Release, as_fault: bool = False) -> None:
+        """Restart the workspace's services, and any other whose settings change."""
+        assert self._release
+        names = [
+            name
+            for name, service in self._use_case.spec.services.items()
+            if service.from_workspace or release.env.get(name) != self._release.env.get(name)
+        ]
+        self._pristine, self._release = False, release
+        self._services.stop(names)
+        if as_fault:
+            self._fault = release
+            self._services.save_data()
+        self._services.start(names, release)
+        self._load.set_up_again()
+
+    @exclusive
+    def roll_back(self) -> None:
+        """Stop the load, and put code and data back to how they were when the fault went in."""
+        self._load.stop()
+        if not self._fault:
+            return
+        names = self._use_case.spec.services
+        self._release = self._fault
+        self._services.stop(names, grace=0)
+        if self._layout.snapshot.exists():
+            copy(self._layout.snapshot, self._layout.data)
+        else:
+            renew(self._layout.data)
+        self._services.start(names, self._fault)
+
+    @exclusive
+    def start_load(self, load: Load, warm_up: bool = False) -> str | None:
+        """A warm-up is always the same, and its traces are meant to stay."""
+        self._pristine = self._pristine and warm_up
+        self._unattended_since = time.monotonic()
+        seed = 0 if warm_up else secrets.randbits(63)
+        target = url(self._addresses.services[load.service])
+        return self._load.start(load, target, self._timeline, seed)
+
+    @exclusive
+    def stop_load(self) -> None:
+        self._load.stop()
+
+    @exclusive
+    def wipe_alertmanager(self) -> None:
+        self._monitor.wipe_alertmanager()
+
+    @exclusive
+    def record(self, timeline: Timeline, watch: Watch) -> None:
+        self._stop_recording()
+        self._pristine, self._timeline = False, timeline
+        self._sampler = Sampler(self._monitor.prometheus, timeline, watch, self._trouble)
+
+    @exclusive
+    def stop_recording(self) -> None:
+        self._stop_recording()
+
+    def tend(self) -> None:
+        """Called every second: no load runs, and nothing grows without bound, unwatched."""
+        for log in (*self._layout.logs.glob("*.log"), *self._layout.own_logs.glob("*.log")):
+            with suppress(OSError):
+                logs.trim(log)
+        self._services.limit_memory()
+        if self._holder:
+            reason = None if self._holder.process() else "The command that held the stack died."
+        elif time.monotonic() - self._unattended_since > UNATTENDED_SECONDS:
+            reason = f"Nobody took the incident for {UNATTENDED_SECONDS // 60} minutes."
+        else:
+            reason = None
+        if reason and self._load.running and self.turn.acquire(blocking=False):
+            try:
+                self._note("unattended", reason=reason)
+                self._stop_recording()
+            finally:
+                self.turn.release()
+
+    def _stop_recording(self) -> None:
+        self._load.stop()
+        if self._sampler:
+            self._sampler.stop()
+        self._timeline = self._sampler = None
+
+    def _trouble(self) -> str | None:
+        if lost := self._monitor.lost():
+            return f"{lost[0].capitalize()} is gone."
+        return "The load generator is gone." if self._load.lost else None
+
+    def _paged(self, alerts: list[dict[str, Any]]) -> None:
+        for alert in alerts:
+            self._note("paged", labels=alert.get("labels"), annotations=alert.get("annotations"))
+
+    def _note(self, kind: str, **fields: Any) -> None:
+        if timeline := self._timeline:
+            with suppress(CannotJudge):
+                timeline.append(kind, **fields)

@@ -1,0 +1,3 @@
+"""What users write: stack.toml, scenario.toml and rule files, loaded and checked."""
+
+__all__: list[str] = []

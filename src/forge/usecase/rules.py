@@ -1,0 +1,129 @@
+"""Prometheus rule files, and the series that an alert reads."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import promql_parser
+import yaml
+from promql_parser import MatchOp
+
+from forge.errors import BadInput
+from forge.store import read_text
+
+OPERATORS = (
+    (MatchOp.Equal, "="),
+    (MatchOp.NotEqual, "!="),
+    (MatchOp.Re, "=~"),
+    (MatchOp.NotRe, "!~"),
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An alerting rule, or a recording rule where `records` is true."""
+
+    name: str
+    records: bool
+    expr: str
+    labels: Mapping[str, str]
+    file: Path
+    group: str
+    written: Mapping[str, Any]
+
+    @property
+    def ambient(self) -> bool:
+        return self.labels.get("role") == "ambient"
+
+
+def read_rules(path: Path) -> list[Rule]:
+    try:
+        # Every value stays text, as Prometheus reads it: `severity: no` is no boolean.
+        document = yaml.load(read_text(path), _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise BadInput(f"{path}: not valid YAML: {error}.") from None
+    if document is None:
+        return []
+    groups = _listed(document, "groups", path)
+    return [_rule(path, group, rule) for group in groups for rule in _listed(group, "rules", path)]
+
+
+class _TextLoader(yaml.SafeLoader):
+    pass
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+
+
+def _listed(holder: object, key: str, path: Path) -> list[dict[str, Any]]:
+    items = (holder[key] or []) if isinstance(holder, dict) and key in holder else None
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise BadInput(f"{path}: expected a list under `{key}:`, as in any Prometheus rule file.")
+    return items
+
+
+def _rule(path: Path, group: Mapping[str, Any], written: Mapping[str, Any]) -> Rule:
+    name, expr = written.get("alert") or written.get("record"), written.get("expr")
+    if not isinstance(name, str) or not isinstance(expr, str):
+        raise BadInput(f"{path}: rule {name or written} needs `alert` or `record`, and `expr`.")
+    parse(expr, f"{path}: rule {name}")
+    shared, own = group.get("labels") or {}, written.get("labels") or {}
+    if not isinstance(shared, dict) or not isinstance(own, dict):
+        raise BadInput(f"{path}: rule {name}: write `labels` as lines of `name: value`.")
+    return Rule(
+        name, "record" in written, expr, shared | own, path, str(group.get("name")), written
+    )
+
+
+def parse(expr: str, where: str = "PromQL") -> promql_parser.Expr:
+    try:
+        return promql_parser.parse(expr)
+    except ValueError as error:
+        raise BadInput(f"{where}: not valid PromQL: {error}.") from None
+
+
+def nodes(expr: str) -> list[promql_parser.Expr]:
+    found: list[promql_parser.Expr] = []
+    promql_parser.walk(parse(expr), found.append)
+    return found
+
+
+def selectors(alert: str, rules: Sequence[Rule]) -> list[str]:
+    """The scraped series that an alert reads, followed through any recording rules."""
+    found: dict[str, None] = {}
+    pending = [rule for rule in rules if rule.name == alert and not rule.records]
+    followed: set[str | None] = set()
+    while pending:
+        for selector in _selectors_in(nodes(pending.pop().expr)):
+            recorded = [rule for rule in rules if rule.records and rule.name == selector.name]
+            if not recorded:
+                found[_written(selector)] = None
+            elif selector.name not in followed:
+                followed.add(selector.name)
+                pending += recorded
+    return list(found)
+
+
+def _selectors_in(tree: Iterable[promql_parser.Expr]) -> Iterable[promql_parser.VectorSelector]:
+    for node in tree:
+        if isinstance(node, promql_parser.MatrixSelector):
+            yield node.vector_selector
+        elif isinstance(node, promql_parser.VectorSelector):
+            yield node
+
+
+def _written(selector: promql_parser.VectorSelector) -> str:
+    # The parser's own printer drops the escapes in values, and keeps `offset`.
+    matchers = ",".join(
+        f"{matcher.name}{sign}{json.dumps(matcher.value, ensure_ascii=False)}"
+        for matcher in selector.matchers.matchers
+        for operator, sign in OPERATORS
+        if matcher.op == operator
+    )
+    return (selector.name or "") + (f"{{{matchers}}}" if matchers else "")
