@@ -39,11 +39,16 @@ class Entry(BaseModel):
     note: str = ""
     choices: dict[str, Any] = {}  # what the person chose along with the decision
 
+    def require_open(self) -> None:
+        if self.decision:
+            raise BadInput(f"{self.id} is already decided: {self.decision}, {self.decided}.")
+
 
 class ReviewQueue:
-    def __init__(self, folder: Path | str | None = None, *, notifies: bool = True) -> None:
+    def __init__(self, folder: Path | str | None = None, *, max_notices: float = math.inf) -> None:
+        """After `max_notices`, this instance adds quietly, so that one outage is not a storm."""
         self.folder = Path(folder) if folder else state() / "review"
-        self._notifies = notifies
+        self._notices_left = max_notices
 
     def add(self, entry: Entry) -> Entry:
         """Ask a person. An open entry of that id is updated quietly; a decided one opens again."""
@@ -53,7 +58,9 @@ class ReviewQueue:
             if earlier and waiting:
                 entry = entry.model_copy(update={"created": earlier.created})
             self._write(entry)
-        if self._notifies and not waiting:
+            announce = not waiting and self._notices_left > 0
+            self._notices_left -= announce
+        if announce:
             notify.send(
                 f"Review needed: {entry.title}", f"Run: forge review show {entry.id}", warning=True
             )
@@ -76,8 +83,7 @@ class ReviewQueue:
         """The first decision stands, since someone may already have acted on it."""
         with locked(self._lock):
             entry = self.get(typed_id)
-            if entry.decision:
-                raise BadInput(f"{entry.id} is already decided: {entry.decision}, {entry.decided}.")
+            entry.require_open()
             return self._write(_decided(entry, decision, note, choices))
 
     def withdraw(self, entry_id: str, note: str) -> None:

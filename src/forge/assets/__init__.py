@@ -1,0 +1,35 @@
+"""Audit generated pictures against their lore, and mend those that fail."""
+
+from forge.assets.auditor import ContinuityAuditor
+from forge.assets.batch import run_batch
+from forge.assets.findings import Audit, Category
+from forge.assets.loop import RemediationLoop
+from forge.assets.lore_files import load_lore
+from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob
+from forge.assets.renderers.comfyui import ComfyUIRenderer
+from forge.assets.renderers.command import CommandRenderer
+from forge.assets.renderers.endpoint import ImagesRenderer
+from forge.assets.renderers.example import ExampleRenderer
+from forge.assets.shots import Shot, load_shots
+from forge.assets.takes import ShotAttempt, ShotResult, Status
+
+__all__ = [
+    "Audit",
+    "Category",
+    "ComfyUIRenderer",
+    "CommandRenderer",
+    "ContinuityAuditor",
+    "ExampleRenderer",
+    "ImagesRenderer",
+    "RemediationLoop",
+    "RenderFailed",
+    "RenderJob",
+    "Renderer",
+    "Shot",
+    "ShotAttempt",
+    "ShotResult",
+    "Status",
+    "load_lore",
+    "load_shots",
+    "run_batch",
+]

@@ -1,0 +1,136 @@
+"""Many shots side by side, and what a batch leaves behind: results, a contact sheet, lessons."""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from forge.assets.findings import Finding
+from forge.assets.loop import RemediationLoop
+from forge.assets.recipes import KIND, Recipe
+from forge.assets.renderers.base import BaseRenderer
+from forge.assets.sheet import write_sheet
+from forge.assets.shots import Shot
+from forge.assets.takes import ShotResult, Status
+from forge.errors import BadInput, CannotJudge
+from forge.lessons import Logged, log_incident
+from forge.remediation.names import now, stable_id
+from forge.store import locked, read_json, require_version, write_json
+
+BATCH_VERSION = 1
+
+
+def run_batch(
+    loop: RemediationLoop,
+    shots: Sequence[Shot],
+    *,
+    jobs: int = 4,
+    fresh: bool = False,
+    on_result: Callable[[ShotResult], object] = lambda result: None,
+) -> list[ShotResult]:
+    """Results in the order of `shots`. They are also in results.json and contact-sheet.html."""
+    _check(loop, shots)
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(loop.out / "batch.json", wait_seconds=0))
+        except CannotJudge:
+            raise BadInput(
+                f"Another batch is running in {loop.out}. Choose another --out."
+            ) from None
+        if fresh or not (loop.out / "batch.json").exists():
+            batch = {"batch_version": BATCH_VERSION, "id": stable_id("batch", loop.out, now())}
+            write_json(loop.out / "batch.json", batch)
+        (loop.out / "final").mkdir(exist_ok=True)
+        results = _side_by_side(loop, shots, jobs, fresh, on_result)
+        write_json(
+            loop.out / "results.json", [result.model_dump(mode="json") for result in results]
+        )
+        write_sheet(results, loop.out)
+    return results
+
+
+def log_lessons(results: Sequence[ShotResult], out: Path, ledger: Path) -> list[Logged]:
+    """One occurrence for each kind of failure. A resumed batch is the same occurrence."""
+    batch = read_json(out / "batch.json")
+    require_version(batch, "batch_version", BATCH_VERSION, out / "batch.json")
+    kinds: dict[str, tuple[Finding, dict[str, ShotResult]]] = {}
+    for result in results:
+        for finding in (finding for attempt in result.attempts for finding in attempt.findings):
+            kinds.setdefault(finding.kind, (finding, {}))[1][result.shot_id] = result
+    logged = []
+    for kind, (finding, hit) in kinds.items():
+        mended = next((r.attempts[-1] for r in hit.values() if r.status is Status.REMEDIATED), None)
+        shots = ", ".join(list(hit)[:5]) + (f" and {len(hit) - 5} more" if len(hit) > 5 else "")
+        cause = mended.root_cause if mended and mended.tier == 2 else ""
+        logged.append(
+            log_incident(
+                id=_lesson_id(kind),
+                title=f"Generated pictures fail their audit: {kind}",
+                root_cause=" ".join(f"{cause} {finding.report} Shots: {shots}.".split()),
+                fix=" ".join(f"Tier {mended.tier}: {mended.prompt}".split()) if mended else None,
+                occurrence=batch["id"],
+                file=ledger,
+            )
+        )
+    return logged
+
+
+def _lesson_id(kind: str) -> str:
+    digested = stable_id(f"{KIND} {kind}", kind)
+    # The digest is needed only where the readable part lost something.
+    return digested.rpartition("-")[0] if kind.isascii() and len(kind) <= 40 else digested
+
+
+def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
+    """Whatever the user must correct, before the first render."""
+    if loop.out.exists() and not loop.out.is_dir():
+        raise BadInput(f"--out {loop.out} is a file. Name a folder.")
+    for shot in shots:
+        loop.canon(shot)
+        if shot.image and Path(shot.image).resolve().is_relative_to(loop.out / "final"):
+            raise BadInput(
+                f"Shot {shot.shot_id}: its image is in {loop.out / 'final'}, which this batch "
+                "rewrites. Choose another --out."
+            )
+    for skill in loop.auditor.skills.all():
+        if skill.kind == KIND:
+            Recipe.of(skill)
+    if isinstance(loop.renderer, BaseRenderer):
+        loop.renderer.check(shots)
+
+
+def _side_by_side(
+    loop: RemediationLoop,
+    shots: Sequence[Shot],
+    jobs: int,
+    fresh: bool,
+    on_result: Callable[[ShotResult], object],
+) -> list[ShotResult]:
+    waiting = iter(list(shots))
+    finished: queue.SimpleQueue[ShotResult | BaseException] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            while not loop.stopping.is_set() and (shot := next(waiting, None)):
+                finished.put(loop.remediate(shot, fresh=fresh))
+        except BaseException as error:
+            finished.put(error)
+
+    # Daemons, unlike a pool's threads, do not make Ctrl-C wait for a slow model.
+    loop.stopping.clear()
+    for _ in range(min(jobs, len(shots))):
+        threading.Thread(target=work, daemon=True).start()
+    results = {}
+    try:
+        for _ in shots:
+            if isinstance(result := finished.get(), BaseException):
+                raise result
+            results[result.shot_id] = result
+            on_result(result)
+    except BaseException:
+        loop.stopping.set()
+        if isinstance(loop.renderer, BaseRenderer):
+            loop.renderer.cancel()
+        raise
+    return [results[shot.shot_id] for shot in shots]

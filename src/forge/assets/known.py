@@ -1,0 +1,42 @@
+"""Tier 1: the fix that the skills already hold, with no model call."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from forge.assets.canon import Canon
+from forge.assets.findings import Finding
+from forge.assets.recipes import KIND, STARTERS, Recipe
+from forge.remediation import Skill, SkillRegistry
+
+
+@dataclass(frozen=True)
+class KnownFix:
+    prompt: str
+    skills: tuple[Skill, ...]
+    new_seed: bool
+
+
+def asset_skills() -> SkillRegistry:
+    """The skills of this home, over the starter templates."""
+    return SkillRegistry(starters=STARTERS)
+
+
+def known_fix(
+    registry: SkillRegistry,
+    min_confidence: float,
+    prompt: str,
+    canon: Canon,
+    findings: Sequence[Finding],
+    used: Collection[str] = (),
+) -> KnownFix | None:
+    """The best unused skill for each finding, all applied to one prompt."""
+    chosen: dict[str, Skill] = {}
+    for finding in findings:
+        fitting = registry.find(KIND, finding.observed, min_confidence)
+        if skill := next((skill for skill in fitting if skill.id not in used), None):
+            chosen[skill.id] = skill
+    recipes = [Recipe.of(skill) for skill in chosen.values()]
+    for recipe in recipes:
+        prompt = recipe.apply(prompt, canon, findings)
+    new_seed = any(recipe.new_seed for recipe in recipes)
+    return KnownFix(prompt, tuple(chosen.values()), new_seed) if chosen else None

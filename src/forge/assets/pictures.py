@@ -1,0 +1,148 @@
+"""Open a still, an animated image or a folder of frames, within limits."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, ImageOps, ImageSequence
+
+from forge.errors import BadInput
+
+SUFFIXES = {
+    "PNG": ".png",
+    "JPEG": ".jpg",
+    "WEBP": ".webp",
+    "GIF": ".gif",
+    "TIFF": ".tif",
+    "BMP": ".bmp",
+    "AVIF": ".avif",
+    "PPM": ".ppm",
+}
+FRAME_SUFFIXES = {*SUFFIXES.values(), ".jpeg", ".tiff"}
+MOST_PIXELS = 64_000_000
+MOST_BYTES = 256 * 2**20
+MOST_FRAMES = 2000
+MOST_SHOT_PIXELS = 5_000_000_000
+WORKING_SIDE = 768
+GLANCE_SIDE = 32
+
+# Pillow warns at 89 megapixels, before Forge can refuse the image in its own words.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
+
+
+class Unreadable(BadInput):
+    """A picture that is missing, corrupt or too large."""
+
+
+@dataclass(frozen=True)
+class Footage:
+    """A glance at every frame, and a good look at the first, the middle and the last."""
+
+    glances: tuple[Image.Image, ...]
+    samples: dict[int, Image.Image]  # by frame number, from 1
+
+
+def load(path: Path) -> Footage:
+    glances, samples, pixels = [], {}, 0
+    with _explained(path):
+        for number, (frame, count) in enumerate(_frames(path), 1):
+            pixels += frame.width * frame.height
+            if count > MOST_FRAMES or pixels > MOST_SHOT_PIXELS:
+                raise Unreadable(f"{path} is over {MOST_FRAMES} frames or 5 gigapixels. Split it.")
+            flat = _flattened(frame)
+            glances.append(flat.resize((GLANCE_SIDE, GLANCE_SIDE), Image.Resampling.BOX))
+            if number in (1, (count + 1) // 2, count):
+                flat.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.LANCZOS)
+                samples[number] = flat
+    return Footage(tuple(glances), samples)
+
+
+def frame_files(folder: Path) -> list[Path]:
+    """In the order that people count: frame2 comes before frame10."""
+
+    def natural(path: Path) -> list[str | int]:
+        return [int(p) if n % 2 else p for n, p in enumerate(re.split(r"(\d+)", path.name.lower()))]
+
+    files = (path for path in folder.iterdir() if path.suffix.lower() in FRAME_SUFFIXES)
+    return sorted((path for path in files if not path.name.startswith(".")), key=natural)
+
+
+def suffix(path: Path) -> str:
+    """The ending that fits what the file holds, whatever it is called. A folder has none."""
+    if path.is_dir():
+        return ""
+    with _opened(path) as image:
+        return SUFFIXES.get(image.format or "", ".jpg")  # A camera's JPEG opens as MPO.
+
+
+def encoded(image: Image.Image, kind: str = "PNG") -> bytes:
+    file = io.BytesIO()
+    image.save(file, kind, quality=88)
+    return file.getvalue()
+
+
+def _frames(path: Path) -> Iterator[tuple[Image.Image, int]]:
+    if path.is_dir():
+        if not (files := frame_files(path)):
+            raise Unreadable(f"The folder {path} holds no frames (PNG, JPEG, WebP and the like).")
+        for file in files:
+            with _opened(file) as image:
+                image.load()
+                yield image, len(files)
+        return
+    with _opened(path) as image:
+        if image.format == "MPO":  # Its further frames are previews and depth maps.
+            yield image, 1
+            return
+        count = getattr(image, "n_frames", 1)
+        for frame in ImageSequence.Iterator(image):
+            _require_size(frame, path)
+            yield frame, count
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    if not path.is_file():
+        raise Unreadable(f"There is no image at {path}.")
+    if path.stat().st_size > MOST_BYTES:
+        raise Unreadable(f"{path} is too large: the limit is {MOST_BYTES // 2**20} MB.")
+    Image.init()
+    formats = [name for name in SUFFIXES if name in Image.OPEN]
+    with _explained(path), Image.open(path, formats=formats) as image:
+        _require_size(image, path)
+        yield image
+
+
+def _require_size(image: Image.Image, path: Path) -> None:
+    if image.width * image.height > MOST_PIXELS:
+        raise Image.DecompressionBombError(path)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except Image.DecompressionBombError:
+        limit = MOST_PIXELS // 10**6
+        raise Unreadable(f"{path} is too large: the limit is {limit} megapixels.") from None
+    except Image.UnidentifiedImageError:
+        raise Unreadable(f"{path} is corrupt, or is not {', '.join(SUFFIXES)}.") from None
+    except Exception as error:  # Pillow's decoders raise nearly anything on a damaged file.
+        raise Unreadable(f"{path} is corrupt: {error}.") from None
+
+
+def _flattened(frame: Image.Image) -> Image.Image:
+    """Upright 8-bit RGB, with grey behind what is transparent."""
+    frame = ImageOps.exif_transpose(frame)
+    if frame.mode.startswith("I"):  # 16 bits, which a plain conversion would clip to white
+        frame = frame.convert("I").point(lambda value: value / 257)
+    if not frame.has_transparency_data:
+        return frame.convert("RGB")
+    backdrop = Image.new("RGBA", frame.size, (128, 128, 128, 255))
+    return Image.alpha_composite(backdrop, frame.convert("RGBA")).convert("RGB")

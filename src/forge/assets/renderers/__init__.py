@@ -1,0 +1,1 @@
+"""What turns a prompt into a picture. The public names are in `forge.assets`."""

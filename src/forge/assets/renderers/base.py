@@ -1,0 +1,48 @@
+"""What every renderer takes and gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from forge.assets.shots import Shot
+from forge.errors import CannotJudge
+
+
+class RenderFailed(CannotJudge):
+    """This one picture could not be made. A renderer that is gone raises plain CannotJudge."""
+
+
+@dataclass(frozen=True)
+class RenderJob:
+    shot_id: str
+    prompt: str
+    seed: int
+    output: Path
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    timeout_seconds: float = 900
+
+
+class Renderer(Protocol):
+    def dispatch_shots(self, shots: Sequence[RenderJob]) -> Sequence[Path]:
+        """Render each job to its `output`, and return where the pictures are. Threads share it."""
+
+
+class BaseRenderer(ABC):
+    """A renderer that makes one picture at a time, and that a batch can check and stop."""
+
+    def dispatch_shots(self, shots: Sequence[RenderJob]) -> list[Path]:
+        for job in shots:
+            job.output.parent.mkdir(parents=True, exist_ok=True)
+            self.render(job)
+        return [job.output for job in shots]
+
+    @abstractmethod
+    def render(self, job: RenderJob) -> None: ...
+
+    def check(self, shots: Sequence[Shot]) -> None:  # noqa: B027
+        """Raise now whatever would stop every one of these shots."""
+
+    def cancel(self) -> None:  # noqa: B027
+        """Stop the renders that are under way."""

@@ -1,0 +1,133 @@
+"""A ComfyUI workflow in API format, and the inputs that each shot fills in."""
+
+import copy
+import difflib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from forge.assets.shots import column_name
+from forge.errors import BadInput
+from forge.store import read_json
+
+ALWAYS_GIVEN = ("prompt", "seed", "shot_id")
+
+
+class Binding(NamedTuple):
+    column: str
+    node: str
+    input: str
+
+
+@dataclass(frozen=True)
+class Workflow:
+    graph: Mapping[str, Any]
+    bindings: tuple[Binding, ...]
+    output_node: str | None
+
+    def filled(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The graph for one shot. An empty cell leaves the workflow's own value."""
+        graph = copy.deepcopy(dict(self.graph))
+        for column, node, name in self.bindings:
+            if column in values:
+                inputs = graph[node]["inputs"]
+                inputs[name] = _like(inputs[name], values[column], f"{column} ({node}.{name})")
+        return graph
+
+
+def load_workflow(path: Path, binds: Sequence[str], output_node: str | None) -> Workflow:
+    graph = _graph(path)
+    bindings = [_binding(text, graph, path) for text in binds]
+    bound = {binding.column for binding in bindings}
+    if "prompt" not in bound:
+        bindings.append(_positive_prompt(graph, path))
+    if "seed" not in bound:
+        # ComfyUI answers an unchanged graph from its cache, so the seed must reach it.
+        bindings += [
+            Binding("seed", node, name)
+            for node, spec in graph.items()
+            for name in ("seed", "noise_seed")
+            if isinstance(spec["inputs"].get(name), int)
+        ]
+    if output_node is not None and output_node not in graph:
+        raise BadInput(f"--output-node: {path} has no node {output_node}. It has {_nodes(graph)}.")
+    savers = [node for node, spec in graph.items() if spec["class_type"].startswith("Save")]
+    if output_node is None and len(savers) > 1:
+        raise BadInput(f"{path} saves at nodes {', '.join(savers)}. Choose one with --output-node.")
+    return Workflow(graph, tuple(bindings), output_node or next(iter(savers), None))
+
+
+def require_columns(workflow: Workflow, columns: Collection[str]) -> None:
+    known = [*ALWAYS_GIVEN, *sorted(columns)]
+    for binding in workflow.bindings:
+        if binding.column not in known:
+            raise BadInput(
+                f"--bind: no shot has a column {binding.column}. Use {', '.join(known)}."
+            )
+
+
+def _graph(path: Path) -> dict[str, Any]:
+    graph = read_json(path)
+    if isinstance(graph, dict) and isinstance(graph.get("nodes"), list):
+        raise BadInput(
+            f"{path} is in the format of ComfyUI's editor, which its API does not take. Open it in "
+            "ComfyUI and choose Export (API) from the Workflow or File menu; in older releases, "
+            "turn on the dev mode options and choose Save (API Format)."
+        )
+    if isinstance(graph, dict) and isinstance(graph.get("prompt"), dict):  # a whole request
+        graph = graph["prompt"]
+    if not isinstance(graph, dict) or not graph:
+        raise BadInput(f"{path} is not a ComfyUI workflow. Save one with Export (API).")
+    for node, spec in graph.items():
+        fields = spec if isinstance(spec, dict) else {}
+        if not (
+            isinstance(fields.get("class_type"), str) and isinstance(fields.get("inputs"), dict)
+        ):
+            raise BadInput(
+                f"{path}: {node} has no class_type or inputs. Save it with Export (API)."
+            )
+    return graph
+
+
+def _binding(text: str, graph: Mapping[str, Any], path: Path) -> Binding:
+    column, _, target = (part.strip() for part in text.partition("="))
+    node, _, name = target.partition(".")
+    name = name.removeprefix("inputs.")
+    if not (column and node and name):
+        raise BadInput(f"--bind {text}: write COLUMN=NODE.INPUT, such as prompt=6.text.")
+    if node not in graph:
+        raise BadInput(f"--bind {text}: {path} has no node {node}. It has {_nodes(graph)}.")
+    if name not in (inputs := graph[node]["inputs"]):
+        nearest = ", ".join(difflib.get_close_matches(name, inputs, n=10, cutoff=0))
+        raise BadInput(f"--bind {text}: node {node} has no input {name}. It has {nearest}.")
+    return Binding(column_name(column), node, name)
+
+
+def _positive_prompt(graph: Mapping[str, Any], path: Path) -> Binding:
+    links = (spec["inputs"].get("positive") for spec in graph.values())
+    sources = {str(link[0]) for link in links if isinstance(link, list) and link}
+    texts = [n for n in sources if n in graph and isinstance(graph[n]["inputs"].get("text"), str)]
+    if len(texts) != 1:
+        raise BadInput(
+            f"Say where the prompt goes, as in --bind prompt=6.text. {path} has {_nodes(graph)}."
+        )
+    return Binding("prompt", texts[0], "text")
+
+
+def _nodes(graph: Mapping[str, Any]) -> str:
+    return ", ".join(f"{node} ({spec['class_type']})" for node, spec in list(graph.items())[:30])
+
+
+def _like(current: Any, value: Any, what: str) -> Any:
+    """A CSV holds only text, so a cell takes the type of the input that it replaces."""
+    if isinstance(current, str):
+        return str(value)
+    if not isinstance(value, str) or not isinstance(current, int | float):
+        return value
+    try:
+        if isinstance(current, bool):
+            return {"true": True, "false": False}[value.lower()]
+        return int(value) if value.lstrip("-").isdecimal() else float(value)
+    except (KeyError, ValueError):
+        raise BadInput(f"{what} takes a value like {current}, not {value!r}.") from None

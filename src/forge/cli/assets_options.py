@@ -1,0 +1,75 @@
+"""The options of `forge assets`, and the renderer that they choose."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from forge.assets import ComfyUIRenderer, CommandRenderer, ExampleRenderer, ImagesRenderer, Renderer
+from forge.errors import BadInput
+
+
+def _option(name: str, metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, **more)
+
+
+Text, Number = str | None, float | None
+Lore = Annotated[Path | None, _option("--lore", "FILE", "The lore, in Markdown or JSON.")]
+Out = Annotated[Path, _option("--out", "DIR", "Where the pictures go. A batch there resumes.")]
+Jobs = Annotated[int, _option("--jobs", "N", "Shots side by side.", min=1, max=256)]
+MaxIterations = Annotated[int | None, _option("--max-iterations", "N", "Regenerations a shot (3).")]
+MaxSeconds = Annotated[Number, _option("--max-seconds", "S", "Time for one shot (3600).")]
+MaxModelCalls = Annotated[int | None, _option("--max-model-calls", "N", "Fixes asked a shot (10).")]
+MinConfidence = Annotated[Number, _option("--min-confidence", "P", "For a skill to be used (0.5).")]
+RenderTimeout = Annotated[Number, _option("--render-timeout", "S", "Time for one render (900).")]
+AuditOnly = Annotated[bool, typer.Option("--audit-only", help="Judge, and regenerate nothing.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Start every shot over instead of resuming.")]
+RendererCmd = Annotated[
+    Text, _option("--renderer-cmd", "CMD", "Render with this program: {prompt, seed, output} in.")
+]
+ComfyUI = Annotated[Text, _option("--comfyui", "URL", "Render on this ComfyUI server.")]
+Workflow = Annotated[Path | None, _option("--workflow", "FILE", "Its workflow, in API format.")]
+Binds = Annotated[
+    list[str] | None, _option("--bind", "COLUMN=NODE.INPUT", "Fill an input: prompt=6.text.")
+]
+OutputNode = Annotated[Text, _option("--output-node", "NODE", "The node that saves the picture.")]
+ImagesUrl = Annotated[Text, _option("--images-url", "URL", "Render on this OpenAI-style API.")]
+ImagesModel = Annotated[
+    Text, _option("--images-model", "NAME", "Its model. Key: FORGE_IMAGES_KEY.")
+]
+ImagesSize = Annotated[Text, _option("--images-size", "WxH", "The size to ask it for.")]
+Example = Annotated[
+    bool, typer.Option("--example-renderer", help="Render with the demo's cartoon.")
+]
+
+
+def chosen_renderer(
+    command: Text,
+    comfyui: tuple[Text, Path | None, list[str] | None, Text],
+    images: tuple[Text, Text, Text],
+    example: bool,
+) -> Renderer | None:
+    given = {
+        "--renderer-cmd": command is not None,
+        "--comfyui": any(comfyui),
+        "--images-url": any(images),
+        "--example-renderer": example,
+    }
+    if sum(given.values()) > 1:
+        flags = " and ".join(flag for flag, is_given in given.items() if is_given)
+        raise BadInput(f"Choose one renderer: there are options for {flags}.")
+    if any(comfyui):
+        url, workflow, binds, output_node = comfyui
+        if not (url and workflow):
+            raise BadInput("ComfyUI needs both --comfyui URL and --workflow FILE.")
+        return ComfyUIRenderer(url, workflow, binds or (), output_node)
+    if any(images):
+        url, model, size = images
+        if not (url and model):
+            raise BadInput(
+                "An images endpoint needs both --images-url URL and --images-model NAME."
+            )
+        return ImagesRenderer(url, model, size=size)
+    if command is not None:
+        return CommandRenderer(command)
+    return ExampleRenderer() if example else None

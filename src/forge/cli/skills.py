@@ -1,0 +1,64 @@
+"""`forge skills`: the known fixes."""
+
+from typing import Annotated
+
+import typer
+
+from forge.assets.known import asset_skills
+from forge.cli.terminal import Json, say, say_json, say_table
+from forge.remediation import Skill
+
+group = typer.Typer(no_args_is_help=True, help="List, show or forget the known fixes.")
+Id = Annotated[str, typer.Argument(metavar="ID", help="A skill's id, or the start of it.")]
+
+
+@group.command("list")
+def list_(as_json: Json = False) -> None:
+    """List the skills, learned ones and starters."""
+    skills = asset_skills().all()
+    if as_json:
+        say_json([_document(skill) for skill in skills])
+        return
+    say_table(
+        ("ID", "KIND", "CONFIDENCE", "HELD", "FAILED", "TITLE"),
+        [(s.id, s.kind, f"{s.confidence:.2f}", s.successes, s.failures, s.title) for s in skills],
+    )
+
+
+@group.command()
+def show(skill_id: Id, as_json: Json = False) -> None:
+    """Show what a skill matches, where it came from, how it has fared, and its fix."""
+    registry = asset_skills()
+    skill = registry.get(skill_id)
+    if as_json:
+        say_json(_document(skill))
+        return
+    path = registry.path(skill.id)
+    say(f"{skill.id} ({skill.kind}): {skill.title}")
+    say(
+        f"Confidence {skill.confidence:.2f}, successes {skill.successes}, failures {skill.failures}"
+    )
+    say(f"File: {path if path.exists() else 'none until it is first used'}")
+    for heading, pairs in (("Matches", skill.match), ("Origin", skill.origin)):
+        say("\n".join(["", f"{heading}:", *(f"  {key}: {text}" for key, text in pairs.items())]))
+    say(f"\nFix:\n{skill.fix.rstrip()}")
+
+
+@group.command()
+def forget(skill_id: Id, as_json: Json = False) -> None:
+    """Stop using a skill."""
+    registry = asset_skills()
+    forgotten = registry.forget(skill_id)
+    if as_json:
+        say_json({"id": forgotten, "forgotten": True})
+        return
+    marker = registry.path(forgotten)
+    say(f"Forgot {forgotten}." + (f" Delete {marker} to have it back." if marker.exists() else ""))
+
+
+def _document(skill: Skill) -> dict[str, object]:
+    return {**skill.model_dump(exclude={"forgotten"}), "confidence": round(skill.confidence, 3)}
+
+
+app = typer.Typer()
+app.add_typer(group, name="skills")
