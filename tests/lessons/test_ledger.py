@@ -249,10 +249,11 @@ log_incident("worker-fork-race", "T")
     assert log_incident("worker-fork-race", "T").seen_count == count + 1
 
 
-def test_the_installed_command_logs_without_loading_typer(ledger):
+@pytest.mark.parametrize("words", [["forge_incident_log"], ["forge", "lessons", "log"]])
+def test_the_installed_commands_log_without_loading_typer(ledger, words):
     # lesson: log-loads-typer
-    script = Path(sys.executable).with_name("forge_incident_log")
-    command = [sys.executable, "-X", "importtime", script, "--id", "a", "--title", "A"]
+    script = Path(sys.executable).with_name(words[0])
+    command = [sys.executable, "-X", "importtime", script, *words[1:], "--id", "a", "--title", "A"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.stdout, get_lesson("a").title) == ("a\n", "A")

@@ -3,12 +3,13 @@
 import os
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
-
-import typer
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from forge import __version__
 from forge.cli.boundary import run_guarded
+
+if TYPE_CHECKING:
+    import typer
 
 # module in forge.cli -> the commands that its `app` holds, each with its line in `forge --help`
 COMMANDS: dict[str, dict[str, str]] = {
@@ -49,29 +50,28 @@ def summary(command: str) -> str:
     return next(commands[command] for commands in COMMANDS.values() if command in commands)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"forge {__version__}")
-        raise typer.Exit
+def build(asked: str | None) -> "typer.Typer":
+    import typer
 
+    def show_version(asked: bool) -> None:
+        if asked:
+            print(f"forge {__version__}")
+            raise typer.Exit
 
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Forge closes the loop on failures: detect, fix, prove, learn."""
+    option = typer.Option(
+        "--version", callback=show_version, is_eager=True, help="Show the version."
+    )
 
+    def root(version: Annotated[bool, option] = False) -> None:
+        """Forge closes the loop on failures: detect, fix, prove, learn."""
 
-def build(asked: str | None) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(_root)
+    app.callback()(root)
     completing = "_FORGE_COMPLETE" in os.environ
     for module, commands in COMMANDS.items():
         if asked in commands or completing:
@@ -83,5 +83,10 @@ def build(asked: str | None) -> typer.Typer:
 
 
 def main() -> NoReturn:
+    if sys.argv[1:3] == ["lessons", "log"]:
+        # It runs in hooks, and loading Typer would take longer than all the rest of it.
+        from forge.cli.lessons_write import log
+
+        run_guarded(lambda: log(sys.argv[3:]))
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     run_guarded(lambda: build(asked)(prog_name="forge"))
