@@ -59,7 +59,7 @@ def test_an_orphan_is_more_than_seven_days_old_and_only_an_error_exits_1(forge, 
     assert findings(forge, ORPHANS, "--today", "2026-05-04") == ""
     assert "8 days ago" in findings(forge, ORPHANS, "--today", "2026-05-05")
     assert forge("check", "--today", "2026-05-05").code == 0
-    register(project, {"id": ORPHANS, "severity": "error"})
+    register(project, {"id": ORPHANS, "severity": "Error"})
     failed = forge("check", "--today", "2026-05-05")
     assert failed.code == 1
     assert "LESSONS.md:5 [worker-fork-race]" in failed.out
@@ -141,6 +141,7 @@ def test_users_commands_run_at_their_severity(forge, project, ledger):
     ("document", "said"),
     [
         ({"version": 2, "checks": []}, "Upgrade Forge"),
+        ({"version": "1", "checks": []}, 'version is "1"'),
         ([], 'list named "checks"'),
         ({"checks": [{"id": ORPHANS, "severty": "error"}]}, 'Did you mean "severity"'),
         ({"checks": [{"id": ORPHANS, "severity": "fatal"}]}, "severity is 'fatal'"),

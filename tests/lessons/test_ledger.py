@@ -27,6 +27,7 @@ FREE_TEXT = [
     "## 2024-01-05 [worker-fork-race] An old note\n\n- **guard:** be careful\n",
     "## 2024-01-05T10:00 [old] Prose only\n\nWe lost a day.\n\n### Root cause\n\nUs.\n",
     "## YYYY-MM-DDTHH:MM [id] Template\n\n- **incident_id:** id\n- **seen_count:** 1\n",
+    "```\n<!-- forge-lessons-version: 7 -->\n```\n\nOr `<!-- forge-lessons-version: 8 -->`.\n",
     "Conflicts\n=======\n\n```\n<<<<<<< HEAD\n=======\n>>>>>>> theirs\n```\n",
 ]
 UNCLOSED = ["```sh\nmake", "<!-- to do\n", "<pre>\n"]
@@ -156,6 +157,14 @@ def test_a_hand_edited_entry_reads_and_its_notes_survive(ledger):
     )
 
 
+@pytest.mark.parametrize("rule", ["---", "***", "_____"])
+def test_a_footer_under_a_rule_holds_no_occurrences(ledger, rule):
+    footer = f"{rule}\n\nHistory:\n- 2020-01-01 We began.\n"
+    ledger.write_text(ENTRY + footer)
+    assert len(log_incident("worker-fork-race", "A").lesson.recurrences) == 2
+    assert ledger.read_text().endswith(f"\n\n{footer}")
+
+
 def test_a_no_break_space_hides_nothing(ledger):
     # lesson: no-break-space
     ledger.write_text(ENTRY.replace(" ", "\xa0"))
@@ -206,6 +215,13 @@ def test_a_broken_ledger_is_refused_by_line_and_left_alone(forge, ledger, conten
         log_incident("a", "A")
     checked = forge("check")
     assert (checked.code, cause in checked.out, ledger.read_bytes()) == (1, True, content)
+
+
+def test_a_terminal_that_lacks_a_letter_still_gets_the_list(monkeypatch):
+    log_incident("a", "café")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    listed = subprocess.check_output([sys.executable, "-m", "forge", "lessons", "list"])
+    assert rb"caf\xe9" in listed
 
 
 def test_a_write_keeps_the_mode_and_the_link_and_leaves_nothing_behind(project, ledger):

@@ -101,6 +101,33 @@ def test_within_one_minute_the_order_of_the_calls_decides():
     assert not log_incident("a", "A", guard="better.py", guard_status="shipped").guard_due
 
 
+@pytest.mark.parametrize("status", ["shipped", "not-needed"])
+def test_a_script_that_repeats_its_flags_never_settles_a_failed_guard(status):
+    # lesson: repeat-reships-failed-guard
+    flags = {"guard": "t.py", "guard_status": status}
+    assert [log_incident("a", "A", **flags).guard_due for _ in range(4)] == [False, *[True] * 3]
+    assert not update_lesson("a", **flags).guard_due
+
+
+@pytest.mark.parametrize("milder", ["low", "high"])
+def test_a_repeat_keeps_the_worst_blast_radius_and_notes_what_it_replaces(milder):
+    log_incident("a", "A", blast="high (security)", doctrine="4.1", guard="old.py")
+    lesson = log_incident("a", "A", blast=milder, doctrine="4.2", guard="new.py").lesson
+    assert (lesson.blast_radius, lesson.doctrine) == ("high (security)", "4.2")
+    assert all(words in lesson.recurrences[0].note for words in (milder, "4.1", "old.py"))
+    assert update_lesson("a", blast="low").blast_radius == "low"
+
+
+def test_a_date_in_the_future_is_pointed_out(forge):
+    assert "future" not in forge("log", "--id", "a", "--title", "A").err
+    assert "future" in forge("log", "--id", "a", "--title", "A", "--date", "2926-04-27").err
+
+
+def test_a_flag_with_no_value_does_not_swallow_a_switch(forge, ledger):
+    assert forge("log", "--id", "a", "--title", "A", "--fix", "--strict").code == 2
+    assert not ledger.exists()
+
+
 def test_a_guard_marked_shipped_by_hand_can_fail_too(ledger):
     ledger.write_text(LEDGER.replace("proposed", "shipped"))
     assert not log_incident("worker-fork-race", "A", date="2026-04-28").guard_due

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from tests.lessons.sample import ENTRY, LEDGER
@@ -59,6 +60,20 @@ def test_two_branches_that_log_the_same_id_merge_to_the_true_total(forge, git, h
         git.commit(branch)
     git(how, "left")
     assert {one.id: one.seen_count for one in list_lessons()} == {"old": 3, "fresh": 2}
+
+
+def test_without_the_driver_keeping_both_sides_gives_the_true_total(git, ledger):
+    log_incident("a", "A")
+    git.commit()
+    for branch in ("left", "right"):
+        git("switch", "-qc", branch, "main")
+        log_incident("a", "A")
+        git.commit(branch)
+    assert git("merge", "left", check=False) == 1
+    ledger.write_text(re.sub(r"(?m)^[<=>]{7}.*\n", "", ledger.read_text()))
+    assert get_lesson("a").seen_count == 3
+    log_incident("a", "A")
+    assert "seen_count:** 4" in ledger.read_text()
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from forge.lessons.text import printable
 
 
 def say(text: str, end: str = "\n") -> None:
-    print(printable(text), end=end)
+    encoding = sys.stdout.encoding
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), end=end)
 
 
 def tell(text: str) -> None:

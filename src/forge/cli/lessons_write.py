@@ -1,6 +1,6 @@
 """`forge lessons log` and `update`, which share their flags.
 
-These two use argparse: loading Typer takes most of the time that `log` may spend in a hook.
+They use argparse: `log` runs in hooks, and loading Typer would take longer than all its work.
 """
 
 from argparse import ArgumentParser
@@ -66,6 +66,9 @@ def report(lesson: Lesson, as_json: bool, **more: object) -> None:
     else:
         out.say(lesson.id)
     out.tell(out.standing(lesson))
+    # A day's grace: the ledger is in UTC, and the caller's own date may be ahead of it.
+    if (times.day(lesson.latest) - times.today()).days > 1:
+        out.tell(f"{lesson.latest[:10]} is in the future. If that is a slip, edit the entry.")
 
 
 def _parser(prog: str, description: str, required: Sequence[str] = ()) -> ArgumentParser:
@@ -79,9 +82,10 @@ def _parser(prog: str, description: str, required: Sequence[str] = ()) -> Argume
 def _parse(parser: ArgumentParser, words: Sequence[str]) -> dict[str, Any]:
     # Joined to its flag, a value such as `--no-cache` is not taken for a flag itself.
     flags = {*_VALUES, "--date", "--occurrence"}
+    ours = {*flags, "--json", "--strict", "--new"}
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in flags and word not in flags:
+        if joined and joined[-1] in flags and word not in ours:
             joined[-1] += f"={word}"
         else:
             joined.append(word)

@@ -63,12 +63,18 @@ def later_occurrence(
         earlier = unescape_block(entry.text[slice(*span)])
         if not is_blank(earlier) and earlier != changes["prevention"]:
             notes.append(f"Prevention until then: {one_line(earlier)}")
+    if _narrows(changes.get("blast_radius"), lesson.blast_radius):
+        notes.append(f"Blast radius this time: {changes.pop('blast_radius')}")
+    for name in ("doctrine", "eval_check", "blast_radius", "guard"):
+        earlier = getattr(lesson, name)
+        if changes.get(name, earlier) != earlier and earlier.lower() not in ("tbd", *_NOTHING):
+            notes.append(f"{name} until then: {earlier}")
 
-    if (
-        not _names_another_guard(entry, changes)
-        and changes.get("guard_status") == lesson.guard_status
-    ):
-        del changes["guard_status"]  # Repeating the old flags ships nothing new.
+    status = changes.get("guard_status")
+    repeated = status == lesson.guard_status or (status in SETTLED and lesson.guard_failed)
+    if repeated and not _names_another_guard(entry, changes):
+        # A script that repeats its old flags ships nothing new, and mends no failed guard.
+        del changes["guard_status"]
     if _defeats(lesson, time, just_now):
         notes.append(_did_not_hold(lesson))
         reopened = {"guard_status": "proposed", "guard_failed": time, "guard_proved": ""}
@@ -81,6 +87,13 @@ def later_occurrence(
     )
     entry = entry.with_bullets([bullet(with_clock(time), key, " | ".join(notes))])
     return updated(entry, changes, max(time, lesson.latest))
+
+
+def _narrows(blast: str | None, known: str) -> bool:
+    """Whether a repeat reports less than the worst that the lesson has done."""
+    if blast is None or blast == known:
+        return False
+    return fields.blast_rank(blast) < fields.blast_rank(known) or known.startswith(blast)
 
 
 def _defeats(lesson: Lesson, time: str, just_now: bool) -> bool:

@@ -7,7 +7,7 @@ from forge.errors import BadInput
 from forge.lessons.api import require
 from forge.lessons.changes import counted
 from forge.lessons.entry import Entry, bullet
-from forge.lessons.fields import GUARD_TIMES, LEVELS, SETTLED, level_of
+from forge.lessons.fields import GUARD_TIMES, SETTLED, blast_rank
 from forge.lessons.ledger import File, editing, locate
 from forge.lessons.lesson import Lesson, read_lesson
 from forge.lessons.text import escape_inline, is_blank, one_line
@@ -122,7 +122,9 @@ def _with_fields(entry: Entry, ours: Side, theirs: Side, base: Side | None) -> E
         return not base or any(side.entry.value(n) != base.entry.value(n) for n in names)
 
     decider = max(ours, theirs, key=lambda s: (changed(s, *_GUARD), *_guard_rank(s.lesson)))
-    widest = max(ours, theirs, key=lambda s: (changed(s, "blast_radius"), _blast_rank(s.lesson)))
+    widest = max(
+        ours, theirs, key=lambda s: (changed(s, "blast_radius"), blast_rank(s.lesson.blast_radius))
+    )
     set_aside = []
     for name in ("doctrine", "eval_check", "blast_radius", *_GUARD):
         chosen = decider if name in _GUARD else widest if name == "blast_radius" else ours
@@ -175,8 +177,3 @@ def _guard_rank(lesson: Lesson) -> tuple[str, bool, bool]:
     settled = lesson.guard_status in SETTLED
     since = (lesson.guard_settled or lesson.latest) if settled else lesson.guard_failed
     return since or "", bool(lesson.guard_failed), _says_something(lesson.guard_status)
-
-
-def _blast_rank(lesson: Lesson) -> int:
-    level = level_of(lesson.blast_radius)
-    return LEVELS.index(level) if level else -1

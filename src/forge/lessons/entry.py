@@ -26,7 +26,8 @@ _SUBHEADING = re.compile(rf"\n {{0,3}}(#{{3,6}}){SPACE}+([^\r\n]*)")
 _PARAGRAPH = re.compile(r"^[ \t]*+[^\r\n]+(?:\r?\n[ \t]*+[^\r\n]+)*", re.M)
 _BULLET = re.compile(
     rf"^ ?(?P<mark>[-*+•]|\d+[.)]){SPACE}+[*_`]*(?P<time>{TIME})[*_`]*"
-    r"(?:[ \xa0]\(occurrence[ \xa0](?P<key>[^\s)]+)\))?(?P<note>[^\r\n]*(?:\r?\n[ \t]{2,}+\S[^\r\n]*)*)",
+    r"(?:[ \xa0]\(occurrence[ \xa0](?P<key>[^\s)]+)\))?"
+    r"(?P<note>[^\r\n]*(?:\r?\n[ \t]{2,}+\S[^\r\n]*)*)",
     re.M,
 )
 

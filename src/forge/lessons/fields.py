@@ -97,6 +97,11 @@ def level_of(blast: str) -> str | None:
     return found[1].lower() if found else None
 
 
+def blast_rank(blast: str) -> int:
+    level = level_of(blast)
+    return LEVELS.index(level) if level else -1
+
+
 def has_category(blast: str) -> bool:
     return bool(re.search(r"[(\[].*(data.?loss|security|corrupt|regress|customer)", blast, re.I))
 

@@ -20,7 +20,15 @@ from forge.home import home
 from forge.lessons.entry import HEADING, KNOWN_SECTION, Entry
 from forge.lessons.fields import ID, REQUIRED, find_fields, line_pattern, split_value
 from forge.lessons.lesson import Lesson, read_lesson, split_aliases
-from forge.lessons.markdown import SPACE, count_lines, end_of_line, gap_after, mask, newline_of
+from forge.lessons.markdown import (
+    HIDDEN,
+    SPACE,
+    count_lines,
+    end_of_line,
+    gap_after,
+    mask,
+    newline_of,
+)
 from forge.lessons.text import is_blank
 from forge.store import LOCK_WAIT_SECONDS, write_atomic
 
@@ -36,7 +44,9 @@ once. Log with `forge lessons log`. Times are UTC. Notes and free text are welco
 """
 
 _BOUNDARY = re.compile(rf"\n(?= {{0,3}}##?(?:{SPACE}|[\r\n]))")
-_UNDERLINED = re.compile(r"\n\r?\n(?=[^\s*+#-][^\n]*\n(?:===+|---+)[ \t\r]*$)", re.M)
+_BREAK = re.compile(
+    r"\n\r?\n(?=(?:[^\s*+#-][^\n]*\n(?:===+|---+)|---+|\*{3,}|___+)[ \t\r]*$)", re.M
+)
 _CONFLICT = re.compile(r"\n(?:<{7}(?=\s|$)|[>|]{7} \S)")
 _VERSION = re.compile(r"<!-- forge-lessons-version: (\d{1,9}) -->")
 _HIDING_MARKS = ("```", "~~~", "<!--", "-->", "</pre>")
@@ -142,10 +152,13 @@ def parse(content: str, path: Path) -> Ledger:
 
     if "\0" in text:
         raise refusal(text.index("\0"), "a NUL byte. Remove it, or save the file as UTF-8.")
-    if (marked := _VERSION.search(text)) and int(marked[1]) > VERSION:
-        problem = f"ledger version {marked[1]}, and this Forge reads up to {VERSION}."
-        raise refusal(marked.start(), f"{problem} Upgrade Forge.")
     view, unclosed_at, closer = mask(text)
+    for marked in _VERSION.finditer(text):
+        at = marked.start()
+        # Only a comment of its own counts: inside code it is somebody's example.
+        if int(marked[1]) > VERSION and view[at] == HIDDEN and view[at - 1 : at] != HIDDEN:
+            problem = f"ledger version {marked[1]}, and this Forge reads up to {VERSION}."
+            raise refusal(at, f"{problem} Upgrade Forge.")
     if conflict := _CONFLICT.search("\n" + view):
         raise refusal(conflict.start(), "a merge conflict marker. Resolve the conflict first.")
     if unclosed_at is not None:
@@ -161,20 +174,20 @@ def parse(content: str, path: Path) -> Ledger:
 
 def _cut(text: str, view: str) -> Iterator[Block]:
     starts = [0, *(found.end() for found in _BOUNDARY.finditer(view)), len(text)]
-    underlines = "\n===" in view or "\n---" in view
+    has_breaks = any(f"\n{mark * 3}" in view for mark in "=-*_")
     for start, end in pairwise(starts):
         block = _recognise(text[start:end], view[start:end])
-        own = _own_length(view[start:end]) if block.id and underlines else end - start
+        own = _own_length(view[start:end]) if block.id and has_breaks else end - start
         pieces = block._replace(text=block.text[:own]), Block(block.text[own:])
         yield from (piece for piece in pieces if piece.text)
 
 
 def _own_length(view: str) -> int:
-    """An underlined heading after the last section starts free text again."""
+    """An underlined heading or a horizontal rule after the last section starts free text again."""
     sections = list(KNOWN_SECTION.finditer(view))
     if sections and sections[-1].lastgroup == "recurrence":
         after = end_of_line(view, sections[-1].end()) - 1
-        if found := _UNDERLINED.search(view, after):
+        if found := _BREAK.search(view, after):
             return found.end()
     return len(view)
 

@@ -93,6 +93,8 @@ def read_lesson(entry: Entry, id: str) -> Lesson:
     logged = read_time(entry.heading["time"]) or first or last or date.min.isoformat()
     times = [logged, *(seen.time for seen in recurrences)]
     count = entry.value("seen_count")
+    # A merge without the driver keeps both sides' bullets, but only one side's count.
+    keyed = 1 + len({seen.key for seen in recurrences} - {""})
     status = status_of(shown(entry.value("guard_status")))
     settled = read_time(entry.value(SETTLED[status])) if status in SETTLED else None
     failed = None if status in SETTLED else read_time(entry.value("guard_failed"))
@@ -107,7 +109,7 @@ def read_lesson(entry: Entry, id: str) -> Lesson:
         logged=logged,
         doctrine=shown(entry.value("doctrine")),
         eval_check=shown(entry.value("eval_check")),
-        seen_count=int(count) if is_count(count) else len(times),
+        seen_count=max(int(count), keyed) if is_count(count) else len(times),
         first_seen=(first or min(times))[:10],
         last_seen=(last or max(times))[:10],
         blast_radius=_blast(shown(entry.value("blast_radius"))),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,9 @@ def registry_path(ledger: Path) -> Path:
 def registered(path: Path) -> list[Check]:
     document = read_json(path) if path.exists() else DEFAULT
     if isinstance(document, dict) and "version" in document:
+        if type(document["version"]) is not int:
+            found = json.dumps(document["version"])
+            raise BadInput(f'{path}: version is {found}. Write "version": {VERSION}.')
         require_version(document, "version", VERSION, path)
     if not isinstance(document, dict) or not isinstance(document.get("checks"), list):
         example = json.dumps({"checks": [{"id": ORPHANS, "severity": "warning"}]})
@@ -63,6 +66,7 @@ def _check(item: Any, where: str) -> Check:
     if not isinstance(item.get("id"), str) or not item["id"].strip():
         raise BadInput(f'{where} needs an "id".')
     check = Check(**item)
+    check = replace(check, severity=str(check.severity).strip().lower())
     if check.severity not in SEVERITIES:
         raise BadInput(f'{where}: severity is {check.severity!r}. Use "warning" or "error".')
     if type(check.timeout_seconds) not in (int, float) or not 0 < check.timeout_seconds < 1e6:

@@ -71,8 +71,5 @@ def _contradictions(entry: Entry, lesson: Lesson) -> Iterator[str]:
         yield "the heading has no title"
     if lesson.first_seen > lesson.last_seen:
         yield "first_seen is after last_seen"
-    if len(lesson.recurrences) >= lesson.seen_count:
-        yield (
-            f"seen_count is {lesson.seen_count}, but Recurrence makes it "
-            f"{len(lesson.recurrences) + 1}"
-        )
+    if is_count(count := entry.value("seen_count")) and int(count) <= len(lesson.recurrences):
+        yield f"seen_count is {count}, but Recurrence makes it {len(lesson.recurrences) + 1}"
