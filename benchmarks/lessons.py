@@ -3,7 +3,9 @@
 Run it with the project's interpreter: .venv/bin/python benchmarks/lessons.py
 """
 
+import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -37,31 +39,42 @@ def ledger_of(size: int) -> tuple[str, str]:
     return "\n".join(entries), id
 
 
-def median_seconds(command: list[Path | str], path: Path, content: str, id: str) -> float:
-    seconds = []
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def medians(command: list[Path | str], path: Path, content: str, id: str) -> tuple[float, float]:
+    """Seconds on the clock, and seconds of CPU, which a busy machine disturbs less."""
+    clock, cpu = [], []
     for _ in range(RUNS):
         path.write_text(content)
         flags = ["--file", str(path), "--id", id, "--title", "The worker lost its lock again"]
-        start = time.perf_counter()
+        start, used = time.perf_counter(), cpu_of_children()
         subprocess.run([*command, *flags], check=True, capture_output=True)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+        clock.append(time.perf_counter() - start)
+        cpu.append(cpu_of_children() - used)
+    return statistics.median(clock), statistics.median(cpu)
 
 
 def main() -> int:
     ledgers = {size: ledger_of(size) for size in SIZES}
     holds = True
-    print(f"{f'Median of {RUNS} runs, in seconds':32}" + "".join(f"{size:>8,}" for size in SIZES))
+    print(f"Median of {RUNS} runs, in seconds: clock (CPU)")
+    print(f"{'Entries':30}" + "".join(f"{size:>15,}" for size in SIZES))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "LESSONS.md")
         for name, command in COMMANDS.items():
             for kind in ("known id", "new id"):
-                small, middle, large = (
-                    median_seconds(command, path, text, id if kind == "known id" else "lost-lock")
+                row = [
+                    medians(command, path, text, id if kind == "known id" else "lost-lock")
                     for text, id in ledgers.values()
-                )
-                print(f"{f'{name}, {kind}':32}{small:8.3f}{middle:8.3f}{large:8.3f}")
+                ]
+                cells = "".join(f"  {clock:.3f} ({cpu:.3f})" for clock, cpu in row)
+                print(f"{f'{name}, {kind}':30}{cells}")
+                (small, _), (_, middle), (_, large) = row
                 holds &= small < BUDGET_SECONDS and large <= middle * SIZES[2] / SIZES[1]
+    print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.")
     print("Within the budget, and no worse than linear." if holds else "Too slow.")
     return 0 if holds else 1
 
