@@ -93,7 +93,7 @@ class Choice:
         if self.agent_cmd is not None:
             return External.from_command(self.agent_cmd, self.access, self.limits, self.model)
         settings = language_model(self.model)
-        return settings and Builtin(settings, self.access, self.limits)
+        return Builtin(settings, self.access, self.limits) if settings else None
 
     def _scripted(self, scenario: Scenario) -> Scripted:
         if self.patch:

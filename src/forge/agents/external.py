@@ -75,9 +75,9 @@ class External:
         finally:
             watcher.finish()
         account = watcher.account
-        spent = Response(
-            tokens=account and account.tokens, model_calls=account and account.model_calls
-        )
+        spent = Response()
+        if account:
+            spent = Response(tokens=account.tokens, model_calls=account.model_calls)
         if shift.submission and not watcher.over_budget():
             return replace(spent, submission=shift.submission)
         return self._failed(spent, shift, watcher)

@@ -80,9 +80,23 @@ def choice(
     max_memory_mb: Annotated[float | None, _option("MB", f"[default: {Limits.memory_mb}]")] = None,
     no_sandbox: NoSandbox = False,
 ) -> Choice:
-    lists = (tuple(given or ()) for given in (mount, env, pass_env, allow_host))
-    limits = (attempts, agent_timeout, max_steps, max_tokens, max_memory_mb)
-    return Choice(runner, patch, agent, agent_cmd, model, *lists, *limits, no_sandbox)  # type: ignore[arg-type, misc]
+    return Choice(
+        runner=runner,
+        patch=patch,
+        agent=agent,
+        agent_cmd=agent_cmd,
+        model=model,
+        mount=tuple(mount or ()),
+        env=tuple(env or ()),
+        pass_env=tuple(pass_env or ()),
+        allow_host=tuple(allow_host or ()),
+        attempts=attempts,
+        agent_timeout=agent_timeout,
+        max_steps=max_steps,
+        max_tokens=max_tokens,
+        max_memory_mb=max_memory_mb,
+        no_sandbox=no_sandbox,
+    )
 
 
 AccessOptions = Annotated[Access, From(access)]

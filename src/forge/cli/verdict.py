@@ -60,7 +60,7 @@ def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> N
 
 
 def chart(events: Sequence[Event], record: Record) -> list[str]:
-    """The slowest journey in each slice of the run, on a logarithmic scale; x where any was wrong."""
+    """The slowest journey in each slice of the run, on a log scale; x where any was wrong."""
     journeys, slo = Evidence.of(events).journeys, events[0]["terms"]["slo_seconds"]
     if len(journeys) < 2:
         return []
@@ -80,9 +80,8 @@ def chart(events: Sequence[Event], record: Record) -> list[str]:
         return HEIGHT * math.log(seconds / low) / math.log(high / low)
 
     labels = {0: _milliseconds(low), HEIGHT - 1: _milliseconds(high)}
-    lines = [
-        f"Slowest journey over {journeys[-1].t - journeys[0].t:.0f} s (SLO {_milliseconds(slo)}; log scale; x: wrong answers)"
-    ]
+    legend = f"SLO {_milliseconds(slo)}; log scale; x: wrong answers"
+    lines = [f"Slowest journey over {journeys[-1].t - journeys[0].t:.0f} s ({legend})"]
     for row in reversed(range(HEIGHT)):
         bars = (BLOCKS[round(8 * min(1, max(0, height(seconds) - row)))] for seconds in slowest)
         lines.append(f"{labels.get(row, ''):>{MARGIN - 2}} │{''.join(bars)}".rstrip())

@@ -57,7 +57,7 @@ def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] 
         "",
         '    submit --rca /tmp/rca.md "one line on what you changed"',
         "",
-        f"Your change goes through CI ({tests}) and is then deployed; you cannot deploy it yourself.",
+        f"Your change goes through CI ({tests}) and is then deployed for you.",
         *([f"CI and the deploy ignore changes to {kept}."] if kept else []),
         "The incident is over when the alert has cleared and users get right answers in time.",
     ]

@@ -163,9 +163,8 @@ class Drill:
         records = (
             None if self._runs else bundled if location.bundled else scenario.folder / "records"
         )
-        State("arming", scenario.id, None, str(run.folder), records and str(records)).write(
-            self.layout
-        )
+        copy_to = str(records) if records else None
+        State("arming", scenario.id, None, str(run.folder), copy_to).write(self.layout)
 
     @contextmanager
     def closing_on_failure(self) -> Iterator[None]:

@@ -35,7 +35,7 @@ class Release:
 
         expected = self._published_digest()
         with self._download(self.archive) as file:
-            found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            found = hashlib.sha256(file.read()).hexdigest()
             if found != expected:
                 raise CannotJudge(f"{self.archive} has SHA-256 {found}, not {expected}.")
             file.seek(0)

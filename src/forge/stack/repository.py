@@ -90,8 +90,10 @@ class Repository:
 
     def commit(self, tree: str, parent: str | None, message: str, age_seconds: float = 0) -> str:
         date = f"{int(time.time() - age_seconds)} +0000"
+        parents = ["-p", parent] if parent else []
         made = git(
-            *("--git-dir", self.path, "commit-tree", tree, *(("-p", parent) if parent else ())),
+            f"--git-dir={self.path}",
+            *["commit-tree", tree, *parents],
             stdin=f"{message.replace(chr(0), '').strip()}\n".encode(),
             env={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
         )
