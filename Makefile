@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install lint test test-models
+.PHONY: install demo certify lint test test-models
 
 install: $(INSTALLED)
 
@@ -11,6 +11,13 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/forge e2e bookshelf
+
+certify: $(INSTALLED)
+	$(BIN)/forge rules-lint bookshelf
+	$(BIN)/forge certify bookshelf
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -20,7 +27,7 @@ lint: $(INSTALLED)
 	$(BIN)/forge lessons check --file LESSONS.md
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-models: $(INSTALLED)
 	PYTHON=$(PYTHON) VENV=$(VENV) tests/real_models/run

@@ -1,5 +1,7 @@
 """Before a hand-off: whether a revision is well, or truly ill. Pure functions of the evidence."""
 
+from itertools import pairwise
+
 from forge.incident import telemetry
 from forge.incident.evidence import Evidence
 from forge.incident.terms import Terms
@@ -69,9 +71,11 @@ def missing_symptom(
 
 def window_seconds(evidence: Evidence, terms: Terms, ready: float) -> float:
     """Where a restart hides the fault, the window is twice the time that it takes to show."""
-    journeys = [journey for journey in evidence.journeys if journey.t >= ready]
-    hurt = next((it.t for it in journeys if it.harmed(terms.slo_seconds)), ready) - ready
-    if hurt < max(HIDDEN_SECONDS, HIDDEN_JOURNEYS / terms.rate):
+    harmed = [it.t for it in evidence.journeys if it.t >= ready and it.harmed(terms.slo_seconds)]
+    # The restart itself harms a few journeys, so the lull may come after some harm.
+    least = max(HIDDEN_SECONDS, HIDDEN_JOURNEYS / terms.rate)
+    lulls = (after for before, after in pairwise([ready, *harmed]) if after - before >= least)
+    if not (hurt := next(lulls, ready) - ready):
         return terms.sustained_clear_seconds
     firing = (
         sample.t - ready

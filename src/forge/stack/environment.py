@@ -58,7 +58,18 @@ class Environment:
                 raise BadInput(
                     f"pip cannot install {self.requirements}:\n{last_lines(done.stdout)}"
                 )
+            self._make_movable()
             (self.folder / ".built").touch()
+
+    def _make_movable(self) -> None:
+        """Its scripts find Python on PATH, since a sandbox shows the folder at another path."""
+        python = bytes(self.python)
+        for script in (self.folder / "bin").iterdir():
+            if script.is_file() and not script.is_symlink():
+                text = script.read_bytes()
+                if text.startswith(b"#!"):
+                    text = text.replace(b"#!" + python, b"#!/usr/bin/env python", 1)
+                    script.write_bytes(text.replace(python, b"python", 1))
 
     def _pip(self, *options: str) -> subprocess.CompletedProcess[str]:
         assert self.requirements

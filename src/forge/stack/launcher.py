@@ -7,7 +7,7 @@ from pathlib import Path
 from forge.stack.addresses import Addresses
 from forge.stack.environment import Environment
 from forge.stack.processes import Launch
-from forge.stack.sandbox import DATA, Cell, Mount, Sandbox, Unconfined
+from forge.stack.sandbox import DATA, VENV, Cell, Mount, Sandbox, Unconfined
 from forge.usecase.placeholders import fill
 
 
@@ -23,12 +23,16 @@ class Launcher:
 
     def furnished(self, cell: Cell) -> Cell:
         """The cell, with the use case's Python in it."""
-        folder = self.environment.folder
-        mounts = [Mount.in_place(folder), *cell.mounts]
-        return replace(cell, mounts=mounts, path=[*cell.path, str(folder / "bin")])
+        path = [*cell.path, f"{self.sandbox.seen(self._venv)}/bin"]
+        return replace(cell, mounts=[self._venv, *cell.mounts], path=path)
+
+    @property
+    def _venv(self) -> Mount:
+        return Mount(self.environment.folder, VENV)
 
     def values(self, data: Mount, service: str | None = None) -> Mapping[str, str]:
-        own = {"python": str(self.environment.python), "data": self.sandbox.seen(data)}
+        seen = self.sandbox.seen
+        own = {"python": f"{seen(self._venv)}/bin/python", "data": seen(data)}
         return self.addresses.values(service) | own
 
     def launch(

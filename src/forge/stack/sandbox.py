@@ -14,7 +14,7 @@ from forge.stack import programs
 from forge.stack.processes import Launch
 from forge.usecase.locate import BUNDLED, PACKAGE
 
-APP, DATA, HOME, TMP = "/srv/app", "/srv/data", "/home/app", "/tmp"
+APP, DATA, HOME, TMP, VENV = "/srv/app", "/srv/data", "/home/app", "/tmp", "/opt/venv"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # Chosen one by one: all of /etc would hold the machine's secrets.

@@ -101,7 +101,8 @@ class UseCase:
     @cached_property
     def hash(self) -> str:
         """Changes with anything that bears on a verdict."""
-        parts = [Path(self.load.journey)]
+        shared = (path for path in self.folder.glob("scenarios/*") if path.is_file())
+        parts = [Path(self.load.journey), *sorted(shared)]
         for scenario in self.scenarios.values():
             parts += sorted(path for path in scenario.folder.iterdir() if path.name != "records")
         return self._hash(parts, self.stack_hash)

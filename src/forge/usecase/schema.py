@@ -86,6 +86,7 @@ class Workspace(Table):
     requirements: WorkspacePath | None = None
     history: list[PastCommit] = []
     memory_mb: Positive = 4096
+    own_words: list[str] = []
 
 
 class Service(Table):

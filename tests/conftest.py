@@ -1,0 +1,34 @@
+"""The `forge` fixture: the real command, with a home of its own and nothing left running."""
+
+import pytest
+
+from forge.stack import programs
+from tests.driver import Forge, copy_shop
+
+
+@pytest.fixture(scope="session")
+def installed():
+    for program in (*programs.MONITOR, programs.BUBBLEWRAP):
+        programs.install(program, print)
+
+
+@pytest.fixture
+def forge(tmp_path, installed):
+    with Forge(tmp_path / "home") as driver:
+        yield driver
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """A copy of the small use case, free to be edited."""
+    return copy_shop(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def warm(tmp_path_factory, installed):
+    """(forge, shop) with the stack up, shared by a module's tests to save Prometheus's start."""
+    folder = tmp_path_factory.mktemp("warm")
+    with Forge(folder / "home") as driver:
+        use_case = copy_shop(folder)
+        driver("up", use_case, expect=0)
+        yield driver, use_case

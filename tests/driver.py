@@ -1,0 +1,112 @@
+"""Runs `forge` as a user would."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from forge.incident import closing
+from forge.stack.layout import Layout
+
+SHOP = Path(__file__).with_name("shop")
+# Nothing of the person who runs the tests may reach a model or send a notice.
+PERSONAL = ("FORGE_", "QUIESCE_", "SCENARIO_ID", "MOONSHOT_", "OPENAI_", "ANTHROPIC_", "APPRISE_")
+
+
+class Forge:
+    def __init__(self, home):
+        self.home = home
+        home.mkdir(parents=True, exist_ok=True)
+        self.env = {key: text for key, text in os.environ.items() if not key.startswith(PERSONAL)}
+        self.env["FORGE_HOME"] = str(home)
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for child in self._started:
+            child.kill()
+            child.communicate()
+        for folder in self.home.glob(".forge/stacks/*"):
+            closing.discard(Layout(folder))
+
+    def __call__(self, *arguments, expect=None, stdin="", **env):
+        child = self.start(*arguments, **env)
+        out, err = child.communicate(stdin)
+        assert "Traceback (most recent call last)" not in err or "Its log ends" in err, err
+        assert expect in (None, child.returncode), f"exit {child.returncode}\n{out}\n{err}"
+        return subprocess.CompletedProcess(child.args, child.returncode, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def start(self, *arguments, **env):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        argv = [sys.executable, "-m", "forge", *map(str, arguments)]
+        child = subprocess.Popen(argv, env=self.env | env, cwd=self.home, text=True, **pipes)
+        self._started = [*(it for it in self._started if it.returncode is None), child]
+        return child
+
+    def run_folder(self, record):
+        return self.home / "runs" / record["run_id"]
+
+    def events(self, record):
+        lines = (self.run_folder(record) / "timeline.jsonl").read_text().splitlines()
+        return [json.loads(line) for line in lines]
+
+    def runs(self):
+        return sorted(path.parent for path in self.home.glob("runs/*/timeline.jsonl"))
+
+    def await_event(self, kind, after=()):
+        """The folder of a run, other than those in `after`, once its timeline has this event."""
+
+        def found():
+            fresh = (run for run in self.runs() if run not in after)
+            marked = f'"kind":"{kind}"'
+            return next((it for it in fresh if marked in (it / "timeline.jsonl").read_text()), None)
+
+        return until(found)
+
+    def processes(self):
+        """Every live process that this home's stacks started."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                where = " ".join([*process.cmdline(), process.cwd()])
+                if f"{self.home}/.forge" in where and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def process(self, word):
+        """The stack's one process with this word in its command line."""
+        (found,) = (it for it in self.processes() if word in " ".join(it.cmdline()))
+        return found
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+def copy_shop(folder):
+    return shutil.copytree(SHOP, folder / "shop", ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def failed_checks(record):
+    return {check["id"] for check in record["checks"] if not check["ok"]}

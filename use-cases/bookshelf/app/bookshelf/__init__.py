@@ -1,0 +1,1 @@
+"""The catalogue and reviews behind the Bookshelf site."""

@@ -1,0 +1,35 @@
+import os
+import tempfile
+from typing import Any
+
+os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="metrics-")
+
+from prometheus_client import CollectorRegistry, ProcessCollector, multiprocess, start_http_server
+
+wsgi_app = "bookshelf.web:app"
+bind = f"127.0.0.1:{os.environ.get('PORT', '8000')}"
+workers = 1
+threads = 16
+worker_connections = 100
+backlog = 128
+graceful_timeout = 0
+control_socket_disable = True
+
+
+def when_ready(master: Any) -> None:
+    """The master serves the metrics, so they can be read however busy the workers are."""
+    registry = CollectorRegistry()
+    multiprocess.MultiProcessCollector(registry)
+    ProcessCollector(pid=lambda: max(master.WORKERS, default=master.pid), registry=registry)
+    start_http_server(int(os.environ.get("METRICS_PORT", "8001")), "127.0.0.1", registry)
+
+
+def post_worker_init(worker: Any) -> None:
+    from bookshelf import outbox, settings
+
+    settings.announce()
+    outbox.start()
+
+
+def child_exit(master: Any, worker: Any) -> None:
+    multiprocess.mark_process_dead(worker.pid)
