@@ -1,7 +1,9 @@
 """Many shots side by side, and what a batch leaves behind: results, a contact sheet, lessons."""
 
+import os
 import queue
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,12 +12,13 @@ from forge.assets.findings import Finding
 from forge.assets.loop import RemediationLoop
 from forge.assets.recipes import KIND, Recipe
 from forge.assets.renderers.base import BaseRenderer
+from forge.assets.renderers.example import ExampleRenderer
 from forge.assets.sheet import write_sheet
 from forge.assets.shots import Shot
 from forge.assets.takes import ShotResult, Status
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import Logged, log_incident
-from forge.remediation.names import now, stable_id
+from forge.remediation.names import stable_id
 from forge.store import locked, read_json, require_version, write_json
 
 BATCH_VERSION = 1
@@ -39,14 +42,14 @@ def run_batch(
                 f"Another batch is running in {loop.out}. Choose another --out."
             ) from None
         if fresh or not (loop.out / "batch.json").exists():
-            batch = {"batch_version": BATCH_VERSION, "id": stable_id("batch", loop.out, now())}
+            batch = {"batch_version": BATCH_VERSION, "id": f"batch-{os.urandom(4).hex()}"}
             write_json(loop.out / "batch.json", batch)
         (loop.out / "final").mkdir(exist_ok=True)
         results = _side_by_side(loop, shots, jobs, fresh, on_result)
         write_json(
             loop.out / "results.json", [result.model_dump(mode="json") for result in results]
         )
-        write_sheet(results, loop.out)
+        write_sheet(results, loop.out, example=isinstance(loop.renderer, ExampleRenderer))
     return results
 
 
@@ -86,7 +89,10 @@ def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
     """Whatever the user must correct, before the first render."""
     if loop.out.exists() and not loop.out.is_dir():
         raise BadInput(f"--out {loop.out} is a file. Name a folder.")
+    names = Counter(shot.name.casefold() for shot in shots)
     for shot in shots:
+        if names[shot.name.casefold()] > 1:
+            raise BadInput(f"There are two shots with the shot_id {shot.shot_id}. Rename one.")
         loop.canon(shot)
         if shot.image and Path(shot.image).resolve().is_relative_to(loop.out / "final"):
             raise BadInput(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from unicodedata import normalize
 
 from forge.assets import vocabulary as words
 
@@ -46,14 +47,16 @@ class Entity:
     @classmethod
     def of(cls, name: str, kind: Kind | None, traits: Iterable[tuple[str, str]]) -> "Entity":
         """With no `kind` given, whatever has a body or an outfit is a character."""
-        plain = tuple((plain_key(key), value.strip()) for key, value in traits if value.strip())
+        texts = ((key, normalize("NFKC", value).strip()) for key, value in traits)
+        plain = tuple((plain_key(key), text) for key, text in texts if text)
         bodily = any(key in words.BODY or key in {"outfit", "species"} for key, _ in plain)
         return cls(name.strip(), kind or (Kind.CHARACTER if bodily else Kind.THING), plain)
 
     def names(self) -> set[str]:
         """What a prompt may call it, in lower case."""
-        full = re.sub(r"\s*[(,].*", "", self.name.lower()) or self.name.lower()
-        names = {self.name.lower(), full, full.removeprefix("the ")}
+        name = normalize("NFKC", self.name).lower()
+        full = re.sub(r"\s*[(,].*", "", name) or name
+        names = {name, full, full.removeprefix("the ")}
         for key, value in self.traits:
             if re.fullmatch(r"alias(es)?|also known as|aka|nicknames?|(full )?name", key):
                 names |= {alias.strip(" \"'") for alias in re.split(r"[,;]", value.lower())}
@@ -61,7 +64,8 @@ class Entity:
             common = words.TITLES | words.FUNCTION_WORDS | words.BEINGS | words.SHADES
             parts = re.findall(r"[^\W_][\w'-]+", re.split(r"\b(?:the|of)\b", full)[0])
             names |= {p for p in parts if p not in common and p not in words.QUALITIES["colour"]}
-        return names - {""}
+        # An accent is one character or two, depending on where the text was typed.
+        return {normalize(form, name) for name in names if name for form in ("NFC", "NFD")}
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ class Lore:
 
     def sightings(self, text: str) -> list[tuple[int, int, Entity]]:
         """Where `text` names an entity, in order; the longest name wins."""
+        text = text.replace("\xa0", " ")
         lowered = text.lower()
         present = sorted((name for name in self._by_name if name in lowered), key=len, reverse=True)
         if not present:

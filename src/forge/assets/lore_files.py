@@ -25,6 +25,9 @@ def load_lore(path: Path | str) -> Lore:
     text = read_text(path)
     if path.suffix.lower() == ".json" or re.match(r"\s*(\{\s*\"|\[\s*\{)", text):
         entities = list(_from_json(read_json(path), None))
+        if nameless := next((entity for entity in entities if not entity.name), None):
+            said = ", ".join(f"{key}: {text}" for key, text in nameless.traits)[:80]
+            raise BadInput(f'{path}: the {nameless.kind} with "{said}" has no name. Give it one.')
     else:
         entities = _from_markdown(text)
     lore = Lore(_merged(entities))
@@ -156,7 +159,11 @@ def _from_json(value: Any, kind: Kind | None) -> Iterator[Entity]:
     """Entities in a list, each with its name, or in an object, by name; grouped by kind or not."""
     if isinstance(value, list):
         for item in value:
-            yield from _from_json(item, kind)
+            keys = {plain_key(key) for key in item} if isinstance(item, Mapping) else set()
+            if keys & {"eyes", "hair", "outfit"} and not isinstance(_name(item), str):
+                yield Entity.of("", kind, pairs_in(item))
+            else:
+                yield from _from_json(item, kind)
         return
     if not isinstance(value, Mapping):
         return
@@ -176,6 +183,10 @@ def _from_json(value: Any, kind: Kind | None) -> Iterator[Entity]:
             yield Entity.of(str(item.get("name") or key), kind, pairs_in(item))
         elif kind and isinstance(item, str):
             yield Entity.of(key, kind, [(PROSE, item)])
+
+
+def _name(item: Mapping[str, Any]) -> object:
+    return next((value for key, value in item.items() if plain_key(key) == "name"), None)
 
 
 def pairs_in(traits: Mapping[str, Any], parent: str = "") -> Iterator[tuple[str, str]]:

@@ -63,7 +63,7 @@ def _faults(frame: Image.Image, allowed: Collection[Look]) -> Iterator[tuple[str
         # With next to no tones, as in an allowed night scene, there are no edges to measure.
         measurable = coarse >= 12 or (toned and highlights - shadows >= FLAT_RANGE)
         if measurable and (sharpness := max(0, fine - 1) / max(1, coarse)) < SOFT_EDGES:
-            report = f"The picture is blurred: sharpness is {sharpness:.2f}, under {SOFT_EDGES}."
+            report = f"The picture is blurred: sharpness is {sharpness:.3f}, under {SOFT_EDGES}."
             yield "blur", report, 0.85
 
 

@@ -20,7 +20,7 @@ PREVIEW_SIDE = 480
 MOST_STRIP_FRAMES = 12
 
 
-def write_sheet(results: Sequence[ShotResult], out: Path) -> None:
+def write_sheet(results: Sequence[ShotResult], out: Path, *, example: bool = False) -> None:
     def link(path: Path | str) -> str:
         return quote(Path(path).relative_to(out).as_posix())
 
@@ -29,6 +29,7 @@ def write_sheet(results: Sequence[ShotResult], out: Path) -> None:
     page = pages.render(
         "assets/contact-sheet.html",
         name=out.name,
+        example=example,
         results=sorted(results, key=lambda result: order.index(result.status)),
         counts=Counter(result.status.value for result in results),
         unchecked=Counter(category for result in results for category in result.unchecked),

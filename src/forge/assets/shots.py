@@ -135,6 +135,9 @@ def _characters(value: Any) -> tuple[str, ...]:
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path)
+    if path.suffix.lower() in (".jsonl", ".ndjson") and not re.match(r"\s*(\[|\{\s*\n)", text):
+        yield from _json_lines(text, path)
+        return
     if path.suffix.lower() in (".csv", ".tsv") or not re.match(r"\s*[\[{]", text):
         if path.suffix.lower() != ".json" and text.strip():
             yield from _csv_rows(text, path)

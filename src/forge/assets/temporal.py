@@ -1,10 +1,10 @@
 """Flicker and drift across the frames of a shot. Movement alone is neither."""
 
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
-from PIL import Image, ImageStat
+from PIL import Image, ImageChops, ImageStat
 
 from forge.assets.findings import Category, Finding
 from forge.assets.looks import Look
@@ -13,6 +13,8 @@ from forge.assets.looks import Look
 FLICKER = {"brightness": 12, "colour": 12}
 JUMP = {"brightness": 30, "colour": 22}
 DRIFT = {"brightness": 30, "colour": 22}
+# A camera move explains a drift if, with the frames lined up, under this share of it is left.
+LEFT_BY_A_PAN = 0.3
 
 
 class Tone(NamedTuple):
@@ -35,7 +37,7 @@ def temporal(glances: Sequence[Image.Image], allowed: Collection[Look] = ()) -> 
         aspect, levels = column[0][0], [level for _, level in column]
         if flicker := _flicker(aspect, levels):
             found.setdefault("flicker", flicker)
-        elif drift := _drift(aspect, levels):
+        elif drift := _drift(aspect, levels, glances):
             found.setdefault("drift", drift)
     if "flicker" in found:  # Its clipped frames can move the colour too.
         found.pop("drift", None)
@@ -68,8 +70,25 @@ def _flicker(aspect: str, levels: list[float]) -> str | None:
     return None
 
 
-def _drift(aspect: str, levels: list[float]) -> str | None:
+def _drift(aspect: str, levels: list[float], glances: Sequence[Image.Image]) -> str | None:
     furthest = max(range(len(levels)), key=lambda index: abs(levels[index] - levels[0]))
     if (moved := abs(levels[furthest] - levels[0])) < DRIFT[aspect]:
         return None
+    if _least_difference(glances[0], glances[furthest]) < LEFT_BY_A_PAN * moved:
+        return None
     return f"The shot drifts: {aspect} moves by {moved:.0f} of 255 by frame {furthest + 1}."
+
+
+def _least_difference(first: Image.Image, later: Image.Image) -> float:
+    """How far two frames differ, after the shift that matches half or more of them best."""
+    side = first.width
+
+    def window(x: int, y: int) -> tuple[int, int, int, int]:
+        return max(0, x), max(0, y), side + min(0, x), side + min(0, y)
+
+    differences = (
+        ImageChops.difference(first.crop(window(x, y)), later.crop(window(-x, -y)))
+        for x, y in product(range(-side // 2, side // 2 + 1), repeat=2)
+        if (side - abs(x)) * (side - abs(y)) * 2 >= side * side
+    )
+    return min(max(ImageStat.Stat(difference).mean) for difference in differences)

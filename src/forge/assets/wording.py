@@ -23,6 +23,11 @@ LEAD_IN = re.compile(
 SAME_PERSON = re.compile(
     r"(?:,| is| as|:| \(|) ?(?:an?|the) (?:[\w-]+,? ){0,4}$|, (?:[\w-]+ ){0,2}$"
 )
+# A bruise and a night of tears change no one's eye colour.
+PASSING = re.compile(
+    r"\bblack eye\b(?! colou?r)|\b(?:red eyes|eyes (?:are )?red) (?:from|with (?:tears|\w+ing))\b",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,7 @@ def corrected(prompt: str, canon: Canon) -> str:
 
 
 def _clashes(prompt: str, canon: Canon) -> Iterator[Clash]:
+    prompt = PASSING.sub(lambda idiom: " " * len(idiom[0]), prompt.replace("\xa0", " "))
     for fact in canon.facts:
         # "Outfit: green" is about whatever is worn, and "a red outfit" about the lore's garment.
         general = dict.fromkeys(

@@ -90,7 +90,7 @@ def dismiss(entry_id: Id, note: Note = "", as_json: Json = False) -> None:
 
 def _find(typed: str) -> Entry:
     queue = ReviewQueue()
-    shots = [entry for entry in queue.entries() if entry.data.get("shot_id") == typed]
+    shots = [e for e in queue.entries() if e.kind == ASSET and e.data.get("shot_id") == typed]
     return shots[0] if len(shots) == 1 else queue.get(typed)
 
 

@@ -18,7 +18,8 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text))
+    encoding = sys.stdout.encoding
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def tell(text: str) -> None:

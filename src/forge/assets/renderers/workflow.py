@@ -48,7 +48,7 @@ def load_workflow(path: Path, binds: Sequence[str], output_node: str | None) -> 
             Binding("seed", node, name)
             for node, spec in graph.items()
             for name in ("seed", "noise_seed")
-            if isinstance(spec["inputs"].get(name), int)
+            if not isinstance(spec["inputs"].get(name, []), list)  # A list is a link to a node.
         ]
     if output_node is not None and output_node not in graph:
         raise BadInput(f"--output-node: {path} has no node {output_node}. It has {_nodes(graph)}.")

@@ -1,0 +1,160 @@
+import json
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+from tests.assets.studio import (
+    MARA,
+    TOBIN,
+    Recording,
+    adding,
+    colour_of,
+    looking,
+    portrait,
+    saved,
+    tiers,
+)
+from tests.model.server import Response, completion
+
+from forge.assets import Shot, run_batch
+from forge.assets.known import asset_skills
+from forge.remediation import ReviewQueue
+
+STORM = Shot("storm", f"{MARA}, in a storm")
+ECLIPSE = Shot("eclipse", f"{MARA}, under an eclipse")
+
+
+def test_a_shot_that_contradicts_its_lore_is_rendered_again_and_passes(
+    tmp_path, configure, new_loop
+):
+    configure(vision=looking)
+    wrong = "Mara with blue eyes and red hair, in a yellow coat, in a forest"
+    image = saved(tmp_path / "given.png", portrait(wrong))
+    loop = new_loop()
+    assert "vision model said" in loop.auditor.audit_asset(image, "Mara").mismatch_report
+
+    result = loop.remediate({"shot_id": "forest", "prompt": wrong, "image": str(image)})
+
+    first, second = result.attempts
+    assert (first.tier, first.audit.is_consistent) == (0, False)
+    assert first.audit.error_category == "Semantic"
+    assert loop.renderer.prompts == [f"{MARA}, in a forest"] == [first.audit.remediation_prompt]
+    assert (second.tier, second.audit.is_consistent) == (1, True)
+    assert (result.status, result.unchecked, result.model_calls) == ("remediated", (), 0)
+    assert colour_of("eyes", Image.open(result.final)) == "green"
+    assert colour_of("eyes", Image.open(image)) == "blue"
+
+
+def test_a_corrected_prompt_is_not_enough_while_the_picture_is_still_wrong(configure, new_loop):
+    configure(vision=looking)
+    deaf = Recording(lambda job: replace(job, prompt=MARA.replace("green", "blue")))
+    result = new_loop(deaf).remediate(Shot("s", "Mara with blue eyes"))
+    assert (result.status, result.final) == ("needs_human_review", None)
+    assert result.attempts[0].image is None  # No render is spent on a prompt that is wrong.
+
+
+@pytest.mark.parametrize(
+    ("cap", "climbed"), [(0, [0]), (1, [0, 1]), (None, [0, 1, 2, 3]), (5, [0, 1, 2, 2, 2, 3])]
+)
+def test_a_shot_that_can_never_pass_stops_at_the_cap(configure, new_loop, cap, climbed):
+    server = configure(model=lambda request: adding(f"lamp {len(server.requests)}")(request))
+    loop = new_loop(max_iterations=cap)
+    result = loop.remediate(ECLIPSE)
+    assert (result.status, result.ending) == ("needs_human_review", "out_of_iterations")
+    assert tiers(result) == climbed
+    assert len(set(loop.renderer.prompts)) == len(loop.renderer.jobs) == len(climbed)
+    assert not list(loop.out.glob("final/*"))
+    (entry,) = ReviewQueue().entries()
+    assert all(attempt.prompt in entry.report for attempt in result.attempts)
+    assert "the best so far" in entry.report
+    assert not any(skill.successes for skill in asset_skills().all())
+
+
+def test_a_second_batch_needs_fewer_model_calls_than_the_first(configure, new_loop):
+    server = configure(model=adding("steady light"))
+    (first,) = run_batch(new_loop(out="one"), [STORM])
+    assert (tiers(first), first.status, len(server.requests)) == ([0, 2], "remediated", 1)
+    assert first.attempts[0].audit.remediation_prompt is None
+
+    (second,) = run_batch(new_loop(out="two"), [Shot("deck", f"{TOBIN}, on deck in a storm")])
+    assert (tiers(second), second.status, len(server.requests)) == ([0, 1], "remediated", 1)
+    assert second.attempts[1].prompt == f"{TOBIN}, on deck in a storm, steady light"
+    skill = asset_skills().get(first.learned[0])
+    assert (skill.successes, skill.origin["shot_id"]) == (2, "storm")
+
+
+def test_the_model_is_told_the_prompt_the_report_and_what_was_tried(configure, new_loop):
+    server = configure(model=adding("a lantern"))
+    result = new_loop().remediate(ECLIPSE)
+    told = server.requests[0].text
+    assert ECLIPSE.prompt in told
+    assert result.attempts[1].prompt in told
+    assert result.attempts[1].audit.mismatch_report in told
+    assert result.attempts[2].root_cause == "The light is not pinned down."
+    assert asset_skills().get("starter-underexposed").failures == 1
+
+
+def test_a_skill_that_is_not_sure_enough_gives_way_to_the_model(configure, new_loop):
+    configure(model=adding("bright lamps"))
+    result = new_loop(min_confidence=0.9).remediate(Shot("s", f"{MARA}, in a cellar"))
+    assert (tiers(result), result.status) == ([0, 2], "remediated")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Response({"error": {"message": "slow down"}}, 429),
+        Response("<html>Gateway Time-out</html>", 504),
+        completion(None, refusal="No."),
+        completion('{"root_cause": "x", "fix_prompt": "Mara wi', "length"),
+        completion('{"fix_prompt": 7}'),
+        completion("Try more light!"),
+    ],
+)
+def test_a_model_that_fails_ends_in_the_rewrite(configure, new_loop, answer):
+    configure(model=lambda request: answer)
+    result = new_loop().remediate(STORM)
+    assert (tiers(result), result.status, result.learned) == ([0, 3], "remediated", ())
+    assert [setback.tier for setback in result.setbacks] == [2]
+    assert result.attempts[1].prompt.startswith(STORM.prompt)
+
+
+def test_a_fix_that_drops_the_scene_gets_it_back(configure, new_loop):
+    configure(model=lambda request: '```json\n{"fix_prompt": "steady light"}\n```')
+    assert new_loop().remediate(STORM).attempts[1].prompt == f"{STORM.prompt}, steady light"
+
+
+def test_a_new_seed_mends_a_fault_of_chance_and_is_learned(configure, new_loop):
+    counts = iter(["Six.", "Five.", "Seven.", "Five."])
+    server = configure(
+        vision=lambda request: next(counts) if "fingers" in request.text else looking(request),
+        model=lambda request: json.dumps({"root_cause": "Chance.", "fix_prompt": MARA}),
+    )
+    first = new_loop().remediate(Shot("a", MARA))
+    assert first.attempts[0].audit.error_category == "Anatomical"
+    second = new_loop().remediate(Shot("b", TOBIN))
+    assert (tiers(first), tiers(second), len(server.requests)) == ([0, 2], [0, 1], 1)
+    before, after = second.attempts
+    assert (before.prompt, after.prompt, second.status) == (TOBIN, TOBIN, "remediated")
+    assert before.seed != after.seed
+
+
+def test_the_same_prompt_is_no_fix_for_a_dark_picture(configure, new_loop):
+    configure(model=lambda request: json.dumps({"fix_prompt": ECLIPSE.prompt}))
+    result = new_loop().remediate(ECLIPSE)
+    assert tiers(result) == [0, 1, 3]
+    assert "already been tried" in result.setbacks[0].reason
+
+
+def test_model_calls_and_time_bound_a_shot(configure, new_loop):
+    server = configure(model=adding("steady light"))
+    assert tiers(new_loop(max_model_calls=0).remediate(STORM)) == [0, 3]
+    late = new_loop(out="late", max_seconds=0.001).remediate(STORM)
+    assert (tiers(late), late.ending, server.requests) == ([0], "out_of_time", [])
+
+
+def test_a_vision_model_that_is_down_passes_nothing(configure, new_loop):
+    configure(vision=lambda request: Response("", 503))
+    result = new_loop().remediate(Shot("s", MARA))
+    assert (result.status, result.outage, result.final) == ("needs_human_review", True, None)
+    assert result.attempts[0].audit is None
