@@ -1,3 +1,97 @@
+"""The verbs that check a use case itself."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated
+
 import typer
 
+from forge.campaign import certification
+from forge.campaign.certification import KINDS, Cell
+from forge.campaign.workers import default_jobs
+from forge.cli.screen import inert, print_json, print_rows, show_progress
+from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
+from forge.errors import CannotJudge
+from forge.stack import programs
+from forge.stack.monitor import check_rules
+from forge.usecase.lint import Finding, lint
+from forge.usecase.loading import load_use_case
+
 app = typer.Typer()
+
+
+@verb(app, "rules-lint")
+def rules_lint(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    loaded = load_use_case(use_case)
+    with show_progress() as progress:
+        programs.install(programs.PROMTOOL, progress.note)
+    findings = [*(Finding("promtool", said) for said in check_rules(loaded)), *lint(loaded)]
+    if as_json:
+        listed = [asdict(finding) for finding in findings]
+        print_json({"ok": not findings, "rules": len(loaded.rules), "findings": listed})
+    else:
+        for finding in findings:
+            print(inert(f"{finding.check}: {finding.message}"))
+        counts = f"{len(loaded.rules)} rules and {len(loaded.scenarios)} scenarios"
+        print(f"{counts}: {len(findings) or 'no'} problem{'s' * (len(findings) != 1)}.")
+    raise typer.Exit(1 if findings else 0)
+
+
+@verb(app, "certify")
+def certify(
+    use_case: UseCaseName,
+    scenario: ScenarioId = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Stacks to run side by side.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    loaded = load_use_case(use_case)
+    chosen = [] if scenario else list(loaded.scenarios.values())
+    cells: list[Cell] = []
+    with show_progress() as progress:
+        trials = certification.plan(loaded, chosen or [loaded.scenario(scenario)], progress)
+        progress.phase(f"Certify, in {len(trials)} runs")
+        ended = certification.certify(loaded, trials, jobs or default_jobs())
+        for number, made in enumerate(ended, 1):
+            cells += made
+            wrong = "" if all(cell.ok for cell in made) else ", WRONG"
+            said = f"{made[-1].scenario}, {made[-1].name}: {made[-1].got}{wrong}"
+            progress.step(f"{number}/{len(trials)} {said}")
+    cells.sort(key=lambda it: (it.scenario, KINDS.index(it.kind), it.name != "fix", it.name))
+    totals = _totals(cells)
+    if as_json:
+        listed = [{**asdict(it), "expected": it.expected, "ok": it.ok} for it in cells]
+        ok = all(cell.ok for cell in cells)
+        print_json({"use_case": loaded.name, "ok": ok, **totals, "cells": listed})
+    else:
+        _show_matrix(cells)
+        print("\n" + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in totals.items()))
+        print(f"The runs are in {certification.runs_folder()}")
+    raise typer.Exit(1 if totals["wrong"] else CannotJudge.exit_code if totals["unjudged"] else 0)
+
+
+def _totals(cells: Sequence[Cell]) -> dict[str, int]:
+    wrong = [cell for cell in cells if cell.judged and not cell.ok]
+    return {
+        "right": sum(cell.ok for cell in cells),
+        "wrong": len(wrong),
+        "false_passes": sum(cell.got == "passed" for cell in wrong),
+        "false_failures": sum(cell.got in ("failed", "rejected") for cell in wrong),
+        "unjudged": sum(not cell.judged for cell in cells),
+        "errors_retried": sum(cell.errors_before for cell in cells),
+    }
+
+
+def _show_matrix(cells: Sequence[Cell]) -> None:
+    for scenario in dict.fromkeys(cell.scenario for cell in cells):
+        print(f"\n{scenario}")
+        print_rows([_row(cell) for cell in cells if cell.scenario == scenario], "  ")
+
+
+def _row(cell: Cell) -> tuple[str, str, str, str]:
+    mark = "ok" if cell.ok else "WRONG" if cell.judged else "-"
+    name = cell.name if cell.name == cell.kind else f"{cell.kind} {cell.name}"
+    if cell.ok:
+        detail = f"by {', '.join(cell.caught_by)}" if cell.caught_by else cell.detail
+    else:
+        detail = " ".join(cell.detail.split()) + (f" (run {cell.run_id})" if cell.run_id else "")
+    return mark, name, cell.got, detail

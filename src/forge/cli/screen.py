@@ -39,6 +39,8 @@ class PlainProgress(Progress):
     def note(self, text: str) -> None:
         self._say(f"          {text}")
 
+    step = phase
+
     def warn(self, text: str) -> None:
         self._say(f"warning: {text}")
 
@@ -66,6 +68,9 @@ class LiveProgress(Progress):
 
     def note(self, text: str) -> None:
         self._add(f"  {text}", "dim")
+
+    def step(self, text: str) -> None:
+        self.waiting(text)
 
     def warn(self, text: str) -> None:
         self._add(f"! {text}", "yellow")

@@ -38,7 +38,7 @@ def arm(drill: Drill, scenario: Scenario, gate: Gate, by_default: bool = False) 
         drill.run.timeline.append("quiet")
         prove_healthy(drill, scenario)
         inject(drill, scenario)
-        _fire(drill, scenario)
+        await_page(drill, scenario)
 
 
 def regress(drill: Drill, scenario: Scenario) -> None:
@@ -53,7 +53,7 @@ def fire(drill: Drill, asked: str | None) -> None:
     scenario = open_scenario(drill, asked, ("regressed", "armed"), "arm-regress")
     drill.change(phase="arming")
     with drill.closing_on_failure():
-        _fire(drill, scenario)
+        await_page(drill, scenario)
 
 
 def open_scenario(drill: Drill, asked: str | None, phases: Sequence[str], verb: str) -> Scenario:
@@ -180,7 +180,7 @@ def wait(
         time.sleep(POLL_SECONDS)
 
 
-def _fire(drill: Drill, scenario: Scenario) -> None:
+def await_page(drill: Drill, scenario: Scenario) -> None:
     terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
     drill.progress.phase(f"Wait for {terms.alert}")
     began = time.time()

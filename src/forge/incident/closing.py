@@ -17,6 +17,7 @@ from forge.stack.layout import Layout, remove
 from forge.stack.services import WillNotStart
 from forge.store import write_json
 
+SLOT = "+"
 Cut = tuple[Verdict, str]
 KILLED: Cut = ("error", "The command that was working on this run was killed.")
 ORPHANED: Cut = ("error", "The stack's supervisor died during this run.")
@@ -88,6 +89,21 @@ def recover(layout: Layout, progress: Progress) -> None:
         progress.warn("The stack had lost its supervisor; what was left of it has been stopped.")
 
 
+def halt(layout: Layout) -> None:
+    """Stop every process of a stack. A command that holds it then writes its record and ends."""
+    control.halt(layout)
+    processes.stop_all(layout.run / "processes")
+
+
+def down_with_leftovers(layout: Layout, progress: Progress) -> None:
+    """`down`, also for the further stacks of a certification or campaign that was killed."""
+    down(layout, progress)
+    for folder in layout.folder.parent.iterdir():
+        if folder.name.startswith(f"{layout.folder.name}{SLOT}"):
+            with suppress(Busy), claim((further := Layout(folder)).claim, "busy", 0):
+                down(further, progress, claimed=True)
+
+
 def discard(layout: Layout) -> None:
     processes.stop_all(layout.run / "processes")
     control.discard(layout)
@@ -100,9 +116,7 @@ def down(layout: Layout, progress: Progress, claimed: bool = False) -> None:
             with claim(layout.claim, "The stack is busy"):
                 return down(layout, progress, claimed=True)
         except Busy:
-            # The command that holds it finds its stack gone, writes its record and lets go.
-            control.halt(layout)
-            processes.stop_all(layout.run / "processes")
+            halt(layout)
         with claim(layout.claim, "The stack is stopped, but a command still holds it", 30):
             return down(layout, progress, claimed=True)
     try:

@@ -8,6 +8,9 @@ class Progress:
     def note(self, text: str) -> None:
         """Something worth keeping on the screen."""
 
+    def step(self, text: str) -> None:
+        """One of many like pieces of work is done."""
+
     def warn(self, text: str) -> None:
         pass
 

@@ -37,6 +37,16 @@ def healthy_since(evidence: Evidence, terms: Terms) -> float | str:
     return telemetry.gap(samples[-1], {}, terms) or since
 
 
+def disturbance(evidence: Evidence, terms: Terms, start: float, end: float) -> str | None:
+    """What, from start to end, would have failed a fix."""
+    for sample in evidence.covering(start, end):
+        for alert in filter(terms.scope.counts, sample.alerts):
+            if alert.firing or terms.expects(alert):
+                return f"{alert} was {alert.state}"
+    users = evidence.tally(start, end, terms.slo_seconds)
+    return None if users.served else f"users are not served: {users}"
+
+
 def warm_up_seconds(evidence: Evidence, terms: Terms) -> float:
     """For how long after its start the healthy revision still served users badly."""
     harmed = [journey.t for journey in evidence.journeys if journey.harmed(terms.slo_seconds)]

@@ -1,0 +1,3 @@
+"""Many drills: certification, and campaigns that compare responders."""
+
+__all__: list[str] = []

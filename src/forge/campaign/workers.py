@@ -1,0 +1,98 @@
+"""Several stacks of one use case on this machine, each taking one piece of work after another."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from forge.agents.choice import Choice
+from forge.errors import CannotJudge
+from forge.incident import arm, closing, running
+from forge.incident.drill import Drill, uninterrupted
+from forge.incident.progress import Progress
+from forge.incident.quiesce import Gate
+from forge.incident.record import Record
+from forge.stack import control
+from forge.usecase.model import Scenario, UseCase
+
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+MOST_JOBS = 8
+
+
+def default_jobs() -> int:
+    """A drill mostly waits, so two cores carry three without slowing what they measure."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(MOST_JOBS, (cores or 1) * 3 // 2))
+
+
+def one_run(drill: Drill, scenario: Scenario, choice: Choice) -> Record:
+    """The unit of work: arm, respond, grade. `aborted` and `error` are records like any other."""
+    drill.closed = None
+    try:
+        running.vet(drill, scenario, choice)
+        arm.arm(drill, scenario, Gate())
+        with drill.closing_on_failure():
+            return running.run(drill, scenario.id, choice)
+    except CannotJudge:
+        if not drill.closed:
+            raise
+    return drill.closed.record()
+
+
+def spread(
+    use_case: UseCase,
+    work: Iterable[Work],
+    do: Callable[[Drill, Work], Result],
+    jobs: int,
+    runs: Path,
+    confined: bool = True,
+) -> Iterator[Result]:
+    """Yield results as they come. However it ends, no stack of its own is left up."""
+    pending, taking, stopping = iter(work), threading.Lock(), threading.Event()
+    results: queue.Queue[list[Result] | BaseException] = queue.Queue()
+
+    def worker(drill: Drill) -> None:
+        try:
+            while not stopping.is_set():
+                with taking:
+                    piece = [next(pending)]
+                drill.up(confined)
+                results.put([do(drill, piece[0])])
+        except StopIteration:
+            results.put([])
+        except BaseException as error:
+            results.put(error)
+
+    with ExitStack() as stack:
+        drills = [
+            stack.enter_context(Drill.claim(use_case, Progress(), f"{closing.SLOT}{number}", runs))
+            for number in range(1, jobs + 1)
+        ]
+        threads = {threading.Thread(target=worker, args=[it], daemon=True): it for it in drills}
+        try:
+            for thread in threads:
+                thread.start()
+            while jobs:
+                if isinstance(came := results.get(), BaseException):
+                    raise came
+                jobs -= not came
+                yield from came
+        finally:
+            stopping.set()
+            with uninterrupted():
+                _stop(threads)
+
+
+def _stop(threads: dict[threading.Thread, Drill]) -> None:
+    """A worker that finds its stack gone writes its record and ends."""
+    while busy := [thread for thread in threads if thread.is_alive()]:
+        for thread in busy:
+            closing.halt(threads[thread].layout)
+        busy[0].join(0.2)
+    for drill in threads.values():
+        with suppress(control.SupervisorGone):
+            drill.down()
