@@ -39,7 +39,8 @@ class PlainProgress(Progress):
     def note(self, text: str) -> None:
         self._say(f"          {text}")
 
-    step = phase
+    def step(self, text: str) -> None:
+        self.phase(text)
 
     def warn(self, text: str) -> None:
         self._say(f"warning: {text}")

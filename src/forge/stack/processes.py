@@ -111,10 +111,6 @@ class Child:
         self.identity = Identity.of(self.popen.pid, tag)
         with suppress(OSError):
             self._entry.write_text(json.dumps(asdict(self.identity)))
-        if nice:
-            with suppress(OSError):
-                # Linux shares the CPU between sessions first, each with a niceness of its own.
-                Path(f"/proc/{self.popen.pid}/autogroup").write_text(str(NICENESS))
 
     @classmethod
     def logged(cls, registry: Path, launch: Launch, log: Path, **options: Any) -> "Child":
