@@ -123,7 +123,7 @@ def hand(fingers, backdrop):
 
 def vision(scratch, _):
     model = Remembering(vision_model() or sys.exit("Set FORGE_VISION_MODEL and FORGE_MODEL_URL."))
-    rng, file = random.Random(1), scratch / "picture.png"
+    rng, file = random.Random(2), scratch / "picture.png"
 
     def flagged(traits, category):
         lore = Lore((Entity.of("Mara", Kind.CHARACTER, traits.items()),))

@@ -1,11 +1,11 @@
 from contextlib import ExitStack
 
 import pytest
+
+from forge.assets import ContinuityAuditor, RemediationLoop
 from tests.assets.studio import LORE, Recording
 from tests.model.isolation import own_home  # noqa: F401
 from tests.model.server import serving
-
-from forge.assets import ContinuityAuditor, RemediationLoop
 
 
 @pytest.fixture

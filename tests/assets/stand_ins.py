@@ -7,10 +7,9 @@ import base64
 import time
 from urllib.parse import parse_qs, urlsplit
 
-from tests.model.server import Response
-
 from forge.assets.pictures import encoded
 from forge.assets.renderers.sketch import draw
+from tests.model.server import Response
 
 PROGRAM = """
 import json, runpy, sys, time

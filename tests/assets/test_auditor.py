@@ -1,10 +1,10 @@
 import pytest
 from PIL import Image, ImageEnhance, ImageFilter
-from tests.assets.studio import LORE, MARA, looking, portrait, saved
-from tests.model.server import Response, completion
 
 from forge.assets import ContinuityAuditor
 from forge.errors import BadInput, CannotJudge
+from tests.assets.studio import LORE, MARA, looking, portrait, saved
+from tests.model.server import Response, completion
 
 
 def lit(gain):

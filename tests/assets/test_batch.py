@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from tests.assets.studio import LORE, MARA, TOBIN, Recording, looking, saved, tiers
-from tests.model.server import Response
 
 from forge.assets import RenderFailed, Shot, run_batch
 from forge.assets.batch import log_lessons
@@ -14,6 +12,8 @@ from forge.errors import BadInput
 from forge.lessons import list_lessons
 from forge.remediation import ReviewQueue
 from forge.store import locked
+from tests.assets.studio import LORE, MARA, TOBIN, Recording, looking, saved, tiers
+from tests.model.server import Response
 
 GOOD = Shot("good", MARA)
 CELLAR = Shot("cellar", f"{TOBIN}, in a cellar")

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import psutil
 import pytest
-from tests.assets.stand_ins import ComfyUI
-from tests.assets.studio import LORE, MARA, SAMPLES, adding, portrait, saved
-from tests.model.server import Response
 
 from forge.cli.main import main
 from forge.remediation import Entry, ReviewQueue
+from tests.assets.stand_ins import ComfyUI
+from tests.assets.studio import LORE, MARA, SAMPLES, adding, portrait, saved
+from tests.model.server import Response
 
 RUN = ("assets", "run", "shots.json", "--lore", LORE, "--out", "out")
 DRAWN = (*RUN, "--example-renderer")

@@ -3,6 +3,10 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
+
+from forge.assets import Shot, run_batch
+from forge.assets.known import asset_skills
+from forge.remediation import ReviewQueue
 from tests.assets.studio import (
     MARA,
     TOBIN,
@@ -15,10 +19,6 @@ from tests.assets.studio import (
     tiers,
 )
 from tests.model.server import Response, completion
-
-from forge.assets import Shot, run_batch
-from forge.assets.known import asset_skills
-from forge.remediation import ReviewQueue
 
 STORM = Shot("storm", f"{MARA}, in a storm")
 ECLIPSE = Shot("eclipse", f"{MARA}, under an eclipse")

@@ -1,9 +1,10 @@
 import pytest
-from tests.assets.studio import LORE, SAMPLES
 
 from forge.assets import load_lore
 from forge.assets.canon import canon_for
+from forge.assets.vision import visible_facts
 from forge.errors import BadInput
+from tests.assets.studio import LORE, SAMPLES
 
 
 def written(tmp_path, text):
@@ -14,7 +15,7 @@ def written(tmp_path, text):
 @pytest.mark.parametrize("path", [LORE, SAMPLES / "lore.json"])
 def test_markdown_and_json_say_the_same(path):
     canon = canon_for(load_lore(path), "Mara in the crypt")
-    colours = {f.noun: f.qualities["colour"].wording for f in canon.facts if not f.forbidden}
+    colours = {fact.noun: fact.qualities["colour"].wording for fact in visible_facts(canon)}
     assert colours == {"eyes": "green", "hair": "red", "coat": "yellow"}
     assert [fact.noun for fact in canon.facts if fact.forbidden] == ["hat"]
     assert (canon.cast, canon.allowed) == (("Mara",), {"dark"})

@@ -3,9 +3,6 @@ import sys
 
 import pytest
 from PIL import Image
-from tests.assets.stand_ins import PROGRAM, ComfyUI, images_endpoint
-from tests.assets.studio import MARA, SAMPLES, colour_of, portrait
-from tests.model.server import Response
 
 from forge.assets import (
     ComfyUIRenderer,
@@ -20,6 +17,9 @@ from forge.assets import (
 from forge.assets.pictures import encoded
 from forge.assets.renderers import sketch
 from forge.errors import BadInput, CannotJudge
+from tests.assets.stand_ins import PROGRAM, ComfyUI, images_endpoint
+from tests.assets.studio import MARA, SAMPLES, colour_of, portrait
+from tests.model.server import Response
 
 WORKFLOW = SAMPLES / "workflow.json"
 RENDERERS = {

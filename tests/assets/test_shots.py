@@ -1,8 +1,8 @@
 import pytest
-from tests.assets.studio import SAMPLES
 
 from forge.assets import load_shots
 from forge.errors import BadInput
+from tests.assets.studio import SAMPLES
 
 
 def loaded(tmp_path, name, text):

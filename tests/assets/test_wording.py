@@ -3,12 +3,12 @@ import unicodedata
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.assets.studio import LORE
 
 from forge.assets import ContinuityAuditor, load_lore
 from forge.assets.canon import canon_for
 from forge.assets.wording import corrected
 from forge.errors import BadInput
+from tests.assets.studio import LORE
 
 
 def audit(prompt, **more):
@@ -21,6 +21,7 @@ def audit(prompt, **more):
         ("Mara with blue eyes by a blue door", "Mara with green eyes by a blue door"),
         ("Blue-eyed Mara climbs", "green-eyed Mara climbs"),
         ("Mara, her eyes an icy blue, waits", "Mara, her eyes a green, waits"),
+        ("Mara, in a cap", "Mara"),
         ("Mara with short black hair", "Mara with long red hair"),
         ("Mara in an orange coat", "Mara in a yellow coat"),
         ("Mara in a purple gown at dusk", "Mara in a yellow coat at dusk"),

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -56,6 +56,10 @@ def serving(script):
             self.end_headers()
             for chunk in [body] if isinstance(body, str | bytes) else body:
                 self.wfile.write(chunk.encode() if isinstance(chunk, str) else chunk)
+
+        def handle(self):
+            with suppress(ConnectionError):  # A client that timed out has hung up.
+                super().handle()
 
         do_GET = do_POST = answer
 

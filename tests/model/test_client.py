@@ -2,7 +2,6 @@ import base64
 import time
 
 import pytest
-from tests.model.server import Response, completion, serving
 
 from forge.model import (
     BadAnswer,
@@ -16,6 +15,7 @@ from forge.model import (
     transport,
     try_models,
 )
+from tests.model.server import Response, completion, serving
 
 KEY = "a-very-secret-value"
 

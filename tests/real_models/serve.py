@@ -6,6 +6,7 @@ It runs in .venv-models, prints its base URL once the models are loaded, and ser
 import base64
 import io
 import json
+import re
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import torch
@@ -27,30 +28,41 @@ processor = AutoProcessor.from_pretrained(VISION, do_image_splitting=False)
 vision = AutoModelForImageTextToText.from_pretrained(VISION, dtype=torch.float32)
 
 
-def prepare(request):
-    """The model, its inputs, and the most tokens that it may write."""
-    messages = request["messages"]
-    if request["model"] == LANGUAGE:
-        text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        return language, tokenizer(text, return_tensors="pt"), 100
+def write(model, inputs, decoder, limit):
+    """What the model writes next, and whether it reached the limit."""
+    asked = inputs["input_ids"].shape[1]
+    written = model.generate(**inputs, max_new_tokens=limit, do_sample=False)[0][asked:]
+    return decoder.decode(written, skip_special_tokens=True), len(written) == limit
+
+
+def see(messages):
     picture, question = messages[-1]["content"]
     image = Image.open(io.BytesIO(base64.b64decode(picture["image_url"]["url"].split(",")[1])))
     turn = {"role": "user", "content": [{"type": "image"}, question]}
     text = processor.apply_chat_template([turn], add_generation_prompt=True)
-    return vision, processor(text=text, images=[image.convert("RGB")], return_tensors="pt"), 60
+    inputs = processor(text=text, images=[image.convert("RGB")], return_tensors="pt")
+    return write(vision, inputs, processor, 100)
+
+
+def talk(messages, start="", limit=100):
+    text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    return write(language, tokenizer(text + start, return_tensors="pt"), tokenizer, limit)
+
+
+def talk_json(messages):
+    """JSON mode: the keys are those of the instructions' example, and the model fills them in."""
+    answer = {}
+    for key in re.findall(r'"(\w+)": "', messages[0]["content"]):
+        start = json.dumps(answer | {key: ""}).removesuffix('"}')
+        answer[key] = re.split(r'["\n]', talk(messages, start, 40)[0])[0]
+    return json.dumps(answer), False
 
 
 def complete(request):
-    model, inputs, limit = prepare(request)
-    asked = inputs["input_ids"].shape[1]
-    written = model.generate(**inputs, max_new_tokens=limit, do_sample=False)[0][asked:]
-    decoder = tokenizer if model is language else processor
-    message = {"role": "assistant", "content": decoder.decode(written, skip_special_tokens=True)}
-    ending = "length" if len(written) == limit else "stop"
-    return {
-        "choices": [{"message": message, "finish_reason": ending}],
-        "usage": {"prompt_tokens": asked, "completion_tokens": len(written)},
-    }
+    speak = talk_json if "response_format" in request else talk
+    text, cut_off = (see if request["model"] == VISION else speak)(request["messages"])
+    message = {"role": "assistant", "content": text}
+    return {"choices": [{"message": message, "finish_reason": "length" if cut_off else "stop"}]}
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -39,6 +39,8 @@ class Fact:
     def nouns(self) -> dict[str, frozenset[str]]:
         """The words for it, as `mentions` takes them."""
         known = [word for word, families in words.NOUNS.items() if self.noun in families]
+        if self.forbidden:  # No hat means no hats either.
+            known += [f"{word}s" for word in known]
         stem = self.noun.removesuffix("s")
         return dict.fromkeys(known or (stem, f"{stem}s"), frozenset({self.noun}))
 
@@ -62,14 +64,14 @@ def counts_of(entity: Entity) -> dict[str, int]:
     found = {}
     for key, text in entity.traits:
         for part in words.COUNTED:
-            if key == part or DESCRIPTIVE.fullmatch(key) or key in {"hands", "anatomy", "body"}:
-                if numbers := numbers_in(text, part, bare=key == part):
-                    found[part] = max(numbers)
+            bodily = DESCRIPTIVE.fullmatch(key) or key in {part, "hands", "anatomy", "body"}
+            if bodily and (numbers := numbers_in(text, part, bare=key == part)):
+                found[part] = max(numbers)
     return found
 
 
 def numbers_in(text: str, part: str, *, bare: bool) -> list[int]:
-    """The numbers that count `part` or, failing those and if `bare`, any that count nothing else."""
+    """The numbers that count `part` or, failing those and if `bare`, any that count no other."""
     line = [word for token in tokens(text) for word in token.word.split("-")]
     stems = {counted.removesuffix("s") for counted in words.COUNTED} | {"hand", "people", "person"}
     own, loose = [], []
@@ -151,7 +153,8 @@ def _forbidden(owner: str, key: str, text: str) -> Iterator[Fact]:
             r"^\s*(?:(?:wears?|wearing|has|have|carries|uses|an?|the|any)\s+)*", "", item
         )
         if said := tokens(thing):
-            noun = min(words.NOUNS.get(said[-1].word, {said[-1].word}))
+            word = said[-1].word
+            noun = min(words.NOUNS.get(word) or words.NOUNS.get(word.removesuffix("s")) or {word})
             values = _values(thing, qualities_in(thing))
             yield Fact(owner, key, noun, thing.strip(), values, forbidden=True)
 

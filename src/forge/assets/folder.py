@@ -83,9 +83,9 @@ class ShotFolder:
     def unpublish(self, but: Path | None = None) -> None:
         """Take out an earlier winner; it is still among its round's pictures."""
         for ending in ("", *pictures.SUFFIXES.values()):
-            if (earlier := self.out / "final" / f"{self.name}{ending}") != but:
-                if earlier.is_dir() == (not ending):
-                    _remove(earlier)
+            earlier = self.out / "final" / f"{self.name}{ending}"
+            if earlier != but and earlier.is_dir() == (not ending):
+                _remove(earlier)
 
 
 def digest_of(picture: Path) -> str:

@@ -16,8 +16,9 @@ class Look(StrEnum):
 
 
 WORDS = {
-    Look.DARK: r"dark(?:ness)?(?! (?:hair|eye|skin|blue|green|red|brown))|night(?:time|s)?|nocturnal"
-    r"|low (?:key|light)|noir|moonlit|candlelit|dim(?:ly)?|under ?expos\w+|gloomy?|pitch black",
+    Look.DARK: r"dark(?:ness)?(?! (?:hair|eye|skin|blue|green|red|brown))|night(?:time|s)?|noir"
+    r"|low (?:key|light)|nocturnal|moonlit|candlelit|dim(?:ly)?|under ?expos\w+|gloomy?"
+    r"|pitch black",
     Look.BRIGHT: r"high key|over ?expos\w+|white (?:background|backdrop|paper)|whiteout|snow\w*"
     r"|line art|blown out|bleached",
     Look.HARSH: r"high contrast|silhouettes?|noir|line art|chiaroscuro|clipp\w+|styli[sz]ed",

@@ -87,7 +87,8 @@ def _cast(frame: Image.Image) -> str | None:
         for red, green, blue in zip(data[::3], data[1::3], data[2::3], strict=True)
     )
     least = leanings[len(leanings) // 50]
-    whites = [_percentile(band.histogram(), 0.99) for band in frame.split()]
+    # The whites of two eyes are enough to show that the light is neutral.
+    whites = [_percentile(band.histogram(), 0.998) for band in frame.split()]
     everywhere = tint >= TINT and least >= TINT_EVERYWHERE
     if not (everywhere or (max(whites) - min(whites) >= TINTED_WHITES and least > OPPOSITE_TINT)):
         return None

@@ -159,10 +159,10 @@ def _hair_words(line: Sequence[Token], found: Sequence[Mention]) -> Iterator[Men
     for index, (word, start, end) in enumerate(line):
         meaning = _meaning(HAIR_WORDS.get(word, ""))
         following = line[index + 1].word if index + 1 < len(line) else ""
-        if meaning and following not in {"wood", "eagle", "ale"}:
-            if not any(first <= start < last for first, last in taken):
-                quality = Quality(*meaning, start, end, "-haired")
-                yield Mention("hair", start, end, (quality,), _negated(line, index))
+        counted = any(first <= start < last for first, last in taken)
+        if meaning and not counted and following not in {"wood", "eagle", "ale"}:
+            quality = Quality(*meaning, start, end, "-haired")
+            yield Mention("hair", start, end, (quality,), _negated(line, index))
 
 
 def _negated(line: Sequence[Token], index: int) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from forge.errors import BadInput
 
@@ -131,7 +131,7 @@ def _explained(path: Path) -> Iterator[None]:
     except Image.DecompressionBombError:
         limit = MOST_PIXELS // 10**6
         raise Unreadable(f"{path} is too large: the limit is {limit} megapixels.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Unreadable(f"{path} is corrupt, or is not {', '.join(SUFFIXES)}.") from None
     except Exception as error:  # Pillow's decoders raise nearly anything on a damaged file.
         raise Unreadable(f"{path} is corrupt: {error}.") from None

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 import yaml
-from pydantic import ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from forge.assets.canon import Canon
-from forge.assets.findings import Category, Finding, Frozen
+from forge.assets.findings import Category, Finding
 from forge.assets.wording import corrected
 from forge.errors import BadInput
 from forge.remediation import Skill
@@ -15,7 +15,7 @@ from forge.remediation import Skill
 KIND = "asset"
 
 
-class Recipe(Frozen):
+class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     correct_from_lore: bool = False

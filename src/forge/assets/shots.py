@@ -134,18 +134,15 @@ def _characters(value: Any) -> tuple[str, ...]:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
-    text = read_text(path)
-    if path.suffix.lower() in (".jsonl", ".ndjson") and not re.match(r"\s*(\[|\{\s*\n)", text):
-        yield from _json_lines(text, path)
-        return
-    if path.suffix.lower() in (".csv", ".tsv") or not re.match(r"\s*[\[{]", text):
-        if path.suffix.lower() != ".json" and text.strip():
-            yield from _csv_rows(text, path)
-            return
+    text, ending = read_text(path), path.suffix.lower()
     if not text.strip():
         return
-    if re.match(r"\s*\{[^\n]*\}[ \t]*\n\s*\S", text):
+    named_so = ending in (".jsonl", ".ndjson") and not re.match(r"\s*(\[|\{\s*\n)", text)
+    if named_so or re.match(r"\s*\{[^\n]*\}[ \t]*\n\s*\S", text):
         yield from _json_lines(text, path)
+        return
+    if ending in (".csv", ".tsv") or not (ending == ".json" or re.match(r"\s*[\[{]", text)):
+        yield from _csv_rows(text, path)
         return
     document = read_json(path)
     if isinstance(document, Mapping):

@@ -3,6 +3,8 @@
 import hashlib
 from enum import StrEnum
 
+from pydantic import Field
+
 from forge.assets.findings import Audit, Category, Finding, Frozen, Inspection
 from forge.assets.shots import Shot
 from forge.remediation import Attempt, Climb, Decision, Ending, Proof, Proposal, Setback
@@ -11,7 +13,9 @@ from forge.remediation import Attempt, Climb, Decision, Ending, Proof, Proposal,
 class Take(Frozen):
     prompt: str
     seed: int
-    aims: dict[str, Category] = {}  # what each skill in it is meant to mend
+    aims: dict[str, Category] = Field(
+        default_factory=dict
+    )  # what each skill in it is meant to mend
 
 
 class Evidence(Frozen):

@@ -18,7 +18,8 @@ from forge.model import BadAnswer
 USUAL_COUNTS = {"fingers": 5, "arms": 2}
 MOST_QUESTIONS = 12
 HIDDEN = re.compile(
-    r"(not|n't|cannot|unable to) (be |clearly )*(visible|seen?|shown?|tell|determine|make out|clear)"
+    r"(not|n't|cannot|unable to) (be |clearly )*"
+    r"(visible|seen?|shown?|tell|determine|make out|clear)"
     r"|\b(no|none|hidden|closed|obscured|unclear|unknown|out of frame|n/a)\b",
     re.IGNORECASE,
 )
@@ -103,6 +104,8 @@ def _question(fact: Fact, canon: Canon) -> str:
     if fact.owner not in canon.cast:
         return f"What colour {verb} the {fact.noun}?"
     who = "each person" if len(canon.cast) > 1 and not canon.anyone else "the person"
+    if fact.noun == "hair":  # Asked only for the colour, a small model gives that of the eyes.
+        return f"Describe {who}'s hair, with its colour."
     if fact.worn:
         return f"What is {who} wearing, and what colour {verb} their {fact.noun}?"
     return f"What colour {verb} {who}'s {fact.noun}?"

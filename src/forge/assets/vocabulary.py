@@ -111,7 +111,7 @@ SHADES = _words("""
 """)
 LINKS = _words("""
     is are was were be appear appears seem seems look looks to of now turned turning dyed glowing
-    glow glows shining gleaming flashing blazing burning colour color coloured colored a : = (
+    glow glows shining gleaming flashing blazing burning colour color coloured colored a an : = (
 """)
 NEGATIONS = _words("no not never without nor non instead than avoid isn't aren't formerly once")
 FUNCTION_WORDS = NEGATIONS | _words("""

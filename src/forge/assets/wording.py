@@ -142,12 +142,10 @@ def _owners(prompt: str, mention: Mention, canon: Canon) -> list[str]:
     named = [
         (s, e, who.name) for s, e, who in canon.lore.sightings(prompt) if who.name in canon.cast
     ]
+    adjective = prompt[: mention.end].endswith("ed") or any(q.suffix for q in mention.qualities)
     for start, _, name in named:  # "blue-eyed Mara"
-        if start >= mention.end and re.fullmatch(r" (?:[\w-]+ )?", prompt[mention.end : start]):
-            if prompt[: mention.end].endswith("ed") or (
-                mention.qualities[-1:] and mention.qualities[-1].suffix
-            ):
-                return [name]
+        if adjective and re.fullmatch(r" (?:[\w-]+ )?", prompt[mention.end : start]):
+            return [name]
     earlier = [sighting for sighting in named if sighting[1] <= mention.start]
     since, nearest = earlier[-1][1:] if earlier else (0, None)
     between = prompt[since : mention.start]

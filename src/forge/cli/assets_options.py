@@ -13,7 +13,8 @@ def _option(name: str, metavar: str, help: str, **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=help, **more)
 
 
-Text, Number = str | None, float | None
+Text = str | None
+Number = float | None
 Lore = Annotated[Path | None, _option("--lore", "FILE", "The lore, in Markdown or JSON.")]
 Out = Annotated[Path, _option("--out", "DIR", "Where the pictures go. A batch there resumes.")]
 Jobs = Annotated[int, _option("--jobs", "N", "Shots side by side.", min=1, max=256)]

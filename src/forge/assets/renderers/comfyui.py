@@ -101,9 +101,8 @@ class ComfyUIRenderer(BaseRenderer):
         nodes = [self.workflow.output_node] if self.workflow.output_node else list(outputs)
         images = [image for node in nodes for image in outputs.get(node, {}).get("images", ())]
         if not images:
-            raise RenderFailed(
-                f"ComfyUI gave no image at node {', '.join(nodes) or '(none)'}. Check --output-node."
-            )
+            where = ", ".join(nodes) or "(none)"
+            raise RenderFailed(f"ComfyUI gave no image at node {where}. Check --output-node.")
         return dict(images[0])
 
     def _place_in_queue(self, prompt_id: str) -> str | None:

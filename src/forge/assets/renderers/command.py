@@ -29,8 +29,8 @@ class CommandRenderer(BaseRenderer):
             raise BadInput("--renderer-cmd is empty.")
         if not shutil.which(self.words[0]):
             raise BadInput(
-                f"--renderer-cmd: {mask(self.words[0])} is not an executable program. It runs without "
-                "a shell; for a script, name its interpreter: 'python render.py'."
+                f"--renderer-cmd: {mask(self.words[0])} is not an executable program. It runs "
+                "without a shell; for a script, name its interpreter: 'python render.py'."
             )
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
