@@ -17,11 +17,15 @@ control_socket_disable = True
 
 
 def when_ready(master: Any) -> None:
-    """The master serves the metrics, so they can be read however busy the workers are."""
+    """The master serves the metrics, at a higher priority than the workers have."""
     registry = CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)
     ProcessCollector(pid=lambda: max(master.WORKERS, default=master.pid), registry=registry)
     start_http_server(int(os.environ.get("METRICS_PORT", "8001")), "127.0.0.1", registry)
+
+
+def post_fork(master: Any, worker: Any) -> None:
+    os.nice(9)
 
 
 def post_worker_init(worker: Any) -> None:

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 
-SAMPLE_ROWS = 10_000
+FIRST_ROWS = 10_000
 MOST_ROWS = 10_000_000
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT :first UNION ALL SELECT i + 1 FROM n WHERE i < :last) "
 # The backlist ranks below every seeded book, so it changes no answer that readers check.
@@ -38,10 +38,12 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def main(database: str, table: str, seconds: str) -> None:
     db = sqlite3.connect(database, timeout=30, isolation_level=None)
     db.execute("PRAGMA synchronous = OFF")
-    db.execute(NUMBERS + INSERTS[table], {"first": 1, "last": SAMPLE_ROWS})
-    cost = min(cpu_seconds(lambda: SCANS[table](db)) for _ in range(5))
-    rows = min(int(SAMPLE_ROWS * float(seconds) / cost), MOST_ROWS)
-    db.execute(NUMBERS + INSERTS[table], {"first": SAMPLE_ROWS + 1, "last": rows})
+    rows, wanted = 0, FIRST_ROWS
+    while wanted > 1.1 * rows:
+        db.execute(NUMBERS + INSERTS[table], {"first": rows + 1, "last": wanted})
+        rows, cost = wanted, min(cpu_seconds(lambda: SCANS[table](db)) for _ in range(2))
+        # In steps, because a row costs more once the table has outgrown the caches.
+        wanted = min(int(rows * float(seconds) / cost), 6 * rows, MOST_ROWS)
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     print(f"{table}: {rows} rows")
 

@@ -1,5 +1,7 @@
 """The tables, and the pool of connections to them."""
 
+import math
+import time
 from typing import Any
 
 from sqlalchemy import Column, Integer, MetaData, Table, Text, create_engine, event
@@ -18,6 +20,14 @@ engine = create_engine(
 def configure(connection: Any, record: Any) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = OFF")
+
+
+@event.listens_for(engine, "before_cursor_execute")
+def limit_time(connection: Any, cursor: Any, statement: str, *_: Any) -> None:
+    """Interrupt a query that runs too long, so that it cannot keep its thread for ever."""
+    seconds = settings.QUERY_SECONDS if statement.startswith("SELECT") else math.inf
+    deadline = time.monotonic() + seconds
+    cursor.connection.set_progress_handler(lambda: time.monotonic() > deadline, 20_000)
 
 
 schema = MetaData()
