@@ -18,6 +18,7 @@ class Scripted:
     patch: bytes
     name: str
     rca: str = ""
+    note: str = ""
     access: Access = field(default_factory=Access)
     needs_sandbox: bool = False
 
@@ -30,9 +31,9 @@ class Scripted:
         return {"runner": "scripted", "patch": Path(self.name).name, "patch_sha256": digest}
 
     def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
-        note = f"Apply {Path(self.name).name}"
+        note = self.note or f"Apply {Path(self.name).name}"
         transcript.begin("scripted", brief)
-        transcript.add("agent", f"{note}.", llm_call_count=0)
+        transcript.add("agent", note, llm_call_count=0)
         return Response(
             Submission(self.tree(desk.repository, desk.base), note, self.rca),
             tokens=0,

@@ -8,7 +8,7 @@ from typing import Any
 
 from forge import __version__
 from forge.model import mask
-from forge.store import write_json
+from forge.store import write_atomic, write_json
 
 SCHEMA = "ATIF-v1.7"
 Step = dict[str, Any]
@@ -43,6 +43,13 @@ class Transcript:
 
     def masked(self, text: str) -> str:
         return mask(text, *self._secrets)
+
+    def mask_logs(self) -> None:
+        """A key that a responder wrote into the code can reach CI's and the service's logs."""
+        for path in self.log.parent.glob("*.log") if any(self._secrets) else ():
+            text = path.read_bytes().decode(errors="surrogateescape")
+            if (clean := self.masked(text)) != text:
+                write_atomic(path, clean.encode(errors="surrogateescape"))
 
     def add(self, source: str, message: str, **fields: Any) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")

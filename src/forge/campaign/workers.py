@@ -15,6 +15,7 @@ from forge.incident.drill import Drill, uninterrupted
 from forge.incident.progress import Progress
 from forge.incident.quiesce import Gate
 from forge.incident.record import Record
+from forge.incident.rungs import Memory
 from forge.stack import control
 from forge.usecase.model import Scenario, UseCase
 
@@ -29,14 +30,16 @@ def default_jobs() -> int:
     return max(1, min(MOST_JOBS, (cores or 1) * 3 // 2))
 
 
-def one_run(drill: Drill, scenario: Scenario, choice: Choice) -> Record:
+def one_run(
+    drill: Drill, scenario: Scenario, choice: Choice, memory: Memory | None = None
+) -> Record:
     """The unit of work: arm, respond, grade. `aborted` and `error` are records like any other."""
     drill.closed = None
     try:
         running.vet(drill, scenario, choice)
         arm.arm(drill, scenario, Gate())
         with drill.closing_on_failure():
-            return running.run(drill, scenario.id, choice)
+            return running.run(drill, scenario.id, choice, memory)
     except CannotJudge:
         if not drill.closed:
             raise

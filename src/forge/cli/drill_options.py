@@ -1,5 +1,6 @@
 """The options of the quiesce gate and of responders, which several verbs share."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -101,4 +102,5 @@ def choice(
 
 AccessOptions = Annotated[Access, From(access)]
 GateOptions = Annotated[Gate, From(gate)]
+LadderOptions = Annotated[Choice, From(partial(choice, runner="ladder"))]
 ResponderOptions = Annotated[Choice, From(choice)]

@@ -10,7 +10,7 @@ import typer
 from forge import home
 from forge.agents.choice import Choice
 from forge.agents.person import open_shell
-from forge.cli.drill_options import AccessOptions, GateOptions, ResponderOptions
+from forge.cli.drill_options import AccessOptions, GateOptions, LadderOptions, ResponderOptions
 from forge.cli.screen import print_json, show_progress
 from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
 from forge.cli.verdict import show_verdict
@@ -56,6 +56,23 @@ def incident(
         drill.require_up()
         running.rehearse(drill, chosen, choice)
         _arm_and_run(drill, scenario, gate, choice)
+
+
+@verb(app, "auto")
+def auto(
+    use_case: UseCaseName,
+    choice: LadderOptions,
+    gate: GateOptions,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
+) -> None:
+    if choice.kind != "ladder":
+        raise BadInput(f"auto runs the ladder. For --runner {choice.kind}, use `forge incident`.")
+    with _graded(use_case, as_json) as drill:
+        chosen = drill.use_case.scenario(scenario)
+        drill.require_up()
+        running.rehearse(drill, chosen, choice)
+        _arm_and_run(drill, scenario, gate, choice, by_webhook=True)
 
 
 @verb(app, "quiesce")
@@ -155,12 +172,14 @@ def verify(
     _finish(found.verify(), found, as_json)
 
 
-def _arm_and_run(drill: Drill, asked: str | None, gate: Gate, choice: Choice) -> None:
+def _arm_and_run(
+    drill: Drill, asked: str | None, gate: Gate, choice: Choice, by_webhook: bool = False
+) -> None:
     scenario = drill.use_case.scenario(asked)
     running.vet(drill, scenario, choice)
     arming.arm(drill, scenario, gate, by_default=not asked)
     with drill.closing_on_failure():
-        running.run(drill, scenario.id, choice)
+        running.run(drill, scenario.id, choice, by_webhook=by_webhook)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "agent": "Open a shell on the armed incident, in the sandbox.",
         "agent-up": "arm, then agent.",
         "run": "Hand the armed incident to a responder, and grade the fix.",
+        "auto": "arm, then a run with the ladder, set off by Alertmanager's webhook.",
         "verify": "Grade a run again from its timeline, and check its record.",
     },
     "stacks": {
@@ -38,6 +39,10 @@ COMMANDS: dict[str, dict[str, str]] = {
     "authoring": {
         "certify": "Prove that honest fixes pass a use case and fake ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",
+    },
+    "guard": {
+        "guard": "Turn an incident's lesson into a test in CI.",
+        "judge": "Have a model compare a run's analysis with the real cause.",
     },
     "lessons": {"lessons": "Keep LESSONS.md: what breaks twice gets a guard."},
     "assets": {"assets": "Audit generated images against their lore, and mend them."},

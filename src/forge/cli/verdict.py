@@ -20,7 +20,8 @@ LONGEST_QUIET_SECONDS = 20
 def show_verdict(record: Record, run: Run, as_json: bool) -> None:
     if as_json:
         print_json(record)
-        print(inert(f"{record['verdict']}: {record['reason']}"), file=sys.stderr)
+        said = [f"{record['verdict']}: {record['reason']}", *_what_follows(record)]
+        print(inert("\n".join(said)), file=sys.stderr)
         return
     headline = f"{record['verdict'].upper()}  score {record['score']:.2f}  {record['scenario_id']}"
     rows = [(_mark(check), check["id"], check["detail"]) for check in record["checks"]]
@@ -40,7 +41,22 @@ def show_verdict(record: Record, run: Run, as_json: bool) -> None:
     if lines := chart(run.timeline.read(), record):
         encoding = sys.stdout.encoding
         print("\n" + "\n".join(lines).encode(encoding, "replace").decode(encoding))
-    print(f"\nRun {record['run_id']}: {run.folder}", flush=True)
+    print("".join(f"\n{line}" for line in _what_follows(record)))
+    print(f"Run {record['run_id']}: {run.folder}", flush=True)
+
+
+def _what_follows(record: Record) -> list[str]:
+    """What a ladder run learned, or left for a person."""
+    passed = [it for it in record["attempts"] if it["verdict"] == "passed"]
+    lines = [f"Mended by the skill {it['skill']}, with no model." for it in passed if it["skill"]]
+    lines += (f"Learned the skill {skill}." for skill in record["learned"])
+    if record["review_id"]:
+        lines.append(f"Left for a person: forge review show {record['review_id']}")
+    if lesson := record["lesson"]:
+        lines.append(f"Lesson {lesson['id']}: occurrence {lesson['seen_count']}.")
+        if lesson["guard_due"]:
+            lines.append(f"A guard is due. To have one written: forge guard draft {lesson['id']}")
+    return lines
 
 
 def _mark(check: Record) -> str:

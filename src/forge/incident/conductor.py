@@ -49,6 +49,7 @@ class Outcome:
     submission: Submission | None = None
     # The change as deployed, without what it did to protected paths.
     patch: bytes = b""
+    commit: str = ""
 
 
 class Conductor:
@@ -156,4 +157,4 @@ class Conductor:
         if patch:
             lines += ["", "The change was:", "", patch[:DIFF_IN_FEEDBACK].decode(errors="replace")]
         feedback = self.transcript.masked("\n".join(lines))
-        return Outcome(grade, feedback, submission, patch)
+        return Outcome(grade, feedback, submission, patch, commit)

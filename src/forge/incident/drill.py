@@ -24,6 +24,7 @@ from forge.stack.processes import Identity
 from forge.stack.prometheus import Prometheus
 from forge.stack.repository import Repository
 from forge.stack.supervisor import Supervisor
+from forge.store import read_text, write_atomic
 from forge.usecase.model import Scenario, UseCase
 
 DISCOVERY_SECONDS = 30
@@ -100,7 +101,7 @@ class Drill:
             raise BadInput(f"The use case has changed since it was started. Run {self.hint('up')}.")
         self.supervisor.hold(Identity.of(os.getpid()))
 
-    def up(self, confined: bool = True, load: bool = False) -> None:
+    def up(self, confined: bool = True, load: bool = False, scraped: bool = True) -> None:
         """Start the stack, or start it again if it has changed or lost a part."""
         if control.reach(self.layout):
             status = self.supervisor.status()
@@ -114,7 +115,8 @@ class Drill:
         sandbox = preparation.choose_sandbox(self.use_case, confined, self.progress)
         try:
             control.start(self.use_case, self.layout, sandbox).restore()
-            self._await_first_scrapes()
+            if scraped:
+                self._await_first_scrapes()
             if load and (problem := self.supervisor.start_load(self.use_case.load)):
                 raise BadInput(f"{self.use_case.load.journey}: its setup fails: {problem}")
         except BaseException:
@@ -159,6 +161,8 @@ class Drill:
             confinement=self.launcher.sandbox.name,
             terms=asdict(Terms.of(self.use_case, scenario)),
         )
+        if scenario.root_cause.is_file():
+            write_atomic(run.reference, read_text(scenario.root_cause))
         bundled = home.runs() / "records" / location.name / scenario.id
         records = (
             None if self._runs else bundled if location.bundled else scenario.folder / "records"

@@ -12,7 +12,6 @@ from typing import Any
 from forge import __version__
 from forge.errors import BadInput, CannotJudge
 from forge.incident import oracle
-from forge.incident.evidence import last
 from forge.stack.timeline import VERSION as TIMELINE_VERSION
 from forge.stack.timeline import Event, Timeline
 from forge.store import read_json, require_version, write_json
@@ -90,6 +89,11 @@ class Run:
     def record_path(self) -> Path:
         return self.folder / "record.json"
 
+    @property
+    def reference(self) -> Path:
+        """The scenario's root-cause.md as it was, for a judge."""
+        return self.folder / "root-cause.md"
+
     def record(self) -> Record:
         if not self.record_path.exists():
             raise BadInput(f"Run {self.id} has no record yet: it has not ended.")
@@ -131,13 +135,13 @@ def summarise(events: Sequence[Event]) -> Record:
         )
     ]
     counted = [attempt["tokens"] for attempt in attempts if attempt["tokens"] is not None]
-    taken = last(events, "taken")
+    marks = {event["kind"]: event for event in events}
     return {
         "record_version": VERSION,
         **{key: opened.get(key) for key in COPIED_FROM_OPENING},
         "started_at": datetime.fromtimestamp(opened["t"], UTC).isoformat(timespec="seconds"),
         "alert": opened["terms"]["alert"],
-        "responder": None if taken is None else events[taken]["responder"],
+        "responder": marks.get("taken", {}).get("responder"),
         "verdict": grade.verdict,
         "reason": grade.reason,
         "score": grade.score,
@@ -146,6 +150,9 @@ def summarise(events: Sequence[Event]) -> Record:
         "attempts": attempts,
         "tokens": sum(counted) if counted else None,
         "timings": _timings(events, grade),
+        "learned": marks.get("climbed", {}).get("learned", []),
+        "review_id": marks.get("climbed", {}).get("review_id"),
+        "lesson": _lesson(marks["lesson"]) if "lesson" in marks else None,
     }
 
 
@@ -165,6 +172,10 @@ def _attempt(own: Sequence[Event], grade: oracle.Grade) -> dict[str, Any]:
         "tokens": responded.get("tokens"),
         "model_calls": responded.get("model_calls"),
     }
+
+
+def _lesson(event: Event) -> dict[str, Any]:
+    return {key: event[key] for key in ("id", "seen_count", "guard_due")}
 
 
 def _timings(events: Sequence[Event], grade: oracle.Grade) -> dict[str, float]:

@@ -11,15 +11,16 @@ from forge.agents.choice import Choice
 from forge.agents.desk import Desk
 from forge.agents.responder import Responder
 from forge.agents.scripted import Scripted
-from forge.errors import BadInput
-from forge.incident import preparation
+from forge.errors import BadInput, ForgeError
+from forge.incident import guards, learning, preparation
 from forge.incident.arm import open_scenario
 from forge.incident.brief import write_brief
 from forge.incident.conductor import Conductor
 from forge.incident.drill import Drill
 from forge.incident.progress import Progress
 from forge.incident.record import Record
-from forge.incident.stage import DrillStage
+from forge.incident.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
+from forge.incident.stage import DrillStage, ci_of
 from forge.incident.state import Busy, claim, is_claimed
 from forge.stack import history, sandbox
 from forge.stack.layout import Layout
@@ -27,31 +28,75 @@ from forge.stack.repository import Repository
 from forge.usecase.loading import check_expected
 from forge.usecase.model import Scenario, UseCase
 
-# The ladder's tiers, by which every attempt is filed: a given patch is a known fix.
-KNOWN_FIX, REASONING = 1, 2
 
-
-def run(drill: Drill, asked: str | None, choice: Choice) -> Record:
+def run(
+    drill: Drill,
+    asked: str | None,
+    choice: Choice,
+    memory: Memory | None = None,
+    by_webhook: bool = False,
+) -> Record:
+    """Only the ladder has a `memory`; by default, the home's."""
     scenario = open_scenario(drill, asked, ["armed"], "arm")
-    stage = DrillStage(drill, scenario)
+    stage = DrillStage(drill, scenario, by_webhook)
     choice = _with_person_at_desk(drill, stage.desk, choice)
     responder = vet(drill, scenario, choice)
-    assert responder
     if isinstance(responder, Scripted):
         responder.tree(stage.desk.repository, stage.desk.base)
+    conductor = Conductor(stage, drill.run, drill.progress)
+    described = responder.describe() if responder else {}
     drill.change(phase="running")
-    with drill.closing_on_failure():
-        drill.run.timeline.append("taken", responder=responder.describe())
-        conductor, feedback = Conductor(stage, drill.run, drill.progress), list[str]()
-        for _ in range(choice.attempts or 1):
-            tier = KNOWN_FIX if choice.kind == "scripted" else REASONING
-            outcome = conductor.attempt(responder, tier, feedback)
-            if outcome.grade.verdict not in ("failed", "rejected"):
-                break
-            feedback.append(outcome.feedback)
-    drill.close()
+    try:
+        with drill.closing_on_failure():
+            drill.run.timeline.append("taken", responder=described | {"runner": choice.kind})
+            if responder and choice.kind != "ladder":
+                _respond(conductor, responder, choice.attempts or 1)
+            else:
+                memory = memory or Memory.of_home()
+                stage.guards = guards.shipped(drill.use_case) if memory.lessons else ()
+                rungs = Rungs(conductor, drill.use_case.name, responder, memory)
+                climb = rungs.climb(stage.page(), choice.attempts)
+                if memory.lessons:
+                    _log_lesson(drill, scenario, stage, conductor, climb)
+                if rungs.failure:
+                    raise rungs.failure
+        drill.close()
+    finally:
+        conductor.transcript.mask_logs()
     assert drill.closed
     return drill.closed.record()
+
+
+def _respond(conductor: Conductor, responder: Responder, attempts: int) -> None:
+    tier, feedback = KNOWN_FIX if isinstance(responder, Scripted) else REASONING, list[str]()
+    for _ in range(attempts):
+        outcome = conductor.attempt(responder, tier, feedback)
+        if outcome.grade.verdict not in ("failed", "rejected"):
+            return
+        feedback.append(outcome.feedback)
+
+
+def _log_lesson(
+    drill: Drill, scenario: Scenario, stage: DrillStage, conductor: Conductor, climb: IncidentClimb
+) -> None:
+    def guard_holds(lesson: str) -> bool:
+        own = [guard for guard in stage.guards if guard.lesson == lesson]
+        log = drill.layout.run / "guard.log"
+        if holds := bool(own) and not guards.gate(ci_of(drill), stage.desk.base, own, log).ok:
+            drill.progress.note(f"The guard of {lesson} holds: this fault is red in CI.")
+        return holds
+
+    # By what the fault is, not by what its scenario is called.
+    healthy, inject = Repository(drill.layout.origin).resolve(), scenario.spec.inject
+    change = learning.changed_lines(drill.repository.diff(healthy, stage.desk.base))
+    id = learning.lesson_id(
+        drill.use_case.name, climb.subject.name, change, inject.env, inject.commands
+    )
+    try:
+        learning.log_occurrence(id, drill.use_case, conductor, climb, guard_holds)
+    except ForgeError as error:
+        # The verdict was earned, whatever state the ledger is in.
+        drill.progress.warn(f"The lesson {id} was not logged: {error}")
 
 
 def rehearse(drill: Drill, scenario: Scenario, choice: Choice) -> None:
@@ -72,11 +117,16 @@ def vet(drill: Drill, scenario: Scenario, choice: Choice) -> Responder | None:
     def announce() -> None:
         drill.progress.note(f"Waiting for a person: run {drill.hint('agent')} in another terminal.")
 
-    responder, confinement = choice.responder(scenario, announce), drill.launcher.sandbox
-    if responder and responder.needs_sandbox:
+    if responder := choice.responder(scenario, announce):
+        admit(responder, drill, choice)
+    return responder
+
+
+def admit(responder: Responder, drill: Drill, choice: Choice) -> None:
+    if responder.needs_sandbox:
+        confinement = drill.launcher.sandbox
         require_sandbox(confinement.name, choice.no_sandbox)
         responder.access.check(confinement.hidden)
-    return responder
 
 
 def require_sandbox(confinement: str, waived: bool) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from forge.agents.desk import Desk
 from forge.errors import CannotJudge
-from forge.incident import arm
+from forge.incident import arm, guards
 from forge.incident.brief import Surroundings, Trigger
 from forge.incident.ci import Ci, CiResult
 from forge.incident.drill import Aborted, Drill
@@ -21,6 +21,11 @@ from forge.usecase.model import Scenario
 LOGS = "/var/log/services"
 
 
+def ci_of(drill: Drill) -> Ci:
+    folders = drill.layout.run / "ci", drill.layout.run / "processes"
+    return Ci(drill.use_case.spec, drill.launcher, drill.repository, *folders)
+
+
 class DrillStage:
     """With `by_webhook`, the page is Alertmanager's own notification instead of a poll."""
 
@@ -30,6 +35,7 @@ class DrillStage:
         self._terms = Terms.of(drill.use_case, scenario)
         self._launcher = drill.launcher
         self._by_webhook = by_webhook
+        self.guards: Sequence[guards.Guard] = ()
         self._deployed = False
         self._logs = Mount(drill.layout.logs, LOGS)
         self._data = Mount(drill.layout.data, DATA)
@@ -91,21 +97,12 @@ class DrillStage:
         raise CannotJudge(f"{self._terms.alert} did not come through Alertmanager.")
 
     def gate(self, commit: str) -> CiResult:
-        drill, folder = self._drill, self._drill.layout.run
-        ci = Ci(
-            drill.use_case.spec,
-            self._launcher,
-            drill.repository,
-            folder / "ci",
-            folder / "processes",
-        )
-        return ci.run(commit, drill.run.folder / "logs/ci.log", self.guards)
+        log = self._drill.run.folder / "logs/ci.log"
+        return guards.gate(ci_of(self._drill), commit, self.guards, log)
 
     def deploy(self, commit: str) -> None:
         self._deployed = True
         self._drill.supervisor.deploy(arm.release(self._drill, self._scenario, commit))
-
-    guards: Sequence[Sequence[str]] = ()
 
     def _polled(self) -> list[Trigger]:
         try:

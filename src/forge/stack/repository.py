@@ -124,6 +124,14 @@ class Repository:
             index.git("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries)
             return index.tree()
 
+    def with_files(self, revision: str, files: Mapping[str, bytes]) -> str:
+        """The tree of `revision` with these files added or replaced."""
+        with self._index(revision) as index:
+            for path, content in files.items():
+                blob = self.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+                index.git("update-index", "--add", "--replace", "--cacheinfo", "100755", blob, path)
+            return index.tree()
+
     def files_in(self, folder: Path) -> list[bytes]:
         """The files in a folder that its .gitignore files let through."""
         with self._index(None, folder) as index:

@@ -27,6 +27,7 @@ MADE_UP = {
     "group": "app:x:1000:\n",
     "hosts": "127.0.0.1 localhost app\n",
 }
+LEARNED = ("skills", "guards", "LESSONS.md")
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 SCRIPTS = Path(__file__).parent
 
@@ -176,7 +177,7 @@ def _env(sandbox: Sandbox, cell: Cell, system_path: str) -> dict[str, str]:
 
 
 def bubblewrap(*hidden: Path) -> Bubblewrap:
-    own = [home.runs(), home.state(), home.home() / "skills", home.home() / "LESSONS.md"]
+    own = [home.runs(), home.state(), *(home.home() / it for it in LEARNED)]
     # A repository around a use case holds its solutions too.
     histories = [folder / ".git" for path in (*hidden, BUNDLED) for folder in path.parents]
     secrets = (

@@ -1,0 +1,138 @@
+"""`forge guard` and `forge judge`: what follows a run."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forge import home
+from forge.cli.drill_options import LadderOptions, NoSandbox
+from forge.cli.screen import inert, print_json, print_rows, show_progress
+from forge.cli.verbs import AsJson, UseCaseName, verb
+from forge.errors import BadInput
+from forge.incident import guarding, guards, judge
+from forge.incident.learning import Case
+from forge.incident.record import Run
+from forge.model import language_model
+from forge.usecase.loading import load_use_case
+
+app = typer.Typer()
+group = typer.Typer(no_args_is_help=True, help="Turn an incident's lesson into a test in CI.")
+app.add_typer(group, name="guard")
+LessonId = Annotated[str, typer.Argument(metavar="ID", help="The lesson's id.")]
+
+
+@verb(group, "draft")
+def draft(lesson: LessonId, choice: LadderOptions, as_json: AsJson = False) -> None:
+    """Have the agent write a test for a lesson. Nothing ships until you say so."""
+    case = Case.of(lesson)
+    use_case = load_use_case(case.use_case)
+    with (
+        show_progress() as progress,
+        guarding.bench(use_case, progress, not choice.no_sandbox, case) as held,
+    ):
+        made = guarding.draft(held, case, choice)
+    ship = [
+        "forge",
+        "guard",
+        "ship",
+        case.lesson,
+        str(made.file),
+        *(["--at", made.at] * bool(made.at)),
+    ]
+    if as_json:
+        file = made.file and str(made.file)
+        print_json({"lesson": case.lesson, "file": file, "objection": made.objection})
+    elif made.objection:
+        print(inert(f"{made.file or 'The draft'} is no guard yet. {made.objection}"))
+    else:
+        print(f"{made.file} fails on the faulty revision and passes on the fixed one.")
+        print(f"Read it, then: {shlex.join(ship)}")
+    raise typer.Exit(1 if made.objection else 0)
+
+
+@verb(group, "ship")
+def ship(
+    lesson: LessonId,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The test.")],
+    at: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Its place in the workspace.")
+    ] = None,
+    cmd: Annotated[
+        str, typer.Option("--cmd", metavar="CMD", help="How to run it, if CI does not find it.")
+    ] = "",
+    no_sandbox: NoSandbox = False,
+    as_json: AsJson = False,
+) -> None:
+    """Prove a test on the faulty and the fixed revision, and add it to the CI gate."""
+    case = Case.of(lesson)
+    use_case = load_use_case(case.use_case)
+    try:
+        command = shlex.split(cmd)
+    except ValueError as error:
+        raise BadInput(f"--cmd cannot be split into words: {str(error).lower()}.") from None
+    guard = guards.from_file(use_case, case.lesson, file, at, command)
+    with (
+        show_progress() as progress,
+        guarding.bench(use_case, progress, not no_sandbox, case) as held,
+    ):
+        progress.phase("Try it on both revisions")
+        objection = held.objection(case, guard)
+        stored = None if objection else str(guarding.ship(held, case, guard))
+    if as_json:
+        print_json({"lesson": case.lesson, "guard": stored, "objection": objection})
+    elif objection:
+        print(inert(f"{file} was not shipped. {objection}"))
+    else:
+        print(f"Proved and shipped: {stored} now runs in the CI gate of {use_case.name}.")
+    raise typer.Exit(1 if objection else 0)
+
+
+@verb(group, "check")
+def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson = False) -> None:
+    """Show which of a use case's faults the shipped guards would stop."""
+    loaded = load_use_case(use_case)
+    found: dict[str | None, list[str] | None] = {it: [] for it in (None, *loaded.scenarios)}
+    if shipped := guards.shipped(loaded):
+        with show_progress() as progress, guarding.bench(loaded, progress, not no_sandbox) as held:
+            progress.phase("Run CI on each fault")
+            found = dict(guarding.survey(held, shipped))
+    healthy_ok = (on_healthy := found.pop(None)) == []
+    if as_json:
+        faults = [
+            {"scenario_id": name, "stopped": by != [], "guards": by or []}
+            for name, by in found.items()
+        ]
+        listed = [guard.lesson for guard in shipped]
+        print_json({"guards": listed, "healthy_passes": healthy_ok, "scenarios": faults})
+    elif not shipped:
+        print(f"{loaded.name} has no shipped guard. `forge guard draft ID` writes one.")
+    else:
+        print_rows([(str(name), _fate(by)) for name, by in found.items()])
+        if not healthy_ok:
+            print(f"\nThe healthy revision is red too: {_fate(on_healthy)}.")
+    raise typer.Exit(0 if healthy_ok else 1)
+
+
+def _fate(stopped_by: list[str] | None) -> str:
+    if stopped_by is None:
+        return "stopped by the use case's own tests"
+    return f"stopped by {', '.join(stopped_by)}" if stopped_by else "gets through"
+
+
+@verb(app, "judge")
+def judge_verb(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Not FORGE_MODEL.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    found = Run.find(home.runs(), run)
+    if not (settings := language_model(model)):
+        raise BadInput("A judge needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
+    opinion = judge.judge(found, settings)
+    if as_json:
+        return print_json(opinion)
+    print(f"Run {found.id}: its analysis, model-judged by {opinion['model']}")
+    print_rows([("yes" if opinion[key] else "NO", key) for key in judge.CRITERIA], "  ")
+    return print(inert(f"\n{opinion['reason']}\n\nThe verdict stays {opinion['verdict']}."))

@@ -1,0 +1,156 @@
+"""An incident's way up the ladder: a stored patch, then the agent, then a person."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from forge.agents.responder import Responder
+from forge.agents.scripted import Scripted
+from forge.errors import CannotJudge
+from forge.incident.brief import Trigger
+from forge.incident.conductor import Conductor, Outcome
+from forge.remediation import (
+    Climb,
+    Entry,
+    Ladder,
+    Limits,
+    Proof,
+    Proposal,
+    ReviewQueue,
+    Rung,
+    Skill,
+    SkillRegistry,
+)
+from forge.stack.repository import DoesNotApply
+
+KIND = "incident"
+# Every attempt is filed by tier, on the ladder or not: a given patch is a known fix.
+KNOWN_FIX, REASONING, PERSON = 1, 2, 3
+ATTEMPTS = 3
+# Labels that name a process or a machine, and so differ between two times of one fault.
+FLEETING_LABELS = {"instance", "pod", "container_id", "node", "host", "hostname"}
+IncidentClimb = Climb[Trigger, Responder, Outcome]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What outlives a ladder run. A campaign has skills of its own, and no queue or ledger."""
+
+    skills: SkillRegistry
+    queue: ReviewQueue | None = None
+    lessons: bool = False
+
+    @classmethod
+    def of_home(cls) -> "Memory":
+        return cls(SkillRegistry(), ReviewQueue(), lessons=True)
+
+
+class Rungs:
+    def __init__(
+        self, conductor: Conductor, use_case: str, agent: Responder | None, memory: Memory
+    ) -> None:
+        self._conductor = conductor
+        self._use_case = use_case
+        self._agent = agent
+        self._memory = memory
+        # Why the climb could not be judged, where it could not.
+        self.failure: CannotJudge | None = None
+
+    def climb(self, trigger: Trigger, attempts: int | None = None) -> IncidentClimb:
+        """Also notes on the timeline what was learned, or who was asked."""
+        attempts = attempts or ATTEMPTS
+        # Stored patches never use up the agent's one chance.
+        patches = max(1, attempts - 1) if self._agent else None
+        ladder: Ladder[Trigger, Responder, Outcome] = Ladder(
+            rungs=[
+                Rung(KNOWN_FIX, self._stored_patches, max_tries=patches),
+                Rung(REASONING, self._ask_agent, reasons=True),
+            ],
+            prove=self._prove,
+            limits=Limits(max_iterations=attempts, max_model_calls=attempts),
+            identity=lambda it: it.patch if isinstance(it, Scripted) else None,
+            skills=self._memory.skills,
+            distil=self._distil,
+            queue=self._memory.queue,
+            report=self._report,
+        )
+        climb, timeline = ladder.climb(trigger), self._conductor.run.timeline
+        if not climb.attempts:
+            timeline.append("attempt", tier=PERSON, skill=None)
+            timeline.append("no_submission", reason=self._nothing_to_try)
+        timeline.append("climbed", learned=list(climb.learned), review_id=climb.review_id)
+        return climb
+
+    @property
+    def _nothing_to_try(self) -> str:
+        return "No stored fix applies and no agent is configured, so it is left for a person."
+
+    def _observed(self, trigger: Trigger) -> dict[str, str]:
+        labels = {key: text for key, text in trigger.labels.items() if key not in FLEETING_LABELS}
+        return {**labels, "use_case": self._use_case}
+
+    def _stored_patches(self, climb: IncidentClimb) -> Iterator[Proposal[Responder]]:
+        desk = self._conductor.stage.desk
+        deployed = desk.repository.resolve(f"{desk.base}^{{tree}}")
+        found = self._memory.skills.find(KIND, self._observed(climb.subject))
+        # One that was learned on this very code comes before those that merely apply.
+        for skill in sorted(found, key=lambda skill: skill.origin.get("tree") != deployed):
+            patch = skill.fix.encode(errors="surrogateescape")
+            stored = Scripted(patch, skill.id, skill.origin.get("rca", ""), note=skill.title)
+            try:
+                stored.tree(desk.repository, desk.base)
+            except DoesNotApply:
+                continue
+            yield Proposal(stored, skill.title, (skill.id,))
+
+    def _ask_agent(self, climb: IncidentClimb) -> list[Proposal[Responder]]:
+        return [Proposal(self._agent)] if self._agent else []
+
+    def _prove(self, climb: IncidentClimb, proposal: Proposal[Responder]) -> Proof[Outcome]:
+        tier, skill = (KNOWN_FIX, proposal.skills[0]) if proposal.skills else (REASONING, None)
+        feedback = [attempt.feedback for attempt in climb.attempts]
+        try:
+            outcome = self._conductor.attempt(proposal.candidate, tier, feedback, skill)
+            if outcome.grade.verdict == "error":
+                raise CannotJudge(outcome.grade.reason)
+        except CannotJudge as error:
+            self.failure = error
+            raise
+        grade = outcome.grade
+        return Proof(grade.verdict == "passed", outcome, outcome.feedback, grade.score)
+
+    def _distil(self, climb: IncidentClimb) -> list[Skill]:
+        desk, masked = self._conductor.stage.desk, self._conductor.transcript.masked
+        outcome = held(climb)
+        assert outcome and outcome.submission
+        patch = outcome.patch.decode(errors="surrogateescape")
+        # A restart teaches nothing, and a patch that holds a secret must not be kept.
+        if not patch or masked(patch) != patch:
+            return []
+        origin = {
+            "run": self._conductor.run.id,
+            "tree": desk.repository.resolve(f"{desk.base}^{{tree}}"),
+            "rca": masked(outcome.submission.rca)[:4000],
+        }
+        skill = Skill.new(KIND, climb.subject.name, self._observed(climb.subject), patch, origin)
+        title = " ".join(masked(outcome.submission.note).split())[:200] or skill.title
+        return [skill.model_copy(update={"title": title})]
+
+    def _report(self, climb: IncidentClimb) -> Entry:
+        run = self._conductor.run
+        lines = [f"The run is in {run.folder}."] + [self._nothing_to_try] * (not climb.attempts)
+        for number, attempt in enumerate(climb.attempts, 1):
+            best = ", the closest" if attempt is climb.best else ""
+            lines += ["", f"Attempt {number} (tier {attempt.tier}{best})", attempt.feedback]
+        return Entry(
+            id=f"{KIND}-{run.id}",
+            kind=KIND,
+            title=f"{climb.subject.name} on {self._use_case} is not mended",
+            report="\n".join(lines),
+            data={"run_id": run.id, "use_case": self._use_case, "alert": climb.subject.name},
+        )
+
+
+def held(climb: IncidentClimb) -> Outcome | None:
+    """The attempt that mended the incident."""
+    proof = climb.attempts[-1].proof if climb.resolved else None
+    return proof.evidence if proof else None
