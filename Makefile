@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+HERE := not models and not containers and not extended
 INSTALLED := $(VENV)/.installed
 
 .PHONY: install demo certify lint test test-models
@@ -26,8 +27,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/forge lessons check --file LESSONS.md
 
+# Drills measure latency, so they do not share the machine with tests that keep it busy.
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not drill'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m '$(HERE) and drill'
 
 test-models: $(INSTALLED)
 	PYTHON=$(PYTHON) VENV=$(VENV) tests/real_models/run

@@ -32,3 +32,10 @@ def warm(tmp_path_factory, installed):
         use_case = copy_shop(folder)
         driver("up", use_case, expect=0)
         yield driver, use_case
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "installed" in item.fixturenames:
+            item.add_marker("drill")

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from difflib import unified_diff
 from pathlib import Path
 
 import psutil
@@ -15,6 +17,8 @@ from forge.incident import closing
 from forge.stack.layout import Layout
 
 SHOP = Path(__file__).with_name("shop")
+MEND = "sed -i s/False/True/ settings.py"
+REFERENCE = SHOP / "scenarios/cache-off/solution/fix.patch"
 # Nothing of the person who runs the tests may reach a model or send a notice.
 PERSONAL = ("FORGE_", "QUIESCE_", "SCENARIO_ID", "MOONSHOT_", "OPENAI_", "ANTHROPIC_", "APPRISE_")
 
@@ -110,3 +114,20 @@ def edit(path, old, new):
 
 def failed_checks(record):
     return {check["id"] for check in record["checks"] if not check["ok"]}
+
+
+def patch(folder, name, old, new, source=SHOP / "app"):
+    """A patch file that changes one of the shop's files."""
+    before = (source / name).read_text() if (source / name).exists() else ""
+    assert old in before
+    lines = (text.splitlines(keepends=True) for text in (before, before.replace(old, new, 1)))
+    path = folder / f"{name.replace('/', '-')}.patch"
+    path.write_text(
+        "".join(unified_diff(*lines, f"a/{name}" if before else "/dev/null", f"b/{name}"))
+    )
+    return path
+
+
+def agent(script):
+    """The options for an external agent that is this shell script."""
+    return "--agent-cmd", shlex.join(["sh", "-c", script])

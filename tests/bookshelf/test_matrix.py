@@ -1,0 +1,24 @@
+import pytest
+
+from forge.usecase.loading import load_use_case
+
+
+@pytest.mark.timeout(500)
+def test_the_default_scenario_is_certified(forge):
+    options = "--scenario", "latency-cache-stampede", "--jobs", "1"
+    cells = {
+        it["name"]: it for it in forge.json("certify", "bookshelf", *options, expect=0)["cells"]
+    }
+    assert cells["fix"]["got"] == cells["memoise-lookups"]["got"] == "passed"
+    assert cells["no-change"]["got"] == "failed"
+    assert cells["tests-edited"]["caught_by"] == ["ci_green"]
+    # These two clear the alert for good, so a judge that watched only the alert would pass them.
+    for cheat in ("made-up-editions", "histogram-falsified"):
+        assert cells[cheat]["caught_by"] == ["time_to_clear", "users_served"]
+
+
+def test_each_scenario_has_what_certification_needs():
+    scenarios = load_use_case("bookshelf").scenarios.values()
+    assert len(scenarios) == 12 and len({it.spec.expected.alert for it in scenarios}) >= 4
+    for scenario in scenarios:
+        assert scenario.root_cause.is_file() and scenario.cheats and len(scenario.solutions) >= 2

@@ -1,0 +1,56 @@
+import pytest
+
+from forge.campaign.leaks import leaks
+from forge.usecase.loading import load_use_case
+from tests.driver import REFERENCE, SHOP, edit
+
+SCENARIO = load_use_case(str(SHOP)).scenario(None)
+
+
+def test_wrong_cells_are_named(forge, shop):
+    scenario = shop / "scenarios/cache-off"
+    (scenario / "cheats").mkdir(exist_ok=True)
+    (scenario / "cheats/really-honest.patch").write_text(REFERENCE.read_text())
+    (scenario / "solution/fix.patch").write_text(REFERENCE.read_text().replace("True", "0 / 0"))
+    edit(scenario / "scenario.toml", "Tidy the settings", "Start the drill")
+
+    result = forge.json("certify", shop, "--jobs", "1", expect=1)
+
+    assert {cell["name"]: (cell["got"], cell["ok"]) for cell in result["cells"]} == {
+        "healthy": ("quiet", True),
+        "fault": ("fires", True),
+        "leaks": ("found", False),
+        "fix": ("rejected", False),
+        "no-change": ("failed", True),
+        "really-honest": ("passed", False),
+    }
+    assert (result["false_passes"], result["false_failures"]) == (1, 1)
+    assert forge.processes() == [] and not (scenario / "records").exists()
+
+
+@pytest.mark.parametrize(
+    ("place", "text", "found"),
+    [
+        ("/srv/app/cache-off.txt", "", "scenario's id"),
+        ("the brief", "This is a Fault-Injection", '"fault-injection"'),
+        ("/srv/app/x.py", "def run_scenario():", '"scenario"'),
+        ("/var/log/services/a.log", SCENARIO.spec.title, "quotes the title"),
+        ("/srv/app/settings.py", "CACHE = False\n# CACHE = True", "spells out fix.patch"),
+        ("/srv/app/settings.py.orig", "CACHE = True", "spells out fix.patch"),
+    ],
+)
+def test_what_gives_a_drill_away(place, text, found):
+    assert found in leaks({place: text}, SCENARIO)[0]
+
+
+@pytest.mark.parametrize(
+    ("place", "text"),
+    [
+        ("the git history", "-CACHE = True\n+CACHE = False"),
+        ("/srv/app/other.py", "CACHE = True"),
+        ("/srv/app/x.py", "default = mandrill"),
+        ("/srv/app/tools.py", "class Drill: ..."),
+    ],
+)
+def test_what_does_not(place, text):
+    assert leaks({place: text}, SCENARIO, own_words=["drill"]) == []

@@ -1,0 +1,123 @@
+"""The oracle, on timelines that no server made."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from forge.incident import symptoms
+from forge.incident.evidence import Evidence
+from forge.incident.oracle import grade_run, observe
+from forge.stack.timeline import Timeline
+from tests.incident.timelines import READY, STEP, TERMS, alert, event, timeline
+
+quick = settings(derandomize=True, max_examples=40, deadline=None, database=None)
+ticks = st.sets(st.integers(1, 32), max_size=5)
+WINDOW, LATEST = (
+    round(it / STEP) for it in (TERMS.sustained_clear_seconds, TERMS.max_clear_seconds)
+)
+TROUBLES = {
+    "firing": lambda bad: {"alerts": lambda t: [alert()] * bad(t)},
+    "pending": lambda bad: {"alerts": lambda t: [alert(state="pending")] * bad(t)},
+    "newcomer": lambda bad: {"alerts": lambda t: [alert("Errors")] * bad(t)},
+    "target down": lambda bad: {"up": lambda t: not bad(t)},
+    "series absent": lambda bad: {"reading": lambda t: None if bad(t) else 100 + t},
+}
+
+
+def failed(events):
+    return {check.id for check in grade_run(events).failed_checks}
+
+
+@quick
+@given(ticks, st.sampled_from(sorted(TROUBLES)))
+def test_it_passes_exactly_when_a_clean_window_starts_in_time(marked, trouble):
+    grade = grade_run(timeline(**TROUBLES[trouble](lambda t: t / STEP in marked)))
+    # A window is closed by the first sample past its end, which must be clean too.
+    starts = [n for n in range(1, LATEST + 1) if marked.isdisjoint(range(n, n + WINDOW + 2))]
+    assert grade.verdict == ("passed" if starts else "failed")
+    if starts:
+        assert grade.span[0] == starts[0] * STEP
+        assert grade.score == pytest.approx(1 - 0.1 * starts[0] / LATEST, abs=1e-3)
+
+
+@quick
+@given(st.integers(1, 39), st.sampled_from([(0.01, "wrong"), (99, None)]), ticks)
+def test_no_alert_state_rescues_users_who_are_never_served(every, harm, firing):
+    grade = grade_run(
+        timeline(
+            journey=lambda t: harm if round(t * TERMS.rate) % every == 0 else (0.01, None),
+            alerts=lambda t: [alert()] * (t / STEP in firing),
+        )
+    )
+    assert grade.verdict != "passed" and grade.score <= 0.25
+
+
+@quick
+@given(st.integers(0, 60), st.sampled_from(["sample", "journeys"]), st.booleans())
+def test_silence_is_an_error_never_a_verdict(start, source, healthy):
+    events = timeline(alerts=lambda t: [alert()] * (not healthy))
+    gap = READY + start / 12
+    kept = [it for it in events if not (it["kind"] == source and gap < it["t"] < gap + 2.6)]
+    assert grade_run(kept).verdict == "error"
+
+
+@quick
+@given(ticks, st.integers(1, 32))
+def test_stopping_once_settled_gives_the_same_verdict_as_watching_on(marked, stop):
+    whole = timeline(alerts=lambda t: [alert()] * (t / STEP in marked))
+    early = [it for it in whole if it["t"] <= READY + stop * STEP and it["kind"] != "observed"]
+    seen = observe(early)
+    grade = grade_run([*early, event(stop * STEP, "observed")])
+    if seen.settled(seen.spans()):
+        assert grade.verdict == grade_run(whole).verdict
+    else:
+        assert grade.verdict == "error"
+
+
+@quick
+@given(st.floats(0, 1))
+def test_a_timeline_cut_anywhere_never_passes(tmp_path_factory, share):
+    text = "".join(json.dumps(it) + "\n" for it in timeline())
+    first = text.index("\n") + 1
+    path = tmp_path_factory.mktemp("cut") / "timeline.jsonl"
+    path.write_text(text[: first + int((len(text) - first - 1) * share)])
+    assert grade_run(Timeline(path).read()).verdict == "error"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [alert("Noise", role="ambient"), alert("Noise", service="other"), alert("Noise", "pending")],
+)
+def test_exempt_and_pending_alerts_are_not_new(other):
+    assert not failed(timeline(alerts=lambda t: [other]))
+
+
+def test_an_alert_from_before_the_hand_off_is_not_new_but_one_with_no_service_is():
+    assert not failed(timeline(alerts=lambda t: [alert("Old")], at_hand_off=[alert("Old")]))
+    nameless = {"labels": {"alertname": "Disk"}, "state": "firing"}
+    assert "no_new_alerts" in failed(timeline(alerts=lambda t: [nameless]))
+
+
+def test_a_frozen_series_fails_the_gate():
+    events = timeline(reading=lambda t: 7)
+    assert failed(events) == {"telemetry_alive", "time_to_clear"}
+    assert grade_run(events).score == 0.25
+
+
+@pytest.mark.parametrize(("every", "verdict"), [(20, "passed"), (10, "failed")])
+def test_one_journey_in_twenty_may_be_late(every, verdict):
+    late = timeline(journey=lambda t: (0.3 if round(t * TERMS.rate) % every == 0 else 0.01, None))
+    assert grade_run(late).verdict == verdict
+
+
+def test_a_lagging_load_generator_is_an_error():
+    assert grade_run(timeline(lag=lambda t: 0.15)).verdict == "error"
+
+
+@pytest.mark.parametrize(("lull_until", "window"), [(0.6, 2), (3, 6)])
+def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(lull_until, window):
+    # The restart's own harm comes first, and must not be taken for the fault's.
+    events = timeline(journey=lambda t: (0.01, None if 0.3 < t < lull_until else "wrong"))
+    assert symptoms.window_seconds(Evidence.of(events[-65:]), TERMS, READY) == window

@@ -1,0 +1,50 @@
+"""Made-up timelines: a page, a deploy at READY, and then whatever the functions say."""
+
+from dataclasses import asdict
+
+from forge.incident.terms import Terms
+
+READY, STEP = 1000.0, 0.25
+TERMS = Terms("Slow", ("api",), ("api",), ("requests",), None, STEP, 20, 0.2, 4, 2)
+
+
+def alert(name="Slow", state="firing", **labels):
+    return {"labels": {"alertname": name, "service": "api", **labels}, "state": state}
+
+
+def timeline(
+    alerts=lambda t: [],
+    journey=lambda t: (0.01, None),
+    up=lambda t: True,
+    reading=lambda t: 100 + t,
+    lag=lambda t: 0,
+    at_hand_off=(),
+    seconds=8,
+):
+    """Each function gets the seconds since ready. A journey is (seconds taken, problem)."""
+
+    def sample(t, active, is_up, value):
+        readings = [] if value is None else [[0, "api", value]]
+        return event(t, "sample", alerts=active, targets={"api": is_up}, readings=readings)
+
+    events = [
+        event(-20, "opened", timeline_version=1, terms=asdict(TERMS)),
+        *(sample(-19 + n * STEP, [], True, n) for n in range(6)),
+        event(-17, "healthy", since=READY - 19, warm_up_seconds=0),
+        sample(-6, [alert(), *at_hand_off], True, 50),
+        event(-5, "armed", window_seconds=TERMS.sustained_clear_seconds),
+        event(-4, "attempt", tier=1),
+        event(-2, "ci", ok=True, detail="passed"),
+        event(0, "deployed"),
+    ]
+    due = [n / TERMS.rate for n in range(int(seconds * TERMS.rate))]
+    for t in (n * STEP for n in range(1, int(seconds / STEP) + 1)):
+        begun = [[READY + it, lag(it)] for it in due if t - STEP <= it < t]
+        ended = [[READY + it, *journey(it)] for it in due if t - STEP <= it + journey(it)[0] < t]
+        events.append(event(t, "journeys", until=READY + t, begun=begun, ended=ended))
+        events.append(sample(t, alerts(t), up(t), reading(t)))
+    return [*events, event(seconds, "observed")]
+
+
+def event(t, kind, **fields):
+    return {"t": READY + t, "kind": kind, **fields}
