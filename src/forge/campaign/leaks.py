@@ -23,7 +23,7 @@ GIVEAWAYS = re.compile(
 HISTORY, MOUNTS = "the git history", "the list of mounts"
 MOST_BYTES = 8 << 20
 # Shorter texts turn up by chance.
-SHORTEST_FIX, SHORTEST_SENTENCE = 12, 40
+SHORTEST_FIX, SHORTEST_SENTENCE = 12, 30
 LOOKS = {
     "the environment": "env; pwd",
     MOUNTS: "cat /proc/self/mountinfo 2>/dev/null",
