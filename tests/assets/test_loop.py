@@ -108,6 +108,8 @@ def test_a_skill_that_is_not_sure_enough_gives_way_to_the_model(configure, new_l
         completion(None, refusal="No."),
         completion('{"root_cause": "x", "fix_prompt": "Mara wi', "length"),
         completion('{"fix_prompt": 7}'),
+        completion('{"fix_prompt": "The new prompt."}'),
+        completion('{"fix_prompt": "..."}'),
         completion("Try more light!"),
     ],
 )

@@ -50,9 +50,9 @@ def talk(messages, start="", limit=100):
 
 
 def talk_json(messages):
-    """JSON mode: the keys are those of the instructions' example, and the model fills them in."""
+    """JSON mode: the keys are those that the instructions name, and the model fills them in."""
     answer = {}
-    for key in re.findall(r'"(\w+)": "', messages[0]["content"]):
+    for key in re.findall(r"(\w+) \(a string\)", messages[0]["content"]):
         start = json.dumps(answer | {key: ""}).removesuffix('"}')
         answer[key] = re.split(r'["\n]', talk(messages, start, 40)[0])[0]
     return json.dumps(answer), False

@@ -38,7 +38,8 @@ def run(shot_id, prompt, **more):
 
 def test_both_models_answer_the_doctor():
     language, vision = try_models()
-    assert (language.ok, vision.ok) == (True, True)
+    assert language.ok, language.detail
+    assert vision.ok, vision.detail
     assert "red" in vision.detail.partition("answered")[2].lower()
 
 

@@ -35,7 +35,7 @@ def _try(settings: ModelSettings, *, sees: bool) -> str:
     client = ModelClient(settings)
     started = time.monotonic()
     if sees:
-        question, images = "What colour is this picture?", [_red_square()]
+        question, images = "What colour is this picture? Answer briefly.", [_red_square()]
     else:
         question, images = "Reply with the one word: ready", []
     answer = " ".join(client.ask(question, images=images, seconds=TRIAL_SECONDS).split())[:60]
