@@ -14,7 +14,7 @@ from forge.incident import arm, closing, running
 from forge.incident.drill import Drill, uninterrupted
 from forge.incident.progress import Progress
 from forge.incident.quiesce import Gate
-from forge.incident.record import Record
+from forge.incident.record import Record, Run
 from forge.incident.rungs import Memory
 from forge.stack import control
 from forge.usecase.model import Scenario, UseCase
@@ -22,6 +22,7 @@ from forge.usecase.model import Scenario, UseCase
 Work = TypeVar("Work")
 Result = TypeVar("Result")
 MOST_JOBS = 8
+IDLE_SECONDS = 0.1
 
 
 def default_jobs() -> int:
@@ -48,23 +49,33 @@ def one_run(
 
 def spread(
     use_case: UseCase,
-    work: Iterable[Work],
+    work: Iterable[Work | None],
     do: Callable[[Drill, Work], Result],
     jobs: int,
     runs: Path,
     confined: bool = True,
+    hidden: tuple[Path, ...] = (),
 ) -> Iterator[Result]:
-    """Yield results as they come. However it ends, no stack of its own is left up."""
+    """Yield results as they come. However it ends, no stack of its own is left up.
+
+    None in `work` means that the next piece is not ready yet.
+    """
     pending, taking, stopping = iter(work), threading.Lock(), threading.Event()
     results: queue.Queue[list[Result] | BaseException] = queue.Queue()
 
     def worker(drill: Drill) -> None:
+        drill.hidden = hidden
         try:
+            # One that a killed command left may have other walls.
+            drill.down()
             while not stopping.is_set():
                 with taking:
-                    piece = [next(pending)]
+                    piece = next(pending)
+                if piece is None:
+                    stopping.wait(IDLE_SECONDS)
+                    continue
                 drill.up(confined)
-                results.put([do(drill, piece[0])])
+                results.put([do(drill, piece)])
         except StopIteration:
             results.put([])
         except BaseException as error:
@@ -92,10 +103,17 @@ def spread(
 
 def _stop(threads: dict[threading.Thread, Drill]) -> None:
     """A worker that finds its stack gone writes its record and ends."""
+    cut: set[Run] = set()
     while busy := [thread for thread in threads if thread.is_alive()]:
-        for thread in busy:
-            closing.halt(threads[thread].layout)
+        for drill in (threads[thread] for thread in busy):
+            # First, or an agent or a CI run that is stopped here would read as having failed.
+            if (run := drill.state.run) and run not in cut and not run.record_path.exists():
+                run.timeline.append("cut_short", verdict="error", reason="Interrupted.")
+                cut.add(run)
+            closing.halt(drill.layout)
         busy[0].join(0.2)
+    for run in cut:
+        run.write_record()
     for drill in threads.values():
         with suppress(control.SupervisorGone):
             drill.down()

@@ -40,6 +40,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "certify": "Prove that honest fixes pass a use case and fake ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
+    "campaign": {"campaign": "Compare responders over many drills, here or on a Ray cluster."},
     "guard": {
         "guard": "Turn an incident's lesson into a test in CI.",
         "judge": "Have a model compare a run's analysis with the real cause.",

@@ -45,6 +45,9 @@ class Drill:
         self._runs = runs
         # The run that this command last closed.
         self.closed: Run | None = None
+        # For a campaign: the next run's place in it, and its folders, which no responder may see.
+        self.campaign: dict[str, Any] | None = None
+        self.hidden: tuple[Path, ...] = ()
 
     @classmethod
     @contextmanager
@@ -112,7 +115,7 @@ class Drill:
             self.down()
         self.progress.phase("Start the stack")
         preparation.set_up(self.use_case, self.layout, self.progress)
-        sandbox = preparation.choose_sandbox(self.use_case, confined, self.progress)
+        sandbox = preparation.choose_sandbox(self.use_case, confined, self.progress, *self.hidden)
         try:
             control.start(self.use_case, self.layout, sandbox).restore()
             if scraped:
@@ -158,6 +161,7 @@ class Drill:
             use_case_key=location.key,
             use_case_hash=self.use_case.hash,
             scenario_id=scenario.id,
+            campaign=self.campaign,
             confinement=self.launcher.sandbox.name,
             terms=asdict(Terms.of(self.use_case, scenario)),
         )

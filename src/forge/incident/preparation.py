@@ -1,6 +1,7 @@
 """What a use case needs before its stack can start, and which outlives `down`."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from forge.errors import BadInput, CannotJudge
 from forge.incident.progress import Progress
@@ -33,10 +34,12 @@ def repair(use_case: UseCase, layout: Layout, progress: Progress) -> None:
         environment.build(progress.note, again=True)
 
 
-def choose_sandbox(use_case: UseCase, wanted: bool, progress: Progress) -> sandbox.Sandbox:
+def choose_sandbox(
+    use_case: UseCase, wanted: bool, progress: Progress, *hidden: Path
+) -> sandbox.Sandbox:
     if not wanted:
         return sandbox.Unconfined()
     if cause := sandbox.why_no_bubblewrap():
         progress.warn(f"The stack runs unconfined: {cause}")
         return sandbox.Unconfined()
-    return sandbox.bubblewrap(use_case.folder, use_case.source)
+    return sandbox.bubblewrap(use_case.folder, use_case.source, *hidden)

@@ -1,0 +1,99 @@
+"""Where a campaign's runs happen: the one unit of work, and the executor for this machine."""
+
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from forge.agents.choice import Choice
+from forge.campaign import parcel, preflight
+from forge.campaign.folder import CampaignFolder
+from forge.campaign.parcel import Parcel
+from forge.campaign.schedule import Planned, Schedule
+from forge.campaign.spec import Campaign
+from forge.campaign.workers import default_jobs, one_run, spread
+from forge.incident import closing
+from forge.incident.drill import Drill
+from forge.incident.progress import Progress
+from forge.incident.record import Record
+from forge.incident.rungs import Memory
+from forge.incident.state import Busy, claim
+from forge.remediation import SkillRegistry
+from forge.stack.layout import Layout
+
+
+class Executor(Protocol):
+    def prepare(self, responders: Sequence[str], runs: int) -> int:
+        """Check that these responders start. Returns how many runs will go side by side."""
+
+    def execute(self, schedule: Schedule) -> Generator[Record, None, None]:
+        """Work until the schedule is over. A run is in the campaign's folder when it is yielded."""
+
+
+def carry_out(
+    drill: Drill, planned: Planned, choice: Choice, skills: Parcel
+) -> tuple[Record, Parcel]:
+    """One run that starts with these skills. Returns its record, and the skills after it."""
+    drill.campaign = planned.place
+    with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
+        parcel.unpack(skills, folder := Path(scratch, "skills"))
+        scenario = drill.use_case.scenario(planned.scenario)
+        return one_run(drill, scenario, choice, Memory(SkillRegistry(folder))), parcel.pack(folder)
+
+
+def close_leftovers(campaign: Campaign, progress: Progress) -> None:
+    """Stop the stacks of a campaign that was killed, which gives its open runs their records."""
+    first = Layout.of(campaign.use_case.location).folder
+    for folder in first.parent.glob("*"):
+        if folder.name.startswith(f"{first.name}{closing.SLOT}"):
+            with suppress(Busy), claim((layout := Layout(folder)).claim, "busy", 0):
+                closing.down(layout, progress, claimed=True)
+
+
+@dataclass
+class Local:
+    campaign: Campaign
+    folder: CampaignFolder
+    progress: Progress
+    jobs: int | None = None
+
+    def prepare(self, responders: Sequence[str], runs: int) -> int:
+        campaign = self.campaign
+        choices = {name: campaign.choices[name] for name in responders}
+        with Drill.claim(campaign.use_case, self.progress, f"{closing.SLOT}1") as drill:
+            drill.hidden = self._hidden
+            preflight.check(drill, choices, campaign.scenarios, campaign.confined)
+        if (self.jobs or 0) > default_jobs():
+            self.progress.warn(
+                f"This machine carries {default_jobs()} jobs. With {self.jobs}, the services may "
+                "be slow enough to fail an honest fix."
+            )
+        self.jobs = min(self.jobs or default_jobs(), runs)
+        return self.jobs
+
+    def execute(self, schedule: Schedule) -> Generator[Record, None, None]:
+        campaign, folder = self.campaign, self.folder
+
+        def work() -> Iterator[Planned | None]:
+            while not schedule.over:
+                yield schedule.take()
+
+        def do(drill: Drill, planned: Planned) -> Record:
+            name = planned.responder
+            skills = parcel.pack(folder.skills / name)
+            record, skills = carry_out(drill, planned, campaign.choices[name], skills)
+            if campaign.remembers(name):
+                folder.keep_skills(name, skills)
+            return record
+
+        assert self.jobs
+        yield from spread(
+            campaign.use_case, work(), do, self.jobs, folder.runs, campaign.confined, self._hidden
+        )
+
+    @property
+    def _hidden(self) -> tuple[Path, ...]:
+        campaigns = (self.folder, *CampaignFolder.known())
+        return tuple(path for it in campaigns for path in (it.runs, it.skills))

@@ -1,0 +1,81 @@
+"""A report for spreadsheets and for CI."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from xml.etree import ElementTree
+
+from forge.campaign.report import Report
+from forge.campaign.schedule import JUDGED, UNJUDGED, plan
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+COUNTS = ("planned", "runs", "judged", "errors")
+
+
+def as_csv(report: Report, k: int) -> str:
+    """A row for each responder and scenario."""
+    writer = csv.writer(file := io.StringIO())
+    writer.writerow(
+        [
+            *("responder", "scenario", *COUNTS, *JUDGED, *UNJUDGED),
+            *("pass_rate", "interval_low", "interval_high", "k", "pass_at_k", "pass_hat_k"),
+            *("median_mitigate_seconds", "tokens", "memory", "too_easy"),
+        ]
+    )
+    for name, responder in report["responders"].items():
+        for scenario, it in responder["scenarios"].items():
+            writer.writerow(
+                [
+                    *map(_as_text, (name, scenario)),
+                    *(it[key] for key in COUNTS),
+                    *it["verdicts"].values(),
+                    *(it["pass_rate"], *(it["interval"] or (None, None))),
+                    *(k, it["pass_at_k"].get(str(k)), it["pass_hat_k"].get(str(k))),
+                    *((it["mitigate_seconds"] or {}).get("median"), it["tokens"]["total"]),
+                    *(responder["memory"], scenario in report["too_easy"]),
+                ]
+            )
+    return file.getvalue()
+
+
+def as_junit(report: Report) -> str:
+    """A suite for each responder, and a case for each planned run."""
+    tries = defaultdict(list)
+    for run in report["runs"]:
+        tries[run["responder"], run["scenario"], run["repeat"]].append(run)
+    root = _element(None, "testsuites", name=report["use_case"])
+    for name in report["responders"]:
+        suite = _element(root, "testsuite", name=name)
+        for planned in sorted(plan([name], report["scenarios"], report["repeats"])):
+            title = f"{planned.scenario} #{planned.repeat}"
+            case = _element(suite, "testcase", classname=name, name=title)
+            if not (made := tries[planned]):
+                _element(case, "skipped", message="Not run yet.")
+                continue
+            run = next(it for it in made if it["counted"])
+            case.set("time", str(run["total_seconds"]))
+            if run["verdict"] != "passed":
+                tag = "failure" if run["verdict"] in JUDGED else "error"
+                _element(case, tag, type=run["verdict"], message=run["reason"])
+            lines = (f"{it['run_id']} {it['verdict']}: {it['reason']}" for it in made)
+            _element(case, "system-out").text = NOT_XML.sub("\ufffd", "\n".join(lines))
+    totals = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for holder in (root, *root):
+        for key, tag in totals.items():
+            holder.set(key, str(sum(1 for _ in holder.iter(tag))))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+
+
+def _element(parent: ElementTree.Element | None, tag: str, **values: str) -> ElementTree.Element:
+    made = ElementTree.Element(tag, {key: NOT_XML.sub("\ufffd", it) for key, it in values.items()})
+    if parent is not None:
+        parent.append(made)
+    return made

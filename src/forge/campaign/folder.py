@@ -1,0 +1,156 @@
+"""A campaign's folder. Each run says which planned run it is, so the runs are the only ledger."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from forge import __version__, home
+from forge.campaign import parcel
+from forge.campaign.fingerprint import describe, fingerprint
+from forge.campaign.spec import Campaign, about
+from forge.errors import BadInput
+from forge.incident.record import Record, Run
+from forge.remediation import SkillRegistry
+from forge.stack.layout import remove
+from forge.store import read_json, require_version, write_atomic, write_json
+
+VERSION = 1
+Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CampaignFolder:
+    path: Path
+
+    @classmethod
+    def known(cls) -> list["CampaignFolder"]:
+        """The campaigns that were run under this home, and are still there."""
+        noted = (cls(Path(read_json(it)["path"])) for it in _index().glob("[!.]*.json"))
+        return [folder for folder in noted if folder.manifest_path.is_file()]
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(bytes(self.path)).hexdigest()[:12]
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.path / "campaign.json"
+
+    @property
+    def runs(self) -> Path:
+        return self.path / "runs"
+
+    @property
+    def skills(self) -> Path:
+        return self.path / "skills"
+
+    @property
+    def page(self) -> Path:
+        return self.path / "report.html"
+
+    def manifest(self) -> Manifest:
+        if not self.manifest_path.is_file():
+            raise BadInput(
+                f"{self.path} holds no campaign.json. Give the folder that "
+                "`forge campaign run --out` wrote."
+            )
+        manifest: Manifest = read_json(self.manifest_path)
+        require_version(manifest, "campaign_version", VERSION, self.manifest_path)
+        return manifest
+
+    def all_runs(self) -> list[Run]:
+        return [Run(path) for path in sorted(self.runs.glob("[!.]*")) if path.is_dir()]
+
+    def records(self) -> Iterator[Record]:
+        return (run.record() for run in self.all_runs() if run.record_path.exists())
+
+    def outputs(self) -> set[Path]:
+        """What Forge writes, which a folder that is mounted or sent may happen to hold."""
+        written = [home.runs(), home.home() / "LESSONS.md", home.home() / "skills"]
+        for it in (self, *self.known()):
+            written += [it.runs, it.skills, it.manifest_path, it.page]
+        return {path.resolve() for path in written}
+
+    def agreed(self, campaign: Campaign) -> Manifest:
+        """The manifest to go on with. A campaign that has changed since it began is refused."""
+        now = self._manifest_of(campaign)
+        if not self.manifest_path.exists():
+            for taken in filter(Path.exists, (self.runs, self.skills)):
+                raise BadInput(f"{taken} is not a campaign's. Give another --out.")
+            return now
+        before = self.manifest()
+        if self.all_runs() and (change := _change(before, now)):
+            raise BadInput(
+                f"{change} since the campaign in {self.path} began, so new runs could not be "
+                "compared with its own. Undo that, or give another --out."
+            )
+        return now | {key: before[key] for key in ("started_at", "runs")}
+
+    def begin(self, manifest: Manifest) -> None:
+        write_json(self.manifest_path, manifest)
+        write_json(_index() / f"{self.id}.json", {"index_version": 1, "path": str(self.path)})
+        for name, responder in manifest["responders"].items():
+            if responder["memory"] and not (self.skills / name).exists():
+                self.keep_skills(name, parcel.pack(SkillRegistry().folder))
+
+    def keep_skills(self, responder: str, skills: parcel.Parcel) -> None:
+        for name, (_, content) in skills.items():
+            write_atomic(self.skills / responder / Path(name).name, content)
+        (self.skills / responder).mkdir(parents=True, exist_ok=True)
+
+    def receive(self, run_id: str, files: parcel.Parcel) -> None:
+        """A run from another machine is here whole or not at all."""
+        aside = self.runs / ".arriving"
+        remove(aside)
+        parcel.unpack(files, aside)
+        aside.rename(self.runs / Path(run_id).name)
+
+    def list_runs(self) -> None:
+        """Write down which runs there are, so that `verify` misses one that is taken away."""
+        manifest = self.manifest()
+        ended = (run.id for run in self.all_runs() if run.record_path.exists())
+        write_json(self.manifest_path, manifest | {"runs": sorted({*manifest["runs"], *ended})})
+
+    def _manifest_of(self, campaign: Campaign) -> Manifest:
+        left_out, responders = {campaign.file.resolve(), *self.outputs()}, {}
+        for name in campaign.choices:
+            with about(f"{campaign.file}: responders.{name}"):
+                responders[name] = {
+                    "options": describe(campaign, name),
+                    "memory": campaign.remembers(name),
+                    "fingerprint": fingerprint(campaign, name, left_out),
+                }
+        return {
+            "campaign_version": VERSION,
+            "forge_version": __version__,
+            "started_at": datetime.now(UTC).isoformat(timespec="seconds"),
+            "use_case": campaign.use_case.name,
+            "use_case_hash": campaign.use_case.hash,
+            "scenarios": list(campaign.scenarios),
+            "repeats": campaign.spec.repeats,
+            "token_cap": campaign.spec.token_cap,
+            "responders": responders,
+            "runs": [],
+        }
+
+
+def _index() -> Path:
+    return home.state() / "campaigns"
+
+
+def _change(before: Manifest, now: Manifest) -> str | None:
+    if before["use_case_hash"] != now["use_case_hash"]:
+        return f"The use case {now['use_case']} has changed"
+    for key in ("scenarios", "responders"):
+        if differing := set(before[key]) ^ set(now[key]):
+            return f"The list of {key} has changed ({', '.join(sorted(differing))})"
+    for name, responder in now["responders"].items():
+        old, new = before["responders"][name]["fingerprint"], responder["fingerprint"]
+        if parts := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
+            return f"The responder {name} has changed ({', '.join(parts)})"
+    if now["repeats"] < before["repeats"]:
+        return f"repeats has been lowered from {before['repeats']}"
+    return None

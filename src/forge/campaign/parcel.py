@@ -1,0 +1,51 @@
+"""Files as values, so that they can be compared, or sent to a machine that shares no disk."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from forge.errors import BadInput, CannotJudge
+from forge.usecase.model import NOT_SOURCE
+
+# relative path -> (mode, content)
+Parcel = dict[str, tuple[int, bytes]]
+MOST_BYTES = 512 << 20
+
+
+def files(root: Path, left_out: Collection[Path] = ()) -> Iterator[Path]:
+    if root.is_file():
+        yield root
+    for folder, folders, names in os.walk(root):
+        here = Path(folder).resolve()
+        folders[:], names[:] = (
+            sorted(it for it in listed if it not in NOT_SOURCE and here / it not in left_out)
+            for listed in (folders, names)
+        )
+        yield from (path for name in names if (path := Path(folder, name)).is_file())
+
+
+def pack(top: Path, roots: Iterable[Path] = (), left_out: Collection[Path] = ()) -> Parcel:
+    """The files in `roots`, or else all in `top`, named from `top`."""
+    parcel: Parcel = {}
+    size = 0
+    for root in list(roots) or [top]:
+        for path in files(root, left_out):
+            if (name := str(path.relative_to(top))) in parcel:
+                continue
+            if (size := size + path.stat().st_size) > MOST_BYTES:
+                raise BadInput(
+                    f"{root} takes what must be sent past {MOST_BYTES >> 20} MB. Install it on "
+                    "every node, and name it by its absolute path."
+                )
+            parcel[name] = path.stat().st_mode & 0o777, path.read_bytes()
+    return parcel
+
+
+def unpack(parcel: Parcel, top: Path) -> None:
+    top.mkdir(parents=True, exist_ok=True)
+    for name, (mode, content) in parcel.items():
+        if not (path := top / name).resolve().is_relative_to(top.resolve()):
+            raise CannotJudge(f"A worker sent the file {name}, which lies outside {top}.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        path.chmod(mode)

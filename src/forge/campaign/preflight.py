@@ -1,0 +1,72 @@
+"""Find out that a responder can start, before a run is spent on it."""
+
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from forge.agents.builtin import Builtin
+from forge.agents.choice import Choice
+from forge.agents.desk import Desk
+from forge.agents.external import External
+from forge.campaign.spec import about
+from forge.errors import BadInput
+from forge.incident import preparation, running
+from forge.incident.drill import Drill
+from forge.model import Message, ModelClient, mask
+from forge.stack import logs
+from forge.stack.addresses import Addresses
+from forge.stack.environment import Environment
+from forge.stack.launcher import Launcher
+from forge.stack.repository import Repository
+from forge.stack.sandbox import Sandbox
+
+START_SECONDS = 3
+MODEL_SECONDS = 60
+# A shell's codes for a program that is not there or cannot be run, and interpreters' words for it.
+CANNOT_RUN = (126, 127)
+SIGNS = ("can't open file", "No module named", "Cannot find module", "cannot open /")
+
+
+def check(
+    drill: Drill, choices: Mapping[str, Choice], scenarios: Sequence[str], confined: bool
+) -> None:
+    """It needs no stack, only the claim on one."""
+    use_case = drill.use_case
+    preparation.set_up(use_case, drill.layout, drill.progress)
+    sandbox = preparation.choose_sandbox(use_case, confined, drill.progress, *drill.hidden)
+    for name, choice in choices.items():
+        with about(f"The responder {name} cannot start"):
+            for scenario in scenarios:
+                running.rehearse(drill, use_case.scenario(scenario), choice)
+            responder = choice.responder(use_case.scenario(scenarios[0]), lambda: None)
+            if responder and responder.needs_sandbox:
+                running.require_sandbox(sandbox.name, choice.no_sandbox)
+                responder.access.check(sandbox.hidden)
+            if isinstance(responder, Builtin):
+                greeting = Message("user", "Reply with the one word: ready")
+                ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
+            elif isinstance(responder, External) and sandbox.name != "none":
+                _start(drill, responder, sandbox)
+
+
+def _start(drill: Drill, agent: External, sandbox: Sandbox) -> None:
+    """Start it for a moment, with no brief and no network, so that it can spend nothing."""
+    nowhere = Addresses({}, {}, 0, 0, 0, 0, 0)
+    launcher = Launcher(sandbox, Environment.of(drill.use_case), nowhere)
+    with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
+        repository = Repository.create(Path(scratch, "git"), drill.layout.origin)
+        folders = Path(scratch, "desk"), drill.layout.run / "processes"
+        desk, log = Desk(*folders, repository, repository.resolve(), launcher), Path(scratch, "log")
+        desk.prepare("")
+        with desk.cell(replace(agent.access, hosts=())) as cell, log.open("wb") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.STDOUT}
+            shift = desk.work(cell, agent.argv, START_SECONDS, lambda _: None, 0, **streams)
+        said = mask(logs.tail(log, 8), *agent.access.secrets)
+    failed = isinstance(shift.outcome, int) and shift.outcome != 0 and not shift.submission
+    if failed and (shift.outcome in CANNOT_RUN or any(sign in said for sign in SIGNS)):
+        raise BadInput(
+            f"in the sandbox, {agent.name} exits with code {shift.outcome}. Add what it needs to "
+            f"`mount`, and write a file beside the campaign's as ./name. Its output ends:\n{said}"
+        )

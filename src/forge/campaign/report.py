@@ -1,0 +1,140 @@
+"""A campaign's records, summed up. The JSON, the terminal and every export show this one value."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
+from statistics import fmean, median
+from typing import Any
+
+from forge.campaign import estimates
+from forge.campaign.estimates import Count
+from forge.campaign.folder import Manifest
+from forge.campaign.schedule import JUDGED, UNJUDGED, Planned, plan
+from forge.incident.record import Record
+
+VERSION = 1
+Report = dict[str, Any]
+Summary = dict[str, Any]
+MOST_K = 10
+# With fewer judged runs of either responder, no interval is trusted to name the better one.
+FEWEST_RUNS = 5
+# An interval that lies within this of zero says that two responders are alike.
+ALIKE = 0.1
+
+
+def summarise(manifest: Manifest, records: Iterable[Record]) -> Report:
+    names, scenarios = list(manifest["responders"]), manifest["scenarios"]
+    tries: dict[Planned, list[Record]] = {
+        it: [] for it in sorted(plan(names, scenarios, manifest["repeats"]))
+    }
+    for record in records:
+        if (planned := Planned.of(record)) and planned in tries:
+            tries[planned].append(record)
+    cells = defaultdict(list)
+    for planned, made in tries.items():
+        cells[planned.responder, planned.scenario].append(made)
+    responders: dict[str, Summary] = {}
+    for name, described in manifest["responders"].items():
+        own = {scenario: _summary(cells[name, scenario]) for scenario in scenarios}
+        whole = _summary([made for scenario in scenarios for made in cells[name, scenario]])
+        for key in ("pass_at_k", "pass_hat_k"):
+            whole[key] = _mean_over_scenarios([it[key] for it in own.values()])
+        about = {key: described[key] for key in ("options", "memory")}
+        responders[name] = about | whole | {"scenarios": own}
+    kept = ("use_case", "use_case_hash", "started_at", "scenarios", "repeats", "token_cap")
+    return {
+        "report_version": VERSION,
+        **{key: manifest[key] for key in kept},
+        "planned": len(tries),
+        "complete": sum(it["judged"] for it in responders.values()) == len(tries),
+        "tokens": sum(it["tokens"]["total"] or 0 for it in responders.values()),
+        "responders": responders,
+        "comparisons": [_compare(*pair, responders) for pair in combinations(names, 2)],
+        "too_easy": [it for it in scenarios if _all_pass(it, responders)],
+        "runs": [row for planned, made in tries.items() for row in _rows(planned, made)],
+    }
+
+
+def _counted(made: Sequence[Record]) -> Record:
+    """A planned run counts once: by its first verdict, or else by its last error."""
+    return next((record for record in made if record["verdict"] in JUDGED), made[-1])
+
+
+def _summary(tries: Sequence[Sequence[Record]]) -> Summary:
+    every = [record for made in tries for record in made]
+    counted = [_counted(made) for made in tries if made]
+    verdicts = Counter(record["verdict"] for record in counted)
+    count = Count(verdicts["passed"], sum(verdicts[it] for it in JUDGED))
+    rate = estimates.pass_rate(count) if count.runs else None
+    ks = range(1, min(count.runs, MOST_K) + 1)
+    times = [it["timings"]["mitigate_seconds"] for it in counted if it["verdict"] == "passed"]
+    tokens = [record["tokens"] for record in every if record["tokens"] is not None]
+    return {
+        "planned": len(tries),
+        "runs": len(counted),
+        "judged": count.runs,
+        "passed": count.passed,
+        "errors": sum(record["verdict"] in UNJUDGED for record in every),
+        "verdicts": {verdict: verdicts[verdict] for verdict in (*JUDGED, *UNJUDGED)},
+        "pass_rate": rate and round(rate.value, 6),
+        "interval": rate and [round(rate.low, 6), round(rate.high, 6)],
+        "pass_at_k": {str(k): round(estimates.pass_at(count, k), 6) for k in ks},
+        "pass_hat_k": {str(k): round(estimates.pass_all(count, k), 6) for k in ks},
+        "mitigate_seconds": (
+            {"median": round(median(times), 3), "min": min(times), "max": max(times)}
+            if times
+            else None
+        ),
+        "tokens": {
+            "total": sum(tokens) if tokens else None,
+            "mean": round(fmean(tokens), 1) if tokens else None,
+        },
+    }
+
+
+def _mean_over_scenarios(by_k: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Only for a k that every scenario has runs enough for."""
+    return {k: round(fmean(it[k] for it in by_k), 6) for k in min(by_k, key=len)}
+
+
+def _compare(first: str, second: str, responders: Mapping[str, Summary]) -> dict[str, Any]:
+    both = zip(*(responders[name]["scenarios"].values() for name in (first, second)), strict=True)
+    pairs = [
+        (Count(a["passed"], a["judged"]), Count(b["passed"], b["judged"]))
+        for a, b in both
+        if a["judged"] and b["judged"]
+    ]
+    gap = estimates.difference(pairs) if pairs else None
+    fewest = min(sum(pair[side].runs for pair in pairs) for side in (0, 1))
+    better, conclusion = None, "too few runs to tell"
+    if gap and fewest >= FEWEST_RUNS:
+        if gap.low > 0 or gap.high < 0:
+            better = first if gap.low > 0 else second
+            conclusion = f"{better} is better" + " on this one scenario" * (len(pairs) == 1)
+        elif max(-gap.low, gap.high) <= ALIKE:
+            conclusion = f"alike, to within {ALIKE * 100:.0f} points"
+    return {
+        "first": first,
+        "second": second,
+        "scenarios": len(pairs),
+        "difference": gap and round(gap.value, 6),
+        "interval": gap and [round(gap.low, 6), round(gap.high, 6)],
+        "better": better,
+        "conclusion": conclusion,
+    }
+
+
+def _all_pass(scenario: str, responders: Mapping[str, Summary]) -> bool:
+    cells = (responder["scenarios"][scenario] for responder in responders.values())
+    return all(0 < cell["passed"] == cell["judged"] for cell in cells)
+
+
+def _rows(planned: Planned, made: Sequence[Record]) -> Iterator[dict[str, Any]]:
+    for record in made:
+        yield {
+            **planned._asdict(),
+            **{key: record[key] for key in ("run_id", "verdict", "reason", "score", "tokens")},
+            "counted": record is _counted(made),
+            "mitigate_seconds": record["timings"].get("mitigate_seconds"),
+            "total_seconds": record["timings"]["total_seconds"],
+        }

@@ -1,0 +1,74 @@
+"""`forge campaign run`: begin a campaign or go on with it, until every planned run has ended."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from forge import home
+from forge.campaign.executor import Executor, close_leftovers
+from forge.campaign.folder import CampaignFolder
+from forge.campaign.schedule import Planned, Schedule, plan
+from forge.campaign.spec import Campaign
+from forge.incident import rungs
+from forge.incident.drill import uninterrupted
+from forge.incident.progress import Progress
+from forge.incident.record import Record
+from forge.incident.state import claim
+
+# The schedule, then the run that has just ended (none at the start) and whether it is tried again.
+Tell = Callable[[Schedule, Record | None, bool], None]
+
+
+def run(
+    campaign: Campaign, folder: CampaignFolder, executor: Executor, progress: Progress, tell: Tell
+) -> Schedule:
+    lock = home.state() / "campaigns" / f"{folder.id}.lock"
+    with claim(lock, f"The campaign in {folder.path} is already running"):
+        close_leftovers(campaign, progress)
+        manifest = folder.agreed(campaign)
+        schedule = _schedule(campaign, folder)
+        if schedule.done:
+            progress.note(f"{schedule.done} of {schedule.total} runs are already done.")
+        if not schedule.over:
+            progress.phase("Check that the responders start")
+            left = {planned.responder for planned in schedule.waiting}
+            jobs = executor.prepare(sorted(left), len(schedule.waiting))
+            progress.phase(f"Run {len(schedule.waiting)}, {jobs} at a time")
+        folder.begin(manifest)
+        try:
+            if not schedule.over:
+                _execute(campaign, executor, schedule, progress, tell)
+        finally:
+            with uninterrupted():
+                folder.list_runs()
+    return schedule
+
+
+def _execute(
+    campaign: Campaign, executor: Executor, schedule: Schedule, progress: Progress, tell: Tell
+) -> None:
+    tell(schedule, None, False)
+    silent: set[str] = set()
+    with closing(executor.execute(schedule)) as records:
+        for record in records:
+            tell(schedule, record, schedule.finish(record))
+            planned = Planned.of(record)
+            uncounted = campaign.spec.token_cap and record["attempts"] and record["tokens"] is None
+            if planned and uncounted and planned.responder not in silent:
+                silent.add(planned.responder)
+                progress.warn(f"{planned.responder} reports no tokens, so the cap cannot see it.")
+
+
+def _schedule(campaign: Campaign, folder: CampaignFolder) -> Schedule:
+    spec, names = campaign.spec, list(campaign.choices)
+    most_tokens = {
+        name: it.limits.tokens * (it.attempts or (rungs.ATTEMPTS if it.kind == "ladder" else 1))
+        for name, it in campaign.choices.items()
+        if it.kind != "scripted"
+    }
+    planned, in_turn = (
+        plan(names, campaign.scenarios, spec.repeats),
+        filter(campaign.remembers, names),
+    )
+    return Schedule(
+        planned, folder.records(), spec.retries, set(in_turn), spec.token_cap, most_tokens
+    )

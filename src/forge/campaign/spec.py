@@ -1,0 +1,172 @@
+"""The campaign file: who responds, to what, and how often."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from forge.agents.choice import Choice
+from forge.errors import BadInput, CannotJudge
+from forge.usecase.loading import load_use_case
+from forge.usecase.messages import read_model, require_known
+from forge.usecase.model import UseCase
+from forge.usecase.schema import Name, Positive, Table
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _settings(value: object) -> object:
+    if not isinstance(value, dict):
+        return _listed(value)
+    return [f"{key}={str(it).lower() if isinstance(it, bool) else it}" for key, it in value.items()]
+
+
+def _command(value: object) -> object:
+    return shlex.join(map(str, value)) if isinstance(value, list) else value
+
+
+Count = Annotated[int, Field(gt=0)]
+Words = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class ResponderSpec(Table):
+    """The options of `forge run`, with paths from the campaign file."""
+
+    runner: str | None = None
+    patch: str | None = None
+    agent: str | None = None
+    agent_cmd: Annotated[str | None, BeforeValidator(_command)] = None
+    model: str | None = None
+    mount: Words = Field(default_factory=list)
+    env: Annotated[list[str], BeforeValidator(_settings)] = Field(default_factory=list)
+    pass_env: Words = Field(default_factory=list)
+    allow_host: Words = Field(default_factory=list)
+    attempts: Count | None = None
+    agent_timeout: Positive | None = None
+    max_steps: Count | None = None
+    max_tokens: Count | None = None
+    max_memory_mb: Positive | None = None
+    no_sandbox: bool = False
+    memory: bool | None = None
+
+    def choice(self, base: Path) -> Choice:
+        options = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in self.model_dump(exclude={"memory"}).items()
+        }
+        options["mount"] = tuple(str(resolve(base, path)) for path in self.mount)
+        if self.patch:
+            options["patch"] = str(resolve(base, self.patch))
+        if self.words:
+            own = self.own_files(base)
+            options["agent_cmd"] = shlex.join(str(own.get(word, word)) for word in self.words)
+        return Choice(**options)  # type: ignore[arg-type]
+
+    @property
+    def words(self) -> list[str]:
+        # A command that cannot be split gets its message when the responder is built.
+        with suppress(ValueError):
+            return shlex.split(self.agent_cmd or "")
+        return []
+
+    def own_files(self, base: Path) -> dict[str, Path]:
+        """The words of the command that name a file from the campaign file, not the workspace."""
+        mounts = [resolve(base, path) for path in self.mount]
+        found = {word: resolve(base, word) for word in self.words[:1] if "/" in word}
+        for word in self.words[1:]:
+            path = resolve(base, word) if word.startswith(("./", "../")) else None
+            if path and os.path.lexists(path) and any(map(path.is_relative_to, mounts)):
+                found[word] = path
+        return found
+
+
+class CampaignFile(Table):
+    use_case: str
+    scenarios: Annotated[list[str] | None, BeforeValidator(_listed)] = None
+    repeats: Annotated[int, Field(gt=0, le=100_000)] = 1
+    retries: Annotated[int, Field(ge=0, le=10)] = 2
+    token_cap: Count | None = None
+    memory: bool = False
+    responders: dict[Name, ResponderSpec]
+
+
+@dataclass(frozen=True)
+class Campaign:
+    file: Path
+    spec: CampaignFile
+    use_case: UseCase
+    scenarios: tuple[str, ...]
+    choices: Mapping[str, Choice]
+
+    @property
+    def base(self) -> Path:
+        return self.file.parent
+
+    @property
+    def confined(self) -> bool:
+        return not any(choice.no_sandbox for choice in self.choices.values())
+
+    def remembers(self, name: str) -> bool:
+        own = self.spec.responders[name].memory
+        return self.choices[name].kind == "ladder" and (self.spec.memory if own is None else own)
+
+
+def resolve(base: Path, written: str) -> Path:
+    return Path(os.path.normpath(base / Path(written).expanduser()))
+
+
+def load_campaign(file: Path) -> Campaign:
+    spec = read_model(file, CampaignFile)
+    file = resolve(Path.cwd(), str(file))
+    beside = resolve(file.parent, spec.use_case)
+    is_path = (beside / "stack.toml").is_file() or Path(spec.use_case).name != spec.use_case
+    with about(f"{file}: use_case"):
+        use_case = load_use_case(str(beside) if is_path else spec.use_case)
+    scenarios = tuple(use_case.scenarios if spec.scenarios is None else spec.scenarios)
+    for scenario in scenarios:
+        require_known(f"{file}: scenarios", "scenario", scenario, use_case.scenarios)
+        if scenarios.count(scenario) > 1:
+            raise BadInput(f"{file}: scenarios names {scenario} twice. Raise repeats instead.")
+    if not scenarios:
+        raise BadInput(f"{file}: scenarios: there is none to run. Name one.")
+    if not spec.responders:
+        raise BadInput(f"{file}: there is no responder. Add one, such as [responders.reference].")
+    choices = {}
+    for name, responder in spec.responders.items():
+        with about(f"{file}: responders.{name}"):
+            choices[name] = _unattended(responder, file.parent)
+    if spec.memory and all(choice.kind != "ladder" for choice in choices.values()):
+        raise BadInput(f'{file}: memory has no effect, since no responder has runner = "ladder".')
+    if len({choice.no_sandbox for choice in choices.values()}) > 1:
+        raise BadInput(
+            f"{file}: responders share their stacks, so that all are measured alike. Set "
+            "no_sandbox for all of them or for none."
+        )
+    return Campaign(file, spec, use_case, scenarios, choices)
+
+
+@contextmanager
+def about(where: str) -> Iterator[None]:
+    """Say which part of the file a failure belongs to."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{where}: {error}") from None
+    except CannotJudge as error:
+        raise CannotJudge(f"{where}: {error}") from None
+
+
+def _unattended(responder: ResponderSpec, base: Path) -> Choice:
+    choice = responder.choice(base)
+    if choice.kind == "external" and not choice.agent and choice.agent_cmd is None:
+        raise BadInput("a campaign cannot wait for a person. Add agent_cmd or agent.")
+    if responder.memory and choice.kind != "ladder":
+        raise BadInput('memory has no effect without runner = "ladder". Leave it out.')
+    return choice

@@ -1,0 +1,114 @@
+"""`forge campaign`: many drills, their statistics, and a check of what was published."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from forge.campaign import exports, running, verification, wording
+from forge.campaign.executor import Executor, Local
+from forge.campaign.folder import CampaignFolder
+from forge.campaign.report import MOST_K, Report, summarise
+from forge.campaign.spec import load_campaign
+from forge.cli.campaign_output import progress_bar, show_report
+from forge.cli.main import summary
+from forge.cli.screen import show_progress
+from forge.cli.terminal import Json, say, say_json, tell
+from forge.errors import BadInput, CannotJudge
+from forge.store import write_atomic
+
+group = typer.Typer(no_args_is_help=True, help=summary("campaign"))
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="What `campaign run --out` wrote.")]
+
+
+def _export(what: str) -> Any:
+    return typer.Option(metavar="FILE", help=f"Write {what}; - is standard output.")
+
+
+@group.command()
+def run(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The campaign, in TOML.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where its runs and report go.")],
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stacks to run side by side.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run responders x scenarios x repeats. The same command resumes a stopped campaign."""
+    campaign, folder = load_campaign(file), CampaignFolder(out.expanduser().resolve())
+    if folder.path.is_file():
+        raise BadInput(f"--out {out} is a file. Give a folder.")
+    with show_progress() as progress:
+        executor: Executor = Local(campaign, folder, progress, jobs)
+        try:
+            running.run(campaign, folder, executor, progress, progress_bar(progress))
+        except KeyboardInterrupt:
+            progress.warn("Interrupted. The same command goes on from here.")
+            raise
+    made = _report_of(folder)
+    _show(made, wording.shown_k(made), as_json)
+    raise typer.Exit(0 if made["complete"] else CannotJudge.exit_code)
+
+
+@group.command()
+def report(
+    folder: Folder,
+    csv: Annotated[Path | None, _export("a row for each responder and scenario")] = None,
+    junit: Annotated[Path | None, _export("JUnit XML")] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", min=1, max=MOST_K, metavar="K", help="For pass@k and pass^k."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Pass rates with their intervals, and which responder is better."""
+    made = _report_of(CampaignFolder(folder))
+    k = k or wording.shown_k(made)
+    asked: list[tuple[Path | None, Callable[[], str]]] = [
+        (csv, lambda: exports.as_csv(made, k)),
+        (junit, lambda: exports.as_junit(made)),
+    ]
+    piped = [render for path, render in asked if str(path) == "-"]
+    if len(piped) + as_json > 1:
+        raise BadInput("Only one format can go to standard output. Give the others a file.")
+    for path, render in asked:
+        if path and render not in piped:
+            write_atomic(path, render())
+            tell(f"Wrote {path}")
+    if piped:
+        print(piped[0](), end="")
+    else:
+        _show(made, k, as_json)
+
+
+@group.command()
+def verify(folder: Folder, as_json: Json = False) -> None:
+    """Grade every run again from its timeline, and check that none is missing or counted twice."""
+    found = verification.verify(CampaignFolder(folder))
+    if as_json:
+        say_json({"ok": not found.problems, **asdict(found)})
+    else:
+        for problem in found.problems:
+            say(problem)
+        runs, problems = wording.count(found.verified, "run"), len(found.problems)
+        say(f"{runs} graded again and found as recorded; {wording.count(problems, 'problem')}.")
+        if found.unjudged:
+            say(f"No verified verdict for {wording.count(found.unjudged, 'planned run')}.")
+    raise typer.Exit(1 if found.problems else 0)
+
+
+def _report_of(folder: CampaignFolder) -> Report:
+    return summarise(folder.manifest(), folder.records())
+
+
+def _show(made: Report, k: int, as_json: bool) -> None:
+    if as_json:
+        say_json(made)
+    else:
+        show_report(made, k)
+
+
+app = typer.Typer()
+app.add_typer(group, name="campaign")
