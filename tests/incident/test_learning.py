@@ -70,8 +70,7 @@ def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(warm, tmp_pat
 
 def test_the_shipped_guard_is_in_the_ladders_gate_and_did_not_fail(warm):
     forge, shop = warm
-    (skill,) = forge.json("skills", "list")
-    forge("skills", "forget", skill["id"], expect=0)
+    shutil.rmtree(forge.home / "skills")
     options = "--scenario", "cache-off", "--attempts", "1"
     record = forge.json("auto", shop, *options, *agent("submit"), expect=1)
     assert tiers(record) == [(2, "rejected")]
@@ -97,8 +96,7 @@ def test_a_stored_patch_that_applies_and_does_not_help_falls_through(forge, shop
     assert record["lesson"]["id"] != first["lesson"]["id"]
     assert forge.json("skills", "show", first["learned"][0])["failures"] == 1
 
-    for skill in forge.json("skills", "list"):
-        forge("skills", "forget", skill["id"], expect=0)
+    shutil.rmtree(forge.home / "skills")
     with inbox_at() as notices:
         alone = forge.json("auto", shop, expect=1, FORGE_NOTIFY_URL=notices.url)
     assert tiers(alone) == [(3, "failed")]

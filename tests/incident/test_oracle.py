@@ -121,3 +121,21 @@ def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(lull_un
     # The restart's own harm comes first, and must not be taken for the fault's.
     events = timeline(journey=lambda t: (0.01, None if 0.3 < t < lull_until else "wrong"))
     assert symptoms.window_seconds(Evidence.of(events[-65:]), TERMS, READY) == window
+
+
+@pytest.mark.parametrize(
+    ("taken", "left", "journey", "verdict"),
+    [
+        (0.9, 0.05, (0.5, None), "error"),
+        (0.9, 0.05, (0.01, None), "passed"),
+        (0.9, 0.05, (0.01, "wrong"), "failed"),
+        # The service's own doing: it burns what is left, in its own code or in the kernel's.
+        (0.1, 0.85, (0.5, None), "failed"),
+        (0.1, 0.05, (0.5, None), "failed"),
+    ],
+)
+def test_slowness_on_a_starved_machine_is_not_the_responders(taken, left, journey, verdict):
+    events = timeline(journey=lambda t: journey)
+    for it in events:
+        it["cpu"] = [taken * it["t"], left * it["t"], it["t"]]
+    assert grade_run(events).verdict == verdict

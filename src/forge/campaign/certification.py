@@ -157,8 +157,8 @@ def _soak(drill: Drill, scenario: Scenario) -> str:
     arm.wait(drill, terms, "baseline", unfinished, terms.sustained_clear_seconds + 30)
     evidence = Evidence.of(drill.run.timeline.read())
     users = evidence.tally(began, end, terms.slo_seconds)
-    if users.lagging:
-        raise CannotJudge("The load generator lagged. The machine is too busy to judge.")
+    if users.lagging or (users.slow and evidence.starved(began, end)):
+        raise CannotJudge("The machine is too busy to judge.")
     if trouble := symptoms.disturbance(evidence, terms, began, end):
         raise Aborted(f"The healthy revision does not stay quiet under load: {trouble}.")
     return f"for {terms.sustained_clear_seconds:g} s; {users}"

@@ -89,7 +89,8 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     drill.change(fault=history.commit_fault(drill.repository, scenario))
     _run_commands(drill, scenario, scenario.spec.data.commands)
     timeline.append("baseline")
-    drill.supervisor.record(timeline, Watch(terms.interval_seconds, terms.selectors, terms.alive))
+    watch = Watch(terms.interval_seconds, terms.selectors, terms.alive, local=True)
+    drill.supervisor.record(timeline, watch)
     if problem := drill.supervisor.start_load(scenario.load):
         raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
 

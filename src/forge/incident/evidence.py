@@ -13,6 +13,8 @@ from forge.stack.timeline import Event
 RIGHT_PERCENT = 99
 TIMELY_PERCENT = 95
 LAGGING_PERCENT = 5
+# A responder's code runs niced, so it can use up what is left but never raise the share taken.
+STARVED_TAKEN_SHARE, STARVED_LEFT_SHARE = 0.6, 0.15
 Series = tuple[int, str]
 when = attrgetter("t")
 
@@ -24,12 +26,14 @@ class Sample:
     targets: Mapping[str, bool]
     readings: Mapping[Series, float]
     alive: float | None
+    cpu: Sequence[float] = ()
 
     @classmethod
     def of(cls, event: Event) -> "Sample":
         readings = {(number, service): value for number, service, value in event["readings"]}
         alerts = tuple(map(Alert.of, event["alerts"]))
-        return cls(event["t"], alerts, event["targets"], readings, event.get("alive"))
+        optional = event.get("alive"), event.get("cpu", ())
+        return cls(event["t"], alerts, event["targets"], readings, *optional)
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,11 @@ class Tally:
         late = sum(journey.seconds > self.slo for journey in self.journeys)
         too_wrong = 100 * wrong > (100 - RIGHT_PERCENT) * total
         return too_wrong or 100 * late > (100 - TIMELY_PERCENT) * total
+
+    @property
+    def slow(self) -> bool:
+        late = sum(journey.seconds > self.slo for journey in self.journeys)
+        return 100 * late > (100 - TIMELY_PERCENT) * len(self.journeys)
 
     @property
     def lagging(self) -> bool:
@@ -134,6 +143,14 @@ class Evidence:
         """The samples from `start` up to and including the first one past `end`."""
         first = bisect_left(self.samples, start, key=when)
         return self.samples[first : bisect_right(self.samples, end, key=when) + 1]
+
+    def starved(self, start: float, end: float) -> bool:
+        """Whether other programs left the services next to no CPU."""
+        counted = [sample.cpu for sample in self.covering(start, end) if sample.cpu]
+        if len(counted) < 2:
+            return False
+        taken, left, total = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
+        return taken > STARVED_TAKEN_SHARE * total and left < STARVED_LEFT_SHARE * total
 
     def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
         """Why Forge cannot say what happened from start to end, if it cannot."""

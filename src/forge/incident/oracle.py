@@ -84,6 +84,10 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     if span.users.lagging or seen.evidence.tally(seen.ready, end, seen.terms.slo_seconds).lagging:
         reason = "The load generator lagged by half the SLO on over 5% of journeys."
         return _unmeasured("error", f"{reason} The machine is too busy to judge.", *ci)
+    start = seen.ready + span.start
+    if span.users.slow and seen.evidence.starved(start, start + seen.terms.sustained_clear_seconds):
+        reason = "Users waited while other programs took the CPU."
+        return _unmeasured("error", f"{reason} The machine is too busy to judge.", *ci)
     return _measured((*ci, *_checks(seen, span)), seen.terms, span)
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import psutil
+
 from forge.errors import CannotJudge
 from forge.stack.alerts import Alert
 from forge.stack.prometheus import Evaluation, Prometheus
@@ -26,6 +28,8 @@ class Watch:
     interval: float
     selectors: Sequence[str] = ()
     alive: str | None = None
+    # Whether the services run on this machine, so that its load bears on what users see.
+    local: bool = False
 
 
 class Sampler:
@@ -78,6 +82,8 @@ class Sampler:
             "targets": {target.service: target.up for target in targets},
             "readings": self._readings(),
         }
+        if self._watch.local:
+            sample["cpu"] = _cpu_seconds()
         if self._watch.alive:
             values = [value for _, value in self._prometheus.query(self._watch.alive)]
             finite = [value for value in values if value is not None]
@@ -97,3 +103,11 @@ class Sampler:
             for labels, value in self._prometheus.query(expr)
             if value is not None
         ]
+
+
+def _cpu_seconds() -> list[float]:
+    """Since boot: taken by programs that outrank the services, open to the services, and in all."""
+    times = psutil.cpu_times()
+    taken = times.user + getattr(times, "steal", 0)
+    left = times.idle + times.nice + getattr(times, "iowait", 0)
+    return [round(seconds, 2) for seconds in (taken, left, sum(times))]

@@ -25,7 +25,7 @@ def when_ready(master: Any) -> None:
 
 
 def post_fork(master: Any, worker: Any) -> None:
-    os.nice(9)
+    os.nice(4)
 
 
 def post_worker_init(worker: Any) -> None:
