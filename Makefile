@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 HERE := not models and not containers and not extended
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo certify lint test test-models
+.PHONY: install demo bench certify lint test test-models
 
 install: $(INSTALLED)
 
@@ -15,6 +15,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: $(INSTALLED)
 	$(BIN)/forge e2e bookshelf
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/drills.py
+	$(BIN)/python benchmarks/throughput.py
 
 certify: $(INSTALLED)
 	$(BIN)/forge rules-lint bookshelf

@@ -58,6 +58,8 @@ PRESETS = {
         '--yolo --prompt="Handle the incident described above."',
         GEMINI,
         ("API key not valid", "RESOURCE_EXHAUSTED", "API Error"),
+        # Without it, Gemini CLI ignores --yolo.
+        {"GEMINI_CLI_TRUST_WORKSPACE": "true"},
     ),
 }
 

@@ -1,0 +1,77 @@
+"""Forge beside the bare script, in turn in one run: python benchmarks/drills.py [ROUNDS]"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from bare import Bare
+
+from forge.usecase.loading import load_use_case
+
+FORGE = str(Path(sys.executable).with_name("forge"))
+TARGETS = {"cold": 1.3, "warm": 1.5}
+
+
+def forge(*arguments: str) -> tuple[float, float]:
+    """Seconds until it first writes to standard output, and until it exits."""
+    began = time.monotonic()
+    with subprocess.Popen(
+        [FORGE, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        assert child.stdout
+        child.stdout.read(1)
+        answered = time.monotonic() - began
+        said = child.stdout.read()
+    if child.returncode:
+        sys.exit(f"forge {' '.join(arguments)} exited with {child.returncode}:\n{said.decode()}")
+    return answered, time.monotonic() - began
+
+
+def bare(folder: Path) -> tuple[float, float]:
+    """Seconds from cold, and for a second incident on the same stack."""
+    script = Bare(load_use_case("bookshelf"), folder)
+    try:
+        began = time.monotonic()
+        script.start()
+        script.incident()
+        cold = time.monotonic() - began
+        script.incident()
+        return cold, time.monotonic() - began - cold
+    finally:
+        script.stop()
+
+
+def main(rounds: int, home: Path) -> None:
+    os.environ["FORGE_HOME"] = str(home)
+    forge("setup", "bookshelf")
+    floor: dict[str, list[float]] = defaultdict(list)
+    own: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for number in range(rounds):
+        for name, seconds in zip(TARGETS, bare(home / f"bare-{number}"), strict=True):
+            floor[name].append(seconds)
+        own["cold"].append(forge("e2e", "bookshelf"))
+        try:
+            forge("up", "bookshelf")
+            # The second starts from what a run leaves behind, as all but the first do.
+            own["warm"].append([forge("incident", "bookshelf") for _ in range(2)][1])
+        finally:
+            forge("down", "bookshelf")
+    print(f"Medians of {rounds} rounds on {os.cpu_count()} cores")
+    for name, target in TARGETS.items():
+        least, (verdict, end) = median(floor[name]), map(median, zip(*own[name], strict=True))
+        print(
+            f"{name}: bare {least:.1f} s; Forge {verdict:.1f} s to the verdict "
+            f"({verdict / least:.2f} x; target {target} x), {end:.1f} s to its exit "
+            f"({end / least:.2f} x)"
+        )
+    print(f"forge --help: {median(forge('--help')[1] for _ in range(21)):.3f} s (target 0.2 s)")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(int(sys.argv[1]) if sys.argv[1:] else 5, Path(scratch))
