@@ -68,9 +68,7 @@ def main(runs: int, home: Path) -> None:
     )
     fifths = [memory[n * len(memory) // 5 : (n + 1) * len(memory) // 5] for n in range(5)]
     medians = ", ".join(f"{median(part):.0f}" for part in fifths if part)
-    print(
-        f"MB for one stack, by fifths of the campaign: {medians}; peak {max(memory):.0f} (target 250)"
-    )
+    print(f"MB for one stack, by fifths: {medians}; peak {max(memory):.0f} (target 250)")
 
 
 if __name__ == "__main__":

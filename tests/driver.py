@@ -29,6 +29,8 @@ class Forge:
         home.mkdir(parents=True, exist_ok=True)
         self.env = {key: text for key, text in os.environ.items() if not key.startswith(PERSONAL)}
         self.env["FORGE_HOME"] = str(home)
+        # How to run a command where the home is, and how to read the home from here.
+        self.prefix, self.files = [], home
         self._started = []
 
     def __enter__(self):
@@ -38,7 +40,7 @@ class Forge:
         for child in self._started:
             child.kill()
             child.communicate()
-        for folder in self.home.glob(".forge/stacks/*"):
+        for folder in self.files.glob(".forge/stacks/*"):
             closing.discard(Layout(folder))
 
     def __call__(self, *arguments, expect=None, stdin="", **env):
@@ -53,20 +55,22 @@ class Forge:
 
     def start(self, *arguments, **env):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        argv = [sys.executable, "-m", "forge", *map(str, arguments)]
+        # A shell starts a background job with Ctrl-C ignored, which its children would inherit.
+        argv = [*self.prefix, "env", "--default-signal=INT", sys.executable, "-m", "forge"]
+        argv += map(str, arguments)
         child = subprocess.Popen(argv, env=self.env | env, cwd=self.home, text=True, **pipes)
         self._started = [*(it for it in self._started if it.returncode is None), child]
         return child
 
     def run_folder(self, record):
-        return self.home / "runs" / record["run_id"]
+        return self.files / "runs" / record["run_id"]
 
     def events(self, record):
         lines = (self.run_folder(record) / "timeline.jsonl").read_text().splitlines()
         return [json.loads(line) for line in lines]
 
     def runs(self):
-        return sorted(path.parent for path in self.home.glob("runs/*/timeline.jsonl"))
+        return sorted(path.parent for path in self.files.glob("runs/*/timeline.jsonl"))
 
     def await_event(self, kind, after=()):
         """The folder of a run, other than those in `after`, once its timeline has this event."""
@@ -88,9 +92,12 @@ class Forge:
                     found.append(process)
         return found
 
-    def process(self, word):
-        """The stack's one process with this word in its command line."""
-        (found,) = (it for it in self.processes() if word in " ".join(it.cmdline()))
+    def matching(self, word):
+        """The stack's processes with this word in their command line."""
+        found = []
+        for process in self.processes():
+            with suppress(psutil.Error):
+                found += [process] * (word in " ".join(process.cmdline()))
         return found
 
 

@@ -19,7 +19,7 @@ from forge.store import write_json
 
 SLOT = "+"
 Cut = tuple[Verdict, str]
-KILLED: Cut = ("error", "The command that was working on this run was killed.")
+KILLED: Cut = ("error", "The command that was working on this run ended before it could record it.")
 ORPHANED: Cut = ("error", "The stack's supervisor died during this run.")
 TAKEN_DOWN: Cut = ("aborted", "The stack was taken down before a responder took the incident.")
 
@@ -36,7 +36,7 @@ def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record 
     record = None
     if run.record_path.exists():
         record = run.record()
-    elif run.timeline.path.exists():
+    elif run.begun:
         unwritten = []
         if cut:
             fields = {"verdict": cut[0], "reason": cut[1]}
@@ -119,13 +119,17 @@ def down(layout: Layout, progress: Progress, claimed: bool = False) -> None:
             halt(layout)
         with claim(layout.claim, "The stack is stopped, but a command still holds it", 30):
             return down(layout, progress, claimed=True)
+    state = State.read(layout)
+    cut = KILLED if state.in_a_command else TAKEN_DOWN if control.reach(layout) else ORPHANED
     try:
-        state = State.read(layout)
-        cut = KILLED if state.in_a_command else TAKEN_DOWN if control.reach(layout) else ORPHANED
-        _announce(write_record(layout, cut, progress), progress)
-    finally:
-        discard(layout)
-    return None
+        record = write_record(layout, cut, progress)
+    except (CannotJudge, OSError):
+        # Removing the stack may free the disk. If not, the state stays for the next command.
+        halt(layout)
+        control.discard(layout)
+        record = write_record(layout, cut, progress)
+    _announce(record, progress)
+    return discard(layout)
 
 
 def _announce(record: Record | None, progress: Progress) -> None:

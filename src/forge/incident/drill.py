@@ -155,8 +155,16 @@ class Drill:
         self.abandon_run()
         self.closed = None
         location = self.use_case.location
+        bundled = home.runs() / "records" / location.name / scenario.id
+        records = bundled if location.bundled else scenario.folder / "records"
+
+        def own(run: Run) -> None:
+            copy_to = None if self._runs else str(records)
+            State("arming", scenario.id, None, str(run.folder), copy_to).write(self.layout)
+
         run = Run.open(
             self._runs or home.runs(),
+            own,
             use_case=self.use_case.name,
             use_case_key=location.key,
             use_case_hash=self.use_case.hash,
@@ -167,12 +175,6 @@ class Drill:
         )
         if scenario.root_cause.is_file():
             write_atomic(run.reference, read_text(scenario.root_cause))
-        bundled = home.runs() / "records" / location.name / scenario.id
-        records = (
-            None if self._runs else bundled if location.bundled else scenario.folder / "records"
-        )
-        copy_to = str(records) if records else None
-        State("arming", scenario.id, None, str(run.folder), copy_to).write(self.layout)
 
     @contextmanager
     def closing_on_failure(self) -> Iterator[None]:

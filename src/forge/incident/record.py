@@ -3,7 +3,8 @@
 import os
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,9 +42,15 @@ class Run:
     folder: Path
 
     @classmethod
-    def open(cls, runs: Path, **facts: Any) -> "Run":
-        """The id sorts by time and says nothing of the scenario."""
+    def open(
+        cls, runs: Path, own: Callable[["Run"], None] = lambda run: None, /, **facts: Any
+    ) -> "Run":
+        """The id sorts by time and says nothing of the scenario.
+
+        `own` is called before the run exists, so that no crash leaves one that nobody will close.
+        """
         run = cls(runs / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}")
+        own(run)
         run.folder.mkdir(parents=True)
         run.timeline.append(
             "opened",
@@ -84,6 +91,13 @@ class Run:
     @property
     def timeline(self) -> Timeline:
         return Timeline(self.folder / "timeline.jsonl")
+
+    @property
+    def begun(self) -> bool:
+        """False where a crash or a full disk came before its first line was whole."""
+        with suppress(FileNotFoundError), self.timeline.path.open("rb") as file:
+            return file.readline().endswith(b"\n")
+        return False
 
     @property
     def record_path(self) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -59,7 +59,9 @@ def claim(path: Path, what: str, wait_seconds: float = 0.3) -> Iterator[None]:
         who = f" (process {holder.read_text()})" if holder.exists() else ""
         raise Busy(f"{what}{who}. Wait for it, or use another FORGE_HOME.") from None
     try:
-        holder.write_text(str(os.getpid()))
+        # It only improves a message, so a full disk must not keep `down` from running.
+        with suppress(OSError):
+            holder.write_text(str(os.getpid()))
         yield
     finally:
         lock.release()

@@ -8,8 +8,8 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob
@@ -41,7 +41,8 @@ class CommandRenderer(BaseRenderer):
         with tempfile.TemporaryFile() as said:
             process = self._start(said)
             try:
-                process.communicate(json.dumps(order).encode() + b"\n", job.timeout_seconds)
+                with _tied_to_forge(process):
+                    process.communicate(json.dumps(order).encode() + b"\n", job.timeout_seconds)
             except subprocess.TimeoutExpired:
                 raise RenderFailed(
                     f"The renderer timed out at {job.timeout_seconds:.3g} s."
@@ -76,6 +77,17 @@ class CommandRenderer(BaseRenderer):
                 raise RenderFailed(f"Cannot start {self.words[0]}: {error.strerror}.") from None
             self._running.add(process)
             return process
+
+
+@contextmanager
+def _tied_to_forge(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """If Forge is killed outright, a shell sees its input close and ends the render."""
+    script = f"read -r line || kill -s KILL -- -{process.pid}"
+    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, process_group=0) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
