@@ -8,7 +8,7 @@ from typing import Any
 
 from forge import __version__
 from forge.model import mask
-from forge.store import write_atomic, write_json
+from forge.store import read_json, write_atomic, write_json
 
 SCHEMA = "ATIF-v1.7"
 Step = dict[str, Any]
@@ -37,6 +37,11 @@ class Transcript:
             self._agent["model_name"] = model
         self._steps = []
         self.add("user", brief)
+
+    def take_up(self) -> None:
+        """Go on from what an earlier process saved."""
+        if self._path.exists():
+            self._earlier = read_json(self._path)["steps"]
 
     def hide(self, secrets: Iterable[str]) -> None:
         self._secrets += secrets

@@ -60,7 +60,9 @@ def _what_follows(record: Record) -> list[str]:
 
 
 def _mark(check: Record) -> str:
-    return "ok" if check["ok"] else "-" if check["detail"] == "not measured" else "FAIL"
+    if check["detail"].startswith(("not measured", "unchecked")):
+        return "-"
+    return "ok" if check["ok"] else "FAIL"
 
 
 def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> None:

@@ -74,9 +74,15 @@ class Conductor:
             return self._outcome()
         commit = self._commit(submission)
         ci = self._gate(commit)
-        if ci.ok and self._deploy(commit):
+        if not ci.ok:
+            return self._outcome(submission, commit, ci.output)
+        return self.release(submission, commit)
+
+    def release(self, submission: Submission, commit: str) -> Outcome:
+        """What follows a green CI."""
+        if self._deploy(commit):
             self._observe()
-        return self._outcome(submission, commit, ci.output)
+        return self._outcome(submission, commit)
 
     def _respond(self, responder: Responder, brief: str) -> Submission | None:
         described = responder.describe()

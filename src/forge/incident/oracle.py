@@ -69,6 +69,8 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
         return _unmeasured("failed", marks["no_submission"]["reason"])
     if ci and not ci[0].ok:
         return _unmeasured("rejected", "CI is red, so nothing was deployed.", *ci)
+    if ci and "withheld" in marks:
+        return _unmeasured("aborted", marks["withheld"]["reason"], *ci)
     if ci and "deploy_failed" in marks:
         return _unmeasured("failed", marks["deploy_failed"]["reason"], *ci)
     if not (ci and "deployed" in marks and "observed" in marks):
@@ -98,7 +100,8 @@ def observe(events: Sequence[Event]) -> Observation:
         terms = replace(terms, sustained_clear_seconds=events[armed]["window_seconds"])
     deployed = last(events, "deployed")
     assert deployed is not None
-    before = last(events[: last(events, "attempt")], "sample")
+    # A live fix may wait hours for a person, and what fires meanwhile is not its doing.
+    before = last(events[: last(events, "attempt", "approved")], "sample")
     known = Sample.of(events[before]).alerts if before is not None else ()
     moved = {}
     if (healthy := last(events, "healthy")) is not None:

@@ -1,6 +1,6 @@
 """An incident's way up the ladder: a stored patch, then the agent, then a person."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forge.agents.responder import Responder
@@ -9,6 +9,7 @@ from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
 from forge.incident.conductor import Conductor, Outcome
 from forge.remediation import (
+    Attempt,
     Climb,
     Entry,
     Ladder,
@@ -55,25 +56,39 @@ class Rungs:
         # Why the climb could not be judged, where it could not.
         self.failure: CannotJudge | None = None
 
-    def climb(self, trigger: Trigger, attempts: int | None = None) -> IncidentClimb:
-        """Also notes on the timeline what was learned, or who was asked."""
-        attempts = attempts or ATTEMPTS
+    def climb(
+        self,
+        trigger: Trigger,
+        attempts: int | None = None,
+        earlier: Sequence[Attempt[Responder, Outcome]] = (),
+        unfinished: Proposal[Responder] | None = None,
+    ) -> IncidentClimb:
+        """Also notes on the timeline what was learned, or who was asked.
+
+        A climb that was left off goes on after `earlier`, and finishes `unfinished` first.
+        """
+        attempts = max(attempts or ATTEMPTS, len(earlier) + bool(unfinished))
+        first: list[Rung[Trigger, Responder, Outcome]] = []
+        if unfinished:
+            tier, offers = KNOWN_FIX if unfinished.skills else REASONING, iter([unfinished])
+            first.append(Rung(tier, lambda _: offers))
         # Stored patches never use up the agent's one chance.
         patches = max(1, attempts - 1) if self._agent else None
         ladder: Ladder[Trigger, Responder, Outcome] = Ladder(
             rungs=[
+                *first,
                 Rung(KNOWN_FIX, self._stored_patches, max_tries=patches),
                 Rung(REASONING, self._ask_agent, reasons=True),
             ],
             prove=self._prove,
             limits=Limits(max_iterations=attempts, max_model_calls=attempts),
-            identity=lambda it: it.patch if isinstance(it, Scripted) else None,
+            identity=lambda it: (it.patch or None) if isinstance(it, Scripted) else None,
             skills=self._memory.skills,
             distil=self._distil,
             queue=self._memory.queue,
             report=self._report,
         )
-        climb, timeline = ladder.climb(trigger), self._conductor.run.timeline
+        climb, timeline = ladder.climb(trigger, earlier), self._conductor.run.timeline
         if not climb.attempts:
             timeline.append("attempt", tier=PERSON, skill=None)
             timeline.append("no_submission", reason=self._nothing_to_try)

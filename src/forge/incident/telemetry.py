@@ -60,6 +60,8 @@ def summary(moved: Mapping[Series, bool], terms: Terms) -> str:
     targets = f"{', '.join(terms.targets) or 'no graded target is scraped; nothing'} up"
     if terms.alive:
         return f"{targets}; `alive` positive"
+    if not terms.selectors:
+        return f"{targets}; no series was checked"
     if not moved:
         return f"{targets}; nothing that the alert reads moved under healthy load"
     names = dict.fromkeys(

@@ -1,6 +1,6 @@
 """What a run is judged by. The timeline holds them, so a verdict needs no use case."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -21,6 +21,8 @@ class Terms:
     slo_seconds: float
     max_clear_seconds: float
     sustained_clear_seconds: float
+    # [name, value] of the labels that tell a live alert from others of its rule.
+    labels: tuple[Sequence[str], ...] = ()
 
     @classmethod
     def of(cls, use_case: UseCase, scenario: Scenario) -> "Terms":
@@ -55,4 +57,5 @@ class Terms:
 
     def expects(self, alert: Alert) -> bool:
         """The same rule may fire for a service that is not graded; that is another incident."""
-        return alert.name == self.alert and self.scope.covers(alert.service)
+        named = alert.name == self.alert and self.scope.covers(alert.service)
+        return named and all(alert.labels.get(name) == value for name, value in self.labels)

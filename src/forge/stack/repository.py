@@ -68,6 +68,8 @@ def git(
 @dataclass(frozen=True)
 class Repository:
     path: Path
+    # The name and address on its commits, where they are not the made-up team's.
+    author: tuple[str, str] | None = None
 
     @classmethod
     def create(cls, path: Path, start_from: Path | None = None) -> "Repository":
@@ -91,11 +93,12 @@ class Repository:
     def commit(self, tree: str, parent: str | None, message: str, age_seconds: float = 0) -> str:
         date = f"{int(time.time() - age_seconds)} +0000"
         parents = ["-p", parent] if parent else []
+        who = dict(zip(IDENTITY, self.author * 2, strict=True)) if self.author else {}
         made = git(
             f"--git-dir={self.path}",
             *["commit-tree", tree, *parents],
             stdin=f"{message.replace(chr(0), '').strip()}\n".encode(),
-            env={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
+            env={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date, **who},
         )
         return made.decode().strip()
 
