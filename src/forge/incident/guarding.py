@@ -21,7 +21,7 @@ from forge.incident.progress import Progress
 from forge.incident.stage import ci_of
 from forge.lessons import get_lesson, update_lesson
 from forge.stack import history
-from forge.stack.layout import renew
+from forge.stack.layout import Layout, renew
 from forge.stack.repository import Repository
 from forge.store import write_atomic
 from forge.usecase.model import UseCase
@@ -47,11 +47,13 @@ Then run, once:
 class Bench:
     """CI on any revision, with no incident under way."""
 
-    drill: Drill
+    use_case: UseCase
     ci: Ci
+    layout: Layout
+    progress: Progress
 
     def run(self, commit: str, tests: Sequence[Guard] = ()) -> CiResult:
-        return guards.gate(self.ci, commit, tests, self.drill.layout.run / "ci.log")
+        return guards.gate(self.ci, commit, tests, self.layout.run / "ci.log")
 
     def objection(self, case: Case, guard: Guard) -> str | None:
         """Why this test is no guard; None once it is proved to be one."""
@@ -85,21 +87,19 @@ def bench(
             renew(drill.layout.run)
             repository = Repository.create(drill.layout.repository, drill.layout.origin)
             if case:
-                ref = f"refs/fixed/{case.run_id}"
-                repository.git("fetch", "--quiet", Case.revisions().path, f"{ref}:{ref}")
-            yield Bench(drill, ci_of(drill))
+                case.fetch(repository)
+            yield Bench(use_case, ci_of(drill), drill.layout, progress)
         finally:
             drill.down()
 
 
 def draft(held: Bench, case: Case, choice: Choice) -> Draft:
-    drill, use_case = held.drill, held.drill.use_case
+    use_case, repository, launcher = held.use_case, held.ci.repository, held.ci.launcher
     if not (agent := choice.agent_responder()):
         raise BadInput("A draft needs an agent. Give --agent or --agent-cmd, or set FORGE_MODEL.")
-    running.admit(agent, drill, choice)
-    drill.repository.move_head(case.fixed)
-    folders = drill.layout.desk, drill.layout.run / "processes"
-    desk = Desk(*folders, drill.repository, case.fixed, drill.launcher)
+    running.admit(agent, launcher.sandbox, choice)
+    repository.move_head(case.fixed)
+    desk = Desk(held.layout.desk, held.ci.registry, repository, case.fixed, launcher)
     drafts = home.home() / "guards" / "drafts" / case.lesson.replace("/", "%")
     transcript = Transcript(drafts / "transcript.json", case.run_id)
     brief = BRIEF.format(
@@ -110,14 +110,14 @@ def draft(held: Bench, case: Case, choice: Choice) -> Draft:
     )
     made = Draft(None)
     for _ in range(choice.attempts or 1):
-        drill.progress.phase("Draft a test")
+        held.progress.phase("Draft a test")
         response = agent.respond(brief, desk, transcript)
         desk.clear()
         if response.outage:
             raise CannotJudge(transcript.masked(response.failure))
         made = Draft(None, objection=transcript.masked(response.failure))
         if response.submission:
-            drill.progress.phase("Try it on both revisions")
+            held.progress.phase("Try it on both revisions")
             made = _take(held, case, response.submission.tree, drafts, transcript)
         if not made.objection:
             update_lesson(case.lesson, guard_status="proposed")
@@ -128,12 +128,12 @@ def draft(held: Bench, case: Case, choice: Choice) -> Draft:
 
 def ship(held: Bench, case: Case, guard: Guard) -> Path:
     """Store a guard against which there is no objection, and link it to its lesson."""
-    stored = guard.store(held.drill.use_case)
+    stored = guard.store(held.use_case)
     update_lesson(
         case.lesson,
         guard=stored.relative_to(home.home()).as_posix(),
         guard_status="shipped",
-        prevention=f"{guard.path} runs in the CI gate of {held.drill.use_case.name}",
+        prevention=f"{guard.path} runs in the CI gate of {held.use_case.name}",
         proof=f"fails on {case.faulty[:12]} and passes on {case.fixed[:12]} (run {case.run_id})",
     )
     return stored
@@ -151,16 +151,16 @@ def stopped_by(held: Bench, commit: str, shipped: Sequence[Guard]) -> list[str] 
 
 def survey(held: Bench, shipped: Sequence[Guard]) -> Iterator[tuple[str | None, list[str] | None]]:
     """`stopped_by` for the healthy revision, under None, and for each scenario's fault."""
-    repository = held.drill.repository
+    repository = held.ci.repository
     healthy = repository.resolve()
     yield None, stopped_by(held, healthy, shipped)
-    for scenario in held.drill.use_case.scenarios.values():
+    for scenario in held.use_case.scenarios.values():
         repository.move_head(healthy)
         yield scenario.id, stopped_by(held, history.commit_fault(repository, scenario), shipped)
 
 
 def _take(held: Bench, case: Case, tree: str, drafts: Path, transcript: Transcript) -> Draft:
-    repository, use_case = held.drill.repository, held.drill.use_case
+    repository, use_case = held.ci.repository, held.use_case
     listed = repository.git("diff", "-z", "--name-only", "--diff-filter=A", case.fixed, tree)
     added = [name for name in listed.decode(errors="replace").split("\0") if name]
     if len(added) != 1:

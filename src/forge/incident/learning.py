@@ -59,6 +59,10 @@ class Case:
             source.git("push", "--quiet", revisions.path, f"{self.fixed}:refs/fixed/{self.run_id}")
             write_json(self._path(self.lesson), {"case_version": CASE_VERSION, **asdict(self)})
 
+    def fetch(self, into: Repository) -> None:
+        ref = f"refs/fixed/{self.run_id}"
+        into.git("fetch", "--quiet", self.revisions().path, f"{ref}:{ref}")
+
     @classmethod
     def _path(cls, lesson_id: str) -> Path:
         return cls.folder() / f"{lesson_id.replace('/', '%')}.json"

@@ -118,13 +118,12 @@ def vet(drill: Drill, scenario: Scenario, choice: Choice) -> Responder | None:
         drill.progress.note(f"Waiting for a person: run {drill.hint('agent')} in another terminal.")
 
     if responder := choice.responder(scenario, announce):
-        admit(responder, drill, choice)
+        admit(responder, drill.launcher.sandbox, choice)
     return responder
 
 
-def admit(responder: Responder, drill: Drill, choice: Choice) -> None:
+def admit(responder: Responder, confinement: sandbox.Sandbox, choice: Choice) -> None:
     if responder.needs_sandbox:
-        confinement = drill.launcher.sandbox
         require_sandbox(confinement.name, choice.no_sandbox)
         responder.access.check(confinement.hidden)
 
