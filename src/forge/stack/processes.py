@@ -74,10 +74,11 @@ class Identity:
         try:
             while running := set(self.family()) - held:
                 held |= running
-                _signal(running, signal.SIGSTOP)
+                _signal(sorted(running, key=_age), signal.SIGSTOP)
             yield
         finally:
-            _signal(held, signal.SIGCONT)
+            # Parents stop first and go on last, so that a shell never sees its job stopped.
+            _signal(sorted(held, key=_age, reverse=True), signal.SIGCONT)
 
     def stop(self, grace: float = 0) -> None:
         family = self.family()
@@ -182,6 +183,10 @@ def _alive(process: psutil.Process) -> bool:
         return process.is_running() and not ended
     except psutil.Error:
         return False
+
+
+def _age(process: psutil.Process) -> tuple[float, int]:
+    return process.create_time(), process.pid
 
 
 def _is_bwrap(process: psutil.Process) -> bool:
