@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from forge.errors import BadInput, CannotJudge
@@ -13,7 +13,7 @@ from forge.incident.evidence import Evidence, last
 from forge.incident.peak import peak_against_threshold
 from forge.incident.quiesce import Gate, quiesce
 from forge.incident.terms import Terms
-from forge.stack import history, logs
+from forge.stack import edge, history, logs
 from forge.stack.layout import renew
 from forge.stack.processes import Child, ending
 from forge.stack.repository import Repository
@@ -83,10 +83,14 @@ def begin(drill: Drill, scenario: Scenario) -> None:
 def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase("Check the healthy revision")
     terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
-    drill.supervisor.restore()
+    if not scenario.spec.inject.bundle:
+        drill.supervisor.restore()
     renew(drill.layout.run)
     Repository.create(drill.layout.repository, drill.layout.origin)
-    drill.change(fault=history.commit_fault(drill.repository, scenario))
+    drill.change(fault=(fault := history.commit_fault(drill.repository, scenario)))
+    if scenario.spec.inject.bundle:
+        fixed = history.commit_past_fix(drill.repository, scenario, fault)
+        drill.supervisor.restore(Release(drill.repository, fixed))
     _run_commands(drill, scenario, scenario.spec.data.commands)
     timeline.append("baseline")
     watch = Watch(terms.interval_seconds, terms.selectors, terms.alive, local=True)
@@ -111,8 +115,18 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
 def inject(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase("Inject the fault")
     drill.run.timeline.append("injecting")
+    if scenario.spec.inject.bundle:
+        _forget_the_fix(drill, scenario)
     _run_commands(drill, scenario, scenario.spec.inject.commands)
     _start_fault(drill, scenario, lambda: drill.supervisor.deploy(release(drill, scenario), True))
+
+
+def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
+    """A past outage began on data, and with logs, that its fix had never touched."""
+    with _outage_allowed(drill, scenario):
+        drill.supervisor.restore(release(drill, scenario))
+    _run_commands(drill, scenario, scenario.spec.data.commands)
+    drill.supervisor.start_load(scenario.load)
 
 
 def release(drill: Drill, scenario: Scenario, commit: str | None = None) -> Release:
@@ -207,12 +221,21 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
 
 
 def _start_fault(drill: Drill, scenario: Scenario, start: Callable[[], None]) -> None:
-    selectors = Terms.of(drill.use_case, scenario).selectors
-    # Where the alert reads `up`, a service that will not start may be the very fault.
-    pages_on_down = any(selector.partition("{")[0] == "up" for selector in selectors)
-    with suppress(*([WillNotStart] if pages_on_down else [])):
+    with _outage_allowed(drill, scenario):
         start()
     drill.run.timeline.append("regressed")
+
+
+@contextmanager
+def _outage_allowed(drill: Drill, scenario: Scenario) -> Iterator[None]:
+    """Where the alert can see it, a service that will not start may be the very fault."""
+    names = {it.partition("{")[0] for it in Terms.of(drill.use_case, scenario).selectors}
+    try:
+        yield
+    except WillNotStart as error:
+        if names.isdisjoint(("up", edge.JOURNEYS)):
+            raise
+        drill.progress.note(f"with the fault in, {str(error).partition('. ')[0]}")
 
 
 def _run_commands(drill: Drill, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:

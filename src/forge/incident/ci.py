@@ -1,19 +1,23 @@
 """The CI gate: the use case's commands, on an export of the commit, under confinement."""
 
+import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.incident.brief import shown
 from forge.stack import logs
-from forge.stack.bridge import NO_SANDBOX
+from forge.stack.hosting import private_services, runtime_for
 from forge.stack.launcher import Launcher
-from forge.stack.layout import remove, renew
+from forge.stack.layout import Layout, remove, renew
+from forge.stack.ports import Ports
 from forge.stack.processes import Child, ending
 from forge.stack.repository import Repository
-from forge.stack.sandbox import Cell
+from forge.stack.runtime import Instance, Release, WillNotStart
+from forge.stack.services import Services
 from forge.usecase.schema import StackFile
 
 FEEDBACK_LINES = 80
@@ -39,26 +43,41 @@ class Ci:
 
     def run(self, commit: str, log: Path, more: Sequence[Sequence[str]] = ()) -> CiResult:
         began, commands = time.monotonic(), [*self.spec.ci.commands, *more]
-        self.repository.export(commit, renew(self.folder) / "app")
-        (data := self.folder / "data").mkdir()
-        ports = self.launcher.addresses.services
-        others = [
-            name for name, service in self.spec.services.items() if not service.from_workspace
-        ]
-        reaches = [ports[name] for name in others if name in ports]
-        cell = Cell(self.folder / "app", self.folder, reaches=reaches, env=self.spec.ci.env)
-        try:
+        release = Release(self.repository, commit)
+        with self._private_services(release) as services:
+            try:
+                place = services.runtime.for_ci(release, log)
+            except WillNotStart as error:
+                detail, _, output = str(error).partition("\n")
+                return CiResult(False, detail.rstrip(":."), output)
+            deadline = time.monotonic() + self.spec.ci.timeout_seconds
             for command in commands:
                 since = log.stat().st_size if log.exists() else 0
-                left = self.spec.ci.timeout_seconds - (time.monotonic() - began)
-                launch = self.launcher.launch(command, cell, data)
-                child = Child.logged(self.registry, launch, log, nice=True)
-                if (code := self._finish(child, left, log)) != 0:
-                    return self._red(command, code, logs.tail(log, FEEDBACK_LINES, since))
-        finally:
-            remove(self.folder)
+                child = Child.logged(self.registry, place.before(command), log, nice=True)
+                if (code := self._finish(child, deadline - time.monotonic(), log)) != 0:
+                    return _red(place, command, code, logs.tail(log, FEEDBACK_LINES, since))
         count = f"{len(commands)} command{'s' * (len(commands) > 1)}"
         return CiResult(True, f"{count} passed in {time.monotonic() - began:.1f} s")
+
+    @contextmanager
+    def _private_services(self, release: Release) -> Iterator[Services]:
+        """New copies of [ci] services, which take the place of the stack's for these commands."""
+        layout, names = Layout(renew(self.folder)), private_services(self.spec, self.launcher)
+        with Ports() as ports:
+            at = self.launcher.addresses.moved(names, ports)
+            runtime = runtime_for(self.spec, layout, replace(self.launcher, addresses=at), ci=True)
+            services = Services(runtime, at.services, self.registry, layout.logs, threading.Event())
+            try:
+                services.renew_data()
+                try:
+                    services.start(services.build(names, release))
+                except WillNotStart as error:
+                    raise CannotJudge(f"CI's own {error}") from None
+                yield services
+            finally:
+                services.stop(names, grace=0)
+                runtime.close()
+                remove(self.folder)
 
     def _finish(self, child: Child, seconds: float, log: Path) -> int | str:
         def check() -> str | None:
@@ -67,11 +86,12 @@ class Ci:
 
         return child.finish(seconds, check)
 
-    def _red(self, command: Sequence[str], code: int | str, output: str) -> CiResult:
-        named = shown(command)
-        no_sandbox = code == NO_SANDBOX and self.launcher.sandbox.name != "none"
-        # A program of the workspace is the responder's to keep; one of the machine's is not.
-        no_program = code in NOT_FOUND and "/" not in command[0] and command[0] in output
-        if no_sandbox or (no_program and len(output.splitlines()) == 1):
-            raise CannotJudge(f"CI could not start `{named}`:\n{output}")
-        return CiResult(False, f"`{named}` {ending(code)}", output)
+
+def _red(place: Instance, command: Sequence[str], code: int | str, output: str) -> CiResult:
+    named = shown(command)
+    cause = place.blame(code) if isinstance(code, int) else None
+    # A program of the workspace is the responder's to keep; one of the machine's is not.
+    no_program = code in NOT_FOUND and "/" not in command[0] and command[0] in output
+    if cause or (no_program and len(output.splitlines()) == 1):
+        raise CannotJudge(f"CI could not start `{named}`:\n{output or cause}")
+    return CiResult(False, f"`{named}` {ending(code)}", output)

@@ -57,6 +57,7 @@ class Conductor:
         self.stage = stage
         self.run = run
         self.transcript = Transcript(run.folder / "transcript.json", run.id)
+        self.transcript.hide(stage.desk.launcher.secrets.spellings)
         self._timeline = run.timeline
         self._progress = progress
 

@@ -23,6 +23,7 @@ from forge.stack.layout import Layout
 from forge.stack.processes import Identity
 from forge.stack.prometheus import Prometheus
 from forge.stack.repository import Repository
+from forge.stack.secrets import Secrets
 from forge.stack.supervisor import Supervisor
 from forge.store import read_text, write_atomic
 from forge.usecase.model import Scenario, UseCase
@@ -114,6 +115,7 @@ class Drill:
                 return
             self.down()
         self.progress.phase("Start the stack")
+        Secrets.of(self.use_case)
         preparation.set_up(self.use_case, self.layout, self.progress)
         sandbox = preparation.choose_sandbox(self.use_case, confined, self.progress, *self.hidden)
         try:
@@ -135,7 +137,8 @@ class Drill:
         """Back to the healthy revision. Any other service that has died is left for all to see."""
         status = self.supervisor.status()
         services = self.use_case.spec.services
-        if status.faulty and all(services[name].from_workspace for name in status.dead_services):
+        others = (it for name, it in services.items() if name in status.dead_services)
+        if status.faulty and all(service.from_workspace for service in others):
             self.supervisor.restore()
             if not self.state.run:
                 State().write(self.layout)
@@ -203,7 +206,7 @@ class Drill:
                 closing.clean_up(self.layout)
 
     def _await_first_scrapes(self) -> None:
-        scraped = {name for name, service in self.use_case.spec.services.items() if service.metrics}
+        scraped = set(self.use_case.scraped)
         prometheus, deadline = self.prometheus, time.monotonic() + DISCOVERY_SECONDS
         self.progress.waiting("Prometheus takes 5 s to find its targets")
         while True:

@@ -10,7 +10,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.incident import closing
 from forge.incident.progress import Progress
 from forge.incident.state import Busy, State, claim
-from forge.stack import control, history, programs, sandbox
+from forge.stack import control, history, programs, sandbox, secrets
 from forge.stack.alerts import Alert, Scope
 from forge.stack.environment import Environment
 from forge.stack.layout import Layout
@@ -107,6 +107,8 @@ def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator
         raise BadInput("\n".join(complaints))
     counts = f"{len(use_case.spec.services)} services, {len(use_case.scenarios)} scenarios"
     yield Finding("use case", True, f"{counts}, in {use_case.folder}")
+    for name in secrets.missing(use_case):
+        yield Finding(name, False, f"not set; the use case takes it with {{env:{name}}}")
     environment, origin = Environment.of(use_case), Layout.of(location).origin
     for name, there, path in (
         ("environment", environment.built, environment.folder),

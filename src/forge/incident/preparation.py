@@ -42,4 +42,4 @@ def choose_sandbox(
     if cause := sandbox.why_no_bubblewrap():
         progress.warn(f"The stack runs unconfined: {cause}")
         return sandbox.Unconfined()
-    return sandbox.bubblewrap(use_case.folder, use_case.source, *hidden)
+    return sandbox.bubblewrap(use_case.folder, use_case.source, use_case.repository, *hidden)

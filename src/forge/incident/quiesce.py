@@ -66,7 +66,7 @@ def noise(
 
 def _await_quiet(drill: Drill, scope: Scope, gate: Gate) -> dict[str, str]:
     spec, prometheus = drill.use_case.spec, drill.prometheus
-    scraped = [name for name, service in spec.services.items() if service.metrics]
+    scraped = drill.use_case.scraped
     deadline = time.monotonic() + gate.deadline_seconds
     exempt: dict[str, str] = {}
     clean, since, wiped = 0, time.time(), False

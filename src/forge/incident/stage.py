@@ -92,7 +92,7 @@ class DrillStage:
         while time.monotonic() < deadline:
             for trigger in self._notified() if self._by_webhook else self._polled():
                 if self._terms.expects(Alert.of({"labels": trigger.labels, "state": "firing"})):
-                    return trigger
+                    return self._masked(trigger)
             time.sleep(0.03)
         raise CannotJudge(f"{self._terms.alert} did not come through Alertmanager.")
 
@@ -103,6 +103,13 @@ class DrillStage:
     def deploy(self, commit: str) -> None:
         self._deployed = True
         self._drill.supervisor.deploy(arm.release(self._drill, self._scenario, commit))
+
+    def _masked(self, trigger: Trigger) -> Trigger:
+        labels, annotations = (
+            {name: self._launcher.secrets.masked(text) for name, text in pairs.items()}
+            for pairs in (trigger.labels, trigger.annotations)
+        )
+        return Trigger(labels | {"alertname": trigger.name}, annotations, trigger.since)
 
     def _polled(self) -> list[Trigger]:
         try:

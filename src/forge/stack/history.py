@@ -2,14 +2,18 @@
 
 import codecs
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from forge.errors import BadInput, CannotJudge
-from forge.stack.repository import MAX_CHANGE_BYTES, Repository, git
+from forge.stack.repository import MAX_CHANGE_BYTES, GitFailed, Repository, git
 from forge.usecase.model import Scenario, UseCase
-from forge.usecase.schema import PastCommit, age_seconds
+from forge.usecase.schema import PastCommit
+from forge.usecase.values import age_seconds
 
 ONE_COMMIT = [PastCommit(message="Initial commit", age="400d")]
+DOTENV = re.compile(r"\.env(rc)?|\.env\.(?!example|sample|template|dist).*")
 
 
 def read_patch(path: Path) -> bytes:
@@ -42,7 +46,8 @@ def origin_is_current(use_case: UseCase, origin: Path) -> bool:
 def build_origin(use_case: UseCase, origin: Path) -> None:
     """Commit the healthy source, in the steps of [[workspace.history]]; the last takes the rest."""
     repository = Repository.create(origin)
-    names = _source_files(use_case.source, repository)
+    vendored = {PurePosixPath(folder.name) for folder in use_case.vendored}
+    names = [it for it in source_files(use_case.source, repository) if not _under(it, vendored)]
     steps = use_case.spec.workspace.history or ONE_COMMIT
     head, so_far = None, set[PurePosixPath]()
     for step in steps:
@@ -56,7 +61,8 @@ def build_origin(use_case: UseCase, origin: Path) -> None:
 
 
 def commit_fault(repository: Repository, scenario: Scenario) -> str:
-    head = repository.resolve()
+    bundle = scenario.spec.inject.bundle
+    head = _unbundle(repository, scenario.folder / bundle) if bundle else repository.resolve()
     for commit in scenario.spec.inject.history:
         path = scenario.folder / commit.patch
         tree = repository.patched(head, read_patch(path), f"The patch {path}")
@@ -65,11 +71,40 @@ def commit_fault(repository: Repository, scenario: Scenario) -> str:
     return head
 
 
-def _source_files(source: Path, repository: Repository) -> list[bytes]:
+def commit_past_fix(repository: Repository, scenario: Scenario, fault: str) -> str:
+    """The healthy revision of an outage from the past. No branch leads to it."""
+    path = scenario.reference_fix
+    tree = repository.patched(fault, read_patch(path), f"The patch {path}")
+    return repository.commit(tree, fault, "The fix")
+
+
+def _unbundle(repository: Repository, bundle: Path) -> str:
+    try:
+        repository.git("fetch", "--quiet", "--no-tags", "--", bundle, "HEAD")
+    except GitFailed as error:
+        raise BadInput(f"{bundle} is no git bundle with a HEAD and its history. {error}") from None
+    return repository.resolve("FETCH_HEAD")
+
+
+def tracked_files(folder: Path) -> list[bytes]:
+    """Nothing, where no git repository tracks anything in this folder."""
+    if not any((it / ".git").exists() for it in (folder, *folder.parents)):
+        return []
+    return list(filter(None, git("ls-files", "-z", cwd=folder, foreign=True).split(b"\0")))
+
+
+def source_files(source: Path, repository: Repository) -> list[bytes]:
+    """From git, only what is tracked, so that a developer's .env never reaches a responder."""
     if not (source / ".git").exists():
-        return repository.files_in(source)
-    # Only what is tracked, so that a developer's .env never reaches a responder.
-    tracked = git("-c", "safe.directory=*", "ls-files", "-z", cwd=source).split(b"\0")
+        return [name for name in repository.files_in(source) if not is_dotenv(os.fsdecode(name))]
+    return present(source, tracked_files(source))
+
+
+def is_dotenv(path: str) -> bool:
+    return bool(DOTENV.fullmatch(PurePosixPath(path).name))
+
+
+def present(source: Path, tracked: Sequence[bytes]) -> list[bytes]:
     paths = {name: source / os.fsdecode(name) for name in tracked if name}
     return [name for name, path in paths.items() if path.is_file() or path.is_symlink()]
 

@@ -1,14 +1,30 @@
 """How to start a command of a use case: with its placeholders filled, confined or not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.stack.addresses import Addresses
 from forge.stack.environment import Environment
 from forge.stack.processes import Launch
-from forge.stack.sandbox import DATA, VENV, Cell, Mount, Sandbox, Unconfined
+from forge.stack.sandbox import APP, DATA, VENV, Cell, Mount, Sandbox, Unconfined
+from forge.stack.secrets import Secrets
+from forge.usecase.model import UseCase
 from forge.usecase.placeholders import fill
+
+
+@dataclass(frozen=True)
+class Furniture:
+    """What a use case's commands need from outside the workspace."""
+
+    folder: Path = field(default_factory=Path)
+    programs: Sequence[Path] = ()
+    vendored: Sequence[Path] = ()
+    secrets: Secrets = field(default_factory=Secrets)
+
+    @classmethod
+    def of(cls, use_case: UseCase) -> "Furniture":
+        return cls(use_case.folder, use_case.programs, use_case.vendored, Secrets.of(use_case))
 
 
 @dataclass(frozen=True)
@@ -16,24 +32,43 @@ class Launcher:
     sandbox: Sandbox
     environment: Environment
     addresses: Addresses
+    furniture: Furniture = field(default_factory=Furniture)
+
+    @property
+    def secrets(self) -> Secrets:
+        return self.furniture.secrets
 
     def unconfined(self) -> "Launcher":
         """For code that the use case's author wrote, which no responder can change."""
-        return replace(self, sandbox=Unconfined())
+        return replace(self, sandbox=Unconfined(), furniture=replace(self.furniture, vendored=()))
+
+    def for_installed_programs(self) -> "Launcher":
+        """Confined, unless the sandbox is a container, which lacks this machine's programs."""
+        sandbox = self.sandbox if self.sandbox.name == "bubblewrap" else Unconfined()
+        return replace(self.unconfined(), sandbox=sandbox)
 
     def furnished(self, cell: Cell) -> Cell:
-        """The cell, with the use case's Python in it."""
-        path = [*cell.path, f"{self.sandbox.seen(self._venv)}/bin"]
-        return replace(cell, mounts=[self._venv, *cell.mounts], path=path)
+        """The cell, with the use case's Python, programs and vendored folders in it."""
+        programs = [Mount.in_place(path) for path in self.furniture.programs]
+        bins = [it.host / "bin" if (it.host / "bin").is_dir() else it.host for it in programs]
+        path = [*cell.path, f"{self.sandbox.seen(self._venv)}/bin", *map(str, bins)]
+        vendored = [Mount(it, f"{APP}/{it.name}") for it in self.furniture.vendored]
+        for mount in vendored:
+            place = cell.folder / mount.host.name
+            if self.sandbox.name != "none":
+                place.mkdir(exist_ok=True)
+            elif not place.exists():
+                place.symlink_to(mount.host)
+        return replace(cell, mounts=[self._venv, *programs, *vendored, *cell.mounts], path=path)
 
     @property
     def _venv(self) -> Mount:
-        return Mount(self.environment.folder, VENV)
+        return Mount(self.sandbox.environment(self.environment).folder, VENV)
 
     def values(self, data: Mount, service: str | None = None) -> Mapping[str, str]:
         seen = self.sandbox.seen
         own = {"python": f"{seen(self._venv)}/bin/python", "data": seen(data)}
-        return self.addresses.values(service) | own
+        return self.addresses.values(service) | own | self.secrets.placeholders
 
     def launch(
         self, command: Sequence[str], cell: Cell, data: Path, service: str | None = None
@@ -42,4 +77,5 @@ class Launcher:
         values = self.values(mount, service)
         env = {key: fill(text, values) for key, text in cell.env.items()}
         cell = self.furnished(replace(cell, mounts=[*cell.mounts, mount], env=env))
-        return self.sandbox.launch(cell, [fill(word, values) for word in command])
+        launch = self.sandbox.launch(cell, [fill(word, values) for word in command])
+        return replace(launch, secrets=self.secrets.spellings)

@@ -67,6 +67,15 @@ class Layout:
         return self.live / "data"
 
     @property
+    def stores(self) -> Path:
+        """A folder for each third-party service's data, which no other service sees."""
+        return self.live / "stores"
+
+    @property
+    def all_data(self) -> tuple[Path, Path]:
+        return self.data, self.stores
+
+    @property
     def run(self) -> Path:
         """What belongs to the current run alone."""
         return self.live / "current"

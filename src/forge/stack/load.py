@@ -6,14 +6,18 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import IO, Any
 
 from forge.errors import BadInput, CannotJudge
 from forge.stack import logs
+from forge.stack.edge import Edge
+from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.processes import Child, Launch
 from forge.stack.timeline import Timeline
+from forge.usecase.placeholders import fill
 from forge.usecase.schema import Load
 
 ANSWER_SECONDS = 45
@@ -22,8 +26,11 @@ ANSWER_SECONDS = 45
 class LoadGenerator:
     """One process for each start, so no journey's state carries over. The next waits, loaded."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, launcher: Launcher, edge: Edge) -> None:
         self._layout = layout
+        self._secrets = launcher.secrets
+        self._values: Mapping[str, str] = launcher.addresses.values() | self._secrets.placeholders
+        self._edge = edge
         self._log = layout.own_logs / "load.log"
         self._timeline: Timeline | None = None
         self._answers: queue.Queue[dict[str, Any]] = queue.Queue()
@@ -44,11 +51,13 @@ class LoadGenerator:
         if timeline:
             timeline.append("load", seed=seed)
         self._timeline, self._answers = timeline, queue.Queue()
-        self._reader = threading.Thread(target=self._read, args=[self._child.popen.stdout])
+        reports = self._child.popen.stdout, load.service
+        self._reader = threading.Thread(target=self._read, args=reports)
         self._reader.start()
         self.running = True
         orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
-        self._tell(orders | {"timeout": load.patience_seconds})
+        orders |= {"timeout": load.patience_seconds, "secrets": self._secrets.spellings}
+        self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
         try:
             answer = self._answers.get(timeout=ANSWER_SECONDS)
         except queue.Empty:
@@ -58,7 +67,8 @@ class LoadGenerator:
         self.stop()
         if answer["kind"] == "refused":
             raise BadInput(f"{load.journey} cannot be used: {answer['problem']}")
-        raise CannotJudge(f"The load generator did not start.\n{logs.tail(self._log)}")
+        said = self._secrets.masked(logs.tail(self._log))
+        raise CannotJudge(f"The load generator did not start.\n{said}")
 
     def set_up_again(self) -> None:
         if self.running:
@@ -89,13 +99,15 @@ class LoadGenerator:
             self._child.popen.stdin.write(json.dumps(orders).encode() + b"\n")
             self._child.popen.stdin.flush()
 
-    def _read(self, reports: IO[bytes]) -> None:
+    def _read(self, reports: IO[bytes], service: str) -> None:
         with reports:
             for line in reports:
                 if not line.endswith(b"\n"):
                     break
                 report = json.loads(line)
-                if report["kind"] != "journeys":
+                if report["kind"] == "journeys":
+                    self._edge.count(service, report["ended"])
+                else:
                     self._answers.put(report)
                 if self._timeline:
                     # A report that cannot be written leaves a gap, which the oracle finds.

@@ -19,6 +19,7 @@ from typing import IO, Any
 
 import aiohttp
 
+from forge.stack.masking import masked
 from forge.store import read_text
 
 REPORT_SECONDS = 0.1
@@ -97,15 +98,15 @@ class Generator:
         except TimeoutError:
             return f"no answer within {seconds:g} s"
         except Exception as error:
-            return describe(error, self._orders["journey"])
+            return describe(error, self._orders["journey"], self._orders["secrets"])
         return None
 
 
-def describe(error: BaseException, script: str) -> str:
+def describe(error: BaseException, script: str, secrets: list[str]) -> str:
     frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename == script]
     where = f" ({Path(script).name}, line {frames[-1].lineno})" if frames else ""
     said = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-    return " ".join(said.split())[:160] + where
+    return " ".join(masked(said, secrets).split())[:160] + where
 
 
 def report(out: IO[str], kind: str, **fields: Any) -> None:
@@ -137,10 +138,11 @@ async def main() -> None:
     if not (line := sys.stdin.readline()):
         return
     orders = json.loads(line)
+    os.environ.update(orders["env"])
     try:
         script = load_script(orders["journey"])
     except Exception as error:
-        report(out, "refused", problem=describe(error, orders["journey"]))
+        report(out, "refused", problem=describe(error, orders["journey"], orders["secrets"]))
         return
     await Generator(orders, script, out).run()
 

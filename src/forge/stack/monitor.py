@@ -17,7 +17,7 @@ from forge.stack.processes import Child, Launch
 from forge.stack.prometheus import Prometheus
 from forge.store import read_text
 from forge.usecase.model import UseCase
-from forge.usecase.rules import Rule
+from forge.usecase.rules import Rule, read_yaml
 
 START_SECONDS = 30
 
@@ -27,7 +27,7 @@ def check_rules(use_case: UseCase) -> list[str]:
     complaints = []
     for name in use_case.spec.monitor.rules:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yml") as clean:
-            clean.write(read_text(use_case.folder / name))
+            clean.write(_as_loaded(use_case, use_case.folder / name))
             clean.flush()
             command = [str(programs.PROMTOOL.require()), "check", "rules", clean.name]
             done = subprocess.run(command, capture_output=True, text=True)
@@ -37,6 +37,15 @@ def check_rules(use_case: UseCase) -> list[str]:
                 f"promtool refuses {use_case.folder / name}:\n{logs.last_lines(said)}"
             )
     return complaints
+
+
+def _as_loaded(use_case: UseCase, file: Path) -> str:
+    """The file itself where it can be, so that promtool's line numbers are the user's."""
+    document = read_yaml(file)
+    if use_case.spec.monitor.alerts or (isinstance(document, dict) and "groups" not in document):
+        own = [rule for rule in use_case.rules if rule.file == file]
+        return json.dumps(_one_rule_file(own), indent=1, ensure_ascii=False)
+    return read_text(file)
 
 
 class Monitor:

@@ -9,14 +9,17 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+from forge.stack.masking import copy_masked
 
 TAG = "INVOCATION_ID"
 CHECK_SECONDS = 0.2
@@ -32,6 +35,8 @@ class Launch:
     argv: Sequence[str]
     env: Mapping[str, str]
     cwd: Path
+    # What must not reach its log.
+    secrets: Sequence[str] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,7 @@ class Child:
 
     def __init__(self, registry: Path, launch: Launch, nice: bool = False, **popen: Any) -> None:
         tag = os.urandom(16).hex()
+        self._copier: threading.Thread | None = None
         registry.mkdir(parents=True, exist_ok=True)
         self._entry = registry / f"{tag}.json"
         # The tag goes down first: a crash during the start still leaves a way to find the child.
@@ -117,7 +123,13 @@ class Child:
     def logged(cls, registry: Path, launch: Launch, log: Path, **options: Any) -> "Child":
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
-            return cls(registry, launch, stdout=output, stderr=output, **options)
+            if not launch.secrets:
+                return cls(registry, launch, stdout=output, stderr=output, **options)
+        child = cls(registry, launch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+        work = child.popen.stdout, log, launch.secrets
+        child._copier = threading.Thread(target=copy_masked, args=work, daemon=True)
+        child._copier.start()
+        return child
 
     @property
     def exit_code(self) -> int | None:
@@ -150,6 +162,8 @@ class Child:
     def stop(self, grace: float = 0) -> None:
         self.identity.stop(grace)
         self.popen.poll()
+        if self._copier:
+            self._copier.join(GRACE_SECONDS)
         self._entry.unlink(missing_ok=True)
 
 

@@ -42,7 +42,10 @@ def git(
     cwd: Path | None = None,
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
+    foreign: bool = False,
 ) -> bytes:
+    """`foreign` is for reading a repository that the user named, whoever owns its files."""
+    trust = ["-c", "safe.directory=*"] * foreign
     isolated = {
         "PATH": os.environ.get("PATH", os.defpath),
         "GIT_CONFIG_GLOBAL": os.devnull,
@@ -52,7 +55,7 @@ def git(
     }
     try:
         done = subprocess.run(
-            ["git", "-c", "gc.auto=0", "-c", "core.fsmonitor=false", *arguments],
+            ["git", "-c", "gc.auto=0", "-c", "core.fsmonitor=false", *trust, *arguments],
             cwd=cwd,
             input=stdin,
             env={**isolated, **IDENTITY, **(env or {})},

@@ -14,6 +14,7 @@ from forge.errors import CannotJudge
 from forge.stack.alerts import Alert
 from forge.stack.prometheus import Evaluation, Prometheus
 from forge.stack.timeline import Timeline
+from forge.usecase.model import EDGE_TARGET
 
 
 def stale_after(interval: float) -> float:
@@ -75,6 +76,8 @@ class Sampler:
         oldest = min([evaluation.at, *(target.scraped_at for target in targets)])
         if time.time() - oldest > stale_after(self._watch.interval):
             raise CannotJudge("Prometheus has stopped scraping or evaluating.")
+        if any(target.service == EDGE_TARGET and not target.up for target in targets):
+            raise CannotJudge("Prometheus cannot scrape the edge metrics.")
         seen = sorted(between.alerts + evaluation.alerts, key=lambda it: it["state"] == "firing")
         worst = {Alert.of(alert): alert for alert in seen}.values()
         sample: dict[str, Any] = {

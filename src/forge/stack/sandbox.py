@@ -11,6 +11,7 @@ from typing import Protocol
 
 from forge import home
 from forge.stack import programs
+from forge.stack.environment import Environment
 from forge.stack.processes import Launch
 from forge.usecase.locate import BUNDLED, PACKAGE
 
@@ -79,9 +80,23 @@ class Sandbox(Protocol):
 
     def launch(self, cell: Cell, argv: Sequence[str]) -> Launch: ...
 
+    def environment(self, usual: Environment) -> Environment:
+        """The use case's Python environment, as one that works in there."""
+
+    def trouble(self) -> str | None:
+        """Why it can hold nothing just now, if so."""
+
+
+class _OnThisMachine:
+    def environment(self, usual: Environment) -> Environment:
+        return usual
+
+    def trouble(self) -> str | None:
+        return None
+
 
 @dataclass(frozen=True)
-class Unconfined:
+class Unconfined(_OnThisMachine):
     name: str = "none"
     hidden: tuple[Path, ...] = ()
 
@@ -93,7 +108,7 @@ class Unconfined:
 
 
 @dataclass(frozen=True)
-class Bubblewrap:
+class Bubblewrap(_OnThisMachine):
     """New namespaces with nothing in them but the system's programs and the cell's mounts."""
 
     program: Path

@@ -6,15 +6,17 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from forge.errors import CannotJudge
 from forge.stack import logs, views
 from forge.stack.addresses import Addresses
+from forge.stack.edge import Edge
 from forge.stack.environment import Environment
-from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, copy, renew
+from forge.stack.hosting import runtime_for
+from forge.stack.launcher import Furniture, Launcher
+from forge.stack.layout import Layout, renew
 from forge.stack.load import LoadGenerator
 from forge.stack.monitor import Monitor
 from forge.stack.ports import Ports, url
@@ -64,15 +66,22 @@ class Supervisor:
         self._use_case = use_case
         self._layout = layout
         self._ports = Ports()
-        self._addresses = at = Addresses.allocate(use_case.spec, self._ports)
+        self._addresses = at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
+        self._launcher = Launcher(sandbox, Environment.of(use_case), at, Furniture.of(use_case))
         scrapes = at.scrapes(use_case.spec)
         ports = at.prometheus, at.alertmanager
         self._monitor = Monitor(use_case, layout, ports, scrapes, url(at.webhook))
         # First, because Prometheus finds its targets only five seconds after it starts.
         self._monitor.start()
-        self._launcher = Launcher(sandbox, Environment.of(use_case), at)
-        self._services = Services(use_case, layout, self._launcher, self.give_up)
-        self._load = LoadGenerator(layout)
+        self._runtime = runtime_for(use_case.spec, layout, self._launcher)
+        self._services = Services(
+            self._runtime, at.services, layout.processes, layout.logs, self.give_up
+        )
+        loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
+        edge = Edge(load.service for load in loads)
+        if at.edge:
+            views.serve(at.edge, edge.answer)
+        self._load = LoadGenerator(layout, self._launcher, edge)
         self._release: Release | None = None
         self._fault: Release | None = None
         self._pristine = False
@@ -102,21 +111,19 @@ class Supervisor:
         self._holder, self._unattended_since = holder, time.monotonic()
 
     @exclusive
-    def restore(self) -> None:
-        """Every service on the healthy revision, with new data and new logs."""
+    def restore(self, release: Release | None = None) -> None:
+        """Every service on the healthy revision, or on this one, with new data and new logs."""
         self._load.stop()
-        if self._pristine and not self._services.dead():
+        if self._pristine and not release and not self._services.dead():
             return
-        names = self._use_case.spec.services
-        self._services.stop(names, grace=0)
-        renew(self._layout.data)
+        self._pristine, self._release = False, release or self._healthy
+        self._services.stop(self._runtime.services, grace=0)
+        self._services.renew_data()
         renew(self._layout.logs)
-        origin = Repository(self._layout.origin)
-        self._release = Release(origin, origin.resolve())
-        self._services.start(names, self._release)
+        self._services.start(self._services.build(self._runtime.services, self._release))
         self._monitor.wait_ready()
         self._fault = None
-        self._pristine = True
+        self._pristine = not release
 
     @exclusive
     def deploy(self, release: Release, as_fault: bool = False) -> None:
@@ -124,15 +131,16 @@ class Supervisor:
         assert self._release
         names = [
             name
-            for name, service in self._use_case.spec.services.items()
+            for name, service in self._runtime.services.items()
             if service.from_workspace or release.env.get(name) != self._release.env.get(name)
         ]
+        built = self._services.build(names, release)
         self._pristine, self._release = False, release
         self._services.stop(names)
         if as_fault:
             self._fault = release
             self._services.save_data()
-        self._services.start(names, release)
+        self._services.start(built)
         self._load.set_up_again()
 
     @exclusive
@@ -141,14 +149,15 @@ class Supervisor:
         self._load.stop()
         if not self._fault:
             return
-        names = self._use_case.spec.services
+        names = self._runtime.services
         self._release = self._fault
         self._services.stop(names, grace=0)
         if self._layout.snapshot.exists():
-            copy(self._layout.snapshot, self._layout.data)
+            self._runtime.load_data()
         else:
-            renew(self._layout.data)
-        self._services.start(names, self._fault)
+            self._services.renew_data()
+        self._runtime.forget(keep=[self._healthy, self._fault])
+        self._services.start(self._services.build(names, self._fault))
 
     @exclusive
     def start_load(self, load: Load, warm_up: bool = False) -> str | None:
@@ -170,6 +179,7 @@ class Supervisor:
     @exclusive
     def record(self, timeline: Timeline, watch: Watch) -> None:
         self._stop_recording()
+        timeline = replace(timeline, secrets=self._launcher.secrets.spellings)
         self._pristine, self._timeline = False, timeline
         self._sampler = Sampler(self._monitor.prometheus, timeline, watch, self._trouble)
 
@@ -182,7 +192,7 @@ class Supervisor:
         for log in (*self._layout.logs.glob("*.log"), *self._layout.own_logs.glob("*.log")):
             with suppress(OSError):
                 logs.trim(log)
-        self._services.limit_memory()
+        self._services.limit_memory(self._use_case.spec.workspace.memory_mb)
         if self._holder:
             reason = None if self._holder.process() else "The command that held the stack died."
         elif time.monotonic() - self._unattended_since > UNATTENDED_SECONDS:
@@ -196,6 +206,11 @@ class Supervisor:
             finally:
                 self.turn.release()
 
+    @property
+    def _healthy(self) -> Release:
+        origin = Repository(self._layout.origin)
+        return Release(origin, origin.resolve())
+
     def _stop_recording(self) -> None:
         self._load.stop()
         if self._sampler:
@@ -205,7 +220,10 @@ class Supervisor:
     def _trouble(self) -> str | None:
         if lost := self._monitor.lost():
             return f"{lost[0].capitalize()} is gone."
-        return "The load generator is gone." if self._load.lost else None
+        if self._load.lost:
+            return "The load generator is gone."
+        # While a command is at work, services are down because it stopped them.
+        return self._runtime.trouble() if self._services.dead() and not self.turn.locked() else None
 
     def _paged(self, alerts: list[dict[str, Any]]) -> None:
         for alert in alerts:

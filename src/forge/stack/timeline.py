@@ -3,24 +3,34 @@
 import json
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from forge.errors import CannotJudge
+from forge.stack.masking import masked
 from forge.store import require_version
 
 VERSION = 1
 Event = dict[str, Any]
+# A verdict rests on these, and the use case itself sets them.
+IDENTIFYING = ("alertname", "service", "role")
 
 
 @dataclass(frozen=True)
 class Timeline:
     path: Path
+    # What a service may have put into an alert's labels or annotations.
+    secrets: Sequence[str] = field(default=(), repr=False, compare=False)
 
     def append(self, kind: str, **fields: Any) -> Event:
         """One write in append mode, so lines from several processes never mix."""
         event = {"t": round(time.time(), 4), "kind": kind, **fields}
+        for alert in (event, *event.get("alerts", ())) if self.secrets else ():
+            for part in ("labels", "annotations"):
+                for name in (alert.get(part) or {}).keys() - IDENTIFYING:
+                    alert[part][name] = masked(alert[part][name], self.secrets)
         line = json.dumps(event, separators=(",", ":"), allow_nan=False).encode() + b"\n"
         try:
             with self.path.open("a+b", buffering=0) as file:

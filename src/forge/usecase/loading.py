@@ -1,16 +1,19 @@
 """Read a use case's folder, and refuse whatever names a thing that is not there."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 
 from forge.errors import BadInput
 from forge.usecase import placeholders
+from forge.usecase.compose import outline
 from forge.usecase.locate import Location, locate
-from forge.usecase.messages import read_model, require_known
-from forge.usecase.model import Scenario, UseCase
-from forge.usecase.rules import parse, read_rules
-from forge.usecase.schema import Load, ScenarioFile, StackFile
+from forge.usecase.messages import read_model, require_known, suggest
+from forge.usecase.model import EDGE_TARGET, Scenario, UseCase
+from forge.usecase.order import dependencies
+from forge.usecase.rules import Rule, parse, read_rules
+from forge.usecase.schema import Load, ScenarioFile, Service, StackFile
 
 FEWEST_JOURNEYS_IN_A_WINDOW = 2
 
@@ -20,7 +23,7 @@ def load_use_case(argument: str | Location) -> UseCase:
     folder = location.folder
     spec = read_model(folder / "stack.toml", StackFile)
     _check_stack(folder, spec)
-    rules = tuple(rule for name in spec.monitor.rules for rule in read_rules(folder / name))
+    rules = _load_rules(folder, spec)
     scenarios = {
         path.parent.name: _load_scenario(path, folder, spec)
         for path in sorted(folder.glob("scenarios/*/scenario.toml"))
@@ -33,39 +36,128 @@ def load_use_case(argument: str | Location) -> UseCase:
 
 def check_expected(use_case: UseCase, scenario: Scenario) -> None:
     """Apart from loading, so that rules-lint can list this among its other findings."""
-    alerts = {rule.name for rule in use_case.rules if not rule.records}
-    where = f"{scenario.folder / 'scenario.toml'}: expected.alert"
     for name in (scenario.spec.expected.alert, *scenario.spec.expected.also):
-        require_known(where, "alert", name, alerts)
+        require_alert(use_case, f"{scenario.folder / 'scenario.toml'}: expected.alert", name)
+
+
+def require_alert(use_case: UseCase, where: str, name: str) -> None:
+    alerts = {rule.name for rule in use_case.rules if not rule.records}
+    chosen = " among [monitor] alerts" if use_case.spec.monitor.alerts else ""
+    if name not in alerts:
+        raise BadInput(f'{where}: there is no alert "{name}"{chosen}. {suggest(name, alerts)}')
+
+
+def _load_rules(folder: Path, spec: StackFile) -> tuple[Rule, ...]:
+    rules = [rule for name in spec.monitor.rules for rule in read_rules(folder / name)]
+    alerts, patterns = {rule.name for rule in rules if not rule.records}, spec.monitor.alerts
+    for pattern in patterns or ():
+        if not any(fnmatchcase(name, pattern) for name in alerts):
+            require_known(f"{folder / 'stack.toml'}: monitor.alerts", "alert", pattern, alerts)
+    kept = tuple(
+        rule
+        for rule in rules
+        if rule.records or any(fnmatchcase(rule.name, it) for it in patterns or ["*"])
+    )
+    for rule in kept:
+        parse(rule.expr, f"{rule.file}: rule {rule.name}")
+    return kept
 
 
 def _check_stack(folder: Path, spec: StackFile) -> None:
     file = folder / "stack.toml"
-    source = folder / spec.workspace.source
+    _check_workspace(file, spec)
+    for name, service in spec.services.items():
+        _check_service(file, spec, name, service)
+    for name in spec.services:
+        if name in dependencies(spec.services, name):
+            raise BadInput(
+                f"{file}: services.{name}.depends_on: {name} ends up waiting for itself."
+            )
+    if not any(service.from_workspace for service in spec.services.values()):
+        raise BadInput(
+            f"{file}: no service runs the workspace. Leave `source` and `third_party` out of one."
+        )
+    _check_ci(file, spec)
+    _check_compose(file, spec)
+    require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
+    _require_path(f"{file}: load.journey", folder / spec.load.journey)
+    placeholders.check(f"{file}: load.env", spec.load.env.values(), _addresses(spec))
+    for name in spec.monitor.rules:
+        _require_path(f"{file}: monitor.rules", folder / name)
+
+
+def _check_workspace(file: Path, spec: StackFile) -> None:
+    folder, workspace = file.parent, spec.workspace
+    source = folder / workspace.source
     _require_path(f"{file}: workspace.source", source, folder=True)
     if folder.is_relative_to(source.resolve()):
         raise BadInput(
             f"{file}: workspace.source holds the use case itself, so a responder would get the "
             "solutions. Keep the use case outside the service's source."
         )
-    for path in spec.workspace.protected:
+    for path in workspace.protected:
         if not (source / path).exists():
             raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
-    if spec.workspace.requirements:
-        _require_path(f"{file}: workspace.requirements", source / spec.workspace.requirements)
-    for name, service in spec.services.items():
-        if service.source:
-            _require_path(f"{file}: services.{name}.source", folder / service.source, folder=True)
-        texts = chain(service.command, *service.prepare, service.env.values())
-        placeholders.check(f"{file}: services.{name}", texts, _known(spec, own_ports=True))
-    if not any(service.from_workspace for service in spec.services.values()):
-        raise BadInput(f"{file}: no service runs the workspace. Leave `source` out of one.")
-    texts = chain(*spec.ci.commands, spec.ci.env.values())
-    placeholders.check(f"{file}: ci", texts, _known(spec))
-    require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
-    _require_path(f"{file}: load.journey", folder / spec.load.journey)
-    for name in spec.monitor.rules:
-        _require_path(f"{file}: monitor.rules", folder / name)
+    if workspace.requirements:
+        _require_path(f"{file}: workspace.requirements", source / workspace.requirements)
+    for key, paths in (("programs", workspace.programs), ("vendored", workspace.vendored)):
+        for path in paths:
+            shown = (folder / Path(path).expanduser()).resolve()
+            _require_path(f"{file}: workspace.{key}", shown, folder=True)
+            if any(it.is_relative_to(shown) for it in (folder, source.resolve(), Path.home())):
+                raise BadInput(
+                    f"{file}: workspace.{key}: a responder sees all of {shown}, which holds the "
+                    "use case, its source or your home folder. Name a smaller folder."
+                )
+
+
+def _check_service(file: Path, spec: StackFile, name: str, service: Service) -> None:
+    where = f"{file}: services.{name}"
+    if name == EDGE_TARGET:
+        raise BadInput(f"{where}: that name is taken by the edge metrics. Choose another.")
+    if not service.command and not spec.compose:
+        raise BadInput(f"{where}.command is missing. Add it, or name a file in [compose].")
+    if service.source:
+        _require_path(f"{where}.source", file.parent / service.source, folder=True)
+    for other in service.depends_on:
+        require_known(f"{where}.depends_on", "service", other, spec.services)
+    placeholders.check(where, service.texts, _known(spec, own=True))
+    if spec.compose and not service.port:
+        raise BadInput(f"{where}.port is missing. Give the port that its container listens on.")
+    if service.port and not spec.compose:
+        raise BadInput(
+            f"{where}.port is for containers. A process gets a free port: pass it {{port}}."
+        )
+    if service.metrics_port and not spec.compose:
+        raise BadInput(f"{where}.metrics_port is for containers. Pass a process {{metrics_port}}.")
+
+
+def _check_ci(file: Path, spec: StackFile) -> None:
+    placeholders.check(f"{file}: ci", spec.ci.texts, _known(spec))
+    for name in spec.ci.services:
+        require_known(f"{file}: ci.services", "service", name, spec.services)
+        for needed in (name, *dependencies(spec.services, name)):
+            if spec.services[needed].from_workspace:
+                raise BadInput(
+                    f"{file}: ci.services: {needed} runs the workspace, which CI is there to test. "
+                    "List only what the tests need beside it, such as a database."
+                )
+    if spec.ci.image:
+        if not spec.compose:
+            raise BadInput(f"{file}: ci.image is for containers. Add [compose], or leave it out.")
+        own = [name for name, service in spec.services.items() if service.from_workspace]
+        require_known(f"{file}: ci.image", "workspace service", spec.ci.image, own)
+
+
+def _check_compose(file: Path, spec: StackFile) -> None:
+    if not spec.compose:
+        return
+    compose = file.parent / spec.compose.file
+    _require_path(f"{file}: compose.file", compose)
+    placeholders.check(f"{file}: compose.env", spec.compose.env.values(), ())
+    defined = outline(compose).services
+    for name in spec.services if defined is not None else ():
+        require_known(f"{file}: services.{name}", f"service in {compose.name}", name, defined or ())
 
 
 def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
@@ -74,7 +166,7 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
         _require_path(f"{file}: inject", file.parent / commit.patch)
     for name, env in spec.inject.env.items():
         require_known(f"{file}: inject.env", "service", name, stack.services)
-        placeholders.check(f"{file}: inject.env", env.values(), _known(stack, own_ports=True))
+        placeholders.check(f"{file}: inject.env", env.values(), _known(stack, own=True))
     texts = chain(*spec.data.commands, *spec.inject.commands)
     placeholders.check(f"{file}: commands", texts, _known(stack))
     # The ambient service is a label only; rules-lint explains why it cannot be graded.
@@ -83,7 +175,12 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
         require_known(f"{file}: verify.services", "service", name, graded)
     if spec.verify.alive is not None:
         parse(spec.verify.alive, f"{file}: verify.alive")
-    return Scenario(file.parent.name, file.parent, spec, _scenario_load(file, folder, stack, spec))
+    load = _scenario_load(file, folder, stack, spec)
+    scenario = Scenario(file.parent.name, file.parent, spec, load)
+    if spec.inject.bundle:
+        _require_path(f"{file}: inject.bundle", file.parent / spec.inject.bundle)
+        _require_path(f"{file}: inject.bundle needs the fix", scenario.reference_fix)
+    return scenario
 
 
 def _scenario_load(file: Path, folder: Path, stack: StackFile, spec: ScenarioFile) -> Load:
@@ -104,10 +201,13 @@ def _scenario_load(file: Path, folder: Path, stack: StackFile, spec: ScenarioFil
     return load
 
 
-def _known(spec: StackFile, own_ports: bool = False) -> list[str]:
-    own: Iterable[str] = ("port", "metrics_port") if own_ports else ()
-    others = (f"{kind}:{name}" for name in spec.services for kind in ("url", "port"))
-    return ["python", "data", *own, *others]
+def _addresses(spec: StackFile) -> Sequence[str]:
+    return [f"{kind}:{name}" for name in spec.services for kind in ("url", "host", "port")]
+
+
+def _known(spec: StackFile, own: bool = False) -> list[str]:
+    listening: Iterable[str] = ("host", "port", "metrics_port") if own else ()
+    return ["python", "data", *listening, *_addresses(spec)]
 
 
 def _require_path(where: str, path: Path, folder: bool = False) -> None:

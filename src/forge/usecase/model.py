@@ -5,15 +5,19 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from forge.errors import BadInput
+from forge.usecase.compose import outline
 from forge.usecase.locate import Location
 from forge.usecase.messages import require_known
+from forge.usecase.placeholders import variables
 from forge.usecase.rules import Rule
 from forge.usecase.schema import Load, ScenarioFile, StackFile
 
 NOT_SOURCE = (".git", ".forge", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".DS_Store")
+EDGE_TARGET, EDGE_METRICS = "edge-metrics", "edge_journey"
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,50 @@ class UseCase:
     @property
     def protected(self) -> list[str]:
         workspace = self.spec.workspace
-        return [*workspace.protected, *filter(None, [workspace.requirements])]
+        recipes = (it for it in self._recipes if it.is_relative_to(self.source))
+        paths = [*workspace.protected, *filter(None, [workspace.requirements])]
+        paths += (str(recipe.relative_to(self.source)) for recipe in recipes)
+        return list(dict.fromkeys([*paths, *(folder.name for folder in self.vendored)]))
+
+    @property
+    def programs(self) -> list[Path]:
+        return [self._outside(path) for path in self.spec.workspace.programs]
+
+    @property
+    def vendored(self) -> list[Path]:
+        return [self._outside(path) for path in self.spec.workspace.vendored]
+
+    @property
+    def repository(self) -> Path:
+        """Where the service's real history is."""
+        return self._outside(self.spec.workspace.repository or self.spec.workspace.source)
+
+    @property
+    def texts(self) -> Iterator[str]:
+        """All that may hold a placeholder."""
+        spec = self.spec
+        settings = (it.env.values() for it in (spec.load, spec.compose) if it)
+        scenarios = (scenario.spec.texts for scenario in self.scenarios.values())
+        services = (service.texts for service in spec.services.values())
+        return chain(spec.ci.texts, *services, *settings, *scenarios)
+
+    @property
+    def reads_edge(self) -> bool:
+        alive = (scenario.spec.verify.alive or "" for scenario in self.scenarios.values())
+        return any(EDGE_METRICS in expr for expr in chain((it.expr for it in self.rules), alive))
+
+    @property
+    def scraped(self) -> list[str]:
+        """Prometheus's targets, by their `service` label."""
+        own = [name for name, service in self.spec.services.items() if service.metrics]
+        return own + [EDGE_TARGET] * self.reads_edge
+
+    @cached_property
+    def _recipes(self) -> list[Path]:
+        return outline(self.folder / self.spec.compose.file).recipes if self.spec.compose else []
+
+    def _outside(self, path: str) -> Path:
+        return Path(os.path.normpath(self.folder / Path(path).expanduser()))
 
     @property
     def default_scenario(self) -> Scenario | None:
@@ -85,7 +132,10 @@ class UseCase:
         if self.default_scenario:
             return self.default_scenario
         if not self.scenarios:
-            raise BadInput(f"{self.folder} has no scenario. Add scenarios/<id>/scenario.toml.")
+            raise BadInput(
+                f"{self.folder} has no scenario. Make one from a past fix with `forge scenario "
+                "add`, or write scenarios/<id>/scenario.toml."
+            )
         raise BadInput(
             f"{self.folder / 'stack.toml'} has no default_scenario. Set it, or give --scenario "
             f"with one of: {', '.join(self.scenarios)}."
@@ -96,7 +146,9 @@ class UseCase:
         """Changes with anything that a running stack was built from."""
         sources = [service.source for service in self.spec.services.values() if service.source]
         named = ["stack.toml", *self.spec.monitor.rules, self.spec.workspace.source, *sources]
-        return self._hash(self.folder / name for name in named)
+        # A scenario can add a secret, or the first use of the edge metrics.
+        needs = " ".join([*variables(self.texts), *["edge"] * self.reads_edge])
+        return self._hash([*(self.folder / name for name in named), *self._recipes], needs)
 
     @cached_property
     def hash(self) -> str:

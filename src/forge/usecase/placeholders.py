@@ -14,12 +14,22 @@ def used(texts: Iterable[str]) -> set[str]:
     return {found[2] for text in texts for found in PLACEHOLDER.finditer(text) if found[2]}
 
 
+def variables(texts: Iterable[str]) -> list[str]:
+    """The names in `{env:NAME}`."""
+    return sorted(name.removeprefix("env:") for name in used(texts) if name.startswith("env:"))
+
+
 def check(where: str, texts: Iterable[str], known: Collection[str]) -> None:
-    for name in sorted(used(texts) - set(known)):
+    for name in sorted(it for it in used(texts) - set(known) if not it.startswith("env:")):
         raise BadInput(
-            f"{where}: {{{name}}} is no placeholder here. {suggest(name, known)} "
+            f"{where}: {{{name}}} is no placeholder here. {suggest(name, [*known, 'env:NAME'])} "
             f"For the text itself, write {{{{{name}}}}}."
         )
+
+
+def escape(text: str) -> str:
+    """So that `fill` gives this very text."""
+    return PLACEHOLDER.sub(lambda found: f"{{{found[0]}}}", text)
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

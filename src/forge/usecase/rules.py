@@ -38,17 +38,23 @@ class Rule:
         return self.labels.get("role") == "ambient"
 
 
-def read_rules(path: Path) -> list[Rule]:
+def read_yaml(path: Path) -> Any:
     try:
         # Every value stays text, as Prometheus reads it: `severity: no` is no boolean.
-        document = yaml.load(read_text(path), _TextLoader)
+        return yaml.load(read_text(path), _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not valid YAML: {error}.") from None
-    if document is None:
+
+
+def read_rules(path: Path) -> list[Rule]:
+    """From a plain rule file, or from the Prometheus Operator's PrometheusRule."""
+    if (document := read_yaml(path)) is None:
         return []
+    if isinstance(document, dict) and document.get("kind") == "PrometheusRule":
+        document = document.get("spec")
     groups = _listed(document, "groups", path)
     return [_rule(path, group, rule) for group in groups for rule in _listed(group, "rules", path)]
 
@@ -59,6 +65,9 @@ class _TextLoader(yaml.SafeLoader):
 
 for _tag in ("bool", "int", "float", "timestamp"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+# Compose's tags for merging files.
+for _tag in ("!reset", "!override"):
+    _TextLoader.add_constructor(_tag, lambda _, node: None)
 
 
 def _listed(holder: object, key: str, path: Path) -> list[dict[str, Any]]:
@@ -72,7 +81,6 @@ def _rule(path: Path, group: Mapping[str, Any], written: Mapping[str, Any]) -> R
     name, expr = written.get("alert") or written.get("record"), written.get("expr")
     if not isinstance(name, str) or not isinstance(expr, str):
         raise BadInput(f"{path}: rule {name or written} needs `alert` or `record`, and `expr`.")
-    parse(expr, f"{path}: rule {name}")
     shared, own = group.get("labels") or {}, written.get("labels") or {}
     if not isinstance(shared, dict) or not isinstance(own, dict):
         raise BadInput(f"{path}: rule {name}: write `labels` as lines of `name: value`.")

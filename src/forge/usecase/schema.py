@@ -1,120 +1,107 @@
 """The keys of stack.toml and scenario.toml."""
 
-import re
-from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator
+from itertools import chain
+from typing import Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
+from pydantic import model_validator
+
+from forge.usecase.values import (
+    Age,
+    Command,
+    Commands,
+    Environment,
+    Labels,
+    Name,
+    Port,
+    Positive,
+    Rate,
+    Ready,
+    Table,
+    UrlPath,
+    WorkspacePath,
+    age_seconds,
+    key,
 )
-
-AGE = re.compile(r"(\d+(?:\.\d+)?)([mhd])")
-AGE_UNITS = {"m": 60, "h": 3600, "d": 86400}
-
-
-def age_seconds(age: str) -> float:
-    found = AGE.fullmatch(age)
-    if not found:
-        raise ValueError('write an age as "45m", "6h" or "12d"')
-    return float(found[1]) * AGE_UNITS[found[2]]
-
-
-def _age(age: str) -> str:
-    age_seconds(age)
-    return age
-
-
-def _inside(path: str) -> str:
-    clean = PurePosixPath(path)
-    if clean.is_absolute() or ".." in clean.parts or not clean.parts:
-        raise ValueError("must be a path inside the workspace")
-    return str(clean)
-
-
-def _url_path(path: str) -> str:
-    if not re.fullmatch(r"/[!-~]*", path):
-        raise ValueError('must be a URL path, such as "/health"')
-    return path
-
-
-def _name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
-        raise ValueError("use letters, digits, dots, dashes and underscores")
-    return name
-
-
-def _words(command: object) -> object:
-    if isinstance(command, str):
-        raise ValueError('a command is a list of words, such as ["{python}", "server.py"]')
-    return command
-
-
-def _as_text(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
-
-
-Age = Annotated[str, AfterValidator(_age)]
-Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
-Environment = dict[str, Annotated[str, BeforeValidator(_as_text)]]
-Name = Annotated[str, AfterValidator(_name)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Rate = Annotated[float, Field(gt=0, le=2000)]
-UrlPath = Annotated[str, AfterValidator(_url_path)]
-WorkspacePath = Annotated[str, AfterValidator(_inside)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
 
 class PastCommit(Table):
-    message: str
-    age: Age
-    paths: list[WorkspacePath] = []
+    message: str = key("The commit's message.")
+    age: Age = key('How long ago it was made: "45m", "6h" or "12d".')
+    paths: list[WorkspacePath] = key("What it adds. The last commit takes all the rest.", [])
 
 
 class Workspace(Table):
-    source: str
-    protected: list[WorkspacePath] = []
-    requirements: WorkspacePath | None = None
-    history: list[PastCommit] = []
-    memory_mb: Positive = 4096
-    own_words: list[str] = []
+    source: str = key("The service's code. From a git repository, only tracked files are taken.")
+    repository: str | None = key("The git repository that `forge scenario add` reads.", None)
+    protected: list[WorkspacePath] = key("Paths that a responder's change cannot alter.", [])
+    requirements: WorkspacePath | None = key("What pip installs for {python}. Protected.", None)
+    programs: list[str] = key("Installations outside /usr: shown read-only, and put on PATH.", [])
+    vendored: list[str] = key("Untracked folders, such as node_modules, shown read-only.", [])
+    history: list[PastCommit] = key("The commits that the workspace's history is made of.", [])
+    memory_mb: Positive = key("The memory limit of CI and of each workspace service.", 4096)
+    own_words: list[str] = key("Words of the service's own that certify's leak scan allows.", [])
 
 
 class Service(Table):
-    source: str | None = None
-    prepare: list[Command] = []
-    command: Command
-    env: Environment = {}
-    ready: UrlPath
-    ready_timeout_seconds: Positive = 30
-    metrics: UrlPath | None = None
+    source: str | None = key("Its own folder, which a responder neither sees nor changes.", None)
+    third_party: bool = key("A database or the like: confined, with a {data} of its own.", False)
+    depends_on: list[str] = key("Services that must be ready before it starts.", [])
+    init: Commands = key("Run once on new data, before it first starts.", [])
+    prepare: Commands = key("Run before every start.", [])
+    command: Command | None = key("What runs it as a process, in the foreground.", None)
+    env: Environment = key("Its environment.", {})
+    ready: Ready = key('A URL path that answers 2xx, "tcp", or a command that exits 0.')
+    ready_timeout_seconds: Positive = key("How long it may take to become ready.", 30)
+    seed: Commands = key("Run once on new data, after it is first ready.", [])
+    metrics: UrlPath | None = key("The path that Prometheus scrapes.", None)
+    labels: Labels = key("Labels for its scraped series, such as job.", {})
+    port: Port | None = key("The port that it listens on in its container.", None)
+    metrics_port: Port | None = key("The port of its metrics in its container, if another.", None)
+
+    @model_validator(mode="after")
+    def _labels_need_metrics(self) -> Self:
+        if not self.metrics and (self.labels or self.metrics_port):
+            raise ValueError(f"{'labels' if self.labels else 'metrics_port'} goes with metrics")
+        return self
 
     @property
     def from_workspace(self) -> bool:
-        return self.source is None
+        return self.source is None and not self.third_party
+
+    @property
+    def texts(self) -> Iterator[str]:
+        """All that may hold a placeholder."""
+        probe = self.ready if isinstance(self.ready, list) else []
+        steps = chain(*self.init, *self.prepare, *self.seed)
+        return chain(self.command or [], self.env.values(), probe, steps)
+
+
+class Compose(Table):
+    file: str = key("The Compose file. Forge always reads this one, never a responder's.")
+    env: Environment = key("Values for the file's ${VARIABLES}.", {})
+    data_volume: str | None = key("The file's volume that is {data}.", None)
 
 
 class Ci(Table):
-    commands: list[Command] = Field(min_length=1)
-    env: Environment = {}
-    timeout_seconds: Positive = 300
+    commands: Commands = key("The build and the tests; each must exit 0.", min_length=1)
+    env: Environment = key("Their environment.", {})
+    services: list[str] = key("Services of which CI gets new, private copies.", [])
+    image: str | None = key("In containers: the service in whose image CI runs.", None)
+    timeout_seconds: Positive = key("The limit for all the commands together.", 300)
+
+    @property
+    def texts(self) -> Iterator[str]:
+        return chain(*self.commands, self.env.values())
 
 
 class Load(Table):
-    service: str
-    journey: str
-    rate: Rate
-    slo_seconds: Positive
-    timeout_seconds: Positive | None = None
+    service: str = key("The service that users talk to.")
+    journey: str = key("The Python file that defines `journey(http, rng)`.")
+    env: Environment = key("Added to the journey's environment.", {})
+    rate: Rate = key("Journeys a second, open loop.")
+    slo_seconds: Positive = key("The time within which 95% of journeys must end.")
+    timeout_seconds: Positive | None = key("When a journey counts as wrong.", None)
 
     @property
     def patience_seconds(self) -> float:
@@ -123,37 +110,51 @@ class Load(Table):
 
 
 class Monitor(Table):
-    rules: list[str] = Field(min_length=1)
-    interval_seconds: Annotated[float, Field(ge=0.05, le=60)] = 0.25
-    ambient_service: str | None = None
+    rules: list[str] = key("Prometheus rule files.", min_length=1)
+    alerts: list[str] | None = key(
+        "Load only these alerts; * matches anything.", None, min_length=1
+    )
+    labels: Labels = key("Labels for every scraped series.", {})
+    interval_seconds: float = key("Between scrapes, and evaluations.", 0.25, ge=0.05, le=60)
+    ambient_service: str | None = key("The `service` label of background noise.", None)
 
 
 class StackFile(Table):
-    default_scenario: str | None = None
-    workspace: Workspace
-    services: dict[Name, Service] = Field(min_length=1)
-    ci: Ci
-    load: Load
-    monitor: Monitor
+    """A Forge use case: what runs, how it is tested, loaded and watched."""
+
+    default_scenario: str | None = key("Optional where there is only one.", None)
+    workspace: Workspace = key("The code that a responder gets.")
+    services: dict[Name, Service] = key("What runs, by name.", min_length=1)
+    compose: Compose | None = key("Runs the services in containers.", None)
+    ci: Ci = key("The gate that every change passes before it is deployed.")
+    load: Load = key("The users.")
+    monitor: Monitor = key("Prometheus.")
+
+    @property
+    def runtimes(self) -> list[str]:
+        """The ways in which it can run, the default first."""
+        commanded = all(service.command for service in self.services.values())
+        return ["processes"] * commanded + ["compose"] * bool(self.compose)
 
 
 class FaultCommit(Table):
-    patch: str
-    message: str
-    age: Age = "20m"
+    patch: str = key("A patch, with paths relative to the workspace.")
+    message: str = key("The commit's message.")
+    age: Age = key('How long ago it was made: "45m", "6h" or "12d".', "20m")
 
 
 class Inject(Table):
-    patch: str | None = None
-    commit_message: str | None = None
-    commits: list[FaultCommit] = []
-    env: dict[str, Environment] = {}
-    commands: list[Command] = []
+    bundle: str | None = key("A git bundle whose HEAD takes the workspace's place.", None)
+    patch: str | None = key("Committed to the workspace, last.", None)
+    commit_message: str | None = key("The message for `patch`.", None)
+    commits: list[FaultCommit] = key("Commits, faulty or innocent, oldest first.", [])
+    env: dict[str, Environment] = key("Settings by service, which outlast a fix.", {})
+    commands: Commands = key("Run in the scenario's folder as the fault goes in.", [])
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
-        if not (self.patch or self.commits or self.env or self.commands):
-            raise ValueError("give a patch, commits, env or commands")
+        if not (self.bundle or self.patch or self.commits or self.env or self.commands):
+            raise ValueError("give a patch, commits, a bundle, env or commands")
         if self.commit_message and not self.patch:
             raise ValueError("commit_message goes with patch")
         ages = [age_seconds(commit.age) for commit in self.history]
@@ -171,39 +172,46 @@ class Inject(Table):
 
 
 class Data(Table):
-    commands: list[Command] = []
+    commands: Commands = key("Run in the scenario's folder before the healthy check.", [])
 
 
 class LoadChanges(Table):
-    service: str | None = None
-    journey: str | None = None
-    rate: Rate | None = None
-    slo_seconds: Positive | None = None
-    timeout_seconds: Positive | None = None
+    service: str | None = key("In place of stack.toml's.", None)
+    journey: str | None = key("In place of stack.toml's; relative to the scenario.", None)
+    rate: Rate | None = key("In place of stack.toml's.", None)
+    slo_seconds: Positive | None = key("In place of stack.toml's.", None)
+    timeout_seconds: Positive | None = key("In place of stack.toml's.", None)
 
 
 class Expected(Table):
-    alert: str
-    also: list[str] = []
+    alert: str = key("The alert that pages, and that a fix must clear.")
+    also: list[str] = key("Other alerts that must fire before the hand-off.", [])
 
 
 class Determinism(Table):
-    confirm_fire_timeout_seconds: Positive = 30
-    max_clear_seconds: Positive = 10
-    sustained_clear_seconds: Positive = 5
+    confirm_fire_timeout_seconds: Positive = key("How long the fault may take to page.", 30)
+    max_clear_seconds: Positive = key("How long after a deploy the recovery may begin.", 10)
+    sustained_clear_seconds: Positive = key("How long the recovery must hold.", 5)
 
 
 class Verify(Table):
-    services: list[str] = []
-    alive: str | None = None
+    services: list[str] = key("The services whose alerts count. With none, all do.", [])
+    alive: str | None = key("PromQL that is finite and positive while telemetry lives.", None)
 
 
 class ScenarioFile(Table):
-    title: str
-    difficulty: Literal["easy", "medium", "hard"] = "medium"
-    data: Data = Field(default_factory=Data)
-    inject: Inject
-    load: LoadChanges = Field(default_factory=LoadChanges)
-    expected: Expected
-    determinism: Determinism = Field(default_factory=Determinism)
-    verify: Verify = Field(default_factory=Verify)
+    """A Forge scenario: one fault, the alert that it raises, and the terms of recovery."""
+
+    title: str = key("One line for lists. A responder never sees it.")
+    difficulty: Literal["easy", "medium", "hard"] = key("For lists and reports.", "medium")
+    data: Data = key("Data that the healthy revision has too.", Data)
+    inject: Inject = key("The fault.")
+    load: LoadChanges = key("Where this scenario's users differ.", LoadChanges)
+    expected: Expected = key("What the fault sets off.")
+    determinism: Determinism = key("The time limits.", Determinism)
+    verify: Verify = key("What is graded.", Verify)
+
+    @property
+    def texts(self) -> Iterator[str]:
+        settings = (env.values() for env in self.inject.env.values())
+        return chain(*self.data.commands, *self.inject.commands, *settings)

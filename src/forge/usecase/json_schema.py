@@ -1,0 +1,29 @@
+"""JSON Schemas of the two TOML files, for editors and linters."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from forge.usecase.schema import ScenarioFile, StackFile
+from forge.usecase.values import Table
+
+FILES: dict[str, type[Table]] = {"stack": StackFile, "scenario": ScenarioFile}
+
+
+class _ForToml(GenerateJsonSchema):
+    """TOML has no null: an optional key is left out."""
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        found = super().default_schema(schema)
+        return {key: value for key, value in found.items() if value is not None}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema(name: str) -> dict[str, Any]:
+    schema = FILES[name].model_json_schema(schema_generator=_ForToml)
+    return {"$schema": _ForToml.schema_dialect, **schema, "title": f"{name}.toml"}

@@ -1,0 +1,127 @@
+"""The kinds of value that the keys of stack.toml and scenario.toml take."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+)
+
+AGE = re.compile(r"(\d+(?:\.\d+)?)([mhd])")
+AGE_UNITS = {"m": 60, "h": 3600, "d": 86400}
+URL_PATH = r"/[!-~]*"
+IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_]*"
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+TCP = "tcp"
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+def key(description: str, default: Any = ..., **limits: Any) -> Any:
+    """A key, with the line that an editor shows for it. With no default it is required."""
+    if isinstance(default, type):
+        return Field(default_factory=default, description=description, **limits)
+    return Field(default, description=description, **limits)
+
+
+def age_seconds(age: str) -> float:
+    found = AGE.fullmatch(age)
+    if not found:
+        raise ValueError('write an age as "45m", "6h" or "12d"')
+    return float(found[1]) * AGE_UNITS[found[2]]
+
+
+def _age(age: str) -> str:
+    age_seconds(age)
+    return age
+
+
+def _inside(path: str) -> str:
+    clean = PurePosixPath(path)
+    if clean.is_absolute() or ".." in clean.parts or not clean.parts:
+        raise ValueError("must be a path inside the workspace")
+    return str(clean)
+
+
+def _matching(pattern: str, remedy: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(remedy)
+        return text
+
+    return AfterValidator(check)
+
+
+def _pattern(pattern: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
+
+
+def _words(command: object) -> object:
+    if isinstance(command, str):
+        raise ValueError('a command is a list of words, such as ["{python}", "server.py"]')
+    return command
+
+
+def _commands(commands: object) -> object:
+    if isinstance(commands, str) or (
+        isinstance(commands, list) and any(isinstance(it, str) for it in commands)
+    ):
+        raise ValueError('write a list of commands, each a list of words: [["make", "test"]]')
+    return commands
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("cannot hold a NUL character")
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _ready(ready: object) -> object:
+    words = isinstance(ready, list) and ready and all(isinstance(word, str) for word in ready)
+    if not (words or (isinstance(ready, str) and re.fullmatch(f"{URL_PATH}|{TCP}", ready))):
+        raise ValueError(
+            'give a URL path such as "/health", "tcp", or a command as a list of words'
+        )
+    return ready
+
+
+def _own_labels(labels: dict[str, str]) -> dict[str, str]:
+    for name in labels:
+        if name == "service" or name.startswith("__"):
+            raise ValueError(f"{name} is Forge's to set; `service` is the service's name")
+    return labels
+
+
+SCALAR = {"type": ["string", "number", "boolean"]}
+WORDS = {"type": "array", "items": {"type": "string"}, "minItems": 1}
+Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema(SCALAR)]
+Age = Annotated[str, AfterValidator(_age), _pattern(AGE.pattern)]
+Command = Annotated[list[Text], Field(min_length=1), BeforeValidator(_words)]
+Commands = Annotated[list[Command], BeforeValidator(_commands)]
+Variable = Annotated[str, _matching(r"[^=\s\0]+", "a variable's name holds no space and no =")]
+Environment = dict[Variable, Text]
+LabelName = Annotated[str, _matching(IDENTIFIER, "use letters, digits and underscores")]
+Labels = Annotated[dict[LabelName, Text], AfterValidator(_own_labels)]
+Name = Annotated[str, _matching(NAME, "use letters, digits, dots, dashes and underscores")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Rate = Annotated[float, Field(gt=0, le=2000)]
+Ready = Annotated[
+    str | list[str],
+    BeforeValidator(_ready),
+    WithJsonSchema({"anyOf": [{"type": "string", "pattern": f"^({URL_PATH}|{TCP})$"}, WORDS]}),
+]
+UrlPath = Annotated[
+    str, _matching(URL_PATH, 'must be a URL path, such as "/metrics"'), _pattern(URL_PATH)
+]
+WorkspacePath = Annotated[str, AfterValidator(_inside)]
