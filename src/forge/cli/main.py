@@ -36,6 +36,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "fresh": "setup, then up.",
         "down": "Stop all that `up` started.",
     },
+    "scaffold": {
+        "init": "Write a use case around a service of your own.",
+        "scenario": "Turn a past fix into a scenario.",
+        "schema": "Print the JSON Schema of stack.toml or scenario.toml.",
+    },
     "authoring": {
         "certify": "Prove that honest fixes pass a use case and fake ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",

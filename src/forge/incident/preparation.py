@@ -12,14 +12,18 @@ from forge.stack.monitor import check_rules
 from forge.usecase.model import UseCase
 
 
-def set_up(use_case: UseCase, layout: Layout, progress: Progress) -> None:
-    """Get whatever is missing. With nothing missing, it takes a few milliseconds."""
+def get_programs(progress: Progress) -> None:
     for program in programs.MONITOR:
         programs.install(program, progress.note)
     if debian.available():
         # Scripted drills run without it, and `doctor` says what its absence costs.
         with suppress(CannotJudge):
             programs.install(programs.BUBBLEWRAP, progress.note)
+
+
+def set_up(use_case: UseCase, layout: Layout, progress: Progress) -> None:
+    """Get whatever is missing. With nothing missing, it takes a few milliseconds."""
+    get_programs(progress)
     if not history.origin_is_current(use_case, layout.origin):
         if complaints := check_rules(use_case):
             raise BadInput("\n".join(complaints))

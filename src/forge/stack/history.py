@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from forge.errors import BadInput, CannotJudge
@@ -47,7 +46,10 @@ def build_origin(use_case: UseCase, origin: Path) -> None:
     """Commit the healthy source, in the steps of [[workspace.history]]; the last takes the rest."""
     repository = Repository.create(origin)
     vendored = {PurePosixPath(folder.name) for folder in use_case.vendored}
-    names = [it for it in source_files(use_case.source, repository) if not _under(it, vendored)]
+    # A folder within the use case is taken as it is, even before its author commits it.
+    own = use_case.source.is_relative_to(use_case.folder)
+    found = source_files(use_case.source, repository, own)
+    names = [name for name in found if not _under(name, vendored)]
     steps = use_case.spec.workspace.history or ONE_COMMIT
     head, so_far = None, set[PurePosixPath]()
     for step in steps:
@@ -93,20 +95,17 @@ def tracked_files(folder: Path) -> list[bytes]:
     return list(filter(None, git("ls-files", "-z", cwd=folder, foreign=True).split(b"\0")))
 
 
-def source_files(source: Path, repository: Repository) -> list[bytes]:
+def source_files(source: Path, repository: Repository, own: bool = False) -> list[bytes]:
     """From git, only what is tracked, so that a developer's .env never reaches a responder."""
-    if not (source / ".git").exists():
+    tracked = [] if own and not (source / ".git").exists() else tracked_files(source)
+    if not tracked:
         return [name for name in repository.files_in(source) if not is_dotenv(os.fsdecode(name))]
-    return present(source, tracked_files(source))
+    paths = {name: source / os.fsdecode(name) for name in tracked}
+    return [name for name, path in paths.items() if path.is_file() or path.is_symlink()]
 
 
 def is_dotenv(path: str) -> bool:
     return bool(DOTENV.fullmatch(PurePosixPath(path).name))
-
-
-def present(source: Path, tracked: Sequence[bytes]) -> list[bytes]:
-    paths = {name: source / os.fsdecode(name) for name in tracked if name}
-    return [name for name, path in paths.items() if path.is_file() or path.is_symlink()]
 
 
 def _under(name: bytes, paths: set[PurePosixPath]) -> bool:

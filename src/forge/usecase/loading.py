@@ -70,9 +70,7 @@ def _check_stack(folder: Path, spec: StackFile) -> None:
         _check_service(file, spec, name, service)
     for name in spec.services:
         if name in dependencies(spec.services, name):
-            raise BadInput(
-                f"{file}: services.{name}.depends_on: {name} ends up waiting for itself."
-            )
+            raise BadInput(f"{file}: services.{name}.depends_on: {name} would wait for itself.")
     if not any(service.from_workspace for service in spec.services.values()):
         raise BadInput(
             f"{file}: no service runs the workspace. Leave `source` and `third_party` out of one."

@@ -161,16 +161,17 @@ class UseCase:
 
     def _hash(self, roots: Iterable[Path], seed: str = "") -> str:
         digest = hashlib.sha256(seed.encode())
-        for path in (path for root in roots for path in _files(root)):
+        skipped = {*NOT_SOURCE, *(folder.name for folder in self.vendored)}
+        for path in (path for root in roots for path in _files(root, skipped)):
             digest.update(os.fsencode(os.path.relpath(path, self.folder)) + b"\0")
             digest.update(hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()[:16]
 
 
-def _files(root: Path) -> Iterator[Path]:
-    if root.is_file() and root.name not in NOT_SOURCE:
+def _files(root: Path, skipped: set[str]) -> Iterator[Path]:
+    if root.is_file() and root.name not in skipped:
         yield root
     for folder, folders, names in os.walk(root):
-        folders[:] = sorted(set(folders).difference(NOT_SOURCE))
-        paths = (Path(folder, name) for name in sorted(set(names).difference(NOT_SOURCE)))
+        folders[:] = sorted(set(folders) - skipped)
+        paths = (Path(folder, name) for name in sorted(set(names) - skipped))
         yield from (path for path in paths if path.is_file())

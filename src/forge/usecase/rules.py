@@ -118,6 +118,32 @@ def selectors(alert: str, rules: Sequence[Rule]) -> list[str]:
     return list(found)
 
 
+def longest_window(alert: str, rules: Sequence[Rule]) -> float:
+    """How many seconds an alert looks back, through any recording rules, and lingers."""
+
+    def back(rule: Rule, seen: frozenset[str]) -> float:
+        tree = nodes(rule.expr)
+        ranged = (promql_parser.MatrixSelector, promql_parser.SubqueryExpr)
+        own = max(
+            (it.range.total_seconds() for it in tree if isinstance(it, ranged) and it.range),
+            default=0,
+        )
+        read = {selector.name for selector in _selectors_in(tree)} - seen
+        further = (back(it, seen | {it.name}) for it in rules if it.records and it.name in read)
+        return own + max(further, default=0)
+
+    paging = (rule for rule in rules if rule.name == alert and not rule.records)
+    return max(back(rule, frozenset()) + waits_for(rule, "keep_firing_for") for rule in paging)
+
+
+def waits_for(rule: Rule, key: str = "for") -> float:
+    written = str(rule.written.get(key) or "0")
+    try:
+        return promql_parser.parse_duration(written).total_seconds() if written.strip("0smh") else 0
+    except ValueError:
+        raise BadInput(f'{rule.file}: rule {rule.name}: write `{key}` as in "30s".') from None
+
+
 def _selectors_in(tree: Iterable[promql_parser.Expr]) -> Iterable[promql_parser.VectorSelector]:
     for node in tree:
         if isinstance(node, promql_parser.MatrixSelector):

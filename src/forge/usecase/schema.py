@@ -111,9 +111,7 @@ class Load(Table):
 
 class Monitor(Table):
     rules: list[str] = key("Prometheus rule files.", min_length=1)
-    alerts: list[str] | None = key(
-        "Load only these alerts; * matches anything.", None, min_length=1
-    )
+    alerts: list[str] | None = key("Load only these; * matches anything.", None, min_length=1)
     labels: Labels = key("Labels for every scraped series.", {})
     interval_seconds: float = key("Between scrapes, and evaluations.", 0.25, ge=0.05, le=60)
     ambient_service: str | None = key("The `service` label of background noise.", None)

@@ -89,9 +89,7 @@ def _as_text(value: object) -> object:
 def _ready(ready: object) -> object:
     words = isinstance(ready, list) and ready and all(isinstance(word, str) for word in ready)
     if not (words or (isinstance(ready, str) and re.fullmatch(f"{URL_PATH}|{TCP}", ready))):
-        raise ValueError(
-            'give a URL path such as "/health", "tcp", or a command as a list of words'
-        )
+        raise ValueError('give a URL path such as "/health", "tcp", or a command (a list)')
     return ready
 
 

@@ -1,0 +1,49 @@
+"""New folders, from templates: written whole or not at all, and never over anything."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from forge.errors import BadInput
+from forge.stack.layout import remove
+
+
+def toml(value: object) -> str:
+    """A string, or a list of them, as TOML: which is JSON, but for one character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def render(folder: Path, name: str, **values: Any) -> None:
+    templates = Environment(
+        loader=PackageLoader("forge.authoring"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["toml"] = toml
+    text = templates.get_template(f"{name}.j2").render(values)
+    (folder / name).write_text(text, encoding="utf-8", errors="replace")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[None]:
+    """Whatever goes wrong within, nothing of the folder's new content stays."""
+    existed = os.path.lexists(folder)
+    if existed and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} already exists. Remove it, or choose another name.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"Cannot make {folder}: {error.strerror}.") from None
+    try:
+        yield
+    except BaseException:
+        remove(folder)
+        if existed:
+            folder.mkdir(exist_ok=True)
+        raise

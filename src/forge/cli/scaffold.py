@@ -1,0 +1,99 @@
+"""The commands that write a use case or a scenario, and the schemas of their files."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forge.authoring import outage, starter
+from forge.cli.main import summary
+from forge.cli.screen import inert, print_json, print_rows, show_progress
+from forge.cli.verbs import AsJson, UseCaseName, verb
+from forge.errors import CannotJudge
+from forge.incident import preparation
+from forge.usecase.json_schema import FILES, json_schema
+from forge.usecase.loading import load_use_case
+from forge.usecase.messages import require_known
+
+app = typer.Typer()
+scenarios = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(scenarios, name="scenario", help=summary("scenario"))
+WRITTEN = [
+    ("stack.toml", "how it runs, and how it is tested"),
+    ("load.py", "what a user does; make it check the answers"),
+    ("rules.yml", "alerts on errors and latency"),
+]
+
+
+@verb(app, "init")
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new use case's folder.")],
+    source: Annotated[Path, typer.Option(metavar="PATH", help="The service's code.")],
+    command: Annotated[
+        str, typer.Option(metavar="CMD", help="Starts it, listening on {port} or $PORT.")
+    ],
+    path: Annotated[
+        str, typer.Option("--path", metavar="URL_PATH", help="What the first journey gets.")
+    ] = "/",
+    as_json: AsJson = False,
+) -> None:
+    made = starter.init(folder.expanduser(), source.expanduser(), command, path)
+    notes = list(made.notes)
+    with show_progress() as progress:
+        try:
+            preparation.get_programs(progress)
+        except CannotJudge as error:
+            notes.append(str(error))
+    if as_json:
+        return print_json(
+            {"use_case": str(made.use_case.folder), "files": made.files, "notes": notes}
+        )
+    taken = "that git tracks" if made.from_git else "(no .env, nothing in .gitignore)"
+    print(f"Wrote {folder}:")
+    print_rows([("app/", f"a copy of the {made.files} files {taken}"), *WRITTEN], "  ")
+    _show(notes)
+    name = shlex.quote(str(folder))
+    print(f"\nNext:\n  forge up {name}")
+    return print(f"  forge scenario add {name} ID --fix-commit SHA --alert ErrorRateHigh")
+
+
+@verb(scenarios, "add")
+def add(
+    use_case: UseCaseName,
+    name: Annotated[str, typer.Argument(metavar="ID", help="The new scenario's id.")],
+    fix_commit: Annotated[str, typer.Option(metavar="SHA", help="The commit that ended it.")],
+    alert: Annotated[str, typer.Option(metavar="NAME", help="The alert that it set off.")],
+    repository: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="In place of [workspace] repository.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a past fix into a scenario. Its parent is the faulty revision."""
+    loaded = load_use_case(use_case)
+    made = outage.add_scenario(loaded, name, fix_commit, alert, repository)
+    if as_json:
+        commits = {"fix_commit": made.fix, "faulty_commit": made.parent}
+        where = {"scenario_id": name, "folder": str(made.scenario.folder)}
+        return print_json(where | commits | {"notes": made.notes})
+    print(f"Wrote {made.scenario.folder}:")
+    rows = [
+        ("history.bundle", f"{made.commits} commits, up to {made.parent[:12]}: the fault"),
+        ("solution/fix.patch", f"{made.fix[:12]}, without its changes to protected paths"),
+        ("root-cause.md", "the fix's message; rewrite it as the cause"),
+        ("scenario.toml", "the alert and the time limits"),
+    ]
+    print_rows(rows, "  ")
+    _show(made.notes)
+    return print(f"\nNext:\n  forge e2e {shlex.quote(use_case)} --scenario {name}")
+
+
+@verb(app, "schema")
+def schema(name: Annotated[str, typer.Argument(metavar="FILE", help="stack or scenario.")]) -> None:
+    require_known("schema", "file", name.removesuffix(".toml"), FILES)
+    print_json(json_schema(name.removesuffix(".toml")))
+
+
+def _show(notes: list[str]) -> None:
+    for note in notes:
+        print(inert(f"Note: {note}"))
