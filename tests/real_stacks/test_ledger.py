@@ -1,0 +1,94 @@
+"""A Perl service on a real Postgres and a real Redis, through one incident."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import pytest
+
+from tests import packages
+from tests.driver import Forge
+
+SECRETS = {"DB_PASSWORD": "c0rrect/h0rse", "LOGIN_PASSWORD": "battery staple"}
+AGENT = """
+cat "$LOGS_DIR"/api.log "$BRIEF_PATH"; env
+echo "data: $(find /srv/data -type f | wc -l) files"
+sed -i 's/SELECT balance/SELECT cents/' server.pl
+sed -i 's/^warn "connecting.*/& Stores::sql("CREATE TABLE of_the_fix ()");/' server.pl
+submit
+"""
+
+
+@pytest.fixture(scope="module")
+def ledger(tmp_path_factory, installed):
+    folder = tmp_path_factory.mktemp("ledger")
+    wanted = r"postgresql(-client)?-\d+|redis-(server|tools)"
+    root = packages.unpacked("stores", ["postgresql", "redis-server"], wanted)
+    (postgres,) = root.glob("usr/lib/postgresql/*")
+    words = {"@ROOT@": root, "@POSTGRES@": postgres, "@LIBRARIES@": packages.library_path(root)}
+    use_case = shutil.copytree(Path(__file__).with_name("ledger"), folder / "ledger")
+    for path in use_case.rglob("*.toml"):
+        for word, text in words.items():
+            path.write_text(path.read_text().replace(word, str(text)))
+    with Forge(folder / "home") as forge:
+        refused = forge("up", use_case, expect=2).stderr
+        forge.env |= SECRETS
+        status = forge.json("up", use_case, expect=0)
+        record = forge.json("incident", use_case, "--agent-cmd", shlex.join(["sh", "-c", AGENT]))
+
+        def sql(query):
+            port = status["services"]["db"]["url"].rpartition(":")[2]
+            psql = [postgres / "bin/psql", "-h", "127.0.0.1", "-p", port, "-U", "app", "-At"]
+            env = {"PGPASSWORD": SECRETS["DB_PASSWORD"], "LD_LIBRARY_PATH": words["@LIBRARIES@"]}
+            return subprocess.check_output([*psql, "postgres", "-c", query], env=env, text=True)
+
+        run = forge.run_folder(record)
+        yield SimpleNamespace(**locals())
+
+
+def test_a_fix_passes_although_the_tests_drop_their_table(ledger):
+    assert ledger.record["verdict"] == "passed", ledger.record["reason"]
+    assert ledger.record["confinement"] == "bubblewrap"
+
+
+def test_the_database_goes_back_to_how_it_was_at_the_fault(ledger):
+    assert ledger.sql("SELECT sum(cents) FROM accounts") == "2100\n"
+    assert ledger.sql("SELECT count(*) FROM pg_tables WHERE tablename = 'of_the_fix'") == "0\n"
+    assert "of_the_fix" in (ledger.run / "diff.patch").read_text()
+
+
+def test_the_database_cannot_show_its_clients_the_use_case(ledger):
+    assert ledger.sql(f"SELECT pg_stat_file('{ledger.use_case}/load.py', true) IS NULL") == "t\n"
+    assert "data: 0 files" in (ledger.run / "logs/responder.log").read_text()
+
+
+def test_an_unset_secret_is_named(ledger):
+    assert "DB_PASSWORD, LOGIN_PASSWORD" in ledger.refused
+
+
+def test_no_secret_is_kept_or_shown(ledger):
+    logs = Path(ledger.status["logs"])
+    kept = [*ledger.run.rglob("*"), *logs.iterdir(), *ledger.use_case.glob("scenarios/*/records/*")]
+    texts = {path: path.read_text() for path in kept if path.is_file()}
+    for secret in (*SECRETS.values(), *map(quote, SECRETS.values())):
+        assert [path for path, text in texts.items() if secret in text] == []
+    for name in ("logs/api.log", "logs/ci.log", "logs/responder.log", "timeline.jsonl"):
+        assert "[secret]" in texts[ledger.run / name], name
+
+
+def test_only_the_chosen_alerts_are_loaded(ledger):
+    monitor = Path(ledger.status["logs"]).with_name("monitor")
+    (group,) = json.loads((monitor / "rules.yml").read_text())["groups"]
+    names = [rule.get("alert") or rule["record"] for rule in group["rules"]]
+    assert names == ["job:answers:rate", "LedgerErrors"]
+
+
+def test_down_leaves_no_server(ledger):
+    started = [it for top in ledger.forge.processes() for it in top.children(recursive=True)]
+    assert {"postgres", "redis-server", "perl"} <= {process.name() for process in started}
+    ledger.forge("down", ledger.use_case, expect=0)
+    assert [it for it in started if it.is_running() and it.status() != "zombie"] == []
