@@ -15,7 +15,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.usecase.loading import load_use_case
 from forge.usecase.messages import read_model, require_known
 from forge.usecase.model import UseCase
-from forge.usecase.schema import Name, Positive, Table
+from forge.usecase.values import Name, Positive, Table
 
 
 def _listed(value: object) -> object:
