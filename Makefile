@@ -6,25 +6,27 @@ INSTALLED := $(VENV)/.installed
 
 .PHONY: install demo bench certify lint test test-models
 
+# Compiled here because, where PYTHONDONTWRITEBYTECODE is set, every command would do it again.
 install: $(INSTALLED)
+	@$(BIN)/python -m compileall -q src
 
 $(INSTALLED): pyproject.toml constraints.txt
 	.ci/make-venv $(PYTHON) $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-demo: $(INSTALLED)
+demo: install
 	$(BIN)/forge e2e bookshelf
 
-bench: $(INSTALLED)
+bench: install
 	$(BIN)/python benchmarks/drills.py
 	$(BIN)/python benchmarks/throughput.py
 
-certify: $(INSTALLED)
+certify: install
 	$(BIN)/forge rules-lint bookshelf
 	$(BIN)/forge certify bookshelf
 
-lint: $(INSTALLED)
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

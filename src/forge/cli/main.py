@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # module in forge.cli -> the commands that its `app` holds, each with its line in `forge --help`
 COMMANDS: dict[str, dict[str, str]] = {
     "drills": {
-        "e2e": "A whole drill from nothing: setup, up, arm, run, verify, down.",
+        "e2e": "A whole drill: setup, up, arm, run, verify, down.",
         "incident": "A drill on a stack that is up: arm, run, verify.",
         "quiesce": "Wipe what earlier runs left, and wait until all is quiet.",
         "arm": "Quiesce, inject the fault, and wait until its alert fires.",
@@ -23,7 +23,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "agent": "Open a shell on the armed incident, in the sandbox.",
         "agent-up": "arm, then agent.",
         "run": "Hand the armed incident to a responder, and grade the fix.",
-        "auto": "arm, then a run with the ladder, set off by Alertmanager's webhook.",
+        "auto": "arm, then run the ladder on Alertmanager's webhook.",
         "verify": "Grade a run again from its timeline, and check its record.",
     },
     "stacks": {
@@ -45,7 +45,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "certify": "Prove that honest fixes pass a use case and fake ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
-    "campaign": {"campaign": "Compare responders over many drills, here or on a Ray cluster."},
+    "campaign": {"campaign": "Compare responders over many drills, here or on Ray."},
     "guard": {
         "guard": "Turn an incident's lesson into a test in CI.",
         "judge": "Have a model compare a run's analysis with the real cause.",
