@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 HERE := not models and not containers and not extended
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo bench certify lint test test-models
+.PHONY: install demo bench certify lint test test-all test-models
 
 # Compiled here because, where PYTHONDONTWRITEBYTECODE is set, every command would do it again.
 install: $(INSTALLED)
@@ -37,6 +37,14 @@ lint: install
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not drill'
 	$(BIN)/pytest --numprocesses 3 --dist loadfile -m '$(HERE) and drill'
+
+# Also what needs Ray or a browser. Chromium comes from the system's packages.
+test-all: test
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[ray]' playwright
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
+		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
+		{ echo 'The browser tests need Chromium: sudo apt-get install chromium' >&2; exit 1; }
+	$(BIN)/pytest -m extended
 
 test-models: $(INSTALLED)
 	PYTHON=$(PYTHON) VENV=$(VENV) tests/real_models/run

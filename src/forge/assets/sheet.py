@@ -33,7 +33,7 @@ def write_sheet(results: Sequence[ShotResult], out: Path, *, example: bool = Fal
         results=sorted(results, key=lambda result: order.index(result.status)),
         counts=Counter(result.status.value for result in results),
         unchecked=Counter(category for result in results for category in result.unchecked),
-        previews={image: link(made) for image in images if (made := _preview(Path(image)))},
+        previews={image: link(made) for image in images if (made := preview_of(Path(image)))},
         link=link,
         changes=_changes,
         tiers=TIERS,
@@ -42,7 +42,7 @@ def write_sheet(results: Sequence[ShotResult], out: Path, *, example: bool = Fal
     write_atomic(out / SHEET, page)
 
 
-def _preview(image: Path) -> Path | None:
+def preview_of(image: Path) -> Path | None:
     """A small JPEG; for a sequence, with a strip of its frames below, where flicker shows."""
     preview = image.with_name(f"{image.stem}.preview.jpg")
     if preview.exists():

@@ -107,7 +107,9 @@ def _compare(first: str, second: str, responders: Mapping[str, Summary]) -> dict
     gap = estimates.difference(pairs) if pairs else None
     fewest = min(sum(pair[side].runs for pair in pairs) for side in (0, 1))
     better, conclusion = None, "too few runs to tell"
-    if gap and fewest >= FEWEST_RUNS:
+    if fewest < FEWEST_RUNS:
+        conclusion += f" (under {FEWEST_RUNS} each)"
+    elif gap:
         if gap.low > 0 or gap.high < 0:
             better = first if gap.low > 0 else second
             conclusion = f"{better} is better" + " on this one scenario" * (len(pairs) == 1)

@@ -1,13 +1,14 @@
 """`forge campaign`: many drills, their statistics, and a check of what was published."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from forge.campaign import exports, running, verification, wording
+from forge.campaign import cluster, exports, page, running, verification, wording
 from forge.campaign.executor import Executor, Local
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import MOST_K, Report, summarise
@@ -34,21 +35,28 @@ def run(
     jobs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stacks to run side by side.")
     ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, not here.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run responders x scenarios x repeats. The same command resumes a stopped campaign."""
     campaign, folder = load_campaign(file), CampaignFolder(out.expanduser().resolve())
     if folder.path.is_file():
         raise BadInput(f"--out {out} is a file. Give a folder.")
-    with show_progress() as progress:
+    with show_progress() as progress, ExitStack() as held:
         executor: Executor = Local(campaign, folder, progress, jobs)
+        if ray is not None:
+            executor = held.enter_context(cluster.connect(ray, campaign, folder, progress, jobs))
         try:
             running.run(campaign, folder, executor, progress, progress_bar(progress))
         except KeyboardInterrupt:
             progress.warn("Interrupted. The same command goes on from here.")
             raise
     made = _report_of(folder)
-    _show(made, wording.shown_k(made), as_json)
+    write_atomic(folder.page, page.render(made, k := wording.shown_k(made)))
+    _show(made, k, as_json)
+    tell(f"\nThe runs are in {folder.runs}, and the report in {folder.page}")
     raise typer.Exit(0 if made["complete"] else CannotJudge.exit_code)
 
 
@@ -57,6 +65,7 @@ def report(
     folder: Folder,
     csv: Annotated[Path | None, _export("a row for each responder and scenario")] = None,
     junit: Annotated[Path | None, _export("JUnit XML")] = None,
+    html: Annotated[Path | None, _export("one page, with plots")] = None,
     k: Annotated[
         int | None,
         typer.Option("--k", min=1, max=MOST_K, metavar="K", help="For pass@k and pass^k."),
@@ -69,6 +78,7 @@ def report(
     asked: list[tuple[Path | None, Callable[[], str]]] = [
         (csv, lambda: exports.as_csv(made, k)),
         (junit, lambda: exports.as_junit(made)),
+        (html, lambda: page.render(made, k)),
     ]
     piped = [render for path, render in asked if str(path) == "-"]
     if len(piped) + as_json > 1:

@@ -46,6 +46,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
     "campaign": {"campaign": "Compare responders over many drills, here or on Ray."},
+    "campaign": {"campaign": "Compare responders over many drills, here or on a Ray cluster."},
+    "dashboard": {
+        "dashboard": "Serve the control plane on loopback: stacks, runs, campaigns, review.",
+        "report": "Write a run's page as one HTML file, for a postmortem.",
+    },
     "guard": {
         "guard": "Turn an incident's lesson into a test in CI.",
         "judge": "Have a model compare a run's analysis with the real cause.",

@@ -58,6 +58,8 @@ class Drill:
         """`slot` names a further stack under one home, and `runs` a folder of its own for runs."""
         layout = Layout.of(use_case.location, slot)
         with claim(layout.claim, f"The {use_case.name} stack is busy with another command"):
+            if not layout.use_case.exists():
+                write_atomic(layout.use_case, bytes(use_case.folder))
             closing.recover(layout, progress)
             drill = cls(use_case, layout, progress, runs)
             try:

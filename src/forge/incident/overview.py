@@ -41,6 +41,11 @@ def status(location: Location, progress: Progress) -> dict[str, Any]:
                 closing.recover(layout, progress)
         except Busy:
             busy = True
+    return look(location, layout, busy)
+
+
+def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:
+    """It takes no claim and mends nothing, so it can never get in a command's way."""
     if not (supervisor := control.reach(layout)):
         return {"use_case": location.name, "state": "down", "services": {}}
     now, state = supervisor.status(), State.read(layout)

@@ -11,7 +11,9 @@ __all__ = ["render"]
 
 def render(template: str, /, **values: object) -> str:
     """Fill a template from pages/templates/. Every value is escaped; a missing one is an error."""
-    return _environment().get_template(template).render(values)
+    page = _environment().get_template(template).render(values)
+    # JSON that an agent wrote can hold half a character, which no file or reply can.
+    return page.encode(errors="replace").decode()
 
 
 @cache

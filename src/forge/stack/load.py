@@ -6,6 +6,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import IO, Any
@@ -21,6 +22,7 @@ from forge.usecase.placeholders import fill
 from forge.usecase.schema import Load
 
 ANSWER_SECONDS = 45
+RECENT_REPORTS = 900
 
 
 class LoadGenerator:
@@ -37,6 +39,8 @@ class LoadGenerator:
         self._reader: threading.Thread | None = None
         self._child = self._spawn()
         self.running = False
+        # The latest reports, with or without a run to record them.
+        self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_REPORTS)
 
     @property
     def lost(self) -> bool:
@@ -107,6 +111,7 @@ class LoadGenerator:
                 report = json.loads(line)
                 if report["kind"] == "journeys":
                     self._edge.count(service, report["ended"])
+                    self.recent.append(report)
                 else:
                     self._answers.put(report)
                 if self._timeline:

@@ -1,0 +1,138 @@
+"""One worker on a machine that shares no disk with the campaign: all it needs comes in a kit."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from forge.campaign import parcel, preflight
+from forge.campaign.executor import carry_out
+from forge.campaign.fingerprint import model_of
+from forge.campaign.folder import CampaignFolder
+from forge.campaign.parcel import Parcel
+from forge.campaign.schedule import Planned
+from forge.campaign.spec import Campaign, ResponderSpec, resolve
+from forge.errors import BadInput
+from forge.incident.drill import Drill
+from forge.incident.progress import Progress
+from forge.model.settings import VARIABLES
+from forge.stack.layout import remove
+from forge.usecase.loading import load_use_case
+
+ROOT = Path("/")
+
+
+@dataclass(frozen=True)
+class Kit:
+    """`files` keep their whole paths, so that those which name each other still find each other."""
+
+    files: Parcel = field(repr=False)
+    use_case: Path
+    use_case_hash: str
+    base: Path
+    scenarios: Sequence[str]
+    responders: Mapping[str, ResponderSpec] = field(repr=False)
+    confined: bool
+    env: Mapping[str, Mapping[str, str]] = field(repr=False)
+
+    @classmethod
+    def of(cls, campaign: Campaign, folder: CampaignFolder, names: Sequence[str]) -> "Kit":
+        use_case, base = campaign.use_case, campaign.base
+        spec = use_case.spec
+        named = [spec.workspace.source, *spec.monitor.rules]
+        named += [service.source for service in spec.services.values() if service.source]
+        named += [spec.load.journey, *(it.load.journey for it in use_case.scenarios.values())]
+        roots = [use_case.folder, *(resolve(use_case.folder, name) for name in named)]
+        responders, env = {}, {name: _variables(campaign, name) for name in names}
+        for name in names:
+            responders[name] = responder = _with_own_patch(campaign.spec.responders[name], base)
+            written = [responder.patch or "", *responder.mount, *responder.own_files(base)]
+            roots += [resolve(base, it) for it in written if it and not it.startswith(("/", "~"))]
+        records = {scenario.folder / "records" for scenario in use_case.scenarios.values()}
+        files = parcel.pack(ROOT, roots, folder.outputs() | records)
+        about = use_case.folder, use_case.hash, base, campaign.scenarios
+        return cls(files, *about, responders, campaign.confined, env)
+
+
+@dataclass(frozen=True)
+class Ended:
+    run_id: str
+    files: Parcel
+    skills: Parcel
+
+
+class Node:
+    """It takes over its process's environment, so a process holds one."""
+
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        self._held = ExitStack()
+        scratch = Path(tempfile.mkdtemp(prefix="forge-worker-")).resolve()
+        self._janitor = subprocess.Popen(
+            [sys.executable, "-P", "-m", "forge.campaign.janitor", scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._janitor.wait()
+        os.environ["FORGE_HOME"] = str(scratch / "home")
+        self._top = scratch / "kit"
+
+    def prepare(self) -> None:
+        kit = self._kit
+        parcel.unpack(kit.files, self._top)
+        use_case = load_use_case(str(self._top / kit.use_case.relative_to(ROOT)))
+        if use_case.hash != kit.use_case_hash:
+            raise BadInput(
+                f"{kit.use_case} is not the same once it is copied to a worker. Write its paths "
+                "relative to it, and link no folder into it."
+            )
+        base = self._top / kit.base.relative_to(ROOT)
+        self._choices = {name: it.choice(base) for name, it in kit.responders.items()}
+        self._drill = self._held.enter_context(Drill.claim(use_case, Progress()))
+        for name, choice in self._choices.items():
+            self._set_variables(name)
+            preflight.check(self._drill, {name: choice}, kit.scenarios, kit.confined)
+
+    def run(self, planned: Planned, skills: Parcel) -> Ended:
+        drill = self._drill
+        self._set_variables(planned.responder)
+        drill.up(self._kit.confined)
+        record, skills = carry_out(drill, planned, self._choices[planned.responder], skills)
+        assert drill.closed
+        ended = Ended(record["run_id"], parcel.pack(drill.closed.folder), skills)
+        remove(drill.closed.folder)
+        return ended
+
+    def close(self) -> None:
+        """Return once the janitor has stopped the stack and removed all that was here."""
+        assert self._janitor.stdin and self._janitor.stdout
+        self._janitor.stdin.close()
+        self._janitor.stdout.read()
+
+    def _set_variables(self, responder: str) -> None:
+        """The campaign says which model answers, whatever this machine is set up with."""
+        for name in [it for it in os.environ if it.startswith(("FORGE_MODEL", "FORGE_VISION"))]:
+            del os.environ[name]
+        os.environ.update(self._kit.env[responder])
+
+
+def _with_own_patch(responder: ResponderSpec, base: Path) -> ResponderSpec:
+    """A patch always travels, however it is named."""
+    if not responder.patch or not (path := resolve(base, responder.patch)).is_file():
+        return responder
+    return responder.model_copy(update={"patch": os.path.relpath(path, base)})
+
+
+def _variables(campaign: Campaign, name: str) -> dict[str, str]:
+    passed = campaign.choices[name].pass_env
+    found = {key: os.environ[key] for key in passed if key in os.environ}
+    if model := model_of(campaign, name):
+        settings = {key: getattr(model, key, None) for key in VARIABLES}
+        found |= {VARIABLES[key]: str(it) for key, it in settings.items() if it is not None}
+        found["FORGE_MODEL_KEY"] = model.key
+    return found

@@ -1,0 +1,38 @@
+"""A campaign's report as one HTML page."""
+
+from collections import defaultdict
+
+from forge import pages
+from forge.campaign import wording
+from forge.campaign.report import Report
+from forge.pages.chart import round_step
+
+MOST_RUNS_IN_A_CELL = 30
+SIGNS = {
+    "passed": ("✓", "good"),
+    "failed": ("✗", "bad"),
+    "rejected": ("R", "bad"),
+    "aborted": ("A", "warn"),
+    "error": ("!", "warn"),
+}
+
+
+def render(report: Report, k: int, source: str | None = None) -> str:
+    """With `source`, its id in the dashboard, it is the dashboard's page and links to its runs."""
+    runs = defaultdict(list)
+    for run in report["runs"]:
+        runs[run["responder"], run["scenario"]].append(run)
+    times = [it["mitigate_seconds"] for it in report["responders"].values()]
+    slowest = max((it["max"] for it in times if it), default=0)
+    return pages.render(
+        "campaign.html",
+        section=source and "campaigns",
+        source=source,
+        report=report,
+        k=k,
+        words=wording,
+        runs=runs,
+        most=MOST_RUNS_IN_A_CELL,
+        signs=SIGNS,
+        slowest=slowest and round_step(slowest),
+    )

@@ -1,0 +1,3 @@
+"""The web control plane, and a run's page as a file."""
+
+__all__: list[str] = []

@@ -1,0 +1,101 @@
+"""The runs on disk. A page reads only those that it shows, and none is read twice."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from forge import home
+from forge.campaign import certification
+from forge.campaign.folder import CampaignFolder
+from forge.campaign.report import Report, summarise
+from forge.dashboard.run_page import responder_name
+from forge.errors import BadInput, ForgeError
+from forge.incident.record import Record, Run
+
+KEPT = ("run_id", "use_case", "scenario_id", "alert", "started_at", "verdict", "reason", "score")
+REMEMBERED = 100_000
+UNDER_WAY, UNREADABLE = "under way", "unreadable"
+
+
+class NotFound(BadInput):
+    pass
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    runs: Path
+
+    def ids(self) -> list[str]:
+        """Newest first. An id starts with its date, and the folders beside the runs do not."""
+        names = os.listdir(self.runs) if self.runs.is_dir() else []  # noqa: PTH208 (far quicker)
+        return sorted((name for name in names if name[:1].isdigit()), reverse=True)
+
+    def run(self, run_id: str) -> Run:
+        if not (run := Run(self.runs / run_id)).timeline.path.is_file():
+            raise NotFound(f"There is no run {run_id} in {self.runs}.")
+        return run
+
+    def summary(self, run_id: str) -> Record:
+        folder = f"{self.runs}/{run_id}"
+        try:
+            return _summary(folder, os.stat(f"{folder}/record.json").st_mtime_ns)  # noqa: PTH116
+        except OSError:
+            return _placeholder(run_id, UNDER_WAY, "It has no record yet.")
+
+    def search(self, verdict: str = "", words: str = "", before: str = "") -> Iterator[Record]:
+        wanted = words.lower().split()
+        for run_id in self.ids():
+            if before and run_id >= before:
+                continue
+            found = self.summary(run_id)
+            if verdict in ("", found["verdict"]) and all(it in found["text"] for it in wanted):
+                yield found
+
+
+def sources() -> dict[str, Source]:
+    found = {"": Source("This home", home.runs())}
+    if certification.runs_folder().is_dir():
+        found["certify"] = Source("Certification", certification.runs_folder())
+    for folder in sorted(CampaignFolder.known(), key=lambda it: it.path):
+        found[folder.id] = Source(f"Campaign {folder.path.name}", folder.runs)
+    return found
+
+
+def source(name: str) -> Source:
+    if not (found := sources().get(name)):
+        raise NotFound("There is no such campaign under this home.")
+    return found
+
+
+def campaign_report(folder: CampaignFolder) -> Report:
+    runs = Source("", folder.runs)
+    records = [runs.summary(run_id) for run_id in reversed(runs.ids())]
+    for record in records:
+        if record["verdict"] == UNREADABLE:
+            raise BadInput(record["reason"])
+    return summarise(folder.manifest(), records)
+
+
+@lru_cache(REMEMBERED)
+def _summary(folder: str, changed: int) -> Record:
+    run = Run(Path(folder))
+    try:
+        record = run.record()
+        kept = {key: record[key] for key in (*KEPT, "tokens", "timings")}
+        kept |= {
+            "run_id": run.id,
+            "campaign": record.get("campaign"),
+            "who": responder_name(record),
+        }
+    except (ForgeError, KeyError) as error:
+        return _placeholder(run.id, UNREADABLE, f"Run {run.id} cannot be read: {error}")
+    searched = ("run_id", "use_case", "scenario_id", "alert", "who")
+    return kept | {"text": " ".join(str(kept[key] or "") for key in searched).lower()}
+
+
+def _placeholder(run_id: str, verdict: str, reason: str) -> Record:
+    known = {"run_id": run_id, "verdict": verdict, "reason": reason, "text": run_id, "timings": {}}
+    return dict.fromkeys((*KEPT, "tokens", "who")) | known

@@ -1,0 +1,132 @@
+"""What users saw, as the load generator timed it: over a whole run, and over the last minute."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from forge.incident.evidence import Evidence, Journey, Tally, last
+from forge.incident.record import Record
+from forge.incident.terms import Terms
+from forge.pages.chart import Chart, TimeAxis, duration, linear_scale, round_step, seconds_scale
+from forge.stack.sampler import stale_after
+from forge.stack.timeline import Event
+
+MARKS = {"regressed": "fault", "armed": "page", "deployed": "deploy", "rolling_back": "roll back"}
+RESTARTS = {"injecting": "regressed", "rolling_back": "regressed", "deploying": "deployed"}
+RUN_WIDTH, MOST_SLICES = 1120, 220
+FEWEST_JOURNEYS_IN_A_SLICE = 5
+# A longer wait is squeezed, so that an agent's minutes do not flatten the seconds that matter.
+LONGEST_WAIT_SECONDS = 30
+LIVE_WIDTH, LIVE_SECONDS = 360, 60
+Slice = tuple[float, float, Tally]
+
+
+def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
+    evidence, terms = Evidence.of(events), Terms.read(events[0]["terms"])
+    times = [it.t for it in evidence.journeys] or [it.t for it in evidence.samples]
+    if len(times) < 2:
+        return None
+    marks = [(it["t"], MARKS[it["kind"]]) for it in events if it["kind"] in MARKS]
+    window: list[float] = []
+    if record["span"] and (deployed := last(events, "deployed")) is not None:
+        window = [events[deployed]["t"] + offset for offset in record["span"]]
+        marks += [(window[0], "clear")] * (record["verdict"] == "passed")
+    knots = [times[0], times[-1], *(t for t, _ in marks), *window]
+    x = TimeAxis.over(knots, RUN_WIDTH, LONGEST_WAIT_SECONDS)
+    count = max(1, min(MOST_SLICES, len(evidence.journeys) // FEWEST_JOURNEYS_IN_A_SLICE))
+    slices = [(a, b, evidence.tally(a, b, terms.slo_seconds)) for a, b in x.slices(count)]
+    said = ", ".join(f"{name} at {t - x.times[0]:.1f} s" for t, name in sorted(marks))
+    chart = _latency(f"Latency over the run: {said}", x, slices, RUN_WIDTH, 36, 250)
+    for start, end in pairwise(x.times):
+        if end - start > LONGEST_WAIT_SECONDS and [start, end] != window:
+            chart.add_band("plain", start, end, f"{duration(end - start)}, squeezed")
+    steps = (it for it in events if it["kind"] in RESTARTS or it["kind"] in RESTARTS.values())
+    for began, ended in pairwise(steps):
+        if RESTARTS.get(began["kind"]) == ended["kind"]:
+            chart.add_band("plain", began["t"], ended["t"], "restart")
+    if window and record["verdict"] == "passed":
+        chart.add_band("good", window[0], window[1], "sustained window")
+    elif window:
+        chart.add_band("warn", window[0], window[1], "closest span")
+    chart.add_marks(marks, rows=2)
+    if evidence.journeys:
+        chart.add_strip("users", ((_tone(it), a, b) for a, b, it in slices if it.journeys))
+    chart.add_strip("alert", _alert_states(evidence, terms))
+    room = sum(min(b - a, LONGEST_WAIT_SECONDS) for a, b in pairwise(x.times))
+    step = round_step(room / 14)
+    offsets = (n * step for n in range(int((x.times[-1] - x.times[0]) / step) + 1))
+    chart.add_ticks((x.times[0] + it, f"{it:g} s") for it in offsets)
+    return chart
+
+
+def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[str, str, Chart]]:
+    """Latency, traffic and errors, each with its latest value. Empty where no load has run."""
+    evidence, end = Evidence.of(reports), int(now)
+    x = TimeAxis.over([end - LIVE_SECONDS, end], LIVE_WIDTH)
+    slices = [(a, b, evidence.tally(a, b, slo)) for a, b in x.slices(LIVE_SECONDS)]
+    if not any(tally.journeys for *_, tally in slices):
+        return []
+    latency = _latency("Latency in the last minute", x, slices, LIVE_WIDTH, 8, 120)
+    rates = [((a + b) / 2, len(it.journeys) / (b - a)) for a, b, it in slices]
+    # Older reports are not kept, and the newest second may not be whole yet.
+    known = [it for it in rates if it[0] > evidence.journeys[0].t + 0.5]
+    known = known[:-1] if end - 1 < evidence.reported_until < end else known
+    scale = linear_scale(1.05 * max(rate for _, rate in rates), 8, 120, "/s")
+    traffic = Chart("Journeys a second in the last minute", LIVE_WIDTH, 8, 120, scale, x)
+    traffic.add_line("first", known)
+    wrong = [((a + b) / 2, _percent_wrong(it.journeys)) for a, b, it in slices]
+    scale = linear_scale(max(10, *(share or 0 for _, share in wrong)), 8, 120, "%")
+    errors = Chart("Wrong answers in the last minute", LIVE_WIDTH, 8, 120, scale, x)
+    errors.add_line("bad", wrong)
+    for chart in (latency, traffic, errors):
+        chart.add_ticks([(end - 60, "-60 s"), (end - 30, "-30 s"), (end, "now")])
+    latest = evidence.tally(end - 3, end - 1, slo)
+    p95, share = _quantile(latest, 0.95), _percent_wrong(latest.journeys)
+    return [
+        ("Latency, p95 and median", "unknown" if p95 is None else duration(p95), latency),
+        ("Traffic", f"{len(latest.journeys) / 2:g} journeys/s", traffic),
+        ("Errors", "unknown" if share is None else f"{share:.1f}%", errors),
+    ]
+
+
+def _latency(
+    label: str, x: TimeAxis, slices: Sequence[Slice], width: int, top: int, bottom: int
+) -> Chart:
+    slo = slices[0][2].slo
+    lines = {
+        style: [((a + b) / 2, _quantile(tally, share)) for a, b, tally in slices]
+        for style, share in (("second", 0.5), ("first", 0.95))
+    }
+    values = [value for line in lines.values() for _, value in line if value is not None]
+    chart = Chart(label, width, top, bottom, seconds_scale([*values, slo], top, bottom), x)
+    if not values:
+        chart.y.ticks.clear()
+        chart.bottom = top + 24
+        return chart
+    chart.rule = round(chart.y.place(slo), 1), f"SLO {duration(slo)}"
+    for style, points in lines.items():
+        chart.add_line(style, points)
+    return chart
+
+
+def _quantile(tally: Tally, share: float) -> float | None:
+    """Without quick failures, which would draw a dead service as a fast one."""
+    times = sorted(it.seconds for it in tally.journeys if not it.problem or it.seconds > tally.slo)
+    return times[min(len(times) - 1, int(share * len(times)))] if times else None
+
+
+def _percent_wrong(journeys: Sequence[Journey]) -> float | None:
+    return 100 * sum(bool(it.problem) for it in journeys) / len(journeys) if journeys else None
+
+
+def _tone(tally: Tally) -> str:
+    if any(journey.problem for journey in tally.journeys):
+        return "bad"
+    return "warn" if any(journey.harmed(tally.slo) for journey in tally.journeys) else "good"
+
+
+def _alert_states(evidence: Evidence, terms: Terms) -> Iterator[tuple[str, float, float]]:
+    """Where the monitor was silent, nothing is drawn."""
+    for sample, following in pairwise(evidence.samples):
+        active = [alert for alert in sample.alerts if terms.expects(alert)]
+        tone = "bad" if any(alert.firing for alert in active) else "warn" if active else "good"
+        yield tone, sample.t, min(following.t, sample.t + stale_after(terms.interval_seconds))

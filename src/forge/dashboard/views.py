@@ -1,0 +1,173 @@
+"""The dashboard's pages. Each reads the disk, so the server calls them off its loop."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from forge import home, pages
+from forge.assets.handover import TIERS
+from forge.assets.known import asset_skills
+from forge.assets.recipes import KIND as ASSET
+from forge.assets.sheet import preview_of
+from forge.campaign import page, wording
+from forge.campaign.folder import CampaignFolder
+from forge.dashboard import actions, archive, run_page, stacks
+from forge.dashboard.archive import NotFound
+from forge.errors import ForgeError
+from forge.incident.record import EXIT_CODES
+from forge.lessons import list_lessons, times
+from forge.lessons.lesson import why_due
+from forge.pages.chart import duration
+from forge.remediation import Entry, ReviewQueue
+
+PAGE = 50
+LATEST_RUNS = 6
+Query = Mapping[str, str]
+
+
+def _render(name: str, section: str, **values: Any) -> str:
+    return pages.render(f"dashboard/{name}.html", section=section, duration=duration, **values)
+
+
+def problem(title: str, message: str) -> str:
+    return _render("problem", "none", title=title, message=message)
+
+
+def index(query: Query) -> str:
+    cards = [
+        {"location": location, "stacks": stacks.live(location), **stacks.menu(location)}
+        for location in stacks.locations().values()
+    ]
+    cards.sort(key=lambda card: all(it["state"] == "down" for it in card["stacks"]))
+    return _render(
+        "stacks",
+        "stacks",
+        cards=cards,
+        verbs=actions.VERBS,
+        runners=actions.RUNNERS,
+        calls=list(_calls_for_a_person()),
+        runs=_latest(),
+    )
+
+
+def stack_now(query: Query, key: str) -> str:
+    return _render("stack-now", "stacks", stacks=stacks.live(stacks.location(key)))
+
+
+def latest_runs(query: Query) -> str:
+    return _render("latest-runs", "stacks", runs=_latest())
+
+
+def runs(query: Query) -> str:
+    asked = {key: query.get(key, "") for key in ("in", "verdict", "q")}
+    source = archive.source(asked["in"])
+    found = source.search(asked["verdict"], asked["q"], query.get("before", ""))
+    shown = list(islice(found, PAGE + 1))
+    return _render(
+        "runs",
+        "runs",
+        runs=shown[:PAGE],
+        older=asked | {"before": shown[PAGE - 1]["run_id"]} if len(shown) > PAGE else None,
+        paged="before" in query,
+        asked=asked,
+        total=len(source.ids()),
+        sources=archive.sources(),
+        verdicts=EXIT_CODES,
+    )
+
+
+def run(query: Query, run_id: str) -> str:
+    return run_page.render(archive.source(query.get("in", "")).run(run_id), in_dashboard=True)
+
+
+def campaigns(query: Query) -> str:
+    listed: list[dict[str, Any]] = []
+    known = CampaignFolder.known()
+    for folder in sorted(known, key=lambda it: it.manifest_path.stat().st_mtime, reverse=True):
+        try:
+            listed.append({"folder": folder, "report": archive.campaign_report(folder)})
+        except ForgeError as error:
+            listed.append({"folder": folder, "report": None, "problem": str(error)})
+    return _render("campaigns", "campaigns", campaigns=listed, words=wording)
+
+
+def campaign(query: Query, campaign_id: str) -> str:
+    folder = next((it for it in CampaignFolder.known() if it.id == campaign_id), None)
+    if not folder:
+        raise NotFound("There is no such campaign under this home.")
+    report = archive.campaign_report(folder)
+    return page.render(report, wording.shown_k(report), folder.id)
+
+
+def lessons(query: Query) -> str:
+    newest = sorted(list_lessons(), key=lambda lesson: lesson.latest, reverse=True)
+    listed = sorted(newest, key=lambda lesson: not lesson.guard_due)
+    return _render("lessons", "lessons", lessons=listed, today=times.today(), why_due=why_due)
+
+
+def skills(query: Query) -> str:
+    registry = asset_skills()
+    listed = sorted(registry.all(), key=lambda it: (-it.successes - it.failures, it.id))
+    return _render("skills", "skills", skills=listed)
+
+
+def review(query: Query) -> str:
+    entries = ReviewQueue().entries(decided_too=True)
+    waiting = [entry for entry in entries if not entry.decision]
+    decided = sorted((it for it in entries if it.decision), key=lambda it: it.decided or "")
+    return _render(
+        "review",
+        "review",
+        waiting=[(entry, _attempts(entry)) for entry in waiting[:PAGE]],
+        more=max(0, len(waiting) - PAGE),
+        decided=decided[::-1][:PAGE],
+        tiers=TIERS,
+    )
+
+
+def review_entry(query: Query, entry_id: str) -> str:
+    found = entry(entry_id)
+    return _render("entry-page", "review", entry=found, attempts=_attempts(found), tiers=TIERS)
+
+
+def entry(entry_id: str) -> Entry:
+    if not (found := ReviewQueue().find(entry_id)):
+        raise NotFound(f"There is no review entry {entry_id}.")
+    return found
+
+
+def picture(entry_id: str, number: int) -> bytes:
+    """Only what an entry names, and only once it is drawn anew as a JPEG."""
+    attempts = _attempts(entry(entry_id))
+    image = attempts[number]["image"] if number < len(attempts) else None
+    if not image or not (preview := preview_of(Path(image))):
+        raise NotFound("That attempt has no picture.")
+    return preview.read_bytes()
+
+
+def _attempts(entry: Entry) -> list[dict[str, Any]]:
+    """A shot's attempts. Any other kind of entry is shown by its report."""
+    attempts = entry.data.get("attempts", []) if entry.kind == ASSET else []
+    return [
+        it | {"image": it["image"] if it["image"] and Path(it["image"]).exists() else None}
+        for it in attempts
+    ]
+
+
+def _latest() -> list[dict[str, Any]]:
+    return list(islice(archive.Source("", home.runs()).search(), LATEST_RUNS))
+
+
+def _calls_for_a_person() -> Iterator[tuple[str, str]]:
+    """A file that cannot be read calls for one too."""
+    counts: list[tuple[str, str, Callable[[], int]]] = [
+        ("/review", "Waiting for review", lambda: len(ReviewQueue().entries())),
+        ("/lessons", "Guards due", lambda: sum(it.guard_due for it in list_lessons())),
+    ]
+    for link, said, count in counts:
+        try:
+            if number := count():
+                yield link, f"{said}: {number}"
+        except ForgeError:
+            yield link, f"{said}: unknown"
