@@ -46,7 +46,6 @@ COMMANDS: dict[str, dict[str, str]] = {
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
     "campaign": {"campaign": "Compare responders over many drills, here or on Ray."},
-    "campaign": {"campaign": "Compare responders over many drills, here or on a Ray cluster."},
     "dashboard": {
         "dashboard": "Serve the control plane on loopback: stacks, runs, campaigns, review.",
         "report": "Write a run's page as one HTML file, for a postmortem.",
