@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 HERE := not models and not containers and not extended
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo bench certify lint test test-all test-models
+.PHONY: install demo bench certify lint test test-all test-containers test-models
 
 # Compiled here because, where PYTHONDONTWRITEBYTECODE is set, every command would do it again.
 install: $(INSTALLED)
@@ -45,6 +45,10 @@ test-all: test
 		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
 		{ echo 'The browser tests need Chromium: sudo apt-get install chromium' >&2; exit 1; }
 	$(BIN)/pytest -m extended
+
+# It starts a Docker daemon of its own where none answers, which takes root.
+test-containers: $(INSTALLED)
+	$(BIN)/pytest -m containers
 
 test-models: $(INSTALLED)
 	PYTHON=$(PYTHON) VENV=$(VENV) tests/real_models/run

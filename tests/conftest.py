@@ -3,6 +3,7 @@
 import pytest
 
 from forge.stack import programs
+from tests.containers import daemon
 from tests.driver import Forge, copy_shop
 
 
@@ -39,3 +40,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "installed" in item.fixturenames:
             item.add_marker("drill")
+
+
+@pytest.fixture(scope="session")
+def docker_daemon():
+    """Tests that ask for it carry the `containers` marker."""
+    with pytest.MonkeyPatch.context() as patch, daemon.running(patch):
+        yield daemon.base_image()

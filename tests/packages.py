@@ -13,7 +13,7 @@ from forge.store import locked
 NOT_NEEDED = re.compile(r"lib(llvm|z3)")
 
 
-def unpacked(name, asked, wanted):
+def unpacked(name, asked, wanted=".*"):
     """What installing `asked` brings: the packages that match `wanted`, and missing libraries."""
     folder = home.cache() / "test-programs" / name
     with locked(folder, wait_seconds=900), tempfile.TemporaryDirectory() as scratch:

@@ -21,6 +21,7 @@ from forge.incident.progress import Progress
 from forge.incident.quiesce import Gate, quiesce
 from forge.incident.record import Record
 from forge.incident.terms import Terms
+from forge.stack.hosting import Hosting
 from forge.usecase.model import Scenario, UseCase
 
 Kind = Literal["healthy", "fault", "leaks", "no-change", "solution", "cheat"]
@@ -89,7 +90,9 @@ def runs_folder() -> Path:
     return home.runs() / "certify"
 
 
-def certify(use_case: UseCase, trials: Sequence[Trial], jobs: int) -> Iterator[list[Cell]]:
+def certify(
+    use_case: UseCase, trials: Sequence[Trial], jobs: int, hosting: Hosting | None = None
+) -> Iterator[list[Cell]]:
     """The cells of each trial, as it ends."""
     unarmable: set[str] = set()
 
@@ -105,7 +108,7 @@ def certify(use_case: UseCase, trials: Sequence[Trial], jobs: int) -> Iterator[l
             unarmable.add(trial.scenario.id)
         return [*cells[:-1], replace(cells[-1], errors_before=errors)]
 
-    return spread(use_case, trials, attempt, min(jobs, len(trials)), runs_folder())
+    return spread(use_case, trials, attempt, min(jobs, len(trials)), runs_folder(), hosting=hosting)
 
 
 def _run(drill: Drill, trial: Trial) -> Cell:

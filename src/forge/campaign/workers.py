@@ -17,6 +17,7 @@ from forge.incident.quiesce import Gate
 from forge.incident.record import Record, Run
 from forge.incident.rungs import Memory
 from forge.stack import control
+from forge.stack.hosting import Hosting
 from forge.usecase.model import Scenario, UseCase
 
 Work = TypeVar("Work")
@@ -55,6 +56,7 @@ def spread(
     runs: Path,
     confined: bool = True,
     hidden: tuple[Path, ...] = (),
+    hosting: Hosting | None = None,
 ) -> Iterator[Result]:
     """Yield results as they come. However it ends, no stack of its own is left up.
 
@@ -64,7 +66,7 @@ def spread(
     results: queue.Queue[list[Result] | BaseException] = queue.Queue()
 
     def worker(drill: Drill) -> None:
-        drill.hidden = hidden
+        drill.hidden, drill.hosting = hidden, hosting or Hosting()
         try:
             # One that a killed command left may have other walls.
             drill.down()

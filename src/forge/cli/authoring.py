@@ -9,6 +9,7 @@ import typer
 from forge.campaign import certification
 from forge.campaign.certification import KINDS, Cell
 from forge.campaign.workers import default_jobs
+from forge.cli.drill_options import HostingOptions
 from forge.cli.screen import inert, print_json, print_rows, show_progress
 from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
 from forge.errors import CannotJudge
@@ -40,6 +41,7 @@ def rules_lint(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJs
 @verb(app, "certify")
 def certify(
     use_case: UseCaseName,
+    hosting: HostingOptions,
     scenario: ScenarioId = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Stacks to run side by side.")] = None,
     as_json: AsJson = False,
@@ -50,7 +52,7 @@ def certify(
     with show_progress() as progress:
         trials = certification.plan(loaded, chosen or [loaded.scenario(scenario)], progress)
         progress.phase(f"Certify, in {len(trials)} runs")
-        ended = certification.certify(loaded, trials, jobs or default_jobs())
+        ended = certification.certify(loaded, trials, jobs or default_jobs(), hosting)
         for number, made in enumerate(ended, 1):
             cells += made
             wrong = "" if all(cell.ok for cell in made) else ", WRONG"

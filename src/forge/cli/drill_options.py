@@ -11,6 +11,7 @@ from forge.agents.presets import PRESETS
 from forge.cli.verbs import From
 from forge.errors import BadInput
 from forge.incident.quiesce import Gate
+from forge.stack.hosting import RUNTIMES, SANDBOXES, Hosting
 
 
 def _option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
@@ -52,6 +53,17 @@ def gate(
     if not (0 < deadline < 1e6 and 0 <= warmup < 1e6):
         raise BadInput("--deadline must be more than 0 seconds, and --warmup 0 or more.")
     return Gate(deadline, warmup, rounds)
+
+
+def hosting(
+    runtime: Annotated[
+        str | None, _option("NAME", f"{' or '.join(RUNTIMES)}.", envvar="FORGE_RUNTIME")
+    ] = None,
+    sandbox: Annotated[
+        str | None, _option("NAME", f"{' or '.join(SANDBOXES)}.", envvar="FORGE_SANDBOX")
+    ] = None,
+) -> Hosting:
+    return Hosting(runtime, sandbox)
 
 
 def access(
@@ -101,6 +113,7 @@ def choice(
 
 
 AccessOptions = Annotated[Access, From(access)]
+HostingOptions = Annotated[Hosting, From(hosting)]
 GateOptions = Annotated[Gate, From(gate)]
 LadderOptions = Annotated[Choice, From(partial(choice, runner="ladder"))]
 ResponderOptions = Annotated[Choice, From(choice)]

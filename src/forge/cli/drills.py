@@ -10,7 +10,13 @@ import typer
 from forge import home
 from forge.agents.choice import Choice
 from forge.agents.person import open_shell
-from forge.cli.drill_options import AccessOptions, GateOptions, LadderOptions, ResponderOptions
+from forge.cli.drill_options import (
+    AccessOptions,
+    GateOptions,
+    HostingOptions,
+    LadderOptions,
+    ResponderOptions,
+)
 from forge.cli.screen import print_json, show_progress
 from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
 from forge.cli.verdict import show_verdict
@@ -20,6 +26,7 @@ from forge.incident import running
 from forge.incident.drill import Drill
 from forge.incident.quiesce import Gate, StillNoisy, quiesce
 from forge.incident.record import EXIT_CODES, Record, Run
+from forge.stack.hosting import Hosting
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
 
@@ -31,10 +38,11 @@ def e2e(
     use_case: UseCaseName,
     choice: ResponderOptions,
     gate: GateOptions,
+    hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, as_json) as drill:
+    with _graded(use_case, hosting, as_json) as drill:
         running.rehearse(drill, drill.use_case.scenario(scenario), choice)
         try:
             drill.up(confined=not choice.no_sandbox)
@@ -48,10 +56,11 @@ def incident(
     use_case: UseCaseName,
     choice: ResponderOptions,
     gate: GateOptions,
+    hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, as_json) as drill:
+    with _graded(use_case, hosting, as_json) as drill:
         chosen = drill.use_case.scenario(scenario)
         drill.require_up()
         running.rehearse(drill, chosen, choice)
@@ -63,12 +72,13 @@ def auto(
     use_case: UseCaseName,
     choice: LadderOptions,
     gate: GateOptions,
+    hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
     if choice.kind != "ladder":
         raise BadInput(f"auto runs the ladder. For --runner {choice.kind}, use `forge incident`.")
-    with _graded(use_case, as_json) as drill:
+    with _graded(use_case, hosting, as_json) as drill:
         chosen = drill.use_case.scenario(scenario)
         drill.require_up()
         running.rehearse(drill, chosen, choice)
@@ -150,10 +160,11 @@ def agent_up(
 def run(
     use_case: UseCaseName,
     choice: ResponderOptions,
+    hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, as_json) as drill:
+    with _graded(use_case, hosting, as_json) as drill:
         running.run(drill, scenario, choice)
 
 
@@ -190,9 +201,10 @@ def _held(use_case: str) -> Iterator[Drill]:
 
 
 @contextmanager
-def _graded(use_case: str, as_json: bool) -> Iterator[Drill]:
+def _graded(use_case: str, hosting: Hosting, as_json: bool) -> Iterator[Drill]:
     """Whatever ended the run, its verdict is the command's result."""
     with _held(use_case) as drill:
+        drill.hosting = hosting
         try:
             yield drill
         except CannotJudge:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from forge.cli.drill_options import NoSandbox
+from forge.cli.drill_options import HostingOptions, NoSandbox
 from forge.cli.main import COMMANDS
 from forge.cli.screen import print_json, print_rows, show_progress
 from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
@@ -23,9 +23,12 @@ AnyUseCase = Annotated[str | None, typer.Argument(metavar="[USE_CASE]", show_def
 
 @verb(app, "doctor")
 def doctor(
-    use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJson = False
+    hosting: HostingOptions,
+    use_case: AnyUseCase = None,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
 ) -> None:
-    findings = overview.examine(_load(use_case, scenario).location if use_case else None)
+    findings = overview.examine(_load(use_case, scenario).location if use_case else None, hosting)
     ok = all(finding.ok or not finding.needed for finding in findings)
     if as_json:
         print_json({"ok": ok, "checks": [asdict(finding) for finding in findings]})
@@ -86,12 +89,14 @@ verb(app, "forge-up")(setup)
 @verb(app, "up")
 def up(
     use_case: UseCaseName,
+    hosting: HostingOptions,
     scenario: ScenarioId = None,
     no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     loaded = _load(use_case, scenario)
     with show_progress() as progress, Drill.claim(loaded, progress) as drill:
+        drill.hosting = hosting
         drill.up(confined=not no_sandbox, load=True)
     _show_status(overview.status(loaded.location, Progress()), as_json)
 
@@ -126,7 +131,8 @@ def _show_status(found: dict[str, Any], as_json: bool) -> None:
     rows = [
         (name, it["url"] + " (not running)" * (not it["running"])) for name, it in parts.items()
     ]
-    rows += [("load", found["load"]), ("sandbox", found["confinement"]), ("logs", found["logs"])]
+    rows += [("load", found["load"]), ("runtime", found["runtime"])]
+    rows += [("sandbox", found["confinement"]), ("logs", found["logs"])]
     if found["alerts"] is None:
         rows.append(("alerts", "unknown: Prometheus does not answer"))
     for alert in found["alerts"] or []:

@@ -93,7 +93,9 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
         drill.supervisor.restore(Release(drill.repository, fixed))
     _run_commands(drill, scenario, scenario.spec.data.commands)
     timeline.append("baseline")
-    watch = Watch(terms.interval_seconds, terms.selectors, terms.alive, local=True)
+    # A container's CPU time looks like another program's, so burning it would pass for starvation.
+    local = not drill.launcher.in_containers
+    watch = Watch(terms.interval_seconds, terms.selectors, terms.alive, local)
     drill.supervisor.record(timeline, watch)
     if problem := drill.supervisor.start_load(scenario.load):
         raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")

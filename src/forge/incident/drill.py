@@ -18,6 +18,8 @@ from forge.incident.record import Run
 from forge.incident.state import Busy, State, claim, is_claimed
 from forge.incident.terms import Terms
 from forge.stack import control, logs
+from forge.stack.docker.project import Project
+from forge.stack.hosting import Hosting
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.processes import Identity
@@ -49,6 +51,7 @@ class Drill:
         # For a campaign: the next run's place in it, and its folders, which no responder may see.
         self.campaign: dict[str, Any] | None = None
         self.hidden: tuple[Path, ...] = ()
+        self.hosting = Hosting()
 
     @classmethod
     @contextmanager
@@ -105,23 +108,32 @@ class Drill:
             raise BadInput(f"The {self.use_case.name} stack is down. Run {self.hint('up')}.")
         if self.supervisor.status().stack_hash != self.use_case.stack_hash:
             raise BadInput(f"The use case has changed since it was started. Run {self.hint('up')}.")
+        if flag := self.hosting.unmet_by(self.launcher):
+            raise BadInput(f"The stack was started without {flag}. Give it to {self.hint('up')}.")
         self.supervisor.hold(Identity.of(os.getpid()))
 
     def up(self, confined: bool = True, load: bool = False, scraped: bool = True) -> None:
         """Start the stack, or start it again if it has changed or lost a part."""
+        runtime = self.hosting.runtime_of(self.use_case)
+        if self.hosting.sandbox and not confined:
+            raise BadInput(f"Give --sandbox {self.hosting.sandbox} or --no-sandbox, not both.")
         if control.reach(self.layout):
             status = self.supervisor.status()
             dead = status.lost_monitors or (status.dead_services and not self.state.run)
             unwanted = not confined and status.launcher.sandbox.name != "none"
+            unwanted |= bool(self.hosting.unmet_by(status.launcher))
             if not (dead or unwanted or status.stack_hash != self.use_case.stack_hash):
                 return
             self.down()
         self.progress.phase("Start the stack")
         Secrets.of(self.use_case)
         preparation.set_up(self.use_case, self.layout, self.progress)
-        sandbox = preparation.choose_sandbox(self.use_case, confined, self.progress, *self.hidden)
+        sandbox = preparation.choose_sandbox(
+            self.use_case, confined, self.progress, *self.hidden, kind=self.hosting.sandbox
+        )
+        project = Project.of(self.use_case) if runtime == "compose" else None
         try:
-            control.start(self.use_case, self.layout, sandbox).restore()
+            control.start(self.use_case, self.layout, sandbox, project).restore()
             if scraped:
                 self._await_first_scrapes()
             if load and (problem := self.supervisor.start_load(self.use_case.load)):
@@ -176,6 +188,7 @@ class Drill:
             scenario_id=scenario.id,
             campaign=self.campaign,
             confinement=self.launcher.sandbox.name,
+            runtime=self.launcher.runtime,
             terms=asdict(Terms.of(self.use_case, scenario)),
         )
         if scenario.root_cause.is_file():

@@ -12,7 +12,10 @@ from forge.incident.progress import Progress
 from forge.incident.state import Busy, State, claim
 from forge.stack import control, history, programs, sandbox, secrets
 from forge.stack.alerts import Alert, Scope
+from forge.stack.docker.engine import Engine
+from forge.stack.docker.project import Project, find_compose
 from forge.stack.environment import Environment
+from forge.stack.hosting import Hosting
 from forge.stack.layout import Layout
 from forge.stack.monitor import check_rules
 from forge.stack.ports import url
@@ -56,6 +59,7 @@ def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:
         "busy": busy,
         "scenario_id": state.scenario,
         "run_id": state.run and state.run.id,
+        "runtime": now.launcher.runtime,
         "confinement": now.launcher.sandbox.name,
         "load": "running" if now.load_running else "stopped",
         "services": {
@@ -88,7 +92,7 @@ def _alerts(prometheus: Prometheus, state: State) -> list[dict[str, Any]] | None
     return None
 
 
-def examine(location: Location | None) -> list[Finding]:
+def examine(location: Location | None, hosting: Hosting | None = None) -> list[Finding]:
     from forge.model import try_models
 
     setup = f"`forge setup {location.argument if location else '<use-case>'}`"
@@ -97,11 +101,27 @@ def examine(location: Location | None) -> list[Finding]:
     for program in programs.MONITOR:
         found = program.find()
         findings.append(Finding(program.name, bool(found), str(found or f"missing; run {setup}")))
-    cause = sandbox.why_no_bubblewrap()
-    detail = f"{cause} Until then, agents need --no-sandbox." if cause else "bubblewrap works"
-    findings.append(Finding("sandbox", not cause, detail, needed=False))
+    hosting = hosting or Hosting()
+    runtime = hosting.runtime_of(load_use_case(location)) if location else hosting.runtime
+    if hosting.sandbox != "docker":
+        cause = sandbox.why_no_bubblewrap()
+        detail = f"{cause} Until then, agents need --no-sandbox." if cause else "bubblewrap works"
+        findings.append(Finding("sandbox", not cause, detail, needed=bool(hosting.sandbox)))
+    if hosting.sandbox == "docker" or runtime == "compose":
+        findings.append(_examine_docker(location if runtime == "compose" else None))
     findings += (Finding(*trial) for trial in try_models())
     return [*findings, *(_examine_use_case(location, setup, bool(git)) if location else ())]
+
+
+def _examine_docker(composed: Location | None) -> Finding:
+    try:
+        engine = Engine.find()
+        used = find_compose(engine) if composed else [engine.program]
+    except BadInput as error:
+        return Finding("docker", False, str(error))
+    if composed and not secrets.missing(use_case := load_use_case(composed)):
+        Project.of(use_case)
+    return Finding("docker", True, " ".join(used))
 
 
 def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator[Finding]:

@@ -6,7 +6,9 @@ from pathlib import Path
 from forge.errors import BadInput, CannotJudge
 from forge.incident.progress import Progress
 from forge.stack import debian, history, programs, sandbox
+from forge.stack.docker.sandbox import Docker
 from forge.stack.environment import Environment
+from forge.stack.hosting import Hosting
 from forge.stack.layout import Layout
 from forge.stack.monitor import check_rules
 from forge.usecase.model import UseCase
@@ -39,11 +41,19 @@ def repair(use_case: UseCase, layout: Layout, progress: Progress) -> None:
 
 
 def choose_sandbox(
-    use_case: UseCase, wanted: bool, progress: Progress, *hidden: Path
+    use_case: UseCase, wanted: bool, progress: Progress, *hidden: Path, kind: str | None = None
 ) -> sandbox.Sandbox:
     if not wanted:
         return sandbox.Unconfined()
+    kind, hidden = (
+        kind or Hosting().sandbox,
+        (use_case.folder, use_case.source, use_case.repository, *hidden),
+    )
+    if kind == "docker":
+        return Docker.prepared(Environment.of(use_case), sandbox.to_hide(*hidden), progress.note)
     if cause := sandbox.why_no_bubblewrap():
+        if kind:
+            raise BadInput(f"--sandbox {kind}: {cause}")
         progress.warn(f"The stack runs unconfined: {cause}")
         return sandbox.Unconfined()
-    return sandbox.bubblewrap(use_case.folder, use_case.source, use_case.repository, *hidden)
+    return sandbox.bubblewrap(*hidden)

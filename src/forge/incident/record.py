@@ -33,7 +33,7 @@ TIMINGS = {
 }
 COPIED_FROM_OPENING = (
     *("run_id", "use_case", "use_case_key", "use_case_hash", "scenario_id"),
-    *("confinement", "forge_version", "machine", "campaign"),
+    *("confinement", "runtime", "forge_version", "machine", "campaign"),
 )
 
 

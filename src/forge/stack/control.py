@@ -15,6 +15,8 @@ from typing import Any, cast
 from forge import home
 from forge.errors import CannotJudge, ForgeError
 from forge.stack import processes
+from forge.stack.docker import belongings
+from forge.stack.docker.project import Project
 from forge.stack.layout import Layout, remove, renew
 from forge.stack.processes import Child, Launch
 from forge.stack.sandbox import Sandbox
@@ -54,9 +56,13 @@ class _Remote:
         return call
 
 
-def start(use_case: UseCase, layout: Layout, sandbox: Sandbox) -> Supervisor:
+def start(
+    use_case: UseCase, layout: Layout, sandbox: Sandbox, project: Project | None = None
+) -> Supervisor:
     """Start the supervisor, which starts the monitor. Its services wait for `restore`."""
     renew(layout.live)
+    if project:
+        project.belongings.write(layout.docker)
     # Not under the home: a socket's path may be about a hundred bytes long.
     address = str(Path(tempfile.mkdtemp(prefix="forge-"), "socket"))
     write_json(layout.supervisor, {"socket": address})
@@ -73,7 +79,7 @@ def start(use_case: UseCase, layout: Layout, sandbox: Sandbox) -> Supervisor:
         )
     assert child.popen.stdin
     with suppress(BrokenPipeError), child.popen.stdin as orders:
-        pickle.dump((use_case, layout, sandbox), orders)
+        pickle.dump((use_case, layout, sandbox, project), orders)
     return cast(Supervisor, _Remote(address))
 
 
@@ -95,6 +101,7 @@ def halt(layout: Layout) -> None:
 
 def discard(layout: Layout) -> None:
     halt(layout)
+    belongings.remove_all(layout.docker)
     if layout.supervisor.exists():
         address = Path(read_json(layout.supervisor)["socket"])
         with suppress(OSError):

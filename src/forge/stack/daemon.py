@@ -40,10 +40,10 @@ def listen(supervisor: Supervisor | ForgeError, listener: socket) -> None:
 
 def main() -> None:
     listener = socket(fileno=int(sys.argv[1]))
-    use_case, layout, sandbox = pickle.load(sys.stdin.buffer)
+    use_case, layout, sandbox, project = pickle.load(sys.stdin.buffer)
     supervisor: Supervisor | ForgeError
     try:
-        supervisor = Supervisor(use_case, layout, sandbox)
+        supervisor = Supervisor(use_case, layout, sandbox, project)
     except ForgeError as error:
         supervisor = error
     threading.Thread(target=listen, args=(supervisor, listener), daemon=True).start()
@@ -52,6 +52,9 @@ def main() -> None:
             supervisor.tend()
         time.sleep(1)
     # Its home was deleted, so no later command could find these processes.
+    if isinstance(supervisor, Supervisor):
+        with suppress(ForgeError):
+            supervisor.close()
     Identity.of(os.getpid(), os.environ[TAG]).stop()
     shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
     os._exit(0)

@@ -30,8 +30,9 @@ def unpack(packages: Sequence[str], folder: Path) -> None:
             options += ["-o", f"Dir::State::Lists={downloads / 'lists'}"]
             _apt([*options, "update"], downloads)
             _succeed(_apt([*options, "download", packages[0]], downloads))
-        for package in packages[1:]:
-            _apt([*options, "download", package], downloads)
+        if packages[1:] and _apt([*options, "download", *packages[1:]], downloads).returncode:
+            for package in packages[1:]:
+                _apt([*options, "download", package], downloads)
         for archive in downloads.glob("*.deb"):
             _succeed(_run(["dpkg-deb", "--extract", str(archive), str(folder)], downloads))
     for binary in folder.glob("usr/bin/prometheus-alertmanager"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.stack.addresses import Addresses
+from forge.stack.docker.project import Project
 from forge.stack.environment import Environment
 from forge.stack.processes import Launch
 from forge.stack.sandbox import APP, DATA, VENV, Cell, Mount, Sandbox, Unconfined
@@ -33,6 +34,16 @@ class Launcher:
     environment: Environment
     addresses: Addresses
     furniture: Furniture = field(default_factory=Furniture)
+    # Where the services run in containers. A responder's own shell never does.
+    project: Project | None = None
+
+    @property
+    def runtime(self) -> str:
+        return "compose" if self.project else "processes"
+
+    @property
+    def in_containers(self) -> bool:
+        return bool(self.project) or self.sandbox.name == "docker"
 
     @property
     def secrets(self) -> Secrets:

@@ -34,6 +34,11 @@ class Layout:
         return self.folder / "claim"
 
     @property
+    def docker(self) -> Path:
+        """Which Docker holds things of this stack. It stays until they are gone."""
+        return self.folder / "docker"
+
+    @property
     def drill(self) -> Path:
         return self.folder / "state.json"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from forge.stack.bridge import NO_SANDBOX
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
+from forge.stack.ports import is_open
 from forge.stack.processes import Launch
 from forge.stack.runtime import Release
 from forge.stack.sandbox import Cell
@@ -32,8 +33,12 @@ class Copy:
         return self.launcher.launch(self.command, cell, self.data, self.name)
 
     def beside(self, command: Sequence[str]) -> Launch:
-        cell = replace(self.cell, reaches=[*self.cell.reaches, *self._own_ports])
+        # A bridged port always accepts, which a check that only connects would take for ready.
+        cell = replace(self.cell, reaches=[*self.cell.reaches, *filter(is_open, self._own_ports)])
         return self.launcher.launch(command, cell, self.data, self.name)
+
+    def may_listen(self) -> bool:
+        return True
 
     def checks(self) -> Sequence[Sequence[str]]:
         return ()

@@ -38,5 +38,10 @@ class Ports:
         raise CannotJudge(f"No loopback port is free from {CHOICES.start} to {CHOICES.stop}.")
 
 
+def is_open(port: int) -> bool:
+    with socket.socket() as trial:
+        return trial.connect_ex((LOOPBACK, port)) == 0
+
+
 def url(port: int) -> str:
     return f"http://{LOOPBACK}:{port}"

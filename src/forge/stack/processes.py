@@ -13,18 +13,21 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from forge.stack.docker.engine import Container
 from forge.stack.masking import copy_masked
 
 TAG = "INVOCATION_ID"
 CHECK_SECONDS = 0.2
 GRACE_SECONDS = 2.0
 KILL_WAIT_SECONDS = 10.0
+# For the end of a stopped container's output to reach its log.
+LAST_WORDS_SECONDS = 0.2
 # Responders' code yields the CPU to the monitor and the load, so burning it cannot blind them.
 NICENESS = 10
 NICE = shutil.which("nice", path=os.defpath) or "nice"
@@ -37,6 +40,7 @@ class Launch:
     cwd: Path
     # What must not reach its log.
     secrets: Sequence[str] = field(default=(), repr=False)
+    container: Container | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Identity:
     pid: int
     started: float
     tag: str = ""
+    container: Container | None = None
 
     @classmethod
     def of(cls, pid: int, tag: str = "") -> "Identity":
@@ -75,6 +80,10 @@ class Identity:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Hold the whole family still, so that its files can be read in one consistent state."""
+        if self.container:
+            with self.container.paused():
+                yield
+            return
         held: set[psutil.Process] = set()
         try:
             while running := set(self.family()) - held:
@@ -87,7 +96,10 @@ class Identity:
 
     def stop(self, grace: float = 0) -> None:
         family = self.family()
-        if grace:
+        if grace and self.container:
+            self.container.ask_to_stop(grace)
+            _wait(family, LAST_WORDS_SECONDS)
+        elif grace:
             # bwrap would take the whole sandbox down at once, leaving no time to shut down.
             _signal([member for member in family if not _is_bwrap(member)], signal.SIGTERM)
             _wait(family, grace)
@@ -97,6 +109,8 @@ class Identity:
             _signal(family, signal.SIGKILL)
             _wait(family, 1)
             family = [*filter(_alive, family), *self.family()]
+        if self.container:
+            self.container.remove()
 
 
 class Child:
@@ -115,7 +129,8 @@ class Child:
         self.popen: subprocess.Popen[bytes] = subprocess.Popen(
             argv, env=env, cwd=launch.cwd, **options
         )
-        self.identity = Identity.of(self.popen.pid, tag)
+        self.identity = replace(Identity.of(self.popen.pid, tag), container=launch.container)
+        self._limited = bool(launch.container and launch.container.limited)
         with suppress(OSError):
             self._entry.write_text(json.dumps(asdict(self.identity)))
 
@@ -156,6 +171,10 @@ class Child:
             self.stop()
 
     def over_memory(self, limit_mb: float) -> str | None:
+        if container := self.identity.container:
+            # The kernel holds a container to its limit, once it has one.
+            self._limited = self._limited or container.limit_memory(limit_mb)
+            return None
         over = self.identity.memory_mb() > limit_mb
         return f"used over its limit of {limit_mb:g} MB of memory" if over else None
 
@@ -173,7 +192,9 @@ def stop_all(registry: Path) -> None:
     for _ in range(2):
         for entry in registry.glob("*.json"):
             try:
-                identity = Identity(**json.loads(entry.read_text()))
+                written = json.loads(entry.read_text())
+                container = written.get("container") and Container.read(written["container"])
+                identity = Identity(**written | {"container": container})
             except (OSError, ValueError):
                 identity = Identity(os.getpid(), 0, entry.stem)
             identity.stop()

@@ -10,8 +10,6 @@ from forge.stack.processes import Launch
 from forge.stack.repository import Repository
 from forge.usecase.schema import Service
 
-RUNTIMES = ("processes", "compose")
-
 
 class WillNotStart(BadInput):
     """A service's own failure: its author's to mend before a run, a responder's during one."""
@@ -36,6 +34,9 @@ class Instance(Protocol):
 
     def beside(self, command: Sequence[str]) -> Launch:
         """A command to run while the service does."""
+
+    def may_listen(self) -> bool:
+        """False where its port is known to be closed, whatever a forwarded one accepts."""
 
     def checks(self) -> Sequence[Sequence[str]]:
         """Commands that must pass for it to be ready, beyond stack.toml's `ready`."""

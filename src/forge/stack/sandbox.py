@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -104,7 +104,7 @@ class Unconfined(_OnThisMachine):
         return str(mount.host)
 
     def launch(self, cell: Cell, argv: Sequence[str]) -> Launch:
-        return Launch(argv, _env(self, cell, os.environ.get("PATH", SYSTEM_PATH)), cell.folder)
+        return Launch(argv, cell_env(self, cell, os.environ.get("PATH", SYSTEM_PATH)), cell.folder)
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Bubblewrap(_OnThisMachine):
             "reaches": list(cell.reaches),
             "terminal": cell.terminal,
         }
-        env = _env(self, cell, SYSTEM_PATH)
+        env = cell_env(self, cell, SYSTEM_PATH)
         bridge = [str(PYTHON), "-I", "-S", str(SCRIPTS / "bridge.py"), json.dumps(plan)]
         return Launch(bridge, env, cell.scratch)
 
@@ -162,24 +162,23 @@ class Bubblewrap(_OnThisMachine):
             (it.inside, ["--bind" if it.writable else "--ro-bind", str(it.host), it.inside])
             for it in mounts
         ]
-        steps += self._masks([Mount.in_place(Path("/usr")), *mounts])
+        for secret, inside in covered(self.hidden, [Mount.in_place(Path("/usr")), *mounts]):
+            blank = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
+            steps.append((inside, [*blank, inside]))
         # Parents first, or a later mount would cover an earlier one.
         steps.sort(key=lambda step: len(Path(step[0]).parts))
         return [*(flag for _, flags in steps for flag in flags), "--remount-ro", "/"]
 
-    def _masks(self, mounts: Sequence[Mount]) -> list[tuple[str, list[str]]]:
-        """Blank out what must stay hidden, wherever it lies within something that is mounted."""
-        masks = []
-        for mount in mounts:
-            for secret in self.hidden:
-                if secret.exists() and secret.is_relative_to(host := mount.host.resolve()):
-                    inside = str(mount.inside / secret.relative_to(host))
-                    blank = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
-                    masks.append((inside, [*blank, inside]))
-        return masks
+
+def covered(hidden: Sequence[Path], mounts: Sequence[Mount]) -> Iterator[tuple[Path, str]]:
+    """What must stay hidden and lies within something that is mounted, with its path inside."""
+    for mount in mounts:
+        for secret in hidden:
+            if secret.exists() and secret.is_relative_to(host := mount.host.resolve()):
+                yield secret, str(mount.inside / secret.relative_to(host))
 
 
-def _env(sandbox: Sandbox, cell: Cell, system_path: str) -> dict[str, str]:
+def cell_env(sandbox: Sandbox, cell: Cell, system_path: str) -> dict[str, str]:
     tmp, own_home, _ = map(sandbox.seen, cell.own_mounts())
     return {
         "PATH": ":".join([*cell.path, system_path]),
@@ -191,20 +190,24 @@ def _env(sandbox: Sandbox, cell: Cell, system_path: str) -> dict[str, str]:
     }
 
 
-def bubblewrap(*hidden: Path) -> Bubblewrap:
+def to_hide(*hidden: Path) -> tuple[Path, ...]:
     own = [home.runs(), home.state(), *(home.home() / it for it in LEARNED)]
     # A repository around a use case holds its solutions too.
     histories = [folder / ".git" for path in (*hidden, BUNDLED) for folder in path.parents]
     secrets = (
         it.resolve() for it in (*hidden, *own, PACKAGE, BUNDLED, *filter(Path.exists, histories))
     )
-    return Bubblewrap(programs.BUBBLEWRAP.require(), tuple(dict.fromkeys(secrets)))
+    return tuple(dict.fromkeys(secrets))
+
+
+def bubblewrap(*hidden: Path) -> Bubblewrap:
+    return Bubblewrap(programs.BUBBLEWRAP.require(), to_hide(*hidden))
 
 
 def why_no_bubblewrap() -> str | None:
     """None where bubblewrap works; otherwise the cause and the remedy."""
     if sys.platform != "linux":
-        return "bubblewrap exists only on Linux."
+        return "bubblewrap exists only on Linux. Give --sandbox docker."
     if not (program := programs.BUBBLEWRAP.find()):
         return "bubblewrap is not installed. Run `forge setup <use-case>`, or install it yourself."
     done = subprocess.run(
@@ -215,5 +218,5 @@ def why_no_bubblewrap() -> str | None:
     return (
         f"bubblewrap cannot run here ({done.stderr.strip()}). Allow unprivileged user namespaces: "
         "on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in a container, "
-        "start it with unconfined seccomp, AppArmor and system paths."
+        "start it with unconfined seccomp, AppArmor and system paths. Or give --sandbox docker."
     )

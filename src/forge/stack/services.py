@@ -159,7 +159,8 @@ class Services:
         """What is not ready yet, if anything."""
         try:
             if ready == TCP:
-                return _hangs_up(self._ports[name])
+                may_listen = self._running[name][1].may_listen()
+                return _hangs_up(self._ports[name]) if may_listen else "nothing listens"
             if isinstance(ready, str):
                 status = http.request(self._ports[name], ready).status
                 return None if 200 <= status < 300 else f"status {status}"

@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from forge.errors import CannotJudge
 from forge.stack import logs, views
 from forge.stack.addresses import Addresses
+from forge.stack.docker.project import Project
 from forge.stack.edge import Edge
 from forge.stack.environment import Environment
 from forge.stack.hosting import runtime_for
@@ -60,14 +61,17 @@ def exclusive(
 
 
 class Supervisor:
-    def __init__(self, use_case: UseCase, layout: Layout, sandbox: Sandbox) -> None:
+    def __init__(
+        self, use_case: UseCase, layout: Layout, sandbox: Sandbox, project: Project | None
+    ) -> None:
         self.turn = threading.Lock()
         self.give_up = threading.Event()
         self._use_case = use_case
         self._layout = layout
         self._ports = Ports()
         self._addresses = at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
-        self._launcher = Launcher(sandbox, Environment.of(use_case), at, Furniture.of(use_case))
+        environment, furniture = Environment.of(use_case), Furniture.of(use_case)
+        self._launcher = Launcher(sandbox, environment, at, furniture, project)
         scrapes = at.scrapes(use_case.spec)
         ports = at.prometheus, at.alertmanager
         self._monitor = Monitor(use_case, layout, ports, scrapes, url(at.webhook))
@@ -190,6 +194,11 @@ class Supervisor:
     @exclusive
     def stop_recording(self) -> None:
         self._stop_recording()
+
+    @exclusive
+    def close(self) -> None:
+        self._services.stop(self._runtime.services, grace=0)
+        self._runtime.close()
 
     def tend(self) -> None:
         """Called every second: no load runs, and nothing grows without bound, unwatched."""

@@ -120,7 +120,11 @@ def _check_service(file: Path, spec: StackFile, name: str, service: Service) -> 
     for other in service.depends_on:
         require_known(f"{where}.depends_on", "service", other, spec.services)
     placeholders.check(where, service.texts, _known(spec, own=True))
-    if spec.compose and not service.port:
+    texts = chain(spec.ci.texts, *(other.texts for other in spec.services.values()))
+    named = not placeholders.used(texts).isdisjoint((f"port:{name}", f"url:{name}"))
+    own = "port" in placeholders.used(service.texts) or isinstance(service.ready, str)
+    called = named or own or service.metrics or name == spec.load.service
+    if spec.compose and called and not service.port:
         raise BadInput(f"{where}.port is missing. Give the port that its container listens on.")
     if service.port and not spec.compose:
         raise BadInput(

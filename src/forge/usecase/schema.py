@@ -80,7 +80,6 @@ class Service(Table):
 class Compose(Table):
     file: str = key("The Compose file. Forge always reads this one, never a responder's.")
     env: Environment = key("Values for the file's ${VARIABLES}.", {})
-    data_volume: str | None = key("The file's volume that is {data}.", None)
 
 
 class Ci(Table):

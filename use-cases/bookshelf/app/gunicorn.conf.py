@@ -7,7 +7,7 @@ os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="metrics-")
 from prometheus_client import CollectorRegistry, ProcessCollector, multiprocess, start_http_server
 
 wsgi_app = "bookshelf.web:app"
-bind = f"127.0.0.1:{os.environ.get('PORT', '8000')}"
+bind = f"{os.environ.get('HOST', '127.0.0.1')}:{os.environ.get('PORT', '8000')}"
 workers = 1
 threads = 16
 worker_connections = 100
@@ -21,7 +21,7 @@ def when_ready(master: Any) -> None:
     registry = CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)
     ProcessCollector(pid=lambda: max(master.WORKERS, default=master.pid), registry=registry)
-    start_http_server(int(os.environ.get("METRICS_PORT", "8001")), "127.0.0.1", registry)
+    start_http_server(int(os.environ.get("METRICS_PORT", "8001")), bind.split(":")[0], registry)
 
 
 def post_fork(master: Any, worker: Any) -> None:

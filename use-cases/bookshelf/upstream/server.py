@@ -145,4 +145,5 @@ if __name__ == "__main__":
     )
     threading.Thread(target=import_feed, daemon=True).start()
     ThreadingHTTPServer.request_queue_size = 256
-    ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+    address = os.environ.get("HOST", "127.0.0.1"), int(os.environ["PORT"])
+    ThreadingHTTPServer(address, Handler).serve_forever()

@@ -1,0 +1,227 @@
+"""What both runtimes must do, on one small stack: a web service and the store behind it."""
+
+import json
+import os
+import threading
+from dataclasses import replace
+
+import pytest
+
+from forge.errors import CannotJudge
+from forge.incident.ci import Ci
+from forge.stack import history, http, processes, sandbox
+from forge.stack.addresses import Addresses
+from forge.stack.docker.project import Project
+from forge.stack.environment import Environment
+from forge.stack.hosting import runtime_for
+from forge.stack.launcher import Furniture, Launcher
+from forge.stack.layout import Layout
+from forge.stack.ports import Ports
+from forge.stack.repository import Repository
+from forge.stack.services import Release, Services, WillNotStart
+from forge.usecase.loading import load_use_case
+
+SECRET = "pa$$word-${HOME}-é"
+STACK = """
+[workspace]
+source = "app"
+protected = ["tests"]
+
+[services.web]
+depends_on = ["store"]
+prepare = [["sh", "-c", 'echo prepared >> "$0/steps"', "{data}"]]
+command = ["{python}", "server.py"]
+env = { ADDRESS = "{host}:{port}", DATA = "{data}", STORE = "{url:store}", KEY = "{env:KEY}" }
+ready = ["{python}", "-c", "import socket; socket.create_connection(('localhost', {port}))"]
+ready_timeout_seconds = 20
+port = 8000
+
+[services.store]
+third_party = true
+source = "store"
+init = [["sh", "-c", 'echo init >> "$0/steps"', "{data}"]]
+command = ["{python}", "server.py"]
+env = { ADDRESS = "{host}:{port}", DATA = "{data}" }
+ready = "tcp"
+seed = [["{python}", "-c", "import urllib.request as u; u.urlopen('{url:store}/add/seed')"]]
+port = 9000
+
+[compose]
+file = "compose.yml"
+env = { BASE = "@BASE@" }
+
+[ci]
+services = ["store"]
+commands = [["{python}", "tests/check.py", "{url:store}"]]
+
+[load]
+service = "web"
+journey = "load.py"
+rate = 1
+slo_seconds = 1
+
+[monitor]
+rules = ["rules.yml"]
+"""
+SERVER = """
+import json, os, sys, urllib.request
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+steps, started = Path(os.environ["DATA"], "steps"), os.urandom(8).hex()
+store = os.environ.get("STORE")
+print("key", os.environ.get("KEY"), flush=True)
+if store:
+    urllib.request.urlopen(store)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path.startswith("/add/"):
+            steps.write_text(steps.read_text() + self.path[5:] + "\\n")
+        self.send_response(200)
+        self.end_headers()
+        seen = {"steps": steps.read_text().split(), "started": started, "env": dict(os.environ)}
+        self.wfile.write(json.dumps(seen | {"version": Path("version").read_text()}).encode())
+
+
+host, port = os.environ["ADDRESS"].split(":")
+HTTPServer((host, int(port)), Handler).serve_forever()
+"""
+CHECK = """
+import json, sys, urllib.request
+assert json.load(urllib.request.urlopen(sys.argv[1] + "/add/ci"))["steps"] == ["init", "seed", "ci"]
+assert open("version").read() != "red", "the version is red"
+"""
+FILES = {
+    "app/server.py": SERVER,
+    "app/version": "1",
+    "app/tests/check.py": CHECK,
+    "app/.dockerignore": "tests\n",
+    "store/server.py": SERVER,
+    "store/version": "store",
+    "Dockerfile": 'ARG BASE\nFROM $BASE\nWORKDIR /code\nCMD ["python3", "server.py"]\nCOPY . .\n',
+    "compose.yml": """
+services:
+  web: {build: {context: app, dockerfile: ../Dockerfile, args: [BASE]}}
+  store: {build: {context: store, dockerfile: ../Dockerfile, args: [BASE]}}
+""",
+    "load.py": "",
+    "rules.yml": "",
+}
+
+
+class Stack:
+    def __init__(self, use_case, layout, launcher):
+        self.use_case, self.layout, self.launcher = use_case, layout, launcher
+        self.repository = Repository(layout.origin)
+        self.healthy = Release(self.repository, self.repository.resolve())
+        self.runtime = runtime_for(use_case.spec, layout, launcher)
+        ports, places = launcher.addresses.services, (layout.processes, layout.logs)
+        self.services = Services(self.runtime, ports, *places, threading.Event())
+
+    def start(self, release=None, names=("web", "store"), between=lambda: None):
+        self.services.stop(names)
+        between()
+        self.services.start(self.services.build(names, release or self.healthy))
+
+    def ask(self, name, path="/"):
+        return json.loads(http.request(self.launcher.addresses.services[name], path).body)
+
+    def changed(self, files):
+        edits = {name: text.encode() for name, text in files.items()}
+        tree = self.repository.with_files(self.healthy.commit, edits)
+        return Release(self.repository, self.repository.commit(tree, None, "A change"))
+
+    def ci(self, release, spec=None):
+        places = self.layout.run / "ci", self.layout.processes
+        gate = Ci(spec or self.use_case.spec, self.launcher, self.repository, *places)
+        return gate.run(release.commit, self.layout.live / "ci.log")
+
+
+@pytest.fixture(
+    scope="module", params=["processes", pytest.param("compose", marks=pytest.mark.containers)]
+)
+def stack(request, tmp_path_factory, installed):
+    folder, composed = tmp_path_factory.mktemp("runtime"), request.param == "compose"
+    base = request.getfixturevalue("docker_daemon") if composed else ""
+    for name, text in (FILES | {"stack.toml": STACK.replace("@BASE@", base)}).items():
+        (folder / "case" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "case" / name).write_text(text)
+    with pytest.MonkeyPatch.context() as patch, Ports() as ports:
+        patch.setenv("FORGE_HOME", str(folder / "home"))
+        patch.setenv("KEY", SECRET)
+        use_case = load_use_case(str(folder / "case"))
+        layout, environment = Layout.of(use_case.location), Environment.of(use_case)
+        history.build_origin(use_case, layout.origin)
+        environment.build(print)
+        at, project = Addresses.allocate(use_case.spec, ports), composed and Project.of(use_case)
+        walls = sandbox.bubblewrap(use_case.folder)
+        launcher = Launcher(walls, environment, at, Furniture.of(use_case), project or None)
+        made = Stack(use_case, layout, launcher)
+        try:
+            made.start(between=made.services.renew_data)
+            yield made
+        finally:
+            processes.stop_all(layout.processes)
+            made.runtime.close()
+
+
+def test_new_data_is_initialised_and_seeded_and_each_service_has_its_own(stack):
+    assert stack.ask("store")["steps"] == ["init", "seed"]
+    assert stack.ask("web")["steps"] == ["prepared"]
+    assert stack.services.dead() == []
+
+
+def test_a_secret_arrives_whole_and_is_masked_in_the_log(stack):
+    env = stack.ask("web")["env"]
+    assert env["KEY"] == SECRET
+    assert "FORGE_HOME" not in env and "FORGE_HOME" in os.environ
+    assert "key [secret]\n" in (stack.layout.logs / "web.log").read_text()
+
+
+def test_ci_has_a_store_of_its_own_and_gives_a_red_test_s_output(stack):
+    assert stack.ci(stack.healthy).ok
+    red = stack.ci(stack.changed({"version": "red"}))
+    assert not red.ok and "the version is red" in red.output
+    assert stack.ask("store")["steps"] == ["init", "seed"]
+
+
+def test_a_missing_program_is_no_fault_of_the_change(stack):
+    ci = stack.use_case.spec.ci.model_copy(
+        update={"commands": [["no-such-runner"]], "services": []}
+    )
+    with pytest.raises(CannotJudge, match="no-such-runner"):
+        stack.ci(stack.healthy, stack.use_case.spec.model_copy(update={"ci": ci}))
+
+
+def test_a_deploy_swaps_one_service_and_a_roll_back_undoes_code_and_data(stack):
+    store = stack.ask("store", "/add/before")
+    stack.services.save_data()
+    stack.start(replace(stack.changed({"version": "2"}), env={"web": {"MODE": "{port}"}}), ["web"])
+    web = stack.ask("web")
+    assert (web["version"], web["steps"]) == ("2", ["prepared", "prepared"])
+    assert web["env"]["ADDRESS"].endswith(":" + web["env"]["MODE"])
+    assert stack.ask("store", "/add/after")["started"] == store["started"]
+    stack.ask("web", "/add/after")
+
+    stack.start(between=stack.runtime.load_data)
+    web = stack.ask("web")
+    assert (web["version"], web["steps"]) == ("1", ["prepared", "prepared"])
+    assert stack.ask("store")["steps"] == ["init", "seed", "before"]
+
+
+def test_a_service_that_exits_is_named_with_its_log_and_counts_as_dead(stack):
+    with pytest.raises(WillNotStart, match=r"(?s)web did not start: it exited with code 3.*broken"):
+        stack.start(stack.changed({"server.py": "print('broken'); raise SystemExit(3)"}), ["web"])
+    assert stack.services.dead() == ["web"]
+
+
+def test_the_next_run_has_new_data_and_stopping_closes_the_ports(stack):
+    stack.start(between=stack.services.renew_data)
+    assert stack.ask("store")["steps"] == ["init", "seed"]
+    assert stack.ask("web")["steps"] == ["prepared"]
+    stack.services.stop(["web", "store"])
+    for name in ("web", "store"):
+        with pytest.raises(ConnectionRefusedError):
+            stack.ask(name)
