@@ -1,11 +1,13 @@
 """The executor for an existing Ray cluster: an actor for each warm stack."""
 
 import os
+import signal
 import socket
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,6 +26,7 @@ CONNECT_SECONDS = 10
 CLOSE_SECONDS = 15
 # A new node may have to fetch Prometheus and build the use case's environment.
 NO_WORKER_SECONDS = 15 * 60
+QUIET_SECONDS = 60
 MOST_LOST_STARTS = 10
 POLL_SECONDS = 0.2
 
@@ -46,16 +49,20 @@ def connect(
         import ray
     except ImportError:
         raise BadInput("--ray needs Ray. Install Forge with its `ray` extra.") from None
-    try:
-        ray.init(address, log_to_driver=False, logging_level="error")
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        raise CannotJudge(f"Cannot join the Ray cluster at {address}: {error}") from None
-    cluster = Cluster(ray, campaign, folder, progress, jobs)
-    try:
-        yield cluster
-    finally:
-        cluster.close()
-        ray.shutdown()
+    # Ray prints pages about a lost node on standard output, which is the report's alone.
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        try:
+            ray.init(address, log_to_driver=False, logging_level="error")
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise CannotJudge(f"Cannot join the Ray cluster at {address}: {error}") from None
+        # Ray's own handler would exit with 15, and say nothing of how to go on.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        cluster = Cluster(ray, campaign, folder, progress, jobs)
+        try:
+            yield cluster
+        finally:
+            cluster.close()
+            ray.shutdown()
 
 
 def _require_listener(address: str) -> None:
@@ -93,7 +100,7 @@ class Cluster:
         self._jobs = jobs
         self._workers: list[Worker] = []
         self._lost_starts = 0
-        self._last_had_worker = time.monotonic()
+        self._last_had_worker, self._warned = time.monotonic(), False
 
     def prepare(self, responders: Sequence[str], runs: int) -> int:
         self._require_same_forge()
@@ -148,13 +155,7 @@ class Cluster:
 
     def _collect(self) -> Record | None:
         """Wait a moment for a worker to end what it is doing."""
-        if any(it.planned or not it.call for it in self._workers):
-            self._last_had_worker = time.monotonic()
-        elif time.monotonic() - self._last_had_worker > NO_WORKER_SECONDS:
-            raise CannotJudge(
-                f"The cluster has had no worker for {NO_WORKER_SECONDS // 60} minutes. Each needs "
-                "a free CPU. The same command goes on from here."
-            )
+        self._require_a_worker()
         busy = {worker.call: worker for worker in self._workers if worker.call}
         ready, _ = self._ray.wait(list(busy), timeout=POLL_SECONDS)
         if not ready:
@@ -169,6 +170,17 @@ class Cluster:
                 raise cause from None
             return self._replace(worker, planned, cause)
         return planned and self._bring_home(planned, ended)
+
+    def _require_a_worker(self) -> None:
+        if any(it.planned or not it.call for it in self._workers):
+            self._last_had_worker, self._warned = time.monotonic(), False
+        waited = time.monotonic() - self._last_had_worker
+        lack = f"No worker has been ready for {waited:.0f} s. Each needs a free CPU."
+        if waited > NO_WORKER_SECONDS:
+            raise CannotJudge(f"{lack} The same command goes on from here.")
+        if waited > QUIET_SECONDS and not self._warned:
+            self._progress.warn(f"{lack} Still waiting.")
+            self._warned = True
 
     def _bring_home(self, planned: Planned, ended: Ended) -> Record:
         self._folder.receive(ended.run_id, ended.files)

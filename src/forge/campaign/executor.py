@@ -11,7 +11,7 @@ from forge.agents.choice import Choice
 from forge.campaign import parcel, preflight
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.parcel import Parcel
-from forge.campaign.schedule import Planned, Schedule
+from forge.campaign.schedule import JUDGED, Planned, Schedule
 from forge.campaign.spec import Campaign
 from forge.campaign.workers import default_jobs, one_run, spread
 from forge.incident import closing
@@ -40,7 +40,9 @@ def carry_out(
     with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
         parcel.unpack(skills, folder := Path(scratch, "skills"))
         scenario = drill.use_case.scenario(planned.scenario)
-        return one_run(drill, scenario, choice, Memory(SkillRegistry(folder))), parcel.pack(folder)
+        record = one_run(drill, scenario, choice, Memory(SkillRegistry(folder)))
+        # A run that will be tried again must not help or harm its next try.
+        return record, parcel.pack(folder) if record["verdict"] in JUDGED else skills
 
 
 def close_leftovers(campaign: Campaign, progress: Progress) -> None:

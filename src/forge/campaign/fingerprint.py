@@ -69,7 +69,7 @@ def _secrets(spec: ResponderSpec) -> list[str]:
 
 def _content(root: Path, left_out: Collection[Path]) -> str:
     found = {}
-    for path in files(root, left_out):
+    for path in filter(Path.is_file, files(root, left_out)):
         with path.open("rb") as file:
             found[str(path.relative_to(root))] = hashlib.file_digest(file, "sha256").hexdigest()
     return _digest(found)

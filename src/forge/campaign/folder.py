@@ -12,6 +12,7 @@ from forge.campaign import parcel
 from forge.campaign.fingerprint import describe, fingerprint
 from forge.campaign.spec import Campaign, about
 from forge.errors import BadInput
+from forge.incident.closing import KILLED
 from forge.incident.record import Record, Run
 from forge.remediation import SkillRegistry
 from forge.stack.layout import remove
@@ -107,6 +108,13 @@ class CampaignFolder:
         remove(aside)
         parcel.unpack(files, aside)
         aside.rename(self.runs / Path(run_id).name)
+
+    def close_open_runs(self) -> None:
+        """Those of a killed campaign whose stacks are under another home, or gone."""
+        for run in self.all_runs():
+            if not run.record_path.exists() and run.timeline.path.exists():
+                run.timeline.append("cut_short", verdict=KILLED[0], reason=KILLED[1])
+                run.write_record()
 
     def list_runs(self) -> None:
         """Write down which runs there are, so that `verify` misses one that is taken away."""

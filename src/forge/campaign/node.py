@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,14 +16,18 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.parcel import Parcel
 from forge.campaign.schedule import Planned
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
-from forge.errors import BadInput
 from forge.incident.drill import Drill
 from forge.incident.progress import Progress
 from forge.model.settings import VARIABLES
+from forge.stack import history
 from forge.stack.layout import remove
+from forge.stack.repository import Repository
 from forge.usecase.loading import load_use_case
+from forge.usecase.model import UseCase
+from forge.usecase.placeholders import variables
 
 ROOT = Path("/")
+HOSTING = ("FORGE_RUNTIME", "FORGE_SANDBOX")
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,14 @@ class Kit:
     @classmethod
     def of(cls, campaign: Campaign, folder: CampaignFolder, names: Sequence[str]) -> "Kit":
         use_case, base = campaign.use_case, campaign.base
-        spec = use_case.spec
-        named = [spec.workspace.source, *spec.monitor.rules]
-        named += [service.source for service in spec.services.values() if service.source]
-        named += [spec.load.journey, *(it.load.journey for it in use_case.scenarios.values())]
-        roots = [use_case.folder, *(resolve(use_case.folder, name) for name in named)]
+        roots = _parts(use_case)
         responders, env = {}, {name: _variables(campaign, name) for name in names}
         for name in names:
             responders[name] = responder = _with_own_patch(campaign.spec.responders[name], base)
-            written = [responder.patch or "", *responder.mount, *responder.own_files(base)]
-            roots += [resolve(base, it) for it in written if it and not it.startswith(("/", "~"))]
+            written = [responder.patch, *responder.mount, *responder.own_files(base)]
+            roots += _relative(base, written)
         records = {scenario.folder / "records" for scenario in use_case.scenarios.values()}
-        files = parcel.pack(ROOT, roots, folder.outputs() | records)
+        files = parcel.pack(ROOT, roots, folder.outputs() | records | _not_deployed(use_case))
         about = use_case.folder, use_case.hash, base, campaign.scenarios
         return cls(files, *about, responders, campaign.confined, env)
 
@@ -86,13 +86,11 @@ class Node:
         kit = self._kit
         parcel.unpack(kit.files, self._top)
         use_case = load_use_case(str(self._top / kit.use_case.relative_to(ROOT)))
-        if use_case.hash != kit.use_case_hash:
-            raise BadInput(
-                f"{kit.use_case} is not the same once it is copied to a worker. Write its paths "
-                "relative to it, and link no folder into it."
-            )
+        # This copy lacks what git does not track, and is the same use case all the same.
+        vars(use_case)["hash"] = kit.use_case_hash
         base = self._top / kit.base.relative_to(ROOT)
         self._choices = {name: it.choice(base) for name, it in kit.responders.items()}
+        self._set_variables(next(iter(self._choices)))
         self._drill = self._held.enter_context(Drill.claim(use_case, Progress()))
         for name, choice in self._choices.items():
             self._set_variables(name)
@@ -121,6 +119,34 @@ class Node:
         os.environ.update(self._kit.env[responder])
 
 
+def _parts(use_case: UseCase) -> list[Path]:
+    """Its folder, and what it names by a relative path. The rest must be on the worker."""
+    spec = use_case.spec
+    named = [spec.workspace.source, *spec.workspace.programs, *spec.workspace.vendored]
+    named += [
+        spec.load.journey,
+        *spec.monitor.rules,
+        *([spec.compose.file] if spec.compose else []),
+    ]
+    named += [service.source for service in spec.services.values() if service.source]
+    journeys = [resolve(ROOT, scenario.load.journey) for scenario in use_case.scenarios.values()]
+    return [use_case.folder, *journeys, *_relative(use_case.folder, named)]
+
+
+def _relative(base: Path, written: Iterable[str | None]) -> list[Path]:
+    return [resolve(base, it) for it in written if it and not it.startswith(("/", "~"))]
+
+
+def _not_deployed(use_case: UseCase) -> set[Path]:
+    """Files in the source that no workspace gets, such as a developer's .env."""
+    source = use_case.source
+    with tempfile.TemporaryDirectory() as scratch:
+        repository = Repository.create(Path(scratch, "git"))
+        names = history.source_files(source, repository, source.is_relative_to(use_case.folder))
+    deployed = {source / os.fsdecode(name) for name in names}
+    return set(parcel.files(source, {it.resolve() for it in use_case.vendored})) - deployed
+
+
 def _with_own_patch(responder: ResponderSpec, base: Path) -> ResponderSpec:
     """A patch always travels, however it is named."""
     if not responder.patch or not (path := resolve(base, responder.patch)).is_file():
@@ -129,7 +155,7 @@ def _with_own_patch(responder: ResponderSpec, base: Path) -> ResponderSpec:
 
 
 def _variables(campaign: Campaign, name: str) -> dict[str, str]:
-    passed = campaign.choices[name].pass_env
+    passed = [*campaign.choices[name].pass_env, *variables(campaign.use_case.texts), *HOSTING]
     found = {key: os.environ[key] for key in passed if key in os.environ}
     if model := model_of(campaign, name):
         settings = {key: getattr(model, key, None) for key in VARIABLES}

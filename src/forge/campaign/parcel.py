@@ -9,10 +9,12 @@ from forge.usecase.model import NOT_SOURCE
 
 # relative path -> (mode, content)
 Parcel = dict[str, tuple[int, bytes]]
+LINK = -1
 MOST_BYTES = 512 << 20
 
 
 def files(root: Path, left_out: Collection[Path] = ()) -> Iterator[Path]:
+    """Links are among them, and are not followed."""
     if root.is_file():
         yield root
     for folder, folders, names in os.walk(root):
@@ -21,16 +23,26 @@ def files(root: Path, left_out: Collection[Path] = ()) -> Iterator[Path]:
             sorted(it for it in listed if it not in NOT_SOURCE and here / it not in left_out)
             for listed in (folders, names)
         )
-        yield from (path for name in names if (path := Path(folder, name)).is_file())
+        paths = (Path(folder, name) for name in (*names, *folders))
+        yield from (path for path in paths if path.is_file() or path.is_symlink())
 
 
 def pack(top: Path, roots: Iterable[Path] = (), left_out: Collection[Path] = ()) -> Parcel:
-    """The files in `roots`, or else all in `top`, named from `top`."""
+    """The files in `roots`, or else all in `top`, named from `top`.
+
+    A link within its root stays a link, and one that leads out is taken as the file it names.
+    """
     parcel: Parcel = {}
     size = 0
     for root in list(roots) or [top]:
         for path in files(root, left_out):
-            if (name := str(path.relative_to(top))) in parcel:
+            name = str(path.relative_to(top))
+            if path != root and path.is_symlink() and path.resolve().is_relative_to(root.resolve()):
+                parcel[name] = (
+                    LINK,
+                    os.fsencode(os.path.relpath(path.resolve(), path.parent.resolve())),
+                )
+            if name in parcel or not path.is_file():
                 continue
             if (size := size + path.stat().st_size) > MOST_BYTES:
                 raise BadInput(
@@ -47,5 +59,8 @@ def unpack(parcel: Parcel, top: Path) -> None:
         if not (path := top / name).resolve().is_relative_to(top.resolve()):
             raise CannotJudge(f"A worker sent the file {name}, which lies outside {top}.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        path.chmod(mode)
+        if mode == LINK:
+            path.symlink_to(os.fsdecode(content))
+        else:
+            path.write_bytes(content)
+            path.chmod(mode)

@@ -18,7 +18,7 @@ from forge.model import Message, ModelClient, mask
 from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.environment import Environment
-from forge.stack.launcher import Launcher
+from forge.stack.launcher import Furniture, Launcher
 from forge.stack.repository import Repository
 from forge.stack.sandbox import Sandbox
 
@@ -41,9 +41,8 @@ def check(
             for scenario in scenarios:
                 running.rehearse(drill, use_case.scenario(scenario), choice)
             responder = choice.responder(use_case.scenario(scenarios[0]), lambda: None)
-            if responder and responder.needs_sandbox:
-                running.require_sandbox(sandbox.name, choice.no_sandbox)
-                responder.access.check(sandbox.hidden)
+            if responder:
+                running.admit(responder, sandbox, choice)
             if isinstance(responder, Builtin):
                 greeting = Message("user", "Reply with the one word: ready")
                 ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
@@ -54,7 +53,9 @@ def check(
 def _start(drill: Drill, agent: External, sandbox: Sandbox) -> None:
     """Start it for a moment, with no brief and no network, so that it can spend nothing."""
     nowhere = Addresses({}, {}, 0, 0, 0, 0, 0)
-    launcher = Launcher(sandbox, Environment.of(drill.use_case), nowhere)
+    launcher = Launcher(
+        sandbox, Environment.of(drill.use_case), nowhere, Furniture.of(drill.use_case)
+    )
     with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
         repository = Repository.create(Path(scratch, "git"), drill.layout.origin)
         folders = Path(scratch, "desk"), drill.layout.run / "processes"

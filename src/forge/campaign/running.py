@@ -21,10 +21,11 @@ Tell = Callable[[Schedule, Record | None, bool], None]
 def run(
     campaign: Campaign, folder: CampaignFolder, executor: Executor, progress: Progress, tell: Tell
 ) -> Schedule:
-    lock = home.state() / "campaigns" / f"{folder.id}.lock"
+    lock = home.cache() / "campaigns" / f"{folder.id}.lock"
     with claim(lock, f"The campaign in {folder.path} is already running"):
         close_leftovers(campaign, progress)
         manifest = folder.agreed(campaign)
+        folder.close_open_runs()
         schedule = _schedule(campaign, folder)
         if schedule.done:
             progress.note(f"{schedule.done} of {schedule.total} runs are already done.")

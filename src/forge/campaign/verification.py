@@ -8,9 +8,6 @@ from forge.campaign.schedule import JUDGED, Planned, plan
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.record import Record, Run, summarise
 
-# What a report reads from a record, beyond the verdict and the checks.
-REPORTED = ("campaign", "use_case_hash", "tokens", "timings")
-
 
 @dataclass(frozen=True)
 class Verification:
@@ -46,14 +43,21 @@ def verify(folder: CampaignFolder) -> Verification:
     return Verification(verified, len(planned) - len(judged), problems)
 
 
+def _reported(record: Record) -> Record:
+    """What a report's figures take from a record, beyond the verdict."""
+    kept = {key: record.get(key) for key in ("campaign", "use_case_hash", "tokens")}
+    return kept | {"mitigate_seconds": record.get("timings", {}).get("mitigate_seconds")}
+
+
 def _regraded(run: Run, manifest: Manifest) -> Record:
-    record, again = run.verify(), summarise(run.timeline.read())
-    for key in REPORTED:
-        if record.get(key) != again[key]:
+    record = run.verify()
+    stored, again = _reported(record), _reported(summarise(run.timeline.read()))
+    for key in again:
+        if stored[key] != again[key]:
             raise CannotJudge(
                 f"Run {run.id} does not match its timeline: the record gives {key} as "
-                f"{record.get(key)}, and the timeline as {again[key]}. One of them was changed."
+                f"{stored[key]}, and the timeline as {again[key]}. One of them was changed."
             )
-    if record["use_case_hash"] != manifest["use_case_hash"]:
+    if stored["use_case_hash"] != manifest["use_case_hash"]:
         raise CannotJudge(f"Run {run.id} was made on another version of the use case.")
     return record

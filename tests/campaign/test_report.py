@@ -1,0 +1,141 @@
+import csv
+import io
+import json
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from forge.errors import BadInput
+from tests.campaign.made_up import change_json, command, write_campaign
+from tests.model.isolation import own_home  # noqa: F401
+
+HOSTILE = "<script>alert(1)</script> \x1b[2J \ud800"
+RESULTS = {
+    "good": {"easy": "p p ep", "=hard": "p f p"},
+    "poor": {"easy": "p p p", "=hard": "r eae"},
+}
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    return write_campaign(tmp_path / "out", RESULTS, reason=HOSTILE)
+
+
+def report(folder):
+    return json.loads(command("campaign", "report", folder.path, "--json")[1])
+
+
+def test_a_planned_run_counts_once_and_every_error_is_shown(campaign):
+    found = report(campaign)
+    good, poor = found["responders"].values()
+    keys = ("planned", "runs", "judged", "passed", "errors")
+    assert [good[key] for key in keys] == [6, 6, 6, 5, 1]
+    assert [poor[key] for key in keys] == [6, 5, 4, 3, 3]
+    assert poor["verdicts"] == {"passed": 3, "failed": 0, "rejected": 1, "aborted": 0, "error": 1}
+    assert (poor["pass_rate"], poor["tokens"]["total"]) == (0.75, 700)
+    assert good["pass_hat_k"] == pytest.approx({"1": 5 / 6, "2": 2 / 3, "3": 0.5}, abs=1e-6)
+    assert list(poor["pass_at_k"]) == ["1"]
+    assert good["mitigate_seconds"]["median"] == 5
+    assert (found["too_easy"], found["complete"]) == (["easy"], False)
+
+
+def test_the_terminal_says_what_limits_the_figures(campaign):
+    _, said = command("campaign", "report", campaign.path)
+    for words in (
+        "Memory is off",
+        "Unfinished: 1 of 12",
+        "Counted as failed, the rate is 60%",
+        "too few runs to tell",
+        "Too easy, since every responder passes every run: easy.",
+        "2 x error for poor",
+    ):
+        assert words in said
+    assert "\x1b" not in said
+
+
+@pytest.mark.parametrize(
+    ("scenarios", "first", "second", "conclusion"),
+    [
+        (1, "p p", "f f", "too few runs to tell (under 5 each)"),
+        (1, "r r r r r", "p p p p p", "b is better on this one scenario"),
+        (4, "p p", "r r", "a is better"),
+        (4, "p p", "p r", "too few runs to tell"),
+        (4, "r r r r r", "r r r r r", "too few runs to tell"),
+        (12, "r " * 10, "r " * 10, "alike, to within 10 points"),
+    ],
+)
+def test_conclusions(tmp_path, scenarios, first, second, conclusion):
+    names = [f"s{number}" for number in range(scenarios)]
+    results = {"a": dict.fromkeys(names, first), "b": dict.fromkeys(names, second)}
+    (comparison,) = report(write_campaign(tmp_path / "out", results))["comparisons"]
+    assert comparison["conclusion"] == conclusion
+
+
+def test_a_campaign_with_no_run_yet_has_no_rates(tmp_path):
+    folder = write_campaign(tmp_path / "out", {"a": {"x": ""}, "b": {"x": ""}}, repeats=1)
+    assert report(folder)["responders"]["a"]["pass_rate"] is None
+    assert "no scenario has a verdict" in command("campaign", "report", folder.path, "--html=-")[1]
+
+
+def test_csv_keeps_a_name_from_being_a_formula(campaign):
+    _, text = command("campaign", "report", campaign.path, "--csv", "-", "--k", "2")
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert [(it["scenario"], it["passed"], it["errors"], it["pass_at_k"]) for it in rows] == [
+        ("easy", "3", "1", "1.0"),
+        ("'=hard", "2", "0", "1.0"),
+        ("easy", "3", "0", "1.0"),
+        ("'=hard", "0", "3", ""),
+    ]
+
+
+def test_junit_and_the_page(campaign, tmp_path):
+    junit, page = tmp_path / "junit.xml", tmp_path / "page.html"
+    command("campaign", "report", campaign.path, "--junit", junit, "--html", page)
+    totals = ElementTree.parse(junit).getroot().attrib
+    assert [totals[it] for it in ("tests", "failures", "errors", "skipped")] == [
+        "12",
+        "2",
+        "1",
+        "1",
+    ]
+    html = page.read_text()
+    assert "&lt;script&gt;" in html and "<svg" in html and "too easy" in html
+    assert not re.search(r"<script|https?://|href=\"/", html)
+
+
+def test_what_is_not_a_campaign_of_this_forge_is_refused(campaign, tmp_path):
+    with pytest.raises(BadInput, match=r"holds no campaign\.json"):
+        command("campaign", "report", tmp_path)
+    change_json(campaign.manifest_path, campaign_version=2)
+    with pytest.raises(BadInput, match="Upgrade Forge"):
+        command("campaign", "verify", campaign.path)
+
+
+def test_a_copy_verifies_anywhere(campaign, tmp_path):
+    code, said = command("campaign", "verify", shutil.move(campaign.path, tmp_path / "moved"))
+    assert code == 0 and "14 runs graded again" in said and "2 planned runs" in said
+
+
+def _twice(run):
+    copy = run.folder.with_name("20270101-000000-abcdef")
+    shutil.copytree(run.folder, copy)
+
+
+@pytest.mark.parametrize(
+    ("tamper", "problem"),
+    [
+        (lambda run: change_json(run.record_path, verdict="passed"), "gives verdict as passed"),
+        (lambda run: change_json(run.record_path, tokens=1), "gives tokens as 1"),
+        (lambda run: change_json(run.record_path, campaign=None), "gives campaign as None"),
+        (lambda run: shutil.rmtree(run.folder), "its record is gone"),
+        (lambda run: run.timeline.path.unlink(), "Cannot read"),
+        (_twice, "more than one verdict"),
+    ],
+)
+def test_verify_finds_what_was_changed(campaign, tamper, problem):
+    (failed,) = (run for run in campaign.all_runs() if run.record()["verdict"] == "failed")
+    tamper(failed)
+    code, said = command("campaign", "verify", campaign.path)
+    assert code == 1 and problem in said and failed.id in said

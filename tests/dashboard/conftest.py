@@ -1,0 +1,53 @@
+import asyncio
+import http.client
+import threading
+from collections import namedtuple
+from urllib.parse import urlencode
+
+import pytest
+from aiohttp import web
+
+from forge.dashboard.server import build
+from tests.model.isolation import own_home  # noqa: F401
+
+Reply = namedtuple("Reply", "status headers body text")
+
+
+class Dashboard:
+    token = "made-up-token"
+
+    def __init__(self, port):
+        self.port = port
+        self.origin = f"http://127.0.0.1:{port}"
+
+    def ask(self, method, path, body=None, headers=()):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        connection.request(method, path, body, {k: it for k, it in dict(headers).items() if it})
+        with connection.getresponse() as reply:
+            body = reply.read()
+        connection.close()
+        return Reply(reply.status, reply.headers, body, body.decode(errors="replace"))
+
+    def page(self, path):
+        reply = self.ask("GET", path)
+        assert reply.status == 200, reply.text
+        return reply.text
+
+    def act(self, path, headers=(), **form):
+        usual = {"Origin": self.origin, "X-Forge-Token": self.token}
+        usual["Content-Type"] = "application/x-www-form-urlencoded"
+        return self.ask("POST", path, urlencode(form), usual | dict(headers))
+
+
+@pytest.fixture
+def dashboard():
+    """The real server, on a thread, with the test's own folder as its home."""
+    loop, runner = asyncio.new_event_loop(), web.AppRunner(build(Dashboard.token))
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
+    (thread := threading.Thread(target=loop.run_forever)).start()
+    yield Dashboard(runner.addresses[0][1])
+    asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()

@@ -1,0 +1,134 @@
+import html
+import re
+import shutil
+
+import pytest
+
+from forge.dashboard import charts
+from forge.errors import BadInput
+from forge.incident.record import Run, summarise
+from tests.campaign.made_up import change_json, command, write_campaign, write_run
+from tests.dashboard.furnish import HOSTILE, furnish
+from tests.incident.timelines import READY, event, timeline
+
+
+def run_ids(page):
+    return re.findall(r'href="/runs/([\w-]+)', page)
+
+
+def test_empty_pages_say_what_to_do(dashboard):
+    for path, advice in {
+        "/": "bookshelf",
+        "/runs": "forge e2e bookshelf",
+        "/campaigns": "forge campaign run",
+        "/lessons": "forge lessons log",
+        "/skills": "forge skills forget",
+        "/review": "Nothing waits",
+    }.items():
+        assert advice in dashboard.page(path)
+
+
+def test_strangers_text_stays_text_and_nothing_is_fetched(dashboard, tmp_path):
+    for path in furnish(tmp_path):
+        page = dashboard.page(path)
+        assert html.escape(HOSTILE) in page, path
+        assert not re.search(r'<img|<script>|(href|src)="(?!/|#|data:,)', page), path
+        assert "script-src 'self';" in page
+
+
+def test_a_runs_page_marks_its_story_and_gives_what_was_measured(dashboard, tmp_path):
+    run = write_run(tmp_path / "runs")
+    page = dashboard.page(f"/runs/{run.id}")
+    for label in ("fault", "page", "deploy", "clear", "sustained window"):
+        assert f">{label}</text>" in page
+    assert all(check["detail"] in page for check in run.record()["checks"])
+
+
+def test_a_failed_run_has_no_clear_and_a_changed_record_is_called_out(dashboard, tmp_path):
+    run = write_run(tmp_path / "runs", "failed")
+    page = dashboard.page(f"/runs/{run.id}")
+    assert ">closest span<" in page and ">clear<" not in page and "does not match" not in page
+    change_json(run.record_path, verdict="passed")
+    assert "does not match its timeline" in dashboard.page(f"/runs/{run.id}")
+
+
+def test_runs_that_are_open_or_damaged_hide_no_others(dashboard, tmp_path):
+    good, open_run, damaged = (write_run(tmp_path / "runs") for _ in range(3))
+    open_run.record_path.unlink()
+    damaged.record_path.write_text("{")
+    page = dashboard.page("/runs")
+    assert run_ids(page) == [damaged.id, open_run.id, good.id]
+    assert "unreadable" in page and "has not ended" in dashboard.page(f"/runs/{open_run.id}")
+    assert "not valid JSON" in dashboard.ask("GET", f"/runs/{damaged.id}").text
+
+
+def test_a_page_of_runs_reads_only_its_own_and_only_once(dashboard, tmp_path, monkeypatch):
+    first = write_run(tmp_path / "runs", "failed", scenario="needle")
+    model = write_run(tmp_path / "runs")
+    for number in range(400):
+        (folder := tmp_path / f"runs/20270101-{number:06}-abcdef").mkdir()
+        shutil.copy(model.record_path, folder)
+    read, original = [], Run.record
+    monkeypatch.setattr(Run, "record", lambda run: read.append(run) or original(run))
+
+    page = dashboard.page("/runs")
+    assert (len(run_ids(page)), len(read)) == (50, 51) and "402 in all" in page
+    older = html.unescape(re.search(r'rel="next" href="([^"]+)', page)[1])
+    assert run_ids(dashboard.page(older))[0] == "20270101-000349-abcdef"
+    assert run_ids(dashboard.page("/runs?verdict=failed")) == [first.id]
+    assert run_ids(dashboard.page("/runs?q=Shop+needle")) == [first.id]
+    assert len(read) == 402
+
+
+def test_a_campaign_leads_to_its_runs(dashboard, tmp_path):
+    folder = write_campaign(tmp_path / "out", {"a": {"x": "p f"}})
+    assert "1 of 2 passed" in dashboard.page("/campaigns")
+    link = re.search(r'href="(/runs/[^"]+)', dashboard.page(f"/campaigns/{folder.id}"))[1]
+    assert "Checks" in dashboard.page(link)
+    shutil.rmtree(folder.path)
+    assert dashboard.ask("GET", link).status == 404
+
+
+def test_lessons_that_are_due_are_counted_on_the_first_page(dashboard, tmp_path):
+    furnish(tmp_path, "plain")
+    assert "guard due: seen 2 times" in (page := dashboard.page("/lessons"))
+    assert "tests/test_cache.py" in page
+    assert "Guards due: 1" in (page := dashboard.page("/")) and "Waiting for review: 3" in page
+
+
+def test_a_broken_use_case_hides_no_other(dashboard, shop):
+    (shop / "stack.toml").write_text("[")
+    assert "not valid TOML" in (page := dashboard.page("/")) and "latency-cache-stampede" in page
+
+
+def test_report_writes_the_same_page_as_one_file(dashboard, tmp_path):
+    (run,) = (path for path in furnish(tmp_path) if path.startswith("/runs/"))
+    _, said = command("report", run.removeprefix("/runs/"))
+    assert said.strip() == f"{tmp_path}{run}/report.html"
+    page = (tmp_path / said.strip()).read_text()
+    assert not re.search(r'<script|<nav|(href|src)="(?!data:,)', page)
+    assert page.partition("<main")[2] == dashboard.page(run).partition("<main")[2]
+    with pytest.raises(BadInput, match="There is no run"):
+        command("report", "20260101")
+
+
+def test_report_finds_a_campaigns_run_by_its_id(tmp_path):
+    (run,) = write_campaign(tmp_path / "out", {"a": {"x": "p"}}).all_runs()
+    command("report", run.id, "--out", tmp_path / "postmortem.html")
+    assert run.id in (tmp_path / "postmortem.html").read_text()
+
+
+def test_an_agents_minutes_do_not_flatten_the_chart():
+    events = [event(-2000, "armed", window_seconds=2), *timeline()]
+    events.insert(0, events.pop(1))
+    events = [it for it in events if it["kind"] != "armed" or it["t"] < 0]
+    chart = charts.run_chart(events, summarise(events))
+    widths = {label: width for _, _, width, label in chart.bands}
+    assert widths["sustained window"] > 40 and "33 min, squeezed" in widths
+
+
+def test_a_dead_service_is_not_charted_as_a_fast_one():
+    events = timeline(journey=lambda t: (0.001, "refused"))
+    latency, traffic, errors = (it[1] for it in charts.live_charts(events, 0.2, READY + 8))
+    assert (latency, traffic, errors) == ("unknown", "20 journeys/s", "100.0%")
+    assert charts.live_charts(events, 0.2, READY + 100) == []
