@@ -25,6 +25,8 @@ bench: install
 certify: install
 	$(BIN)/forge rules-lint bookshelf
 	$(BIN)/forge certify bookshelf
+	$(BIN)/forge rules-lint datasette
+	$(BIN)/forge certify datasette
 
 lint: install
 	$(BIN)/ruff check .
