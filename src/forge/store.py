@@ -29,10 +29,18 @@ def read_text(path: Path) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from None
+        raise BadInput(f"{path} is not valid TOML: {error}.{unseen(text)}") from None
+
+
+def unseen(text: str) -> str:
+    """For a syntax error: the cause that a reader cannot see, as pasted text often has."""
+    before, found, _ = text.partition("\N{NO-BREAK SPACE}")
+    line = before.count("\n") + 1
+    return f" Line {line} holds a no-break space; type a plain one." if found else ""
 
 
 def read_json(path: Path) -> Any:

@@ -76,6 +76,9 @@ def test_command(app: Path) -> list[str] | None:
             tests and requires(app, "pytest")
         ):
             return ["{python}", "-m", "pytest", name]
+        if tests and (app / name / "__init__.py").exists():
+            # -P: a file named unittest.py in the workspace cannot stand in for the test runner.
+            return ["{python}", "-P", "-m", "unittest", "discover", "-s", name, "-t", "."]
         if tests:
             return ["{python}", "-m", "unittest", "discover", "-s", name]
         if any((app / name).glob("*.t")):

@@ -1,6 +1,7 @@
 """The one place where a failure becomes a short message and an exit code."""
 
 import errno
+import io
 import signal
 import sys
 from collections.abc import Callable
@@ -17,6 +18,9 @@ def run_guarded(command: Callable[[], object]) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        # A user's own words may hold more than the terminal's encoding does.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command()
     except ForgeError as error:

@@ -130,7 +130,8 @@ def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator
         check_expected(use_case, scenario)
     if programs.PROMTOOL.find() and (complaints := check_rules(use_case)):
         raise BadInput("\n".join(complaints))
-    counts = f"{len(use_case.spec.services)} services, {len(use_case.scenarios)} scenarios"
+    sizes = {"service": len(use_case.spec.services), "scenario": len(use_case.scenarios)}
+    counts = ", ".join(f"{size} {what}{'s' * (size != 1)}" for what, size in sizes.items())
     yield Finding("use case", True, f"{counts}, in {use_case.folder}")
     for name in secrets.missing(use_case):
         yield Finding(name, False, f"not set; the use case takes it with {{env:{name}}}")

@@ -67,7 +67,9 @@ def commit_fault(repository: Repository, scenario: Scenario) -> str:
     head = _unbundle(repository, scenario.folder / bundle) if bundle else repository.resolve()
     for commit in scenario.spec.inject.history:
         path = scenario.folder / commit.patch
-        tree = repository.patched(head, read_patch(path), f"The patch {path}")
+        if not (patch := read_patch(path)).strip():
+            raise BadInput(f"The patch {path} is empty. Write it with `git diff`.")
+        tree = repository.patched(head, patch, f"The patch {path}")
         head = repository.commit(tree, head, commit.message, age_seconds(commit.age))
     repository.move_head(head)
     return head

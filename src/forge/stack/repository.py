@@ -5,6 +5,7 @@ that a responder could write, and a symbolic link is stored as a link and never 
 """
 
 import os
+import re
 import stat
 import subprocess
 import tempfile
@@ -116,6 +117,8 @@ class Repository:
                     index.git("apply", "--cached", "--whitespace=nowarn", stdin=patch)
                 except GitFailed as error:
                     reason = str(error).removeprefix("git: ").replace("error: ", "  ")
+                    if re.search(rb"(?m)^\+\+\+ .* $", patch):
+                        reason += "\nIts lines end in spaces that git did not write."
                     raise DoesNotApply(f"{name} does not apply:\n{reason}") from None
             return index.tree()
 

@@ -102,10 +102,11 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
         for path in paths:
             shown = (folder / Path(path).expanduser()).resolve()
             _require_path(f"{file}: workspace.{key}", shown, folder=True)
-            if any(it.is_relative_to(shown) for it in (folder, source.resolve(), Path.home())):
+            around = any(it.is_relative_to(shown) for it in (folder, source.resolve(), Path.home()))
+            if around or shown.is_relative_to(folder / "scenarios"):
                 raise BadInput(
-                    f"{file}: workspace.{key}: a responder sees all of {shown}, which holds the "
-                    "use case, its source or your home folder. Name a smaller folder."
+                    f"{file}: workspace.{key}: a responder sees all of {shown}, which holds "
+                    "solutions, the source or your home folder. Name a smaller folder."
                 )
 
 

@@ -1,5 +1,6 @@
 """Messages about what a user wrote: the file, the key, and the nearest thing that exists."""
 
+import json
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -39,6 +40,10 @@ def read_model(path: Path, model: type[Model]) -> Model:
             problem = f"unknown key {key}. {nearest}"
         elif first["type"] == "missing":
             problem = f"{key} is missing. Add it."
+        elif first["type"] == "list_type" and isinstance(first["input"], str):
+            problem = f"{key}: write a list, in brackets: {json.dumps([first['input']])}."
+        elif first["type"] in ("float_type", "int_type") and isinstance(first["input"], str):
+            problem = f"{key}: write a number, with no quotes and no unit."
         else:
             problem = f"{key}: {first['msg'].removeprefix('Value error, ')}."
         raise BadInput(f"{path}: {problem}") from None

@@ -9,6 +9,9 @@ from forge.usecase.messages import suggest
 # `${name}` belongs to a shell, and `{{name}}` is the way to write `{name}` itself.
 PLACEHOLDER = re.compile(r"\{(\{[a-z_]+(?::[\w.-]+)?\})\}|(?<!\$)\{([a-z_]+(?::[\w.-]+)?)\}")
 
+# With capitals or spaces it would otherwise reach the command as text.
+MISTYPED = re.compile(r"(?<![$%{])\{ *([A-Za-z_]+)(?: *: *([\w.-]+))? *\}")
+
 
 def used(texts: Iterable[str]) -> set[str]:
     return {found[2] for text in texts for found in PLACEHOLDER.finditer(text) if found[2]}
@@ -20,6 +23,14 @@ def variables(texts: Iterable[str]) -> list[str]:
 
 
 def check(where: str, texts: Iterable[str], known: Collection[str]) -> None:
+    texts = list(texts)
+    for text in texts:
+        for found in MISTYPED.finditer(text):
+            meant = f"{found[1].lower()}{':' * bool(found[2])}{found[2] or ''}"
+            if found[0] != f"{{{meant}}}" and (meant in known or meant.startswith("env:")):
+                raise BadInput(
+                    f"{where}: {found[0]} is no placeholder here. Did you mean {{{meant}}}?"
+                )
     for name in sorted(it for it in used(texts) - set(known) if not it.startswith("env:")):
         raise BadInput(
             f"{where}: {{{name}}} is no placeholder here. {suggest(name, [*known, 'env:NAME'])} "

@@ -11,7 +11,7 @@ import yaml
 from promql_parser import MatchOp
 
 from forge.errors import BadInput
-from forge.store import read_text
+from forge.store import read_text, unseen
 
 OPERATORS = (
     (MatchOp.Equal, "="),
@@ -44,7 +44,8 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(read_text(path), _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.") from None
+        hint = unseen(read_text(path))
+        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not valid YAML: {error}.") from None
 

@@ -32,7 +32,7 @@ class PastCommit(Table):
 
 
 class Workspace(Table):
-    source: str = key("The service's code. From a git repository, only tracked files are taken.")
+    source: str = key("The service's code. From git, only tracked files are taken.", min_length=1)
     repository: str | None = key("The git repository that `forge scenario add` reads.", None)
     protected: list[WorkspacePath] = key("Paths that a responder's change cannot alter.", [])
     requirements: WorkspacePath | None = key("What pip installs for {python}. Protected.", None)
@@ -199,7 +199,7 @@ class Verify(Table):
 class ScenarioFile(Table):
     """A Forge scenario: one fault, the alert that it raises, and the terms of recovery."""
 
-    title: str = key("One line for lists. A responder never sees it.")
+    title: str = key("One line for lists. A responder never sees it.", min_length=1)
     difficulty: Literal["easy", "medium", "hard"] = key("For lists and reports.", "medium")
     data: Data = key("Data that the healthy revision has too.", Data)
     inject: Inject = key("The fault.")
