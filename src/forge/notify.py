@@ -31,6 +31,10 @@ def send(title: str, body: str, *, warning: bool = False) -> Delivery:
     return Delivery("failed", "; ".join(problems)) if problems else Delivery("delivered")
 
 
+def configured() -> bool:
+    return bool(_targets())
+
+
 def _targets() -> dict[str, str]:
     """Each configured value, with a name for it that is safe to show."""
     table = settings("notify")

@@ -1,6 +1,8 @@
 """`forge guard` and `forge judge`: what follows a run."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +17,10 @@ from forge.incident import guarding, guards, judge
 from forge.incident.learning import Case
 from forge.incident.record import Run
 from forge.model import language_model
+from forge.usecase.live_loading import is_live_only, load_live
 from forge.usecase.loading import load_use_case
+from forge.usecase.locate import locate
+from forge.watch.site import Site
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Turn an incident's lesson into a test in CI.")
@@ -27,11 +32,7 @@ LessonId = Annotated[str, typer.Argument(metavar="ID", help="The lesson's id.")]
 def draft(lesson: LessonId, choice: LadderOptions, as_json: AsJson = False) -> None:
     """Have the agent write a test for a lesson. Nothing ships until you say so."""
     case = Case.of(lesson)
-    use_case = load_use_case(case.use_case)
-    with (
-        show_progress() as progress,
-        guarding.bench(use_case, progress, not choice.no_sandbox, case) as held,
-    ):
+    with _bench(case.use_case, not choice.no_sandbox, case) as held:
         made = guarding.draft(held, case, choice)
     ship = [
         "forge",
@@ -67,17 +68,13 @@ def ship(
 ) -> None:
     """Prove a test on the faulty and the fixed revision, and add it to the CI gate."""
     case = Case.of(lesson)
-    use_case = load_use_case(case.use_case)
     try:
         command = shlex.split(cmd)
     except ValueError as error:
         raise BadInput(f"--cmd cannot be split into words: {str(error).lower()}.") from None
-    guard = guards.from_file(use_case, case.lesson, file, at, command)
-    with (
-        show_progress() as progress,
-        guarding.bench(use_case, progress, not no_sandbox, case) as held,
-    ):
-        progress.phase("Try it on both revisions")
+    with _bench(case.use_case, not no_sandbox, case) as held:
+        guard = guards.from_file(held.use_case, case.lesson, file, at, command)
+        held.progress.phase("Try it on both revisions")
         objection = held.objection(case, guard)
         stored = None if objection else str(guarding.ship(held, case, guard))
     if as_json:
@@ -85,18 +82,19 @@ def ship(
     elif objection:
         print(inert(f"{file} was not shipped. {objection}"))
     else:
-        print(f"Proved and shipped: {stored} now runs in the CI gate of {use_case.name}.")
+        print(f"Proved and shipped: {stored} now runs in the CI gate of {held.use_case.name}.")
     raise typer.Exit(1 if objection else 0)
 
 
 @verb(group, "check")
 def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson = False) -> None:
     """Show which of a use case's faults the shipped guards would stop."""
-    loaded = load_use_case(use_case)
+    only_live = is_live_only(location := locate(use_case))
+    loaded = load_live(location).at(location.folder) if only_live else load_use_case(location)
     found: dict[str | None, list[str] | None] = {it: [] for it in (None, *loaded.scenarios)}
     if shipped := guards.shipped(loaded):
-        with show_progress() as progress, guarding.bench(loaded, progress, not no_sandbox) as held:
-            progress.phase("Run CI on each fault")
+        with _bench(use_case, not no_sandbox) as held:
+            held.progress.phase("Run CI on each fault")
             found = dict(guarding.survey(held, shipped))
     healthy_ok = (on_healthy := found.pop(None)) == []
     if as_json:
@@ -108,11 +106,24 @@ def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson 
         print_json({"guards": listed, "healthy_passes": healthy_ok, "scenarios": faults})
     elif not shipped:
         print(f"{loaded.name} has no shipped guard. `forge guard draft ID` writes one.")
+    elif only_live:
+        print(f"The deployed revision {'is ' * (not healthy_ok)}{_fate(on_healthy)}.")
     else:
         print_rows([(str(name), _fate(by)) for name, by in found.items()])
         if not healthy_ok:
             print(f"\nThe healthy revision is red too: {_fate(on_healthy)}.")
     raise typer.Exit(0 if healthy_ok else 1)
+
+
+@contextmanager
+def _bench(use_case: str, confined: bool, case: Case | None = None) -> Iterator[guarding.Bench]:
+    with show_progress() as progress:
+        if is_live_only(location := locate(use_case)):
+            opened = Site(load_live(location)).idle_bench(progress, confined, case)
+        else:
+            opened = guarding.bench(load_use_case(location), progress, confined, case)
+        with opened as held:
+            yield held
 
 
 def _fate(stopped_by: list[str] | None) -> str:

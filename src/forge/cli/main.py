@@ -50,6 +50,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "dashboard": "Serve the control plane on loopback: stacks, runs, campaigns, review.",
         "report": "Write a run's page as one HTML file, for a postmortem.",
     },
+    "watch": {"watch": "Mend real alerts, with a person's approval."},
     "guard": {
         "guard": "Turn an incident's lesson into a test in CI.",
         "judge": "Have a model compare a run's analysis with the real cause.",

@@ -1,20 +1,21 @@
 """The verbs that look at a stack, start it and stop it."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from forge.cli.drill_options import HostingOptions, NoSandbox
 from forge.cli.main import COMMANDS
-from forge.cli.screen import print_json, print_rows, show_progress
+from forge.cli.screen import inert, print_json, print_rows, show_progress
 from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
 from forge.incident import closing, overview, preparation
 from forge.incident.drill import Drill
 from forge.incident.progress import Progress
 from forge.stack.layout import Layout
+from forge.usecase.live_loading import has_live, is_live_only, load_live
 from forge.usecase.loading import load_use_case
-from forge.usecase.locate import bundled_names, locate
+from forge.usecase.locate import Location, bundled_names, locate
 from forge.usecase.model import UseCase
 
 app = typer.Typer()
@@ -28,7 +29,15 @@ def doctor(
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
-    findings = overview.examine(_load(use_case, scenario).location if use_case else None, hosting)
+    location = locate(use_case) if use_case else None
+    drills = not (location and is_live_only(location))
+    if use_case and drills:
+        _load(use_case, scenario)
+    findings = overview.examine(location, hosting, drills)
+    if location and has_live(location):
+        from forge.watch.doctor import examine
+
+        findings += examine(load_live(location))
     ok = all(finding.ok or not finding.needed for finding in findings)
     if as_json:
         print_json({"ok": ok, "checks": [asdict(finding) for finding in findings]})
@@ -74,6 +83,8 @@ def status(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson =
 
 @verb(app, "setup")
 def setup(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+    if is_live_only(location := locate(use_case)):
+        _set_up_live(location, as_json)
     with show_progress() as progress, Drill.claim(_load(use_case, scenario), progress) as drill:
         progress.phase("Set up")
         preparation.repair(drill.use_case, drill.layout, progress)
@@ -84,6 +95,23 @@ def setup(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = 
 
 
 verb(app, "forge-up")(setup)
+
+
+def _set_up_live(location: Location, as_json: bool) -> NoReturn:
+    from forge.watch.site import Site
+
+    site = Site(load_live(location))
+    with show_progress() as progress, site.idle_bench(progress) as bench:
+        progress.phase("Run CI on the deployed revision")
+        ci = bench.run(bench.ci.repository.resolve())
+    if as_json:
+        print_json({"use_case": location.name, "repository": str(site.clone.path), "ci": ci.ok})
+    elif ci.ok:
+        then = f"`forge watch {location.argument} --poll --propose-only`"
+        print(f"{location.name} is set up, and its CI passes. Next: {then}")
+    else:
+        print(inert(f"CI is red on the deployed revision: {ci.detail}\n{ci.output}"))
+    raise typer.Exit(0 if ci.ok else 1)
 
 
 @verb(app, "up")

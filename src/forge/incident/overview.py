@@ -92,17 +92,21 @@ def _alerts(prometheus: Prometheus, state: State) -> list[dict[str, Any]] | None
     return None
 
 
-def examine(location: Location | None, hosting: Hosting | None = None) -> list[Finding]:
+def examine(
+    location: Location | None, hosting: Hosting | None = None, drills: bool = True
+) -> list[Finding]:
     from forge.model import try_models
 
     setup = f"`forge setup {location.argument if location else '<use-case>'}`"
     git = shutil.which("git")
     findings = [Finding("git", bool(git), git or "not on PATH; install git")]
-    for program in programs.MONITOR:
+    for program in programs.MONITOR if drills else ():
         found = program.find()
         findings.append(Finding(program.name, bool(found), str(found or f"missing; run {setup}")))
     hosting = hosting or Hosting()
-    runtime = hosting.runtime_of(load_use_case(location)) if location else hosting.runtime
+    runtime = (
+        hosting.runtime_of(load_use_case(location)) if location and drills else hosting.runtime
+    )
     if hosting.sandbox != "docker":
         cause = sandbox.why_no_bubblewrap()
         detail = f"{cause} Until then, agents need --no-sandbox." if cause else "bubblewrap works"
@@ -110,7 +114,10 @@ def examine(location: Location | None, hosting: Hosting | None = None) -> list[F
     if hosting.sandbox == "docker" or runtime == "compose":
         findings.append(_examine_docker(location if runtime == "compose" else None))
     findings += (Finding(*trial) for trial in try_models())
-    return [*findings, *(_examine_use_case(location, setup, bool(git)) if location else ())]
+    return [
+        *findings,
+        *(_examine_use_case(location, setup, bool(git)) if location and drills else ()),
+    ]
 
 
 def _examine_docker(composed: Location | None) -> Finding:

@@ -26,4 +26,9 @@ class _ForToml(GenerateJsonSchema):
 
 def json_schema(name: str) -> dict[str, Any]:
     schema = FILES[name].model_json_schema(schema_generator=_ForToml)
+    if name == "stack":
+        # A file for live mode alone leaves out what only a drill needs.
+        workspace = {"required": schema["$defs"]["Workspace"].pop("required")}
+        drill = {"required": schema.pop("required"), "properties": {"workspace": workspace}}
+        schema["anyOf"] = [drill, {"required": ["ci", "live"], "not": {"required": ["monitor"]}}]
     return {"$schema": _ForToml.schema_dialect, **schema, "title": f"{name}.toml"}

@@ -1,11 +1,13 @@
 """Read a use case's folder, and refuse whatever names a thing that is not there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from forge.errors import BadInput
+from forge.store import read_toml
 from forge.usecase import placeholders
 from forge.usecase.compose import outline
 from forge.usecase.locate import Location, locate
@@ -21,6 +23,11 @@ FEWEST_JOURNEYS_IN_A_WINDOW = 2
 def load_use_case(argument: str | Location) -> UseCase:
     location = locate(argument) if isinstance(argument, str) else argument
     folder = location.folder
+    if live_only(read_toml(folder / "stack.toml")):
+        raise BadInput(
+            f"{folder / 'stack.toml'} is for `forge watch` alone. A drill also needs "
+            "workspace.source, [services], [load] and [monitor]."
+        )
     spec = read_model(folder / "stack.toml", StackFile)
     _check_stack(folder, spec)
     rules = _load_rules(folder, spec)
@@ -32,6 +39,10 @@ def load_use_case(argument: str | Location) -> UseCase:
         where = f"{folder / 'stack.toml'}: default_scenario"
         require_known(where, "scenario", spec.default_scenario, scenarios)
     return UseCase(location, spec, rules, scenarios)
+
+
+def live_only(document: Mapping[str, Any]) -> bool:
+    return "live" in document and "monitor" not in document
 
 
 def check_expected(use_case: UseCase, scenario: Scenario) -> None:
@@ -66,16 +77,11 @@ def _load_rules(folder: Path, spec: StackFile) -> tuple[Rule, ...]:
 def _check_stack(folder: Path, spec: StackFile) -> None:
     file = folder / "stack.toml"
     _check_workspace(file, spec)
-    for name, service in spec.services.items():
-        _check_service(file, spec, name, service)
-    for name in spec.services:
-        if name in dependencies(spec.services, name):
-            raise BadInput(f"{file}: services.{name}.depends_on: {name} would wait for itself.")
+    check_for_ci(file, spec)
     if not any(service.from_workspace for service in spec.services.values()):
         raise BadInput(
             f"{file}: no service runs the workspace. Leave `source` and `third_party` out of one."
         )
-    _check_ci(file, spec)
     _check_compose(file, spec)
     require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
     _require_path(f"{file}: load.journey", folder / spec.load.journey)
@@ -98,6 +104,22 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
             raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
     if workspace.requirements:
         _require_path(f"{file}: workspace.requirements", source / workspace.requirements)
+
+
+def check_for_ci(file: Path, spec: StackFile) -> None:
+    """All that CI needs, in a drill and in live mode alike."""
+    _check_shown(file, spec)
+    for name, service in spec.services.items():
+        _check_service(file, spec, name, service)
+    for name in spec.services:
+        if name in dependencies(spec.services, name):
+            raise BadInput(f"{file}: services.{name}.depends_on: {name} would wait for itself.")
+    _check_ci(file, spec)
+
+
+def _check_shown(file: Path, spec: StackFile) -> None:
+    folder, workspace = file.parent, spec.workspace
+    source = folder / workspace.source
     for key, paths in (("programs", workspace.programs), ("vendored", workspace.vendored)):
         for path in paths:
             shown = (folder / Path(path).expanduser()).resolve()

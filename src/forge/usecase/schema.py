@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from forge.usecase.live import Live
 from forge.usecase.values import (
     Age,
     Command,
@@ -126,12 +127,32 @@ class StackFile(Table):
     ci: Ci = key("The gate that every change passes before it is deployed.")
     load: Load = key("The users.")
     monitor: Monitor = key("Prometheus.")
+    live: Live | None = key("For `forge watch`: the real service, and its Prometheus.", None)
 
     @property
     def runtimes(self) -> list[str]:
         """The ways in which it can run, the default first."""
         commanded = all(service.command for service in self.services.values())
         return ["processes"] * commanded + ["compose"] * bool(self.compose)
+
+
+class LiveWorkspace(Table):
+    """The keys of Workspace that live mode reads. Its code is the deployed revision."""
+
+    protected: list[WorkspacePath] = key("As in a drill.", [])
+    requirements: WorkspacePath | None = None
+    programs: list[str] = key("As in a drill.", [])
+    vendored: list[str] = key("As in a drill.", [])
+    memory_mb: Positive = Workspace.model_fields["memory_mb"].default
+
+
+class LiveStackFile(Table):
+    """A stack.toml with no drill in it."""
+
+    workspace: LiveWorkspace = key("The code that a responder gets.", LiveWorkspace)
+    services: dict[Name, Service] = key("What CI needs beside it.", {})
+    ci: Ci
+    live: Live
 
 
 class FaultCommit(Table):

@@ -1,0 +1,121 @@
+"""Whether a fix may go out, and what a person is shown to decide by."""
+
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge.incident.rungs import KNOWN_FIX
+from forge.remediation import Decision, Entry
+from forge.watch.context import Ticket
+from forge.watch.incident import Pause, State
+
+APPROVAL, PROPOSAL = "approval", "proposal"
+DIFF_SHOWN, RCA_SHOWN = 20_000, 4_000
+HOLDS_A_SECRET = (
+    "The change holds what looks like a secret, masked below. So the propose command was not "
+    "run, and it will not be deployed unasked."
+)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A change that has passed CI. Its texts are masked."""
+
+    number: int
+    tier: int
+    skill: str | None
+    base: str
+    commit: str
+    branch: str
+    note: str
+    rca: str
+    ci: str
+    diff: str
+    holds_a_secret: bool
+
+    def report(self, title: str) -> str:
+        """Markdown, which also reads well as plain text."""
+        by = f"the stored patch {self.skill}" if self.tier == KNOWN_FIX else "the agent"
+        diff = self.diff[:DIFF_SHOWN].rstrip("\n") or "(no change: the deploy only restarts it)"
+        rest = len(self.diff) - DIFF_SHOWN
+        lines = [
+            f"A fix for {title}: {' '.join(self.note.split()) or 'it came with no note'}",
+            "",
+            f"- attempt {self.number}, by {by} (tier {self.tier})",
+            f"- branch {self.branch}: {self.commit[:12]}, on the deployed {self.base[:12]}",
+            f"- CI: {self.ci}",
+            "- not yet tried on the running service",
+            *(["", _fenced(self.rca.strip()[:RCA_SHOWN])] if self.rca.strip() else []),
+            "",
+            _fenced(diff, "diff"),
+            *([f"{rest} MORE CHARACTERS ARE NOT SHOWN. Read the branch."] if rest > 0 else []),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def entry_id(ticket: Ticket, attempt: int) -> str:
+    """One for each attempt, so an approval is only ever of the commit that was shown."""
+    return f"{APPROVAL}-{ticket.incident.id}-{attempt}"
+
+
+def await_leave(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | None) -> str | None:
+    """None once the fix may be deployed, or else why it never will. Until then, it pauses."""
+    watch, id = ticket.watch, entry_id(ticket, fix.number)
+    entry = watch.queue.find(id)
+    if entry and entry.decision == Decision.RETRY:
+        return f"A person turned this fix down, and asked for another. {entry.note}".strip()
+    if watch.propose_only:
+        watch.queue.withdraw(id, "Forge now runs with --propose-only.")
+        id = f"{PROPOSAL}-{ticket.incident.id}"
+        ticket.change(review_id=id)
+        if not watch.queue.find(id):
+            lead = ["Forge runs with --propose-only: accepting this deploys nothing.", caveat]
+            watch.queue.add(_entry(ticket, id, PROPOSAL, fix, run_folder, lead))
+        raise Pause(State.PROPOSED, f"The fix is on the branch {fix.branch}.")
+    if not entry and (why := _why_ask(ticket, fix)):
+        ticket.change(review_id=id)
+        entry = watch.queue.add(_entry(ticket, id, APPROVAL, fix, run_folder, [why, caveat]))
+    if entry and entry.decision != Decision.ACCEPTED:
+        raise Pause(State.AWAITING_APPROVAL, f"Run: forge review show {id}")
+    if ticket.incident.state != State.DEPLOYING:
+        raise Pause(State.APPROVED, "" if entry else "[live.unasked] lets it go out.")
+    return None
+
+
+def _why_ask(ticket: Ticket, fix: Fix) -> str | None:
+    live, incident = ticket.watch.site.live, ticket.incident
+    ask = "Accept, and Forge deploys it, verifies it, and rolls it back if it does not hold."
+    if fix.tier not in live.unasked.get(incident.alert, ()) or fix.holds_a_secret:
+        return ask
+    ago = time.time() - ticket.watch.store.last_deploy(incident.unit)
+    if ago < live.cooldown_seconds:
+        return f"{ask} It asks because its last deploy was {ago:.0f} s ago, within the cool-down."
+    return None
+
+
+def _entry(
+    ticket: Ticket, id: str, kind: str, fix: Fix, run_folder: Path, lead: list[str | None]
+) -> Entry:
+    site, incident = ticket.watch.site, ticket.incident
+    where = f"The run is in {run_folder}.\nThe branch is in {site.clone.path}."
+    return Entry(
+        id=id,
+        kind=kind,
+        title=f"{'Deploy' if kind == APPROVAL else 'Read'} a fix for {ticket.title}",
+        report="\n\n".join(filter(None, [*lead, fix.report(ticket.title).rstrip(), where])),
+        data={
+            "incident_id": incident.id,
+            "run_id": incident.run_id,
+            "use_case": site.use_case.name,
+            "alert": incident.alert,
+            **{name: getattr(fix, name) for name in ("tier", "branch", "commit", "base")},
+            "repository": str(site.clone.path),
+        },
+    )
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """A responder's text cannot end the block, and so cannot pass for Forge's own."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -1,0 +1,115 @@
+"""Forge's own copy of the user's repository, which it only ever fetches from."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge.errors import CannotJudge
+from forge.stack.layout import remove
+from forge.stack.logs import last_lines
+from forge.stack.repository import GitFailed, Repository, git
+from forge.store import locked
+
+FETCH_SECONDS = 600
+COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
+REFS = ("+refs/heads/*:refs/theirs/*", "+refs/tags/*:refs/tags/*")
+
+
+@dataclass(frozen=True)
+class Clone:
+    """Its own branches are the fixes. The user's are kept apart, under refs/theirs."""
+
+    path: Path
+    origin: str
+
+    @property
+    def repository(self) -> Repository:
+        return Repository(self.path)
+
+    @property
+    def shown(self) -> str:
+        """The origin, without any password in its URL."""
+        return re.sub(r"://[^/]*@", "://", self.origin)
+
+    def commit_of(self, revision: str) -> str:
+        """The full id of a commit or tag, fetched if need be."""
+        is_id = bool(COMMIT.fullmatch(revision))
+        if is_id and (known := self._find(revision)):
+            return known
+        self.fetch(*REFS)
+        if is_id and not self._find(revision):
+            # It may be on no branch.
+            with suppress(CannotJudge):
+                self.fetch(revision)
+        found = self._find(f"refs/tags/{revision}") or (self._find(revision) if is_id else None)
+        if not found:
+            raise CannotJudge(
+                f'The revision command gave "{revision[:80]}", which is no commit or tag in '
+                f"{self.shown}. (A shallow repository cannot be used.)"
+            )
+        return found
+
+    def ensure(self) -> None:
+        with locked(self.path, FETCH_SECONDS):
+            if not (self.path / "info/exclude").exists():
+                Repository.create(self.path)
+
+    def fetch(self, *refs: str) -> None:
+        """With the user's own git settings, which hold the way in to a private repository."""
+        self.ensure()
+        with locked(self.path, FETCH_SECONDS):
+            # Nothing is ever pruned, because incidents borrow its objects.
+            quiet = ("gc.auto=0", "maintenance.auto=false", f"core.hooksPath={os.devnull}")
+            command = ["git", "--git-dir", str(self.path), *(w for c in quiet for w in ("-c", c))]
+            command += ["fetch", "--quiet", "--prune", "--no-recurse-submodules", "--", self.origin]
+            try:
+                done = subprocess.run(
+                    [*command, *refs],
+                    env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=FETCH_SECONDS,
+                    start_new_session=True,
+                )
+            except subprocess.TimeoutExpired:
+                raise CannotJudge(f"Fetching {self.shown} took over {FETCH_SECONDS} s.") from None
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").replace(self.origin, self.shown)
+            raise CannotJudge(f"Cannot fetch {self.shown}:\n{last_lines(said, 5)}")
+
+    def lend(self, path: Path, author: tuple[str, str]) -> Repository:
+        """A repository for one incident, so that each has a HEAD of its own."""
+        if not (borrowed := path / "objects/info/alternates").exists():
+            Repository.create(path)
+            (aside := borrowed.with_suffix(".new")).write_bytes(bytes(self.path / "objects"))
+            aside.replace(borrowed)
+        return Repository(path, author)
+
+    def keep(self, source: Repository, commit: str, branch: str) -> None:
+        source.git("push", "--quiet", "--force", self.path, f"{commit}:refs/heads/{branch}")
+
+    def check_out(self, branch: str, commit: str, folder: Path) -> None:
+        """An ordinary clone, whose `origin` is the user's repository, for their commands."""
+        remove(folder)
+        git("clone", "--quiet", "--no-checkout", "--template=", "--", self.path, folder)
+        git("checkout", "--quiet", "--no-track", "-B", branch, commit, cwd=folder)
+        git("remote", "remove", "origin", cwd=folder)
+        git("remote", "add", "--", "origin", self.origin, cwd=folder)
+
+    def same_code(self, one: str, other: str) -> bool:
+        return len({self.repository.resolve(f"{it}^{{tree}}") for it in (one, other)}) == 1
+
+    def holds(self, revision: str, fix: str) -> bool:
+        """A deploy may merge or squash the fix on its way."""
+        with suppress(GitFailed):
+            self.repository.git("merge-base", "--is-ancestor", fix, revision)
+            return True
+        return self.same_code(revision, fix)
+
+    def _find(self, name: str) -> str | None:
+        with suppress(GitFailed):
+            return self.repository.resolve(f"{name}^{{commit}}") if self.path.exists() else None
+        return None

@@ -1,0 +1,164 @@
+"""The conductor, with what production adds: a pause for a person, and a way back."""
+
+import time
+from collections.abc import Sequence
+
+from forge.agents.desk import Submission
+from forge.agents.responder import Responder
+from forge.errors import CannotJudge, ForgeError
+from forge.incident.conductor import Conductor, Outcome
+from forge.incident.record import Run
+from forge.store import read_text
+from forge.watch import approval
+from forge.watch.approval import Fix
+from forge.watch.context import Ticket
+from forge.watch.incident import Pause, State
+from forge.watch.journal import Journal
+from forge.watch.stage import LiveStage
+
+
+class LiveConductor(Conductor):
+    """Each step after CI first asks the timeline whether it has been taken already."""
+
+    stage: LiveStage
+
+    def __init__(self, stage: LiveStage, run: Run, ticket: Ticket) -> None:
+        super().__init__(stage, run, ticket)
+        self._ticket = ticket
+        self.transcript.take_up()
+        self.transcript.hide(ticket.watch.site.secrets.spellings)
+        if agent := ticket.watch.agent:
+            self.transcript.hide(agent.access.secrets)
+
+    def attempt(
+        self,
+        responder: Responder,
+        tier: int,
+        feedback: Sequence[str] = (),
+        skill: str | None = None,
+    ) -> Outcome:
+        journal = Journal.of(self.run)
+        try:
+            if journal.fix:
+                outcome = self.release(self._submission(journal), journal.fix)
+            else:
+                outcome = super().attempt(responder, tier, feedback, skill)
+        except ForgeError as error:
+            self._ticket.stop_if_asked()
+            self._timeline.append("settled", feedback=str(error), unjudged=True)
+            raise CannotJudge(str(error)) from None
+        if (verdict := outcome.grade.verdict) != "passed":
+            if not outcome.submission:
+                self._ticket.stop_if_asked()
+            unjudged = verdict == "error"
+            self._timeline.append(
+                "settled", feedback=outcome.feedback, tried=True, unjudged=unjudged
+            )
+        return outcome
+
+    def release(self, submission: Submission, commit: str) -> Outcome:
+        if self.stage.deploy_began:
+            return self._prove_or_undo(submission, commit)
+        fix = self._fix(submission, commit)
+        caveat = self._propose(fix)
+        if refusal := approval.await_leave(self._ticket, fix, self.run.folder, caveat):
+            self._timeline.append("withheld", reason=refusal)
+            # The next attempt starts from whatever is deployed by now.
+            self._ticket.change(state=State.QUEUED)
+            return self._outcome(submission, commit)
+        return self._prove_or_undo(submission, commit)
+
+    def _propose(self, fix: Fix) -> str | None:
+        """Make the branch and pass it on. Returns what a person should know of how that went."""
+        ticket, site = self._ticket, self._ticket.watch.site
+        if done := Journal.of(self.run).current.get("proposed"):
+            return done["problem"]  # type: ignore[no-any-return]
+        site.clone.keep(self.stage.desk.repository, fix.commit, fix.branch)
+        ticket.change(branch=fix.branch)
+        problem = approval.HOLDS_A_SECRET if fix.holds_a_secret else None
+        if site.live.propose and not problem:
+            problem = self.stage.propose(fix.commit, fix.report(ticket.title))
+        if problem:
+            ticket.warn(problem)
+        self._timeline.append("proposed", branch=fix.branch, problem=problem)
+        return problem
+
+    def _look_again(self) -> None:
+        """The world may have moved on while the fix waited."""
+        base = self.stage.desk.base
+        if (now := self.stage.deployed()) != base:
+            reason = f"The fix was made for {base[:12]}, and {now[:12]} has been deployed since."
+            self._timeline.append("withheld", reason=reason)
+            self._timeline.append("settled", feedback=reason)
+            raise Pause(State.QUEUED, reason)
+        if not self.stage.firing():
+            raise Pause(State.APPROVED, "Prometheus does not show it firing just now.")
+        self._ticket.stop_if_asked()
+        entry = self._ticket.watch.queue.find(approval.entry_id(self._ticket, self._number))
+        self._timeline.append("approved", review_id=entry and entry.id, note=entry and entry.note)
+        self._ticket.change(deployed_at=time.time())
+
+    def _prove_or_undo(self, submission: Submission, commit: str) -> Outcome:
+        over = {"observed", "deploy_failed", "rolling_back"} & Journal.of(self.run).current.keys()
+        try:
+            if not over:
+                with self.stage.recording():
+                    if not self.stage.deploy_began:
+                        self._look_again()
+                    super().release(submission, commit)
+            outcome = self._outcome(submission, commit)
+        except Pause:
+            raise
+        except Exception as error:
+            # Unknown is never healthy: what could not be verified does not stay.
+            if self.stage.deploy_began:
+                self._undo(commit, str(error))
+            raise
+        if outcome.grade.verdict == "passed":
+            self.stage.require_undisturbed(commit)
+        else:
+            self._undo(commit, outcome.grade.reason)
+        return outcome
+
+    def _undo(self, commit: str, why: str) -> None:
+        ticket, marks = self._ticket, Journal.of(self.run).current
+        if "rolled_back" in marks:
+            return
+        try:
+            if "rolling_back" not in marks:
+                self.stage.require_undisturbed(commit)
+                self._timeline.append("rolling_back")
+            ticket.change(state=State.ROLLING_BACK, detail=why)
+            self.stage.roll_back(commit)
+        except CannotJudge as error:
+            ticket.announce("Not rolled back", f"{why}\n{error}", warning=True)
+            raise CannotJudge(f"{why} {error}") from None
+        self._timeline.append("rolled_back")
+        ticket.announce("Rolled back", f"{why}\nThe run is {self.run.id}.", warning=True)
+
+    @property
+    def _number(self) -> int:
+        return len(Journal.of(self.run).attempts)
+
+    def _submission(self, journal: Journal) -> Submission:
+        tree = self.stage.desk.repository.resolve(f"{journal.fix}^{{tree}}")
+        note = journal.current["submitted"]["note"]
+        return Submission(tree, note, read_text(self.run.folder / "rca.md"))
+
+    def _fix(self, submission: Submission, commit: str) -> Fix:
+        desk, masked, marks = self.stage.desk, self.transcript.masked, Journal.of(self.run).current
+        diff = desk.repository.diff(desk.base, commit).decode(errors="replace")
+        added = "\n".join(line for line in diff.split("\n") if line.startswith("+"))
+        return Fix(
+            number=self._number,
+            tier=marks["attempt"]["tier"],
+            skill=marks["attempt"]["skill"],
+            base=desk.base,
+            commit=commit,
+            branch=f"forge/{self._ticket.incident.id}-{self._number}",
+            note=marks["submitted"]["note"],
+            rca=masked(submission.rca),
+            ci=marks["ci"]["detail"],
+            diff=masked(diff),
+            holds_a_secret=masked(added) != added,
+        )

@@ -1,0 +1,163 @@
+"""The loop that looks at Prometheus and the review queue, and sets incidents going."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from forge.errors import ForgeError
+from forge.remediation import Decision
+from forge.watch import ending, triage, work
+from forge.watch.context import Ticket, Watch
+from forge.watch.incident import CHANGING, Incident, State
+from forge.watch.monitor import Sighting, View, trigger_of
+from forge.watch.triage import Lull, Move
+
+TICK_SECONDS = 0.1
+# News is looked into this soon, even where the interval is longer.
+EAGER_SECONDS = 0.2
+# Entries that were handed over can pile up, and none of them is urgent.
+HEAR_BACK_SECONDS = 1
+# The wait before a step that failed, as on a full disk, is taken again.
+SETBACK_SECONDS = 30
+
+
+class Dispatcher:
+    def __init__(self, watch: Watch, poll: bool) -> None:
+        self._watch = watch
+        self._store = watch.store
+        self._live = watch.site.live
+        self._poll = poll
+        self._view = View(0, {})
+        self._workers: dict[str, tuple[threading.Thread, Ticket]] = {}
+        self._lulls: dict[str, Lull | None] = {}
+        self._heard_at = 0.0
+        self._not_before: dict[str, float] = {}
+
+    @property
+    def prometheus_answers(self) -> bool:
+        return bool(self._view.at) and not self._view.blind
+
+    @property
+    def busy(self) -> list[tuple[threading.Thread, Ticket]]:
+        return [worker for worker in self._workers.values() if worker[0].is_alive()]
+
+    def run(self) -> None:
+        while True:
+            self._guarded("", self._tick)
+            time.sleep(TICK_SECONDS)
+
+    def _tick(self) -> None:
+        # Before the incidents are read, or one could be seen as it was before its worker ended.
+        self._workers = {ticket.incident.id: (thread, ticket) for thread, ticket in self.busy}
+        incidents, echoed = self._store.unfinished(), self._store.echoed()
+        self._look([*incidents, *echoed])
+        self._lulls = {it.id: self._lulls.get(it.id) for it in incidents}
+        for incident in incidents:
+            if incident.id not in self._workers:
+                self._guarded(incident.id, partial(self._tend, Ticket(self._watch, incident)))
+        for incident in echoed:
+            self._guarded(incident.id, partial(self._recheck, incident))
+        if time.monotonic() > self._heard_at + HEAR_BACK_SECONDS:
+            for incident in self._store.handed_over():
+                self._guarded(incident.id, partial(self._hear_back, incident))
+            self._heard_at = time.monotonic()
+
+    def _look(self, incidents: Sequence[Incident]) -> None:
+        before = self._view
+        news = any(incident.changed_at > before.at for incident in incidents)
+        wait = min(self._live.interval_seconds, EAGER_SECONDS if news else float("inf"))
+        if abs(time.time() - before.at) < wait:
+            return
+        self._view = view = self._watch.site.monitor.view()
+        if view.blind and not before.blind:
+            self._watch.progress.warn(f"{view.blind} Alerts wait until it can say.")
+        elif before.blind and not view.blind:
+            self._watch.progress.note("Prometheus answers again.")
+        if self._poll:
+            firing = [notice for notice in view.firing() if self._live.takes(notice.labels)]
+            self._store.receive(firing, counted=False)
+
+    def _tend(self, ticket: Ticket) -> None:
+        incident, live, view = ticket.incident, self._live, self._view
+        if incident.state == State.CLOSING:
+            return ending.finish(ticket)
+        if incident.state in CHANGING or incident.state == State.WORKING:
+            return self._start(ticket, incident.state)
+        if incident.state == State.AWAITING_APPROVAL:
+            entry = self._watch.queue.find(incident.review_id or "")
+            if move := triage.on_review(incident, entry, time.time(), live):
+                return self._move(ticket, move)
+        if view.at <= incident.changed_at:
+            return None
+        seen = view.of(incident, live)
+        lull = self._lulls[incident.id] = triage.lull_after(self._lulls[incident.id], seen, view.at)
+        if lull:
+            move = triage.on_lull(incident, seen, lull, view.at, live)
+            return self._move(ticket, move) if move else None
+        if not incident.trigger and (move := self._confirm(ticket, seen)):
+            return self._move(ticket, move)
+        if incident.state == State.QUEUED:
+            return self._start(ticket, State.WORKING)
+        if incident.state == State.APPROVED and not self._turn_is_taken(incident):
+            return self._start(ticket, State.DEPLOYING)
+        return None
+
+    def _confirm(self, ticket: Ticket, seen: Sighting) -> Move | None:
+        assert seen.alert
+        trigger, live = trigger_of(seen.alert, self._live), self._live
+        incident = replace(
+            ticket.incident, trigger=trigger, unit=live.unit_of(ticket.incident.labels)
+        )
+        relatives = self._store.relatives(incident)
+        move = triage.on_confirmation(incident, seen.alert.since, relatives, time.time(), live)
+        # An ending and the trigger go in one write, or a restart would see one to work on.
+        ticket.incident = incident
+        if not move:
+            ticket.change()
+        return move
+
+    def _move(self, ticket: Ticket, move: Move) -> None:
+        self._lulls[ticket.incident.id] = None
+        if move[0] in (State.QUEUED, State.APPROVED):
+            ticket.change(state=move[0], detail=move[1])
+        else:
+            ending.end(ticket, *move)
+
+    def _turn_is_taken(self, incident: Incident) -> bool:
+        others = (it for it in self._store.unfinished() if it.state in CHANGING)
+        return any(it.unit == incident.unit or not (it.unit and incident.unit) for it in others)
+
+    def _start(self, ticket: Ticket, state: State) -> None:
+        working = sum(it.incident.state == State.WORKING for _, it in self.busy)
+        if state == State.WORKING and working >= self._live.parallel:
+            return
+        ticket.change(state=state)
+        id = ticket.incident.id
+        thread = threading.Thread(
+            target=self._guarded, args=(id, partial(work.advance, ticket)), daemon=True
+        )
+        self._workers[id] = thread, ticket
+        thread.start()
+
+    def _recheck(self, ended: Incident) -> None:
+        """A delivery that looked like a repeat is believed where Prometheus bears it out."""
+        seen = self._view.of(ended, self._live)
+        if self._view.at > ended.changed_at and seen.status != "unsure":
+            self._store.follow_up(ended, reopen=seen.status == "firing")
+
+    def _hear_back(self, ended: Incident) -> None:
+        entry = self._watch.queue.find(ended.review_id or "")
+        if not entry or entry.decision:
+            self._store.follow_up(ended, reopen=bool(entry and entry.decision == Decision.RETRY))
+
+    def _guarded(self, id: str, step: Callable[[], None]) -> None:
+        """One incident's trouble stops no other."""
+        if time.monotonic() < self._not_before.get(id, 0):
+            return
+        try:
+            step()
+        except (ForgeError, OSError) as error:
+            self._not_before[id] = time.monotonic() + SETBACK_SECONDS
+            self._watch.progress.warn(f"{id} {error} Again in {SETBACK_SECONDS} s.".strip())

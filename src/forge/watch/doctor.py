@@ -1,0 +1,72 @@
+"""Whether live mode has all that it needs. Of the user's commands it runs only `revision`."""
+
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+
+from forge import notify
+from forge.errors import CannotJudge, ForgeError
+from forge.incident.overview import Finding
+from forge.usecase.live import SERVICE
+from forge.usecase.live_loading import LiveUseCase
+from forge.usecase.messages import suggest
+from forge.watch.commands import require_programs
+from forge.watch.site import Site, unset_variables
+
+
+def examine(use_case: LiveUseCase) -> Iterator[Finding]:
+    if unset := unset_variables(use_case):
+        yield from (Finding(name, False, f"not set; [live] takes {{env:{name}}}") for name in unset)
+        return
+    site = Site(use_case)
+    live = site.live
+    yield _tried("live commands", lambda: _commands(site))
+    yield (prometheus := _tried("live Prometheus", lambda: _rules(site)))
+    for service in live.services if live.names_service else [""]:
+        of = f" of {service}" if service else ""
+        yield _tried(f"live revision{of}", lambda: _revision(site, service))  # noqa: B023
+        if live.alive and prometheus.ok:
+            yield _tried(f"live alive{of}", lambda: _alive(site, service))  # noqa: B023
+    told = notify.configured()
+    detail = "configured" if told else "nobody is told of a fix that waits; set FORGE_NOTIFY_URL"
+    yield Finding("notices", told, detail, needed=False)
+
+
+def _tried(name: str, trial: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, trial())
+    except ForgeError as error:
+        return Finding(name, False, " ".join(str(error).split()))
+
+
+def _commands(site: Site) -> str:
+    require_programs(site.use_case)
+    only = "" if site.live.deploy else "; with no deploy, only --propose-only works"
+    return ", ".join(site.live.commands) + only
+
+
+def _rules(site: Site) -> str:
+    view, live = site.monitor.view(), site.live
+    if view.blind:
+        raise CannotJudge(view.blind)
+    for pattern in (*live.alerts, *live.unasked):
+        if not any(fnmatchcase(name, pattern) for name in view.rules):
+            raise CannotJudge(f'It has no alert "{pattern}". {suggest(pattern, view.rules)}')
+    taken = sorted({it.labels["alertname"] for it in view.firing() if live.takes(it.labels)})
+    now = f"Forge would take {', '.join(taken)} now" if taken else "none for Forge is firing"
+    return f"{live.prometheus.url} has {len(view.rules)} alerts; {now}"
+
+
+def _revision(site: Site, service: str) -> str:
+    with site.borrowed("doctor") as layout:
+        commit = site.deployed(site.commands(layout, {site.live.service_label: service}))
+    return f"{commit[:12]} is deployed, and is in {site.clone.shown}"
+
+
+def _alive(site: Site, service: str) -> str:
+    assert site.live.alive
+    values = [value for _, value in site.monitor.query(site.live.alive.replace(SERVICE, service))]
+    finite = [value for value in values if value is not None]
+    if not finite or len(finite) < len(values) or min(finite) <= 0:
+        gives = f"{min(finite):g}" if finite and len(finite) == len(values) else "no number"
+        raise CannotJudge(f"It gives {gives} now. While it does, every fix is rolled back.")
+    return f"it gives {min(finite):.4g}"

@@ -1,0 +1,74 @@
+"""Ending an incident. The ending is stored first, so the rest can be done again after a kill."""
+
+from forge.incident import oracle
+from forge.incident.record import Record, Run
+from forge.incident.rungs import KIND
+from forge.remediation import Entry
+from forge.watch.approval import APPROVAL
+from forge.watch.context import Ticket
+from forge.watch.incident import CHANGING, WITH_A_PERSON, State
+from forge.watch.journal import Journal
+from forge.watch.site import discard
+
+
+def end(ticket: Ticket, ending: State, detail: str) -> None:
+    run, changing = ticket.run, ticket.incident.state in CHANGING
+    journal = Journal.of(run) if run and changing and ending == State.ESCALATED else None
+    marks = journal.current if journal else {}
+    if journal and journal.fix and "approved" in marks and "rolled_back" not in marks:
+        detail += f" The fix {journal.fix[:12]} may be deployed, unverified. Look at it now."
+        ticket.announce("Not rolled back", detail, warning=True)
+    ticket.change(state=State.CLOSING, ending=ending, detail=detail)
+    finish(ticket)
+
+
+def finish(ticket: Ticket) -> None:
+    incident, run = ticket.incident, ticket.run
+    asked = incident.review_id or ""
+    if asked.startswith(APPROVAL):
+        ticket.watch.queue.withdraw(asked, incident.detail)
+    if incident.ending == State.ESCALATED and not asked.startswith(KIND):
+        _hand_over(ticket, run)
+    record = _write_record(ticket, run) if run else None
+    discard(ticket.layout)
+    ticket.change(state=incident.ending, detail=incident.detail)
+    if record and incident.ending == State.MENDED:
+        lines = [incident.detail, f"The run is {record['run_id']}."]
+        lines += (f"{it['id']}: {it['detail']}" for it in record["checks"])
+        if (lesson := record["lesson"]) and lesson["guard_due"]:
+            due = f"A guard is due. To have one written: forge guard draft {lesson['id']}"
+            ticket.note(due)
+            lines.append(due)
+        ticket.announce("Mended", "\n".join(lines))
+
+
+def _hand_over(ticket: Ticket, run: Run | None) -> None:
+    """Where the ladder did not get as far as doing so itself."""
+    incident, id = ticket.incident, f"{KIND}-{ticket.incident.id}"
+    if not ticket.watch.queue.find(id):
+        lines = [incident.detail, *([f"The run is in {run.folder}."] if run else [])]
+        data = {"incident_id": incident.id, "run_id": incident.run_id, "alert": incident.alert}
+        entry = Entry(
+            id=id,
+            kind=KIND,
+            title=f"{ticket.title} is not mended",
+            report="\n".join([*lines, "Retry, and Forge takes it up the ladder."]),
+            data=data | {"use_case": ticket.watch.site.use_case.name},
+        )
+        ticket.watch.handovers.add(entry)
+    ticket.change(review_id=id)
+
+
+def _write_record(ticket: Ticket, run: Run) -> Record:
+    incident, journal = ticket.incident, Journal.of(run)
+    kinds = {event["kind"] for event in journal.events}
+    if "climbed" not in kinds:
+        if incident.ending == State.ESCALATED:
+            run.timeline.append("cut_short", verdict="error", reason=incident.detail)
+        elif journal.fix:
+            run.timeline.append("withheld", reason=f"Not deployed. {incident.detail}")
+        elif oracle.grade_run(journal.events).verdict == "error":
+            run.timeline.append("cut_short", verdict="aborted", reason=incident.detail)
+        left = incident.review_id if incident.ending in WITH_A_PERSON else None
+        run.timeline.append("climbed", learned=[], review_id=left)
+    return run.write_record()

@@ -1,0 +1,77 @@
+"""What becomes of an incident that nobody is working on. Pure functions of what is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from forge.remediation import Decision, Entry
+from forge.usecase.live import Live
+from forge.watch.incident import QUIET_ENDINGS, Incident, State
+from forge.watch.monitor import Sighting
+
+Move = tuple[State, str]
+
+
+@dataclass(frozen=True)
+class Lull:
+    """Since when an alert has not been seen firing, and since when it has been plainly quiet."""
+
+    since: float
+    quiet_since: float | None = None
+
+
+def lull_after(before: Lull | None, seen: Sighting, at: float) -> Lull | None:
+    if seen.status == "firing":
+        return None
+    quiet_since = (before and before.quiet_since) or at
+    return Lull(before.since if before else at, None if seen.status == "unsure" else quiet_since)
+
+
+def on_lull(incident: Incident, seen: Sighting, lull: Lull, at: float, live: Live) -> Move | None:
+    """A restart of the service or of Prometheus also makes an alert dip, so one look is too few."""
+    if lull.quiet_since is not None:
+        if at - lull.quiet_since < live.sustained_clear_seconds:
+            return None
+        if seen.status == "unknown":
+            return State.UNCONFIRMED, seen.detail
+        return (
+            State.CLEARED,
+            f"It stayed inactive for {live.sustained_clear_seconds:g} s, unmended.",
+        )
+    limit = live.confirm_fire_timeout_seconds
+    if incident.state != State.AWAITING_APPROVAL and at - lull.since > limit:
+        return State.ESCALATED, f"Prometheus did not confirm it within {limit:g} s. {seen.detail}"
+    return None
+
+
+def on_review(incident: Incident, entry: Entry | None, now: float, live: Live) -> Move | None:
+    if not entry:
+        return State.DISMISSED, "Its review entry was deleted."
+    if entry.decision == Decision.ACCEPTED:
+        return State.APPROVED, entry.note
+    if entry.decision == Decision.RETRY:
+        return State.QUEUED, "A person asked for another fix."
+    if entry.decision:
+        return State.DISMISSED, f"A person dismissed the fix. {entry.note}".strip()
+    if now - incident.changed_at > live.approval_timeout_seconds:
+        return State.EXPIRED, f"Nobody decided within {live.approval_timeout_seconds:g} s."
+    return None
+
+
+def on_confirmation(
+    incident: Incident, since: float, relatives: Sequence[Incident], now: float, live: Live
+) -> Move | None:
+    """Why an alert that has been active from `since` does not go up the ladder, if it does not."""
+    for other in (it for it in relatives if it.open):
+        return State.DUPLICATE, f"Incident {other.id} covers it."
+    handled = (it for it in relatives if it.run_id or it.state == State.ESCALATED)
+    if incident.retry_of or not (last := next(handled, None)):
+        return None
+    cooling = (ago := now - last.changed_at) < live.cooldown_seconds
+    if last.state not in QUIET_ENDINGS and (cooling or since <= last.changed_at):
+        return State.DUPLICATE, f"Incident {last.id} has left it with a person."
+    if cooling:
+        return State.ESCALATED, (
+            f"It fires again {ago:.0f} s after incident {last.id} ended as {last.state}, within "
+            f"the cool-down of {live.cooldown_seconds:g} s. Another quick fix could hide the cause."
+        )
+    return None

@@ -1,0 +1,131 @@
+"""Take one incident up the ladder, from where it was left, as far as it can go for now."""
+
+import traceback
+from dataclasses import asdict
+
+from forge import home
+from forge.errors import ForgeError
+from forge.incident import learning
+from forge.incident.guarding import Bench
+from forge.incident.record import Run
+from forge.incident.rungs import IncidentClimb, Memory, Rungs, held
+from forge.incident.terms import Terms
+from forge.remediation import Ending, SkillRegistry
+from forge.usecase.live import SERVICE
+from forge.watch import ending
+from forge.watch.conductor import LiveConductor
+from forge.watch.context import Ticket
+from forge.watch.incident import Pause, State, lasting
+from forge.watch.journal import Journal
+from forge.watch.stage import LiveStage, prometheus_view
+
+SCENARIO = "live"
+
+
+def advance(ticket: Ticket) -> None:
+    try:
+        state, detail = _climb(ticket)
+    except Pause as pause:
+        if pause.state == State.PROPOSED:
+            ending.end(ticket, pause.state, pause.detail)
+        elif pause.state:
+            ticket.change(state=pause.state, detail=pause.detail)
+    except Exception as error:
+        if not isinstance(error, ForgeError):
+            ticket.warn(traceback.format_exc())
+        if not ticket.watch.stopping.is_set():
+            ending.end(ticket, State.ESCALATED, str(error) or type(error).__name__)
+    else:
+        ending.end(ticket, state, detail)
+
+
+def _climb(ticket: Ticket) -> tuple[State, str]:
+    watch, site, trigger = ticket.watch, ticket.watch.site, ticket.incident.trigger
+    assert trigger
+    run = ticket.run or _open_run(ticket)
+    journal, skills = Journal.of(run), SkillRegistry()
+    base = _base(ticket, journal)
+    bench = site.bench(ticket.layout, base, watch.sandbox, ticket)
+    with prometheus_view(ticket) as view:
+        conductor = LiveConductor(LiveStage(ticket, run, bench, base, view), run, ticket)
+        # Where a kill came just after the ladder's end, its skills have been counted already.
+        counted = SkillRegistry(ticket.layout.folder / "skills")
+        memory = Memory(counted if "climbed" in journal.current else skills, watch.handovers)
+        rungs = Rungs(conductor, site.use_case.name, watch.agent, memory)
+        earlier, unfinished = journal.earlier(skills), journal.unfinished()
+        try:
+            climb = rungs.climb(trigger, watch.attempts, earlier, unfinished)
+        finally:
+            conductor.transcript.mask_logs()
+    _log_lesson(ticket, bench, conductor, climb)
+    if outcome := held(climb):
+        return State.MENDED, f"{outcome.commit[:12]} is deployed. {outcome.grade.reason}"
+    ticket.change(review_id=climb.review_id)
+    if climb.ending == Ending.CANNOT_JUDGE:
+        run.timeline.append("cut_short", verdict="error", reason=climb.attempts[-1].feedback)
+        return State.ESCALATED, climb.attempts[-1].feedback
+    if not (count := len(climb.attempts)):
+        return State.ESCALATED, "No stored fix applies, and no agent is configured."
+    return State.ESCALATED, f"No fix held, in {count} attempt{'s' * (count > 1)}."
+
+
+def _base(ticket: Ticket, journal: Journal) -> str:
+    site = ticket.watch.site
+    if journal.fix:
+        return site.lend(ticket.layout).resolve(f"{journal.fix}^")
+    return site.deployed(site.commands(ticket.layout, ticket.incident.labels))
+
+
+def _open_run(ticket: Ticket) -> Run:
+    watch, use_case = ticket.watch, ticket.watch.site.use_case
+    run = Run.open(
+        home.runs(),
+        lambda run: ticket.change(run_id=run.id),
+        use_case=use_case.name,
+        use_case_key=use_case.location.key,
+        use_case_hash=use_case.hash,
+        scenario_id=SCENARIO,
+        confinement=watch.sandbox.name,
+        terms=asdict(_terms(ticket)),
+        incident_id=ticket.incident.id,
+    )
+    described = watch.agent.describe() if watch.agent else {}
+    run.timeline.append("taken", responder=described | {"runner": "ladder"})
+    return run
+
+
+def _terms(ticket: Ticket) -> Terms:
+    site, trigger = ticket.watch.site, ticket.incident.trigger
+    assert trigger
+    live, probe = site.live, site.use_case.probe
+    graded = [trigger.labels["service"]] if trigger.labels.get("service") else live.services
+    scraped = {target.service for target in site.monitor.targets()}
+    service = live.service_of(ticket.incident.labels)
+    return Terms(
+        alert=trigger.name,
+        services=tuple(live.services),
+        targets=tuple(name for name in graded if name in scraped),
+        selectors=(),
+        alive=live.alive and live.alive.replace(SERVICE, service),
+        interval_seconds=live.interval_seconds,
+        rate=probe.rate if probe else 0,
+        slo_seconds=probe.slo_seconds if probe else 0,
+        max_clear_seconds=live.max_clear_seconds,
+        sustained_clear_seconds=live.sustained_clear_seconds,
+        labels=tuple(lasting(trigger.labels).items()),
+    )
+
+
+def _log_lesson(
+    ticket: Ticket, bench: Bench, conductor: LiveConductor, climb: IncidentClimb
+) -> None:
+    """Nobody injected this fault, so it is known by what mended it; unmended, by its alert."""
+    outcome = held(climb)
+    if not outcome and ticket.incident.retry_of:
+        return
+    fault = learning.changed_lines(outcome.patch) if outcome else lasting(climb.subject.labels)
+    id = learning.lesson_id(bench.use_case.name, climb.subject.name, fault)
+    try:
+        learning.log_occurrence(id, bench.use_case, conductor, climb)
+    except ForgeError as error:
+        ticket.warn(f"The lesson {id} was not logged: {error}")
