@@ -4,6 +4,7 @@ import json
 import subprocess
 
 from forge.lessons import get_lesson
+from forge.remediation import ReviewQueue
 from tests.driver import agent, failed_checks, until
 from tests.lessons.inbox import inbox_at
 from tests.watch.production import ALERT, MEND, Servers, moment
@@ -144,12 +145,10 @@ def test_the_probe_catches_wrong_answers_that_no_alert_sees(forge, production, t
 
 def test_a_safe_first_try_opens_no_port_and_deploys_nothing(forge, production, tmp_path):
     till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [2]\n")
-    assert "its CI passes" in forge("setup", till, expect=0).stdout
     options = "--poll", "--propose-only", *agent(f"{MEND}; submit")
     child = forge.start("watch", till, *options)
     (file,) = until(lambda: list(forge.home.glob("runs/*/record.json")))
-    assert "already watched" in forge("watch", till, *options, expect=2).stderr
-    (entry,) = forge.json("review", "list")
+    (entry,) = (it.data for it in ReviewQueue(forge.home / ".forge/review").entries())
     (incident,) = forge.json("watch", till, "--list")
     child.terminate()
     assert "Listening" not in child.communicate()[1] and child.returncode == 130

@@ -16,6 +16,7 @@ from forge.incident.state import claim
 from forge.stack import debian, processes, programs
 from forge.stack.addresses import Addresses
 from forge.stack.environment import Environment
+from forge.stack.hosting import Hosting
 from forge.stack.launcher import Furniture, Launcher
 from forge.stack.layout import Layout, remove
 from forge.stack.repository import Repository
@@ -77,6 +78,8 @@ class Site:
         return self.clone.commit_of(words[0])
 
     def sandbox(self, wanted: bool, progress: Progress) -> Sandbox:
+        if wanted and Hosting().sandbox == "docker":
+            raise BadInput("Live mode confines with bubblewrap only. Unset FORGE_SANDBOX.")
         if wanted and debian.available():
             with suppress(CannotJudge):
                 programs.install(programs.BUBBLEWRAP, progress.note)
