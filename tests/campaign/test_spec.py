@@ -95,6 +95,12 @@ def test_a_campaign_that_changed_is_not_resumed(file, begun, name, old, new, mes
     assert begun.manifest_path.read_text() == before
 
 
+def test_nor_is_one_that_would_go_on_in_another_sandbox(file, begun, monkeypatch):
+    monkeypatch.setenv("FORGE_SANDBOX", "docker")
+    with pytest.raises(BadInput, match="FORGE_SANDBOX has changed"):
+        begun.agreed(load_campaign(file))
+
+
 def test_more_repeats_a_higher_cap_and_a_new_key_are_no_change(file, begun):
     assert "hunter2" not in begun.manifest_path.read_text()
     edit(file, "repeats = 2", "repeats = 5\ntoken_cap = 9")

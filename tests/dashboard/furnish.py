@@ -1,6 +1,5 @@
 """A home with something on every page, and the same text wherever a stranger could write."""
 
-
 from forge.assets import ContinuityAuditor, ExampleRenderer, RemediationLoop
 from forge.lessons import log_incident
 from forge.remediation import Entry, ReviewQueue, Skill, SkillRegistry

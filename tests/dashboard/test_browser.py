@@ -90,7 +90,7 @@ def test_a_drill_from_the_buttons(forge, dashboard, page, shop, monkeypatch):
     assert "exit code" not in card.get_by_role("log").inner_text()
     card.get_by_text("[exit code 0]").wait_for()
     card.get_by_role("img", name="Latency in the last minute").wait_for()
-    card.get_by_text("exempt: ambient").wait_for()
+    card.get_by_text("on edge · exempt: ambient").wait_for()
 
     card.get_by_role("button", name="incident").click()
     card.locator(".badge.bad", has_text="firing").wait_for()

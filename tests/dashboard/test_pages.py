@@ -119,9 +119,7 @@ def test_report_finds_a_campaigns_run_by_its_id(tmp_path):
 
 
 def test_an_agents_minutes_do_not_flatten_the_chart():
-    events = [event(-2000, "armed", window_seconds=2), *timeline()]
-    events.insert(0, events.pop(1))
-    events = [it for it in events if it["kind"] != "armed" or it["t"] < 0]
+    events = [it | {"t": it["t"] - 1980} if it["kind"] == "armed" else it for it in timeline()]
     chart = charts.run_chart(events, summarise(events))
     widths = {label: width for _, _, width, label in chart.bands}
     assert widths["sustained window"] > 40 and "33 min, squeezed" in widths
@@ -132,3 +130,10 @@ def test_a_dead_service_is_not_charted_as_a_fast_one():
     latency, traffic, errors = (it[1] for it in charts.live_charts(events, 0.2, READY + 8))
     assert (latency, traffic, errors) == ("unknown", "20 journeys/s", "100.0%")
     assert charts.live_charts(events, 0.2, READY + 100) == []
+
+
+def test_a_journey_that_a_stopped_load_left_is_no_spike():
+    left = event(-20, "journeys", until=READY - 20, begun=[[READY - 20.01, 0]], ended=[])
+    reports = [event(-21, "load"), left, event(0, "load"), *timeline()]
+    (*_, latency), _, _ = charts.live_charts(reports, 0.2, READY + 8)
+    assert [label for _, label in latency.y.ticks] == ["10 ms", "100 ms"]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from forge.errors import BadInput
 from forge.incident.closing import KILLED
 from forge.incident.record import Record, Run
 from forge.remediation import SkillRegistry
+from forge.stack.hosting import Hosting
 from forge.stack.layout import remove
 from forge.store import read_json, require_version, write_atomic, write_json
 
@@ -137,6 +138,7 @@ class CampaignFolder:
             "started_at": datetime.now(UTC).isoformat(timespec="seconds"),
             "use_case": campaign.use_case.name,
             "use_case_hash": campaign.use_case.hash,
+            "hosting": asdict(Hosting()),
             "scenarios": list(campaign.scenarios),
             "repeats": campaign.spec.repeats,
             "token_cap": campaign.spec.token_cap,
@@ -152,6 +154,8 @@ def _index() -> Path:
 def _change(before: Manifest, now: Manifest) -> str | None:
     if before["use_case_hash"] != now["use_case_hash"]:
         return f"The use case {now['use_case']} has changed"
+    if before.get("hosting", now["hosting"]) != now["hosting"]:
+        return "FORGE_RUNTIME or FORGE_SANDBOX has changed"
     for key in ("scenarios", "responders"):
         if differing := set(before[key]) ^ set(now[key]):
             return f"The list of {key} has changed ({', '.join(sorted(differing))})"

@@ -46,7 +46,7 @@ def check(
             if isinstance(responder, Builtin):
                 greeting = Message("user", "Reply with the one word: ready")
                 ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
-            elif isinstance(responder, External) and sandbox.name != "none":
+            elif isinstance(responder, External) and sandbox.name == "bubblewrap":
                 _start(drill, responder, sandbox)
 
 

@@ -1,6 +1,7 @@
 """What users saw, as the load generator timed it: over a whole run, and over the last minute."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from forge.incident.evidence import Evidence, Journey, Tally, last
@@ -15,13 +16,13 @@ RESTARTS = {"injecting": "regressed", "rolling_back": "regressed", "deploying": 
 RUN_WIDTH, MOST_SLICES = 1120, 220
 FEWEST_JOURNEYS_IN_A_SLICE = 5
 # A longer wait is squeezed, so that an agent's minutes do not flatten the seconds that matter.
-LONGEST_WAIT_SECONDS = 30
+LONGEST_WAIT_SECONDS, SQUEEZED_SECONDS = 20, 8
 LIVE_WIDTH, LIVE_SECONDS = 360, 60
 Slice = tuple[float, float, Tally]
 
 
 def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
-    evidence, terms = Evidence.of(events), Terms.read(events[0]["terms"])
+    evidence, terms = _evidence(events), Terms.read(events[0]["terms"])
     times = [it.t for it in evidence.journeys] or [it.t for it in evidence.samples]
     if len(times) < 2:
         return None
@@ -30,14 +31,20 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
     if record["span"] and (deployed := last(events, "deployed")) is not None:
         window = [events[deployed]["t"] + offset for offset in record["span"]]
         marks += [(window[0], "clear")] * (record["verdict"] == "passed")
-    knots = [times[0], times[-1], *(t for t, _ in marks), *window]
-    x = TimeAxis.over(knots, RUN_WIDTH, LONGEST_WAIT_SECONDS)
+    restarts = [event["t"] for event in events if event["kind"] in RESTARTS]
+    knots = [times[0], times[-1], *(t for t, _ in marks), *restarts, *window]
+
+    def room(start: float, end: float) -> float:
+        waiting = end - start > LONGEST_WAIT_SECONDS and [start, end] != window
+        return SQUEEZED_SECONDS if waiting else end - start
+
+    x = TimeAxis.over(knots, RUN_WIDTH, room)
     count = max(1, min(MOST_SLICES, len(evidence.journeys) // FEWEST_JOURNEYS_IN_A_SLICE))
     slices = [(a, b, evidence.tally(a, b, terms.slo_seconds)) for a, b in x.slices(count)]
     said = ", ".join(f"{name} at {t - x.times[0]:.1f} s" for t, name in sorted(marks))
     chart = _latency(f"Latency over the run: {said}", x, slices, RUN_WIDTH, 36, 250)
     for start, end in pairwise(x.times):
-        if end - start > LONGEST_WAIT_SECONDS and [start, end] != window:
+        if room(start, end) < end - start and start not in restarts:
             chart.add_band("plain", start, end, f"{duration(end - start)}, squeezed")
     steps = (it for it in events if it["kind"] in RESTARTS or it["kind"] in RESTARTS.values())
     for began, ended in pairwise(steps):
@@ -51,8 +58,7 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
     if evidence.journeys:
         chart.add_strip("users", ((_tone(it), a, b) for a, b, it in slices if it.journeys))
     chart.add_strip("alert", _alert_states(evidence, terms))
-    room = sum(min(b - a, LONGEST_WAIT_SECONDS) for a, b in pairwise(x.times))
-    step = round_step(room / 14)
+    step = round_step(sum(room(a, b) for a, b in pairwise(x.times)) / 14)
     offsets = (n * step for n in range(int((x.times[-1] - x.times[0]) / step) + 1))
     chart.add_ticks((x.times[0] + it, f"{it:g} s") for it in offsets)
     return chart
@@ -60,7 +66,7 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
 
 def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[str, str, Chart]]:
     """Latency, traffic and errors, each with its latest value. Empty where no load has run."""
-    evidence, end = Evidence.of(reports), int(now)
+    evidence, end = _evidence(reports), int(now)
     x = TimeAxis.over([end - LIVE_SECONDS, end], LIVE_WIDTH)
     slices = [(a, b, evidence.tally(a, b, slo)) for a, b in x.slices(LIVE_SECONDS)]
     if not any(tally.journeys for *_, tally in slices):
@@ -88,6 +94,13 @@ def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[
     ]
 
 
+def _evidence(events: Sequence[Event]) -> Evidence:
+    """A journey that was cut off when its load stopped must not grow older with the next load."""
+    starts = [0, *(at for at, event in enumerate(events) if event["kind"] == "load"), len(events)]
+    loads = (Evidence.of(events[start:end]) for start, end in pairwise(starts))
+    return replace(Evidence.of(events), journeys=[it for load in loads for it in load.journeys])
+
+
 def _latency(
     label: str, x: TimeAxis, slices: Sequence[Slice], width: int, top: int, bottom: int
 ) -> Chart:
@@ -110,7 +123,8 @@ def _latency(
 
 def _quantile(tally: Tally, share: float) -> float | None:
     """Without quick failures, which would draw a dead service as a fast one."""
-    times = sorted(it.seconds for it in tally.journeys if not it.problem or it.seconds > tally.slo)
+    shown = (it for it in tally.journeys if (it.ended and not it.problem) or it.seconds > tally.slo)
+    times = sorted(journey.seconds for journey in shown)
     return times[min(len(times) - 1, int(share * len(times)))] if times else None
 
 

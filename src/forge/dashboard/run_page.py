@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markupsafe import Markup
-
 from forge import pages
 from forge.dashboard.charts import run_chart
 from forge.errors import CannotJudge
@@ -19,9 +16,6 @@ from forge.store import read_json
 MOST_STEPS = 500
 LONGEST_STEP = 20_000
 LONGEST_FILE = 500_000
-# An agent wrote the analysis, so it may format text, but not link to anything or fetch it.
-MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
-MARKDOWN.disable(["image", "link", "autolink", "reference"])
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         weights=oracle.WEIGHTS,
         duration=duration,
         patch=_text(run.folder / "diff.patch"),
-        rca=Markup(MARKDOWN.render(_text(run.folder / "rca.md"))),
+        rca=_text(run.folder / "rca.md"),
         judgement=_stored(run.folder / "judgement.json"),
         criteria=judge.CRITERIA,
         steps=[_step(step) for step in steps[:MOST_STEPS]],

@@ -25,12 +25,17 @@ class TimeAxis:
     places: Sequence[float]
 
     @classmethod
-    def over(cls, times: Iterable[float], width: int, longest: float = math.inf) -> "TimeAxis":
-        """A gap between two of `times` takes no more room than `longest` seconds."""
+    def over(
+        cls,
+        times: Iterable[float],
+        width: int,
+        room: Callable[[float, float], float] = lambda start, end: end - start,
+    ) -> "TimeAxis":
+        """`room` says how many seconds' worth the gap between two of `times` gets."""
         knots = sorted(set(times))
         knots += [knots[0] + 1] * (len(knots) == 1)
-        room = [0, *accumulate(min(b - a, longest) for a, b in pairwise(knots))]
-        return cls(knots, [LEFT + (width - LEFT - RIGHT) * it / room[-1] for it in room])
+        sums = [0, *accumulate(room(start, end) for start, end in pairwise(knots))]
+        return cls(knots, [LEFT + (width - LEFT - RIGHT) * it / sums[-1] for it in sums])
 
     def place(self, time: float) -> float:
         return round(_between(self.times, self.places, time), 1)
@@ -105,7 +110,7 @@ class Chart:
 def seconds_scale(values: Sequence[float], top: float, bottom: float) -> Scale:
     """Logarithmic: a fault can be a thousand times slower than health."""
     low = math.floor(math.log10(max(min(values), 1e-3)))
-    high = max(math.log10(max(*values, 1e-3) * 1.6), low + 1)
+    high = max(math.log10(max(*values, 1e-3) * 2.2), low + 1)
 
     def place(value: float) -> float:
         return bottom - (bottom - top) * (math.log10(max(value, 1e-3)) - low) / (high - low)

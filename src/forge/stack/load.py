@@ -54,6 +54,7 @@ class LoadGenerator:
             self._child = self._spawn()
         if timeline:
             timeline.append("load", seed=seed)
+        self.recent.append({"kind": "load"})
         self._timeline, self._answers = timeline, queue.Queue()
         reports = self._child.popen.stdout, load.service
         self._reader = threading.Thread(target=self._read, args=reports)
