@@ -56,7 +56,7 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
         chart.add_band("warn", window[0], window[1], "closest span")
     chart.add_marks(marks, rows=2)
     if evidence.journeys:
-        chart.add_strip("users", ((_tone(it), a, b) for a, b, it in slices if it.journeys))
+        chart.add_strip("users", ((tone, a, b) for a, b, it in slices if (tone := _tone(it))))
     chart.add_strip("alert", _alert_states(evidence, terms))
     step = round_step(sum(room(a, b) for a, b in pairwise(x.times)) / 14)
     offsets = (n * step for n in range(int((x.times[-1] - x.times[0]) / step) + 1))
@@ -132,10 +132,12 @@ def _percent_wrong(journeys: Sequence[Journey]) -> float | None:
     return 100 * sum(bool(it.problem) for it in journeys) / len(journeys) if journeys else None
 
 
-def _tone(tally: Tally) -> str:
+def _tone(tally: Tally) -> str | None:
     if any(journey.problem for journey in tally.journeys):
         return "bad"
-    return "warn" if any(journey.harmed(tally.slo) for journey in tally.journeys) else "good"
+    if any(journey.harmed(tally.slo) for journey in tally.journeys):
+        return "warn"
+    return "good" if tally.right else None
 
 
 def _alert_states(evidence: Evidence, terms: Terms) -> Iterator[tuple[str, float, float]]:
