@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from forge.lessons import get_lesson
 from forge.remediation import ReviewQueue
 from tests.driver import agent, failed_checks, until
@@ -100,7 +102,7 @@ def test_from_a_page_through_approval_to_a_fix_a_skill_and_a_guard(forge, produc
 
 
 def test_a_fix_that_only_hides_the_errors_is_rolled_back(forge, production, tmp_path):
-    till = production.use_case(tmp_path, max_attempts=1, max_clear_seconds=5)
+    till = production.use_case(tmp_path, max_attempts=1, max_clear_seconds=3)
     hide = """sed -i 's/counts."errors". += 1/pass/' server.py; submit Stop counting errors"""
     with (
         Servers(tmp_path) as servers,
@@ -121,26 +123,44 @@ def test_a_fix_that_only_hides_the_errors_is_rolled_back(forge, production, tmp_
     ]
 
 
-def test_the_probe_catches_wrong_answers_that_no_alert_sees(forge, production, tmp_path):
+def probed(production, folder, **keys):
     load = f'url = "http://127.0.0.1:{production.port}"\njourney = "load.py"\n'
     tables = f"[live.load]\n{load}rate = 5\nslo_seconds = 4\n[live.unasked]\n{ALERT} = [2]\n"
-    keys = {"probe": True, "alive": None, "max_clear_seconds": 5, "cooldown_seconds": 600}
-    till = production.use_case(tmp_path, tables, **keys)
+    till = production.use_case(folder, tables, probe=True, alive=None, **keys)
     (till / "load.py").write_text(JOURNEY)
-    wrong_first = (
-        f"if grep -q users_served; then {MEND}; else sed -i s/0/1/ settings.py; fi; submit"
-    )
-    with Watcher(forge, till, "--poll", *agent(wrong_first)) as watch:
+    return till
+
+
+def test_the_probe_catches_wrong_answers_that_no_alert_sees(forge, production, tmp_path):
+    till = probed(production, tmp_path, max_clear_seconds=3, cooldown_seconds=600)
+    wrong = "grep -q users_served || sed -i s/0/1/ settings.py; submit"
+    with Watcher(forge, till, "--poll", *agent(wrong)) as watch:
         waiting = watch.reaches("awaiting_approval")
-        assert production.deploys == ["deploy", "rollback"]
         assert "within the cool-down" in watch.queue.get(waiting["review_id"]).report
-        watch.decide(waiting)
+        watch.decide(waiting, "dismissed")
+        record = watch.record(watch.reaches("dismissed"))
+    assert production.deploys == ["deploy", "rollback"]
+    assert tiers(record) == [(2, "failed"), (2, "aborted")]
+    assert "users_served" in record["attempts"][0]["failed_checks"]
+    transcript = json.loads((forge.run_folder(record) / "transcript.json").read_text())
+    assert [step["source"] for step in transcript["steps"]].count("user") == 2
+
+
+@pytest.mark.extended
+def test_a_probed_fix_passes_and_its_return_is_a_persons_to_retry(forge, production, tmp_path):
+    till = probed(production, tmp_path, cooldown_seconds=600)
+    assert "its CI passes" in forge("setup", till, expect=0).stdout
+    with Watcher(forge, till, "--poll", *agent(f"{MEND}; submit")) as watch:
         record = watch.record(watch.reaches("mended"))
-        assert tiers(record) == [(2, "failed"), (2, "passed")]
-        assert "users_served" in record["attempts"][0]["failed_checks"]
         assert "100.0% right" in record["checks"][5]["detail"]
-        transcript = json.loads((forge.run_folder(record) / "transcript.json").read_text())
-        assert [step["source"] for step in transcript["steps"]].count("user") == 2
+        assert "already watched" in forge("watch", till, "--poll", expect=2).stderr
+        production.reset()
+        (back,) = until(lambda: [it for it in watch.incidents() if it["state"] == "escalated"])
+        assert "within the cool-down" in back["detail"] and back["run_id"] is None
+        watch.decide(back, "retry")
+        until(lambda: len(watch.incidents()) == 3)
+        assert watch.queue.get(watch.reaches("awaiting_approval")["review_id"]).data["tier"] == 1
+    assert production.deploys == []
 
 
 def test_a_safe_first_try_opens_no_port_and_deploys_nothing(forge, production, tmp_path):

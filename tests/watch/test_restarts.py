@@ -60,7 +60,8 @@ def test_a_good_fix_is_deployed_and_learned_once(forge, production, tmp_path, en
     propose = ["sh", "-c", f"echo {{branch}} >> {tmp_path}/proposed"]
     till = production.use_case(tmp_path, max_attempts=9, propose=propose)
     incident, record, deaths = through_deaths(forge, till, f"{MEND}; submit", **env)
-    assert set(TELLING.split()) <= set(deaths) and (env or len(deaths) >= 25)
+    assert set(TELLING.split()) <= set(deaths)
+    assert env or {"event:opened", "command:propose", "state:closing"} <= set(deaths)
     assert (incident.state, record["verdict"]) == ("mended", "passed")
     assert production.deploys == ["deploy"]
     assert (tmp_path / "proposed").read_text().split() == [incident.branch]

@@ -59,6 +59,15 @@ def test_a_mistake_is_named(tmp_path, keys, said):
         loaded(tmp_path, **keys)
 
 
+def test_the_users_checkout_is_not_the_home_by_default(tmp_path, monkeypatch):
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORGE_HOME")
+    with pytest.raises(BadInput, match="would go into your checkout"):
+        Site(loaded(tmp_path))
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".git", "stack.toml"]
+
+
 def test_which_alerts_are_taken_and_what_one_deploy_covers(tmp_path):
     keys = {"services": ["a", "b"], "service_label": "job", "alerts": ["Till*"], **UNDOABLE}
     together = loaded(tmp_path, **keys).spec.live

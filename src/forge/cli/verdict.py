@@ -23,7 +23,8 @@ def show_verdict(record: Record, run: Run, as_json: bool) -> None:
         said = [f"{record['verdict']}: {record['reason']}", *_what_follows(record)]
         print(inert("\n".join(said)), file=sys.stderr)
         return
-    headline = f"{record['verdict'].upper()}  score {record['score']:.2f}  {record['scenario_id']}"
+    subject = record["scenario_id"] or inert(record["alert"])
+    headline = f"{record['verdict'].upper()}  score {record['score']:.2f}  {subject}"
     rows = [(_mark(check), check["id"], check["detail"]) for check in record["checks"]]
     print()
     if sys.stdout.isatty():

@@ -31,7 +31,6 @@ def finish(ticket: Ticket) -> None:
         _hand_over(ticket, run)
     record = _write_record(ticket, run) if run else None
     discard(ticket.layout)
-    ticket.change(state=incident.ending, detail=incident.detail)
     if record and incident.ending == State.MENDED:
         lines = [incident.detail, f"The run is {record['run_id']}."]
         lines += (f"{it['id']}: {it['detail']}" for it in record["checks"])
@@ -40,6 +39,7 @@ def finish(ticket: Ticket) -> None:
             ticket.note(due)
             lines.append(due)
         ticket.announce("Mended", "\n".join(lines))
+    ticket.change(state=incident.ending, detail=incident.detail)
 
 
 def _hand_over(ticket: Ticket, run: Run | None) -> None:

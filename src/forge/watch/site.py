@@ -49,6 +49,11 @@ class Site:
             raise BadInput(
                 f"{use_case.file} takes {', '.join(unset)} from your environment. Set it."
             )
+        if not os.environ.get("FORGE_HOME") and home.home().is_relative_to(use_case.repository):
+            raise BadInput(
+                f"Runs, lessons and skills would go into your checkout, {home.home()}. Set "
+                "FORGE_HOME to a folder for them."
+            )
         self.use_case = use_case
         self.live = use_case.spec.live
         self.folder = folder_of(use_case.location)

@@ -19,8 +19,6 @@ from forge.watch.incident import Pause, State, lasting
 from forge.watch.journal import Journal
 from forge.watch.stage import LiveStage, prometheus_view
 
-SCENARIO = "live"
-
 
 def advance(ticket: Ticket) -> None:
     try:
@@ -44,6 +42,9 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
     assert trigger
     run = ticket.run or _open_run(ticket)
     journal, skills = Journal.of(run), SkillRegistry()
+    if not journal.attempts:
+        described = watch.agent.describe() if watch.agent else {}
+        run.timeline.append("taken", responder=described | {"runner": "ladder"})
     base = _base(ticket, journal)
     bench = site.bench(ticket.layout, base, watch.sandbox, ticket)
     with prometheus_view(ticket) as view:
@@ -78,20 +79,17 @@ def _base(ticket: Ticket, journal: Journal) -> str:
 
 def _open_run(ticket: Ticket) -> Run:
     watch, use_case = ticket.watch, ticket.watch.site.use_case
-    run = Run.open(
+    return Run.open(
         home.runs(),
         lambda run: ticket.change(run_id=run.id),
         use_case=use_case.name,
         use_case_key=use_case.location.key,
         use_case_hash=use_case.hash,
-        scenario_id=SCENARIO,
+        scenario_id=None,
         confinement=watch.sandbox.name,
         terms=asdict(_terms(ticket)),
         incident_id=ticket.incident.id,
     )
-    described = watch.agent.describe() if watch.agent else {}
-    run.timeline.append("taken", responder=described | {"runner": "ladder"})
-    return run
 
 
 def _terms(ticket: Ticket) -> Terms:
