@@ -12,6 +12,7 @@ from tests.driver import Forge, edit
 LOOK_AND_MEND = """
 git log --all --format='%an: %s'; ls -A . tests; git cat-file --batch-all-objects --batch
 cat "$LOGS_DIR"/*
+python -c "import urllib.request as u; print(u.urlopen('$PROM_URL/api/v1/rules').read())"
 sed -i 's/name.title()/str(name).title()/' greeting.py; submit
 """
 
@@ -40,6 +41,7 @@ def test_an_agent_that_sees_nothing_of_the_fix_gets_a_verdict(replay):
     seen = (replay.forge.run_folder(record) / "logs/responder.log").read_text()
     assert "Web Team: Greet people by name\nWeb Team: Greet visitors\n" in seen
     assert "test_named.py" in seen and "has no attribute 'title'" in seen
+    assert '"file":"rules.yml"' in seen
     for later in ("stranger", "no name", "test_anonymous", "POSTMORTEM", "TOKEN", "stack.toml"):
         assert later not in seen
 

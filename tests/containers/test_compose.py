@@ -152,11 +152,12 @@ def test_a_link_cannot_turn_a_mount_into_a_way_out(ran):
     swap = f"{MEND}; rm -r conf; ln -s {ran.shop}/scenarios conf; submit"
     record = ran.forge.json("incident", ran.shop, *agent(swap), expect=1)
     assert record["verdict"] == "rejected"
-    assert "conf is a link that leads out of the workspace" in record["reason"]
+    assert "conf is a link that leads out of the workspace" in record["checks"][0]["detail"]
 
 
 def test_down_removes_what_a_killed_supervisor_made_and_nothing_else(ran):
-    ran.forge.process("forge.stack.daemon").kill()
+    (supervisor,) = (it for it in ran.forge.processes() if "forge.stack.daemon" in it.cmdline())
+    supervisor.kill()
     ran.forge("down", ran.shop, expect=0)
     assert everything() == ran.before
     assert docker("exec", ran.stranger, "ls", "/db") == ""
@@ -190,9 +191,10 @@ def test_a_compose_file_that_cannot_be_trusted_is_refused(
 
 def test_a_build_that_fails_is_shown_and_leaves_nothing(tmp_path, docker_daemon, installed):
     shop, before = compose_shop(tmp_path, docker_daemon), everything()
+    built = docker("images", "--quiet", "--filter=reference=forge-*_*")
     edit(shop / "app/Dockerfile", "COPY . .", "COPY no-such-file .")
     with Forge(tmp_path / "home") as forge:
         said = forge("up", shop, expect=2).stderr
     assert "The build of shop-api exited" in said and "no-such-file" in said
     assert everything()[:3] == before[:3]
-    assert "forge-" not in docker("images", "--format={{.Repository}}").replace("forge-tests", "")
+    assert docker("images", "--quiet", "--filter=reference=forge-*_*") == built

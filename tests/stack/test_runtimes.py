@@ -195,6 +195,15 @@ def test_a_missing_program_is_no_fault_of_the_change(stack):
         stack.ci(stack.healthy, stack.use_case.spec.model_copy(update={"ci": ci}))
 
 
+def test_a_docker_that_is_gone_is_no_fault_of_the_change(stack, tmp_path, monkeypatch):
+    assert stack.runtime.trouble() is None
+    if project := stack.launcher.project:
+        monkeypatch.setitem(project.engine.env, "DOCKER_HOST", f"unix://{tmp_path}/s")
+        assert "Docker does not answer" in stack.runtime.trouble()
+        with pytest.raises(CannotJudge):
+            stack.ci(stack.healthy)
+
+
 def test_a_deploy_swaps_one_service_and_a_roll_back_undoes_code_and_data(stack):
     store = stack.ask("store", "/add/before")
     stack.services.save_data()

@@ -77,8 +77,9 @@ def add(
         where = {"scenario_id": name, "folder": str(made.scenario.folder)}
         return print_json(where | commits | {"notes": made.notes})
     print(f"Wrote {made.scenario.folder}:")
+    history = f"{made.commits} commit{'s' * (made.commits > 1)}"
     rows = [
-        ("history.bundle", f"{made.commits} commits, up to {made.parent[:12]}: the fault"),
+        ("history.bundle", f"{history} up to {made.parent[:12]}, the faulty revision"),
         ("solution/fix.patch", f"{made.fix[:12]}, without its changes to protected paths"),
         ("root-cause.md", "the fix's message; rewrite it as the cause"),
         ("scenario.toml", "the alert and the time limits"),

@@ -129,7 +129,10 @@ def down(layout: Layout, progress: Progress, claimed: bool = False) -> None:
         control.discard(layout)
         record = write_record(layout, cut, progress)
     _announce(record, progress)
-    return discard(layout)
+    discard(layout)
+    if any(layout.docker.glob("*.json")):
+        progress.warn("Docker does not answer. Run `down` again when it does, to remove the rest.")
+    return None
 
 
 def _announce(record: Record | None, progress: Progress) -> None:

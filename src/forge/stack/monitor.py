@@ -123,14 +123,17 @@ class Monitor:
 
     def _launch(self, program: programs.Program, port: int, *flags: str) -> None:
         binary = program.require()
+        unpacked = program is programs.ALERTMANAGER and binary.is_relative_to(program.folder)
+        cwd = program.folder if unpacked else self._layout.monitor
+        # Relative, because Prometheus tells a responder the path of its rules.
+        config = os.path.relpath(self._layout.monitor.resolve(), cwd.resolve())
         argv = [
             str(binary),
-            f"--config.file={self._layout.monitor / f'{program.name}.yml'}",
+            f"--config.file={Path(config, f'{program.name}.yml')}",
             f"--web.listen-address={LOOPBACK}:{port}",
             f"--web.external-url=http://{LOOPBACK}:{port}",
             *flags,
         ]
-        cwd = program.folder if binary.is_relative_to(program.folder) else self._layout.monitor
         launch = Launch(argv, {"PATH": os.environ.get("PATH", os.defpath)}, cwd)
         self._children[program.name] = Child.logged(
             self._layout.processes, launch, self._log(program.name)
