@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from forge.usecase import schema
 from forge.usecase.json_schema import FILES, json_schema
 
 ROOT = Path(__file__).parents[2]
@@ -20,8 +21,8 @@ def test_the_published_file_is_current(name):
 
 @pytest.mark.parametrize("name", FILES)
 def test_every_file_here_is_valid_and_a_misspelt_key_is_not(name):
-    Draft202012Validator.check_schema(schema := json_schema(name))
-    validator = Draft202012Validator(schema)
+    Draft202012Validator.check_schema(json_schema(name))
+    validator = Draft202012Validator(json_schema(name))
     paths = [it for top in ("use-cases", "tests") for it in (ROOT / top).rglob(f"{name}.toml")]
     assert len(paths) > 3
     for path in paths:
@@ -33,8 +34,14 @@ def test_every_file_here_is_valid_and_a_misspelt_key_is_not(name):
 
 @pytest.mark.parametrize("name", FILES)
 def test_the_docs_give_every_key(name):
-    schema = json_schema(name)
-    pages = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
-    keys = {key for table in (schema, *schema["$defs"].values()) for key in table["properties"]}
-    spellings = ("`{}`", "[{}]", "[{}.", ".{}]", "\n{} = ")
-    assert [key for key in keys if not any(it.format(key) in pages for it in spellings)] == []
+    described = json_schema(name)
+    page = (ROOT / "docs/formats.md").read_text()
+    # The tables under [live] have a page of their own.
+    tables = [it for title, it in described["$defs"].items() if _is_defined_here(title)]
+    keys = {key for table in (described, *tables) for key in table["properties"]}
+    spellings = ("`{}`", "[{}]", "[{}.")
+    assert [key for key in keys if not any(it.format(key) in page for it in spellings)] == []
+
+
+def _is_defined_here(title):
+    return getattr(getattr(schema, title, None), "__module__", "") == schema.__name__
