@@ -61,17 +61,17 @@ def on_confirmation(
     incident: Incident, since: float, relatives: Sequence[Incident], now: float, live: Live
 ) -> Move | None:
     """Why an alert that has been active from `since` does not go up the ladder, if it does not."""
-    for other in (it for it in relatives if it.open):
+    for other in (it for it in relatives if not it.ending):
         return State.DUPLICATE, f"Incident {other.id} covers it."
-    handled = (it for it in relatives if it.run_id or it.state == State.ESCALATED)
+    handled = (it for it in relatives if it.run_id or it.ending == State.ESCALATED)
     if incident.retry_of or not (last := next(handled, None)):
         return None
     cooling = (ago := now - last.changed_at) < live.cooldown_seconds
-    if last.state not in QUIET_ENDINGS and (cooling or since <= last.changed_at):
+    if last.ending not in QUIET_ENDINGS and (cooling or since <= last.changed_at):
         return State.DUPLICATE, f"Incident {last.id} has left it with a person."
     if cooling:
         return State.ESCALATED, (
-            f"It fires again {ago:.0f} s after incident {last.id} ended as {last.state}, within "
+            f"It fires again {ago:.0f} s after incident {last.id} ended as {last.ending}, within "
             f"the cool-down of {live.cooldown_seconds:g} s. Another quick fix could hide the cause."
         )
     return None
