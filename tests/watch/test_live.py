@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from forge.lessons import get_lesson
 from forge.remediation import ReviewQueue
 from tests.driver import agent, failed_checks, until
@@ -144,6 +146,7 @@ def test_the_probe_catches_wrong_answers_that_no_alert_sees(forge, production, t
     assert [step["source"] for step in transcript["steps"]].count("user") == 2
 
 
+@pytest.mark.extended
 def test_a_probed_fix_passes_and_its_return_is_a_persons_to_retry(forge, production, tmp_path):
     till = probed(production, tmp_path, cooldown_seconds=600)
     assert "its CI passes" in forge("setup", till, expect=0).stdout

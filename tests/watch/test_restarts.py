@@ -102,6 +102,7 @@ def test_an_accepted_alert_and_an_approval_outlive_a_kill_and_a_dead_deploy_is_u
     assert production.deploys == ["deploy", "rollback"] and production.revision == production.faulty
 
 
+@pytest.mark.extended
 def test_sigterm_sees_a_deploy_through(forge, production, tmp_path):
     till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [2]\n")
     (hold := production.folder / "hold-deploy").touch()
