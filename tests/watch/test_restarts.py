@@ -120,8 +120,9 @@ def test_sigterm_sees_a_deploy_through(forge, production, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_an_agent_does_not_outlive_its_watch(forge, production, tmp_path, number):
     till = production.use_case(tmp_path, max_attempts=1)
-    with Watcher(forge, till, "--poll", *agent("sleep 200")) as watch:
-        until(lambda: any("sleep" in it.cmdline()[-1] for it in forge.processes()))
+    with Watcher(forge, till, "--poll", *agent("echo at work; sleep 200")) as watch:
+        until(lambda: any("at work" in it.read_text() for it in forge.home.glob("runs/*/tr*.json")))
+        assert forge.processes()
         watch.child.send_signal(number)
         watch.child.wait()
         assert number == signal.SIGKILL or forge.processes() == []
