@@ -1,8 +1,8 @@
 import pytest
-from tests.lessons.inbox import inbox_at
 
 from forge import notify
 from forge.errors import BadInput
+from tests.lessons.inbox import inbox_at
 
 
 @pytest.fixture(autouse=True)

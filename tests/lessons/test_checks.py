@@ -2,10 +2,10 @@ import json
 import shutil
 
 import pytest
-from tests.lessons.sample import ENTRY, LEDGER, SAMPLES
 
 from forge.lessons import log_incident, update_lesson
 from forge.lessons.registry import LINKS, ORPHANS, SCHEMA
+from tests.lessons.sample import ENTRY, LEDGER, SAMPLES
 
 
 def findings(forge, id, *flags):

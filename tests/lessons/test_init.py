@@ -1,9 +1,8 @@
 import json
 import subprocess
 
-from tests.lessons.sample import LEDGER
-
 from forge.lessons import log_incident
+from tests.lessons.sample import LEDGER
 
 
 def contents(project):

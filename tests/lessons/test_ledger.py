@@ -8,11 +8,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from tests.lessons.sample import ENTRY, LEDGER
 
 from forge.errors import BadInput
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
 from forge.lessons.text import clean, is_blank, one_line
+from tests.lessons.sample import ENTRY, LEDGER
 
 FREE_TEXT = [
     "# Notes\n\nNo final newline",

@@ -1,11 +1,11 @@
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from tests.lessons.sample import LEDGER
 
 from forge.errors import BadInput
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
 from forge.lessons.fields import REQUIRED
+from tests.lessons.sample import LEDGER
 
 
 def test_the_stored_sample_opens(ledger):

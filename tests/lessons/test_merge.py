@@ -2,11 +2,11 @@ import random
 import re
 
 import pytest
-from tests.lessons.sample import ENTRY, LEDGER
 
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
 from forge.lessons.branches import merge_files
 from forge.lessons.combine import merge_lessons
+from tests.lessons.sample import ENTRY, LEDGER
 
 RACE = "worker-fork-race"
 

@@ -1,10 +1,10 @@
 import shutil
 
 import pytest
-from tests.lessons.inbox import inbox_at
-from tests.lessons.sample import LEDGER, SAMPLES
 
 from forge.lessons import log_incident
+from tests.lessons.inbox import inbox_at
+from tests.lessons.sample import LEDGER, SAMPLES
 
 
 @pytest.fixture

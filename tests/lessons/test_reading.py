@@ -1,7 +1,7 @@
 import pytest
-from tests.lessons.sample import LEDGER
 
 from forge.lessons import log_incident
+from tests.lessons.sample import LEDGER
 
 
 @pytest.fixture(autouse=True)
