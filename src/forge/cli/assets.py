@@ -24,7 +24,8 @@ from forge.assets.recipes import STARTERS
 from forge.assets.shots import overrides_from
 from forge.cli import assets_options as opt
 from forge.cli.assets_output import progress, show_results
-from forge.cli.terminal import Json, say, say_json, tell
+from forge.cli.json_option import AsJson
+from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.home import home
 from forge.remediation import ReviewQueue, SkillRegistry
@@ -49,7 +50,7 @@ def audit(
     override: Annotated[
         list[str] | None, typer.Option(metavar="TRAIT=VALUE", help="A change from the lore.")
     ] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Judge one picture. Exit 1 if it is inconsistent, 3 if a configured check could not run."""
     auditor = ContinuityAuditor(lore)
@@ -92,7 +93,7 @@ def run(
     jobs: opt.Jobs = 4,
     audit_only: opt.AuditOnly = False,
     fresh: opt.Fresh = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Render, audit and mend a list of shots. Exit 1 if one is left for a person."""
     wanted = load_shots(shots)
@@ -136,7 +137,7 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where it all goes.")] = Path(
         "forge-demo"
     ),
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """See it work with no key or GPU, on an example renderer that draws cartoons from prompts."""
     tell("This is an example: a procedural renderer draws each prompt. No model is called.")

@@ -10,8 +10,10 @@ from forge.campaign import certification
 from forge.campaign.certification import KINDS, Cell
 from forge.campaign.workers import default_jobs
 from forge.cli.drill_options import HostingOptions
-from forge.cli.screen import inert, print_json, print_rows, show_progress
-from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
+from forge.cli.json_option import AsJson
+from forge.cli.progress import show_progress
+from forge.cli.terminal import say, say_json, say_rows
+from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.errors import CannotJudge
 from forge.stack import programs
 from forge.stack.monitor import check_rules
@@ -29,10 +31,10 @@ def rules_lint(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJs
     findings = [*(Finding("promtool", said) for said in check_rules(loaded)), *lint(loaded)]
     if as_json:
         listed = [asdict(finding) for finding in findings]
-        print_json({"ok": not findings, "rules": len(loaded.rules), "findings": listed})
+        say_json({"ok": not findings, "rules": len(loaded.rules), "findings": listed})
     else:
         for finding in findings:
-            print(inert(f"{finding.check}: {finding.message}"))
+            say(f"{finding.check}: {finding.message}")
         counts = f"{len(loaded.rules)} rules and {len(loaded.scenarios)} scenarios"
         print(f"{counts}: {len(findings) or 'no'} problem{'s' * (len(findings) != 1)}.")
     raise typer.Exit(1 if findings else 0)
@@ -63,7 +65,7 @@ def certify(
     if as_json:
         listed = [{**asdict(it), "expected": it.expected, "ok": it.ok} for it in cells]
         ok = all(cell.ok for cell in cells)
-        print_json({"use_case": loaded.name, "ok": ok, **totals, "cells": listed})
+        say_json({"use_case": loaded.name, "ok": ok, **totals, "cells": listed})
     else:
         _show_matrix(cells)
         print("\n" + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in totals.items()))
@@ -86,7 +88,7 @@ def _totals(cells: Sequence[Cell]) -> dict[str, int]:
 def _show_matrix(cells: Sequence[Cell]) -> None:
     for scenario in dict.fromkeys(cell.scenario for cell in cells):
         print(f"\n{scenario}")
-        print_rows([_row(cell) for cell in cells if cell.scenario == scenario], "  ")
+        say_rows([_row(cell) for cell in cells if cell.scenario == scenario], "  ")
 
 
 def _row(cell: Cell) -> tuple[str, str, str, str]:

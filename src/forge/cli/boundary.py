@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from forge.cli.terminal import tell
 from forge.errors import CannotJudge, ForgeError
 
 INTERRUPTED = 130
@@ -24,13 +25,13 @@ def run_guarded(command: Callable[[], object]) -> NoReturn:
     try:
         command()
     except ForgeError as error:
-        print(f"forge: {error}", file=sys.stderr)
+        tell(f"forge: {error}")
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in MACHINE_FAULTS:
-            print(f"forge: {error}", file=sys.stderr)
+            tell(f"forge: {error}")
         else:
             sys.excepthook(type(error), error, error.__traceback__)
         # Python's own exit code, 1, would read as a negative result.

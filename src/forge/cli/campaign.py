@@ -14,9 +14,10 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import MOST_K, Report, summarise
 from forge.campaign.spec import load_campaign
 from forge.cli.campaign_output import progress_bar, show_report
+from forge.cli.json_option import AsJson
 from forge.cli.main import summary
-from forge.cli.screen import show_progress
-from forge.cli.terminal import Json, say, say_json, tell
+from forge.cli.progress import show_progress
+from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge
 from forge.store import write_atomic
 
@@ -38,7 +39,7 @@ def run(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, not here.")
     ] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run responders x scenarios x repeats. The same command resumes a stopped campaign."""
     campaign, folder = load_campaign(file), CampaignFolder(out.expanduser().resolve())
@@ -70,7 +71,7 @@ def report(
         int | None,
         typer.Option("--k", min=1, max=MOST_K, metavar="K", help="For pass@k and pass^k."),
     ] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Pass rates with their intervals, and which responder is better."""
     made = _report_of(CampaignFolder(folder))
@@ -94,7 +95,7 @@ def report(
 
 
 @group.command()
-def verify(folder: Folder, as_json: Json = False) -> None:
+def verify(folder: Folder, as_json: AsJson = False) -> None:
     """Grade every run again from its timeline, and check that none is missing or counted twice."""
     found = verification.verify(CampaignFolder(folder))
     if as_json:

@@ -1,6 +1,5 @@
 """The verbs of a drill, from the quiesce gate to the verdict."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -17,8 +16,10 @@ from forge.cli.drill_options import (
     LadderOptions,
     ResponderOptions,
 )
-from forge.cli.screen import print_json, show_progress
-from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
+from forge.cli.json_option import AsJson
+from forge.cli.progress import show_progress
+from forge.cli.terminal import printable, say_json, tell
+from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.verdict import show_verdict
 from forge.errors import BadInput, CannotJudge
 from forge.incident import arm as arming
@@ -97,15 +98,15 @@ def quiesce_verb(
             quiet = quiesce(drill, chosen, gate, by_default=not scenario)
         except StillNoisy as noisy:
             drill.progress.pause()
-            print(f"forge: {noisy}", file=sys.stderr)
+            tell(f"forge: {noisy}")
             if as_json:
-                print_json(
+                say_json(
                     {"quiet": False, "scenario_id": chosen and chosen.id, "reason": str(noisy)}
                 )
             raise typer.Exit(noisy.exit_code) from None
     if as_json:
         scope, exempt = list(quiet.scope.services), quiet.exempt
-        print_json({"quiet": True, "scenario_id": quiet.scenario, "scope": scope, "exempt": exempt})
+        say_json({"quiet": True, "scenario_id": quiet.scenario, "scope": scope, "exempt": exempt})
 
 
 @verb(app, "arm")
@@ -138,14 +139,14 @@ def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = N
         if desk.launcher.sandbox.name == "none":
             progress.warn("This shell is not confined: it can see the use case and its solutions.")
         progress.pause()
-        print(brief, flush=True)
+        print(printable(brief), flush=True)
         shift = open_shell(desk, access)
     then = f"`forge run {loaded.location.argument}` grades it, unless one is already waiting."
     if shift.submission:
-        print(f"\nThe workspace is submitted. {then}", file=sys.stderr)
+        tell(f"\nThe workspace is submitted. {then}")
     else:
         why = f" (it {shift.outcome})" if isinstance(shift.outcome, str) else ""
-        print(f"\nNothing was submitted{why}. Your edits stay for the next shell.", file=sys.stderr)
+        tell(f"\nNothing was submitted{why}. Your edits stay for the next shell.")
 
 
 @verb(app, "agent-up")
@@ -226,14 +227,12 @@ def _armed(use_case: str, as_json: bool) -> Iterator[Drill]:
             yield drill
         except CannotJudge:
             if as_json and drill.closed:
-                print_json(drill.closed.record())
+                say_json(drill.closed.record())
             raise
         drill.progress.pause()
         state = drill.state
         if as_json:
-            print_json(
-                {"state": state.phase, "run_id": drill.run.id, "scenario_id": state.scenario}
-            )
+            say_json({"state": state.phase, "run_id": drill.run.id, "scenario_id": state.scenario})
         else:
             then = drill.hint("run" if state.phase == "armed" else "arm-fire")
             print(f"Run {drill.run.id} is {state.phase} with {state.scenario}. Next: {then}")

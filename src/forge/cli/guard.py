@@ -10,8 +10,10 @@ import typer
 
 from forge import home
 from forge.cli.drill_options import LadderOptions, NoSandbox
-from forge.cli.screen import inert, print_json, print_rows, show_progress
-from forge.cli.verbs import AsJson, UseCaseName, verb
+from forge.cli.json_option import AsJson
+from forge.cli.progress import show_progress
+from forge.cli.terminal import say, say_json, say_rows
+from forge.cli.verbs import UseCaseName, verb
 from forge.errors import BadInput
 from forge.incident import guarding, guards, judge
 from forge.incident.learning import Case
@@ -44,9 +46,9 @@ def draft(lesson: LessonId, choice: LadderOptions, as_json: AsJson = False) -> N
     ]
     if as_json:
         file = made.file and str(made.file)
-        print_json({"lesson": case.lesson, "file": file, "objection": made.objection})
+        say_json({"lesson": case.lesson, "file": file, "objection": made.objection})
     elif made.objection:
-        print(inert(f"{made.file or 'The draft'} is no guard yet. {made.objection}"))
+        say(f"{made.file or 'The draft'} is no guard yet. {made.objection}")
     else:
         print(f"{made.file} fails on the faulty revision and passes on the fixed one.")
         print(f"Read it, then: {shlex.join(ship)}")
@@ -78,9 +80,9 @@ def ship(
         objection = held.objection(case, guard)
         stored = None if objection else str(guarding.ship(held, case, guard))
     if as_json:
-        print_json({"lesson": case.lesson, "guard": stored, "objection": objection})
+        say_json({"lesson": case.lesson, "guard": stored, "objection": objection})
     elif objection:
-        print(inert(f"{file} was not shipped. {objection}"))
+        say(f"{file} was not shipped. {objection}")
     else:
         print(f"Proved and shipped: {stored} now runs in the CI gate of {held.use_case.name}.")
     raise typer.Exit(1 if objection else 0)
@@ -103,13 +105,13 @@ def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson 
             for name, by in found.items()
         ]
         listed = [guard.lesson for guard in shipped]
-        print_json({"guards": listed, "healthy_passes": healthy_ok, "scenarios": faults})
+        say_json({"guards": listed, "healthy_passes": healthy_ok, "scenarios": faults})
     elif not shipped:
         print(f"{loaded.name} has no shipped guard. `forge guard draft ID` writes one.")
     elif only_live:
         print(f"The deployed revision {'is ' * (not healthy_ok)}{_fate(on_healthy)}.")
     else:
-        print_rows([(str(name), _fate(by)) for name, by in found.items()])
+        say_rows([(str(name), _fate(by)) for name, by in found.items()])
         if not healthy_ok:
             print(f"\nThe healthy revision is red too: {_fate(on_healthy)}.")
     raise typer.Exit(0 if healthy_ok else 1)
@@ -143,7 +145,7 @@ def judge_verb(
         raise BadInput("A judge needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
     opinion = judge.judge(found, settings)
     if as_json:
-        return print_json(opinion)
+        return say_json(opinion)
     print(f"Run {found.id}: its analysis, model-judged by {opinion['model']}")
-    print_rows([("yes" if opinion[key] else "NO", key) for key in judge.CRITERIA], "  ")
-    return print(inert(f"\n{opinion['reason']}\n\nThe verdict stays {opinion['verdict']}."))
+    say_rows([("yes" if opinion[key] else "NO", key) for key in judge.CRITERIA], "  ")
+    return say(f"\n{opinion['reason']}\n\nThe verdict stays {opinion['verdict']}.")

@@ -6,6 +6,7 @@ import typer
 
 from forge.cli import lessons_guard, lessons_read, lessons_write
 from forge.cli import lessons_options as opt
+from forge.cli.json_option import AsJson
 
 _OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
@@ -28,7 +29,7 @@ def merge(
     keep: Annotated[str, typer.Argument(metavar="A", help="The id that stays.")],
     absorb: Annotated[str, typer.Argument(metavar="B", help="The id that becomes its alias.")],
     file: opt.File = None,
-    as_json: opt.Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Join two ids for the same failure. B's count, dates and notes go into A."""
     from forge.lessons.combine import merge_lessons

@@ -10,7 +10,9 @@ import typer
 
 from forge.cli import lessons_options as opt
 from forge.cli import lessons_output as out
+from forge.cli.json_option import AsJson
 from forge.cli.lessons_options import Text, text_option
+from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import times
 from forge.lessons.ledger import locate
@@ -22,7 +24,7 @@ def check(
     ] = False,
     today: opt.Today = None,
     file: opt.File = None,
-    as_json: opt.Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run the checks in eval.json. Only errors exit 1."""
     from forge.lessons.checks import run_checks
@@ -35,15 +37,15 @@ def check(
     if as_json:
         checks = [asdict(result) | {"ok": not result.findings} for result in report.results]
         totals = {"ok": not errors, "errors": errors, "warnings": warnings}
-        out.say_json(totals | {"checks": checks, "tightening": report.tightening})
+        say_json(totals | {"checks": checks, "tightening": report.tightening})
     else:
         for result in report.results:
-            out.say(f"{result.severity if result.findings else 'ok':8}{result.id}")
+            say(f"{result.severity if result.findings else 'ok':8}{result.id}")
             for found in result.findings:
                 place = f"{path.name}:{found.line} " if found.line else ""
                 place += f"[{found.incident_id}] " if found.incident_id else ""
-                out.say(indent(place + found.message, " " * 10))
-        out.say(f"Errors: {errors}. Warnings: {warnings}. {report.tightening or ''}".rstrip())
+                say(indent(place + found.message, " " * 10))
+        say(f"Errors: {errors}. Warnings: {warnings}. {report.tightening or ''}".rstrip())
     if errors:
         raise typer.Exit(1)
 
@@ -52,7 +54,7 @@ def nag(
     now: Annotated[bool, typer.Option("--now", help="Send whatever the day.")] = False,
     today: opt.Today = None,
     file: opt.File = None,
-    as_json: opt.Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Once a week, list the lessons that are due a guard. Run it nightly."""
     from forge.lessons import nag as weekly
@@ -61,7 +63,7 @@ def nag(
     result = weekly.nag(opt.ledger_to_read(file), day, now=now)
     failed = result.delivery is not None and result.delivery.status == "failed"
     if as_json:
-        out.say_json(
+        say_json(
             {
                 "sent": result.message is not None and not failed,
                 "delivery": result.delivery and result.delivery.status,
@@ -70,7 +72,7 @@ def nag(
             }
         )
     elif result.message:
-        out.say(result.message)
+        say(result.message)
     if result.delivery and failed:
         raise CannotJudge(f"Delivery failed: {result.delivery.detail}. The next run tries again.")
 
@@ -94,7 +96,7 @@ def prove(
     ] = None,
     timeout: Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="For each run.")] = 600,
     file: opt.File = None,
-    as_json: opt.Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show that a guard fails on the bad case and passes on the good."""
     from forge.lessons.prove import Case, prove_guard
@@ -119,14 +121,14 @@ def prove(
     trials = {"bad": proof.bad, "good": proof.good}
     if as_json:
         runs = {side: {"case": t.case, **asdict(t.outcome)} for side, t in trials.items()}
-        out.say_json({"incident_id": proof.id, "guard": proof.guard, "proved": proof.proved} | runs)
+        say_json({"incident_id": proof.id, "guard": proof.guard, "proved": proof.proved} | runs)
     else:
         # The output shows whether it failed for the right reason.
         for side, trial in trials.items():
-            out.say(f"{side} ({trial.case}): {trial.outcome.summary}")
+            say(f"{side} ({trial.case}): {trial.outcome.summary}")
             if trial.outcome.output and trial.outcome.exit_code != 0:
-                out.say(indent("\n".join(trial.outcome.output.splitlines()[-15:]), "    "))
-        out.say(proof.verdict)
+                say(indent("\n".join(trial.outcome.output.splitlines()[-15:]), "    "))
+        say(proof.verdict)
     if not proof.proved:
         raise typer.Exit(1 if proof.judged else CannotJudge.exit_code)
 
@@ -139,7 +141,7 @@ def init(
         Text, text_option("--hooks", "claude-code: run `context` as each session starts.", "AGENT")
     ] = None,
     file: opt.File = None,
-    as_json: opt.Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Add the ledger, its merge driver and the rule. Overwrites nothing."""
     from forge.lessons import scaffold
@@ -149,13 +151,11 @@ def init(
     path = locate(file)
     steps = scaffold.init(path, full=full, claude_code=bool(hooks))
     if as_json:
-        out.say_json({"steps": [asdict(step) for step in steps], "cron": scaffold.cron_line(path)})
+        say_json({"steps": [asdict(step) for step in steps], "cron": scaffold.cron_line(path)})
         return
     for step in steps:
-        out.say(f"{step.what}: {step.outcome}")
-    out.say(
-        f"\nFor the nightly check and nag, add this with `crontab -e`:\n{scaffold.cron_line(path)}"
-    )
+        say(f"{step.what}: {step.outcome}")
+    say(f"\nFor the nightly check and nag, add this with `crontab -e`:\n{scaffold.cron_line(path)}")
 
 
 def merge_driver(base: Path, ours: Path, theirs: Path) -> None:
@@ -163,5 +163,5 @@ def merge_driver(base: Path, ours: Path, theirs: Path) -> None:
     from forge.lessons.branches import merge_files
 
     if problem := merge_files(base, ours, theirs):
-        out.tell(f"forge: {problem}")
+        tell(f"forge: {problem}")
         raise typer.Exit(1)

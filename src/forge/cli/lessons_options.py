@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from forge.cli.lessons_output import tell
+from forge.cli.terminal import tell
 from forge.lessons import times
 from forge.lessons.ledger import locate
 
@@ -20,7 +20,6 @@ def text_option(name: str, help: str, metavar: str = "TEXT") -> Any:
 File = Annotated[
     Text, text_option("--file", "The ledger. Default: LESSONS.md at the root.", "PATH")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="The lesson's id.")]
 Today = Annotated[Text, text_option("--today", "Act as if it were this day.", "DATE")]
 

@@ -1,25 +1,9 @@
 """How `forge lessons` prints a lesson, for people and as JSON."""
 
-import json
-import sys
 from datetime import date
 
 from forge.lessons import Lesson
 from forge.lessons.lesson import why_due
-from forge.lessons.text import printable
-
-
-def say(text: str, end: str = "\n") -> None:
-    encoding = sys.stdout.encoding
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), end=end)
-
-
-def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
-
-
-def say_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
 
 
 def row(lesson: Lesson, today: date) -> dict[str, object]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from forge.cli import lessons_output as out
+from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput
 from forge.lessons import Lesson, log_incident, times, update_lesson
 
@@ -40,10 +41,10 @@ def log(words: Sequence[str], prog: str = "forge lessons log") -> None:
     as_json = flags.pop("json")
     logged = log_incident(**flags)
     if not logged.counted:
-        out.tell("This occurrence was already counted.")
+        tell("This occurrence was already counted.")
     report(logged.lesson, as_json, counted=logged.counted, similar=logged.similar)
     if logged.similar:
-        out.tell(
+        tell(
             f"Similar to {', '.join(logged.similar)}. If it is the same failure:\n"
             f"  forge lessons merge {logged.similar[0]} {logged.id}"
         )
@@ -62,13 +63,13 @@ def update(words: Sequence[str]) -> None:
 
 def report(lesson: Lesson, as_json: bool, **more: object) -> None:
     if as_json:
-        out.say_json(out.details(lesson, times.today()) | more)
+        say_json(out.details(lesson, times.today()) | more)
     else:
-        out.say(lesson.id)
-    out.tell(out.standing(lesson))
+        say(lesson.id)
+    tell(out.standing(lesson))
     # A day's grace: the ledger is in UTC, and the caller's own date may be ahead of it.
     if (times.day(lesson.latest) - times.today()).days > 1:
-        out.tell(f"{lesson.latest[:10]} is in the future. If that is a slip, edit the entry.")
+        tell(f"{lesson.latest[:10]} is in the future. If that is a slip, edit the entry.")
 
 
 def _parser(prog: str, description: str, required: Sequence[str] = ()) -> ArgumentParser:

@@ -6,7 +6,8 @@ import typer
 
 from forge.assets import handover
 from forge.assets.recipes import KIND as ASSET
-from forge.cli.terminal import Json, say, say_json, say_table
+from forge.cli.json_option import AsJson
+from forge.cli.terminal import say, say_json, say_table
 from forge.errors import BadInput
 from forge.remediation import Decision, Entry, ReviewQueue
 
@@ -18,7 +19,7 @@ Note = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept with th
 @group.command("list")
 def list_(
     decided_too: Annotated[bool, typer.Option("--all", help="List decided entries too.")] = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """List what waits for a decision, oldest first."""
     entries = ReviewQueue().entries(decided_too=decided_too)
@@ -32,7 +33,7 @@ def list_(
 
 
 @group.command()
-def show(entry_id: Id, as_json: Json = False) -> None:
+def show(entry_id: Id, as_json: AsJson = False) -> None:
     """Show every attempt, and the best one so far."""
     entry = _find(entry_id)
     if as_json:
@@ -52,7 +53,7 @@ def accept(
         int | None, typer.Option(metavar="N", help="For a shot: this attempt, not the best one.")
     ] = None,
     note: Note = "",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Approve it as it is. For a shot, the picture goes to final/."""
     entry = _undecided(entry_id, for_shots={"--attempt": attempt})
@@ -71,7 +72,7 @@ def retry(
         str | None, typer.Option(metavar="TEXT", help="For a shot: start from this prompt.")
     ] = None,
     note: Note = "",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Send it up the ladder again. A shot starts over, with new seeds, when its batch next runs."""
     entry = _undecided(entry_id, for_shots={"--prompt": prompt})
@@ -82,7 +83,7 @@ def retry(
 
 
 @group.command()
-def dismiss(entry_id: Id, note: Note = "", as_json: Json = False) -> None:
+def dismiss(entry_id: Id, note: Note = "", as_json: AsJson = False) -> None:
     """Close it with no fix."""
     entry = _undecided(entry_id, for_shots={})
     _decide(entry, Decision.DISMISSED, note, as_json, f"Dismissed {entry.id}.")

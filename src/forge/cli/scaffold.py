@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 from forge.authoring import outage, starter
+from forge.cli.json_option import AsJson
 from forge.cli.main import summary
-from forge.cli.screen import inert, print_json, print_rows, show_progress
-from forge.cli.verbs import AsJson, UseCaseName, verb
+from forge.cli.progress import show_progress
+from forge.cli.terminal import say, say_json, say_rows
+from forge.cli.verbs import UseCaseName, verb
 from forge.errors import CannotJudge
 from forge.incident import preparation
 from forge.usecase.json_schema import FILES, json_schema
@@ -46,12 +48,12 @@ def init(
         except CannotJudge as error:
             notes.append(str(error))
     if as_json:
-        return print_json(
+        return say_json(
             {"use_case": str(made.use_case.folder), "files": made.files, "notes": notes}
         )
     taken = "that git tracks" if made.from_git else "(no .env, nothing in .gitignore)"
     print(f"Wrote {folder}:")
-    print_rows([("app/", f"a copy of the {made.files} files {taken}"), *WRITTEN], "  ")
+    say_rows([("app/", f"a copy of the {made.files} files {taken}"), *WRITTEN], "  ")
     _show(notes)
     name = shlex.quote(str(folder))
     print(f"\nNext:\n  forge up {name}")
@@ -75,7 +77,7 @@ def add(
     if as_json:
         commits = {"fix_commit": made.fix, "faulty_commit": made.parent}
         where = {"scenario_id": name, "folder": str(made.scenario.folder)}
-        return print_json(where | commits | {"notes": made.notes})
+        return say_json(where | commits | {"notes": made.notes})
     print(f"Wrote {made.scenario.folder}:")
     history = f"{made.commits} commit{'s' * (made.commits > 1)}"
     rows = [
@@ -84,7 +86,7 @@ def add(
         ("root-cause.md", "the fix's message; rewrite it as the cause"),
         ("scenario.toml", "the alert and the time limits"),
     ]
-    print_rows(rows, "  ")
+    say_rows(rows, "  ")
     _show(made.notes)
     return print(f"\nNext:\n  forge e2e {shlex.quote(use_case)} --scenario {name}")
 
@@ -92,9 +94,9 @@ def add(
 @verb(app, "schema")
 def schema(name: Annotated[str, typer.Argument(metavar="FILE", help="stack or scenario.")]) -> None:
     require_known("schema", "file", name.removesuffix(".toml"), FILES)
-    print_json(json_schema(name.removesuffix(".toml")))
+    say_json(json_schema(name.removesuffix(".toml")))
 
 
 def _show(notes: list[str]) -> None:
     for note in notes:
-        print(inert(f"Note: {note}"))
+        say(f"Note: {note}")

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from forge.assets.known import asset_skills
-from forge.cli.terminal import Json, say, say_json, say_table
+from forge.cli.json_option import AsJson
+from forge.cli.terminal import say, say_json, say_table
 from forge.remediation import Skill
 
 group = typer.Typer(no_args_is_help=True, help="List, show or forget the known fixes.")
@@ -13,7 +14,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="A skill's id, or the star
 
 
 @group.command("list")
-def list_(as_json: Json = False) -> None:
+def list_(as_json: AsJson = False) -> None:
     """List the skills, learned ones and starters."""
     skills = asset_skills().all()
     if as_json:
@@ -26,7 +27,7 @@ def list_(as_json: Json = False) -> None:
 
 
 @group.command()
-def show(skill_id: Id, as_json: Json = False) -> None:
+def show(skill_id: Id, as_json: AsJson = False) -> None:
     """Show what a skill matches, where it came from, how it has fared, and its fix."""
     registry = asset_skills()
     skill = registry.get(skill_id)
@@ -45,7 +46,7 @@ def show(skill_id: Id, as_json: Json = False) -> None:
 
 
 @group.command()
-def forget(skill_id: Id, as_json: Json = False) -> None:
+def forget(skill_id: Id, as_json: AsJson = False) -> None:
     """Stop using a skill."""
     registry = asset_skills()
     forgotten = registry.forget(skill_id)

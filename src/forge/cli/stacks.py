@@ -6,9 +6,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from forge.cli.drill_options import HostingOptions, NoSandbox
+from forge.cli.json_option import AsJson
 from forge.cli.main import COMMANDS
-from forge.cli.screen import inert, print_json, print_rows, show_progress
-from forge.cli.verbs import AsJson, ScenarioId, UseCaseName, verb
+from forge.cli.progress import show_progress
+from forge.cli.terminal import say, say_json, say_rows
+from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.incident import closing, overview, preparation
 from forge.incident.drill import Drill
 from forge.incident.progress import Progress
@@ -40,10 +42,10 @@ def doctor(
         findings += examine(load_live(location))
     ok = all(finding.ok or not finding.needed for finding in findings)
     if as_json:
-        print_json({"ok": ok, "checks": [asdict(finding) for finding in findings]})
+        say_json({"ok": ok, "checks": [asdict(finding) for finding in findings]})
     else:
         marks = ["ok" if it.ok else "MISSING" if it.needed else "note" for it in findings]
-        print_rows([(mark, it.name, it.detail) for mark, it in zip(marks, findings, strict=True)])
+        say_rows([(mark, it.name, it.detail) for mark, it in zip(marks, findings, strict=True)])
     raise typer.Exit(0 if ok else 1)
 
 
@@ -52,7 +54,7 @@ def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJs
     verbs = COMMANDS["drills"] | COMMANDS["stacks"] | COMMANDS["authoring"]
     if not use_case:
         if as_json:
-            return print_json({"use_cases": bundled_names(), "verbs": list(verbs)})
+            return say_json({"use_cases": bundled_names(), "verbs": list(verbs)})
         return print(f"Bundled use cases: {', '.join(bundled_names())}. Try `forge menu <name>`.")
     loaded = _load(use_case, scenario)
     scenarios: list[dict[str, Any]] = [
@@ -66,12 +68,12 @@ def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJs
         for it in loaded.scenarios.values()
     ]
     if as_json:
-        return print_json({"use_case": loaded.name, "verbs": list(verbs), "scenarios": scenarios})
+        return say_json({"use_case": loaded.name, "verbs": list(verbs), "scenarios": scenarios})
     print(f"Verbs (forge <verb> {loaded.location.argument}):")
-    print_rows(list(verbs.items()), "  ")
+    say_rows(list(verbs.items()), "  ")
     print("\nScenarios (--scenario ID; * is the default):")
     rows = [("*" * it["default"], it["id"], it["difficulty"], it["title"]) for it in scenarios]
-    return print_rows(rows, " ")
+    return say_rows(rows, " ")
 
 
 @verb(app, "status")
@@ -89,7 +91,7 @@ def setup(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = 
         progress.phase("Set up")
         preparation.repair(drill.use_case, drill.layout, progress)
     if as_json:
-        print_json({"use_case": drill.use_case.name, "repository": str(drill.layout.origin)})
+        say_json({"use_case": drill.use_case.name, "repository": str(drill.layout.origin)})
     else:
         print(f"{drill.use_case.name} is set up. Next: {drill.hint('e2e')}")
 
@@ -105,12 +107,12 @@ def _set_up_live(location: Location, as_json: bool) -> NoReturn:
         progress.phase("Run CI on the deployed revision")
         ci = bench.run(bench.ci.repository.resolve())
     if as_json:
-        print_json({"use_case": location.name, "repository": str(site.clone.path), "ci": ci.ok})
+        say_json({"use_case": location.name, "repository": str(site.clone.path), "ci": ci.ok})
     elif ci.ok:
         then = f"`forge watch {location.argument} --poll --propose-only`"
         print(f"{location.name} is set up, and its CI passes. Next: {then}")
     else:
-        print(inert(f"CI is red on the deployed revision: {ci.detail}\n{ci.output}"))
+        say(f"CI is red on the deployed revision: {ci.detail}\n{ci.output}")
     raise typer.Exit(0 if ci.ok else 1)
 
 
@@ -149,7 +151,7 @@ def _load(use_case: str, scenario: str | None) -> UseCase:
 
 def _show_status(found: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        return print_json(found)
+        return say_json(found)
     if found["state"] == "down":
         return print(f"{found['use_case']} is down.")
     about = f" with {found['scenario_id']}" if found["scenario_id"] else ""
@@ -166,4 +168,4 @@ def _show_status(found: dict[str, Any], as_json: bool) -> None:
     for alert in found["alerts"] or []:
         exempt = f" (exempt: {alert['exempt']})" if alert["exempt"] else ""
         rows.append(("alert", f"{alert['name']} is {alert['state']}{exempt}"))
-    return print_rows(rows, "  ")
+    return say_rows(rows, "  ")

@@ -4,12 +4,8 @@ import json
 import re
 import sys
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-# These could move the cursor or recolour the terminal; surrogates cannot be printed at all.
+# A log or an agent's output could otherwise move the cursor and repaint the verdict.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -17,9 +13,8 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def say(text: str) -> None:
-    encoding = sys.stdout.encoding
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+def say(text: str, end: str = "\n") -> None:
+    print(printable(text), end=end)
 
 
 def tell(text: str) -> None:
@@ -27,12 +22,15 @@ def tell(text: str) -> None:
 
 
 def say_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    print(json.dumps(document, indent=2), flush=True)
+
+
+def say_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    """Columns that line up. Nothing is cut or wrapped, so that an id can be copied."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Columns that line up. Nothing is cut or wrapped, so that an id can be copied."""
-    lines = [[" ".join(str(cell).split()) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        say("  ".join(map(str.ljust, line, widths)).rstrip())
+    say_rows([[" ".join(str(cell).split()) for cell in row] for row in (header, *rows)])

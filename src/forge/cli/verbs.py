@@ -19,7 +19,6 @@ UseCaseName = Annotated[
 ScenarioId = Annotated[
     str | None, typer.Option("--scenario", envvar="SCENARIO_ID", metavar="ID", help="The scenario.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 SETTING = re.compile(r"([A-Z][A-Z0-9_]*)=(.*)", re.DOTALL)
 
 

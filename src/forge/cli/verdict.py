@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 
-from forge.cli.screen import inert, print_json, print_rows
+from forge.cli.terminal import printable, say, say_json, say_rows, tell
 from forge.incident.evidence import Evidence, Journey, last
 from forge.incident.record import Record, Run
 from forge.stack.timeline import Event
@@ -19,11 +19,11 @@ LONGEST_QUIET_SECONDS = 20
 
 def show_verdict(record: Record, run: Run, as_json: bool) -> None:
     if as_json:
-        print_json(record)
+        say_json(record)
         said = [f"{record['verdict']}: {record['reason']}", *_what_follows(record)]
-        print(inert("\n".join(said)), file=sys.stderr)
+        tell("\n".join(said))
         return
-    subject = record["scenario_id"] or inert(record["alert"])
+    subject = record["scenario_id"] or printable(record["alert"])
     headline = f"{record['verdict'].upper()}  score {record['score']:.2f}  {subject}"
     rows = [(_mark(check), check["id"], check["detail"]) for check in record["checks"]]
     print()
@@ -31,12 +31,12 @@ def show_verdict(record: Record, run: Run, as_json: bool) -> None:
         _show_styled(headline, COLOURS.get(record["verdict"], "yellow"), rows)
     else:
         print(headline)
-        print_rows(rows, "  ")
+        say_rows(rows, "  ")
     attempts = record["attempts"]
     if record["verdict"] != "passed" and not record["span"]:
-        print(f"\n{inert(record['reason'])}")
+        print(f"\n{printable(record['reason'])}")
     if record["verdict"] == "rejected":
-        print(inert("\n".join(attempts[-1]["feedback"].splitlines()[-25:])))
+        say("\n".join(attempts[-1]["feedback"].splitlines()[-25:]))
     if len(attempts) > 1:
         print("\nAttempts: " + "; ".join(f"tier {it['tier']} {it['verdict']}" for it in attempts))
     if lines := chart(run.timeline.read(), record):
@@ -74,7 +74,7 @@ def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> N
     table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
     for mark, name, detail in rows:
         style = {"ok": "green", "FAIL": "bold red"}.get(mark, "dim")
-        table.add_row(Text(mark, style), Text(name), Text(inert(detail)))
+        table.add_row(Text(mark, style), Text(name), Text(printable(detail)))
     Console().print(Text(headline, f"bold {colour}"), table)
 
 

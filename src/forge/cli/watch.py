@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from forge.cli.drill_options import LadderOptions
-from forge.cli.screen import inert, print_json
-from forge.cli.terminal import say, say_table
-from forge.cli.verbs import AsJson, UseCaseName, verb
+from forge.cli.json_option import AsJson
+from forge.cli.terminal import printable, say, say_json, say_table
+from forge.cli.verbs import UseCaseName, verb
 from forge.errors import BadInput
 from forge.incident.progress import Progress
 from forge.usecase.live_loading import load_live
@@ -36,7 +36,7 @@ class Log(Progress):
 
     def note(self, text: str) -> None:
         with suppress(OSError):
-            entry = inert(text).rstrip().replace("\n", "\n    ")
+            entry = printable(text).rstrip().replace("\n", "\n    ")
             sys.stderr.write(f"{stamp(time.time())} {entry}\n")
             sys.stderr.flush()
 
@@ -70,7 +70,7 @@ def watch(
 def _list(location: Location, as_json: bool) -> None:
     found = watching.incidents(location)
     if as_json:
-        return print_json([incident.document() for incident in found])
+        return say_json([incident.document() for incident in found])
     if not found:
         return say(f"{location.name} has had no live incident.")
     rows = [(it.id, it.alert, it.state, it.run_id or "-", it.detail[:100]) for it in found]

@@ -1,32 +1,13 @@
 """Progress on standard error: live on a terminal, plain lines anywhere else."""
 
-import json
-import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from forge.cli.terminal import printable, tell
 from forge.incident.progress import Progress
-
-# A log or an agent's output could otherwise move the cursor and repaint the verdict.
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def inert(text: str) -> str:
-    return CONTROLS.sub("", text)
-
-
-def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2), flush=True)
-
-
-def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        print(inert(indent + "  ".join(cells).rstrip()))
 
 
 class PlainProgress(Progress):
@@ -48,7 +29,7 @@ class PlainProgress(Progress):
     def _say(self, line: str) -> None:
         # With nobody left to read it, the clean-up must still go on.
         with suppress(OSError):
-            print(inert(line), file=sys.stderr, flush=True)
+            tell(line)
 
 
 class LiveProgress(Progress):
@@ -63,7 +44,7 @@ class LiveProgress(Progress):
 
     def phase(self, title: str) -> None:
         self.pause()
-        self._title, self._began = inert(title), time.monotonic()
+        self._title, self._began = printable(title), time.monotonic()
         self.waiting("")
         self._status.start()
 
@@ -79,7 +60,7 @@ class LiveProgress(Progress):
     def waiting(self, text: str) -> None:
         from rich.text import Text
 
-        line = Text.assemble(self._title, (f"  {inert(text)}", "dim"), no_wrap=True)
+        line = Text.assemble(self._title, (f"  {printable(text)}", "dim"), no_wrap=True)
         self._status.update(line if not self._notes else Text("\n").join([line, *self._texts()]))
 
     def pause(self) -> None:
@@ -95,7 +76,7 @@ class LiveProgress(Progress):
         self._title, self._notes = "", []
 
     def _add(self, text: str, style: str) -> None:
-        self._notes.append((inert(text), style))
+        self._notes.append((printable(text), style))
         if self._title:
             self.waiting("")
         else:
