@@ -1,5 +1,6 @@
 """Forge beside the bare script, in turn in one run: python benchmarks/drills.py [ROUNDS]"""
 
+import json
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from forge.usecase.loading import load_use_case
 
 FORGE = str(Path(sys.executable).with_name("forge"))
 TARGETS = {"cold": 1.3, "warm": 1.5}
+PHASES = ("quiesce", "baseline", "fire", "ci", "deploy", "observe")
 
 
 def forge(*arguments: str) -> tuple[float, float]:
@@ -46,19 +48,37 @@ def bare(folder: Path) -> tuple[float, float]:
         script.stop()
 
 
+def last_timings(home: Path) -> dict[str, float]:
+    newest = max(home.glob("runs/*/record.json"), key=lambda path: path.stat().st_mtime)
+    return dict(json.loads(newest.read_text())["timings"])
+
+
+def breakdown(verdict: float, runs: list[dict[str, float]]) -> str:
+    def spent(phase: str) -> float:
+        return median(run[f"{phase}_seconds"] for run in runs)
+
+    phases = {name: spent(name) for name in PHASES}
+    parts = {"start": verdict - spent("total"), **phases}
+    parts["inject and the rest"] = spent("total") - sum(phases.values())
+    return ", ".join(f"{name} {seconds:.1f}" for name, seconds in parts.items())
+
+
 def main(rounds: int, home: Path) -> None:
     os.environ["FORGE_HOME"] = str(home)
     forge("setup", "bookshelf")
     floor: dict[str, list[float]] = defaultdict(list)
     own: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    timings: dict[str, list[dict[str, float]]] = defaultdict(list)
     for number in range(rounds):
         for name, seconds in zip(TARGETS, bare(home / f"bare-{number}"), strict=True):
             floor[name].append(seconds)
         own["cold"].append(forge("e2e", "bookshelf"))
+        timings["cold"].append(last_timings(home))
         try:
             forge("up", "bookshelf")
             # The second starts from what a run leaves behind, as all but the first do.
             own["warm"].append([forge("incident", "bookshelf") for _ in range(2)][1])
+            timings["warm"].append(last_timings(home))
         finally:
             forge("down", "bookshelf")
     print(f"Medians of {rounds} rounds on {os.cpu_count()} cores")
@@ -67,7 +87,7 @@ def main(rounds: int, home: Path) -> None:
         print(
             f"{name}: bare {least:.1f} s; Forge {verdict:.1f} s to the verdict "
             f"({verdict / least:.2f} x; target {target} x), {end:.1f} s to its exit "
-            f"({end / least:.2f} x)"
+            f"({end / least:.2f} x)\n  {breakdown(verdict, timings[name])}"
         )
     print(f"forge --help: {median(forge('--help')[1] for _ in range(21)):.3f} s (target 0.2 s)")
 
