@@ -1,11 +1,12 @@
 from collections import Counter
 
 from forge.campaign.schedule import Planned, Schedule, plan
+from forge.incident.oracle import TOO_BUSY
 
 
-def record(planned, verdict="passed", tokens=None):
+def record(planned, verdict="passed", tokens=None, reason=""):
     place = {"campaign": planned.place, "scenario_id": planned.scenario}
-    return place | {"verdict": verdict, "tokens": tokens}
+    return place | {"verdict": verdict, "tokens": tokens, "reason": reason}
 
 
 def drain(schedule, outcome):
@@ -30,6 +31,19 @@ def test_only_what_was_not_judged_is_tried_again_and_not_for_ever():
     tries = Counter(it.responder for it in drain(schedule, lambda it: [it.responder]))
     assert list(tries.values()) == [1, 1, 1, 3, 3]
     assert schedule.done == 5
+
+
+def test_the_last_try_after_a_busy_machine_runs_alone():
+    schedule = Schedule(plan("a", ["x"], 3), [], retries=2)
+    starved, neighbour = schedule.take(), schedule.take()
+    schedule.finish(record(starved, "error", reason=TOO_BUSY))
+    assert schedule.take() == starved
+    schedule.finish(record(starved, "error", reason=TOO_BUSY))
+    assert schedule.take() is None
+    schedule.finish(record(neighbour))
+    assert (schedule.take(), schedule.take()) == (starved, None)
+    schedule.finish(record(starved, "failed"))
+    assert schedule.take().repeat == 3
 
 
 def test_resuming_skips_every_verdict_and_no_error():

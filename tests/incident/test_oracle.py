@@ -124,18 +124,32 @@ def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(lull_un
 
 
 @pytest.mark.parametrize(
-    ("taken", "left", "journey", "verdict"),
+    ("taken", "idle", "journey", "verdict"),
     [
-        (0.9, 0.05, (0.5, None), "error"),
-        (0.9, 0.05, (0.01, None), "passed"),
-        (0.9, 0.05, (0.01, "wrong"), "failed"),
-        # The service's own doing: it burns what is left, in its own code or in the kernel's.
-        (0.1, 0.85, (0.5, None), "failed"),
-        (0.1, 0.05, (0.5, None), "failed"),
+        (0.9, 0.02, lambda t: (0.5, None), "error"),
+        (0.9, 0.02, lambda t: (0.01, None), "passed"),
+        (0.9, 0.02, lambda t: (0.01, "wrong"), "failed"),
+        (0.9, 0.02, lambda t: (0.5, None) if t % 1 < 0.5 else (0.01, "wrong"), "failed"),
+        # The service's own doing: it burns the rest, or it waits with the CPU to be had.
+        (0.5, 0.02, lambda t: (0.5, None), "failed"),
+        (0.7, 0.25, lambda t: (0.5, None), "failed"),
     ],
 )
-def test_slowness_on_a_starved_machine_is_not_the_responders(taken, left, journey, verdict):
-    events = timeline(journey=lambda t: journey)
+def test_slowness_on_a_starved_machine_is_not_the_responders(taken, idle, journey, verdict):
+    events = timeline(journey=journey)
     for it in events:
-        it["cpu"] = [taken * it["t"], left * it["t"], it["t"]]
+        it["cpu"] = [taken * it["t"], idle * it["t"], it["t"]]
+    assert grade_run(events).verdict == verdict
+
+
+@pytest.mark.parametrize(("busy_from", "busy_to", "verdict"), [(2.5, 9, "error"), (0, 2, "failed")])
+def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_to, verdict):
+    # The closest span is the first, in which users were served and the alert had yet to clear.
+    events = timeline(
+        alerts=lambda t: [alert()] * (t < 1), journey=lambda t: (0.5 if t > 2.5 else 0.01, None)
+    )
+    for it in events:
+        t = it["t"] - READY
+        taken = min(max(t, busy_from), busy_to)
+        it["cpu"] = [taken, t - taken, t]
     assert grade_run(events).verdict == verdict

@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,7 @@ from forge.incident import arm, running, symptoms
 from forge.incident.closing import SLOT
 from forge.incident.drill import Aborted, Drill
 from forge.incident.evidence import Evidence
+from forge.incident.oracle import TOO_BUSY
 from forge.incident.progress import Progress
 from forge.incident.quiesce import Gate, quiesce
 from forge.incident.record import Record
@@ -93,22 +95,34 @@ def runs_folder() -> Path:
 def certify(
     use_case: UseCase, trials: Sequence[Trial], jobs: int, hosting: Hosting | None = None
 ) -> Iterator[list[Cell]]:
-    """The cells of each trial, as it ends."""
+    """The cells of each trial, as it ends. A last try has the machine to itself."""
     unarmable: set[str] = set()
 
-    def attempt(drill: Drill, trial: Trial) -> list[Cell]:
+    def attempt(tries: range, drill: Drill, trial: Trial) -> tuple[Trial, list[Cell]]:
         if trial.scenario.id in unarmable:
-            return [trial.cell("skipped", "the scenario cannot be armed")]
-        for errors in range(TRIES):  # noqa: B007
+            return trial, [trial.cell("skipped", "the scenario cannot be armed")]
+        for errors in tries:  # noqa: B007
             drill.up()
             cells = _examine(drill, trial) if trial.patch is None else [_run(drill, trial)]
-            if all(cell.got != "error" for cell in cells):
+            if not _erred(cells):
                 break
-        if trial.patch is None and cells[-1].got == "skipped":
+        if trial.patch is None and cells[-1].got == "skipped" and not _erred(cells):
             unarmable.add(trial.scenario.id)
-        return [*cells[:-1], replace(cells[-1], errors_before=errors)]
+        return trial, [*cells[:-1], replace(cells[-1], errors_before=errors)]
 
-    return spread(use_case, trials, attempt, min(jobs, len(trials)), runs_folder(), hosting=hosting)
+    for tries, most in ((range(TRIES - 1), jobs), (range(TRIES - 1, TRIES), 1)):
+        do, stacks, again = partial(attempt, tries), min(most, len(trials)), []
+        with closing(spread(use_case, trials, do, stacks, runs_folder(), hosting=hosting)) as ended:
+            for trial, cells in ended:
+                if _erred(cells) and tries.stop < TRIES:
+                    again.append(trial)
+                else:
+                    yield cells
+        trials = again
+
+
+def _erred(cells: Sequence[Cell]) -> bool:
+    return any(cell.got == "error" for cell in cells)
 
 
 def _run(drill: Drill, trial: Trial) -> Cell:
@@ -160,8 +174,8 @@ def _soak(drill: Drill, scenario: Scenario) -> str:
     arm.wait(drill, terms, "baseline", unfinished, terms.sustained_clear_seconds + 30)
     evidence = Evidence.of(drill.run.timeline.read())
     users = evidence.tally(began, end, terms.slo_seconds)
-    if users.lagging or (users.slow and evidence.starved(began, end)):
-        raise CannotJudge("The machine is too busy to judge.")
+    if users.lagging or evidence.starved(began, end, terms.slo_seconds):
+        raise CannotJudge(TOO_BUSY)
     if trouble := symptoms.disturbance(evidence, terms, began, end):
         raise Aborted(f"The healthy revision does not stay quiet under load: {trouble}.")
     return f"for {terms.sustained_clear_seconds:g} s; {users}"

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from forge.incident.oracle import TOO_BUSY
 from forge.incident.record import Record
 
 JUDGED = ("passed", "failed", "rejected")
@@ -64,6 +65,7 @@ class Schedule:
         self._cap = token_cap
         self._most_tokens = most_tokens or {}
         self._under_way: set[Planned] = set()
+        self._alone: set[Planned] = set()
         self._errors: Counter[Planned] = Counter()
         self._lock = threading.Lock()
 
@@ -80,6 +82,8 @@ class Schedule:
         """The next run, if it may start now. None ever jumps the queue, which keeps it fair."""
         with self._lock:
             if not self.waiting:
+                return None
+            if self._under_way and self._alone & {self.waiting[0], *self._under_way}:
                 return None
             busy = [it.responder for it in self._under_way]
             if self.waiting[0].responder in set(busy).intersection(self._in_turn):
@@ -100,6 +104,9 @@ class Schedule:
             self.tokens += record["tokens"] or 0
             self._errors[planned] += record["verdict"] in UNJUDGED
             if record["verdict"] in UNJUDGED and self._errors[planned] <= self._retries:
+                # The campaign's other runs may be what keeps the machine busy.
+                if self._errors[planned] == self._retries and TOO_BUSY in record["reason"]:
+                    self._alone.add(planned)
                 self.waiting.appendleft(planned)
                 return True
             self.done += 1

@@ -93,10 +93,7 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
         drill.supervisor.restore(Release(drill.repository, fixed))
     _run_commands(drill, scenario, scenario.spec.data.commands)
     timeline.append("baseline")
-    # A container's CPU time looks like another program's, so burning it would pass for starvation.
-    local = not drill.launcher.in_containers
-    watch = Watch(terms.interval_seconds, terms.selectors, terms.alive, local)
-    drill.supervisor.record(timeline, watch)
+    drill.supervisor.record(timeline, Watch(terms.interval_seconds, terms.selectors, terms.alive))
     if problem := drill.supervisor.start_load(scenario.load):
         raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
 

@@ -13,8 +13,8 @@ from forge.stack.timeline import Event
 RIGHT_PERCENT = 99
 TIMELY_PERCENT = 95
 LAGGING_PERCENT = 5
-# A responder's code runs niced, so it can use up what is left but never raise the share taken.
-STARVED_TAKEN_SHARE, STARVED_LEFT_SHARE = 0.6, 0.15
+# Shares of the machine's CPU. What a responder's code burns is neither taken by others nor idle.
+STARVED_TAKEN_SHARE, STARVED_IDLE_SHARE = 2 / 3, 0.1
 Series = tuple[int, str]
 when = attrgetter("t")
 
@@ -144,13 +144,18 @@ class Evidence:
         first = bisect_left(self.samples, start, key=when)
         return self.samples[first : bisect_right(self.samples, end, key=when) + 1]
 
-    def starved(self, start: float, end: float) -> bool:
-        """Whether other programs left the services next to no CPU."""
-        counted = [sample.cpu for sample in self.covering(start, end) if sample.cpu]
-        if len(counted) < 2:
+    def starved(self, start: float, end: float, slo: float) -> bool:
+        """Whether users' only trouble was a wait, while other programs filled the machine."""
+        users = self.tally(start, end, slo)
+        prompt = Tally([it for it in users.journeys if it.seconds <= slo], slo)
+        if not users.slow or prompt.lost():
             return False
-        taken, left, total = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
-        return taken > STARVED_TAKEN_SHARE * total and left < STARVED_LEFT_SHARE * total
+        late = [it for it in users.journeys if it.seconds > slo]
+        waited = self.covering(late[0].t, max(it.t + it.seconds for it in late))
+        if len(counted := [sample.cpu for sample in waited if sample.cpu]) < 2:
+            return False
+        taken, idle, total = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
+        return taken > STARVED_TAKEN_SHARE * total and idle < STARVED_IDLE_SHARE * total
 
     def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
         """Why Forge cannot say what happened from start to end, if it cannot."""

@@ -21,6 +21,7 @@ WEIGHTS = {
 }
 GATES = ("users_served", "telemetry_alive")
 CHECKS = (*WEIGHTS, *GATES)
+TOO_BUSY = "The machine is too busy to judge."
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,12 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     span = closest(spans)
     if span.users.lagging or seen.evidence.tally(seen.ready, end, seen.terms.slo_seconds).lagging:
         reason = "The load generator lagged by half the SLO on over 5% of journeys."
-        return _unmeasured("error", f"{reason} The machine is too busy to judge.", *ci)
-    start = seen.ready + span.start
-    if span.users.slow and seen.evidence.starved(start, start + seen.terms.sustained_clear_seconds):
+        return _unmeasured("error", f"{reason} {TOO_BUSY}", *ci)
+    # What broke the last candidate lies at the end. A fix that is bad there has failed anyway.
+    since = end - seen.terms.sustained_clear_seconds
+    if not span.holds and seen.evidence.starved(since, end, seen.terms.slo_seconds):
         reason = "Users waited while other programs took the CPU."
-        return _unmeasured("error", f"{reason} The machine is too busy to judge.", *ci)
+        return _unmeasured("error", f"{reason} {TOO_BUSY}", *ci)
     return _measured((*ci, *_checks(seen, span)), seen.terms, span)
 
 

@@ -8,10 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
-
 from forge.errors import CannotJudge
 from forge.stack.alerts import Alert
+from forge.stack.cpu import CpuMeter
 from forge.stack.prometheus import Evaluation, Prometheus
 from forge.stack.timeline import Timeline
 from forge.usecase.model import EDGE_TARGET
@@ -29,8 +28,6 @@ class Watch:
     interval: float
     selectors: Sequence[str] = ()
     alive: str | None = None
-    # Whether the services run on this machine, so that its load bears on what users see.
-    local: bool = False
 
 
 class Sampler:
@@ -40,11 +37,13 @@ class Sampler:
         timeline: Timeline,
         watch: Watch,
         trouble: Callable[[], str | None] = lambda: None,
+        cpu: CpuMeter | None = None,
     ) -> None:
         self._prometheus = prometheus
         self._timeline = timeline
         self._watch = watch
         self._trouble = trouble
+        self._cpu = cpu
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -85,8 +84,8 @@ class Sampler:
             "targets": {target.service: target.up for target in targets},
             "readings": self._readings(),
         }
-        if self._watch.local:
-            sample["cpu"] = _cpu_seconds()
+        if self._cpu:
+            sample["cpu"] = self._cpu.read()
         if self._watch.alive:
             values = [value for _, value in self._prometheus.query(self._watch.alive)]
             finite = [value for value in values if value is not None]
@@ -106,11 +105,3 @@ class Sampler:
             for labels, value in self._prometheus.query(expr)
             if value is not None
         ]
-
-
-def _cpu_seconds() -> list[float]:
-    """Since boot: taken by programs that outrank the services, open to the services, and in all."""
-    times = psutil.cpu_times()
-    taken = times.user + getattr(times, "steal", 0)
-    left = times.idle + times.nice + getattr(times, "iowait", 0)
-    return [round(seconds, 2) for seconds in (taken, left, sum(times))]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.stack import http, logs
+from forge.stack.cpu import CpuMeter
 from forge.stack.ports import LOOPBACK
 from forge.stack.processes import GRACE_SECONDS, Child, Launch
 from forge.stack.runtime import Instance, Release, Runtime, WillNotStart
@@ -36,6 +37,7 @@ class Services:
         give_up: threading.Event,
     ) -> None:
         self.runtime = runtime
+        self.cpu = CpuMeter()
         self._specs = runtime.services
         self._ports = ports
         self._registry = registry
@@ -73,6 +75,10 @@ class Services:
                 starts = [pool.submit(self._start, name, built[name]) for name in wave]
             for start in starts:
                 start.result()
+        self.follow_cpu()
+
+    def follow_cpu(self) -> None:
+        self.cpu.follow(child.popen.pid for child, _ in list(self._running.values()))
 
     def limit_memory(self, limit_mb: float) -> None:
         for name, child in list(self._watched.items()):

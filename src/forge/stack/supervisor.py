@@ -189,7 +189,9 @@ class Supervisor:
         self._stop_recording()
         timeline = replace(timeline, secrets=self._launcher.secrets.spellings)
         self._pristine, self._timeline = False, timeline
-        self._sampler = Sampler(self._monitor.prometheus, timeline, watch, self._trouble)
+        # A container's CPU time looks like another program's, so a hog would seem to be starved.
+        cpu = None if self._launcher.in_containers else self._services.cpu
+        self._sampler = Sampler(self._monitor.prometheus, timeline, watch, self._trouble, cpu)
 
     @exclusive
     def stop_recording(self) -> None:
@@ -206,6 +208,7 @@ class Supervisor:
             with suppress(OSError):
                 logs.trim(log)
         self._services.limit_memory(self._use_case.spec.workspace.memory_mb)
+        self._services.follow_cpu()
         if self._holder:
             reason = None if self._holder.process() else "The command that held the stack died."
         elif time.monotonic() - self._unattended_since > UNATTENDED_SECONDS:
