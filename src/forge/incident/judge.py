@@ -6,7 +6,7 @@ from typing import Any
 from forge.errors import BadInput
 from forge.incident.record import Run
 from forge.model import BadAnswer, ModelClient, ModelSettings
-from forge.store import read_json, read_text, write_json
+from forge.store import read_json, read_text, require_version, write_json
 
 JUDGEMENT_VERSION = 1
 CRITERIA = {
@@ -48,6 +48,14 @@ def judge(run: Run, settings: ModelSettings) -> dict[str, Any]:
         "verdict": verdict,
     }
     write_json(run.folder / "judgement.json", judgement)
+    return judgement
+
+
+def stored(run: Run) -> dict[str, Any] | None:
+    if not (path := run.folder / "judgement.json").exists():
+        return None
+    judgement: dict[str, Any] = read_json(path)
+    require_version(judgement, "judgement_version", JUDGEMENT_VERSION, path)
     return judgement
 
 

@@ -1,0 +1,87 @@
+"""What real commands once stored must go on opening. Add a folder for a new version; edit none.
+
+Only the paths in `v1` were changed. Its agent and its judge were scripted servers. The samples of
+the ledger, skills and review entries lie beside the tests of their packages.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from forge.incident import guards
+from forge.incident.learning import Case
+from forge.stack.repository import Repository
+from forge.usecase.loading import load_use_case
+from forge.watch.store import Store
+from tests.driver import SHOP, Forge, edit
+from tests.model.isolation import own_home  # noqa: F401
+
+RUN, LESSON = "20261226-064237-23f86e", "shop-latency-high-1bae08"
+BATCH = "assets", "run", "shots.json", "--out", "batch", "--renderer-cmd", "false"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.copytree(Path(__file__).with_name("v1"), tmp_path, dirs_exist_ok=True)
+    return Forge(tmp_path)
+
+
+def test_a_run_is_graded_as_it_was(stored):
+    record = json.loads((stored.home / "runs" / RUN / "record.json").read_text())
+    assert stored.json("verify", SHOP, "--run", RUN, expect=0) == record
+    assert record["verdict"] == "passed"
+
+
+def test_its_page_has_the_transcript_the_diff_and_the_judgement(stored):
+    stored("report", RUN, "--out", "page.html", expect=0)
+    page = (stored.home / "page.html").read_text()
+    for text in ("submit --rca", "CACHE = True", "The cache was off.", "It names the cache."):
+        assert text in page
+
+
+def test_a_campaign_is_verified_and_reported(stored):
+    assert stored.json("campaign", "verify", "campaign", expect=0)["verified"] == 2
+    responders = stored.json("campaign", "report", "campaign", expect=0)["responders"]
+    assert {name: it["pass_rate"] for name, it in responders.items()} == {"reference": 1, "red": 0}
+
+
+def test_a_guard_and_the_revisions_that_it_was_proved_on(stored):
+    (guard,) = guards.shipped(load_use_case(str(SHOP)))
+    assert (guard.lesson, guard.path) == (LESSON, "tests/test_cache.py")
+    assert "settings.CACHE" in guard.text
+
+    cases = Path(shutil.move(stored.home / "cases", Case.folder()))
+    Repository.create(Case.revisions().path).git("fetch", cases / "revisions.bundle", "*:*")
+    case = Case.of(LESSON)
+    case.fetch(into := Repository.create(stored.home / "bench.git"))
+    assert b"+CACHE = True" in into.diff(case.faulty, case.fixed)
+
+
+def test_a_live_incident_still_waits_for_its_approval(stored):
+    (incident,) = Store(stored.home / "incidents.sqlite").unfinished()
+    assert (incident.alert, incident.state) == ("TillErrors", "awaiting_approval")
+    assert incident.review_id == f"approval-{incident.id}-1" and incident.trigger.since
+
+
+def test_a_batch_resumes_without_rendering_again(stored):
+    results = stored.json(*BATCH, expect=0)
+    assert [(it["status"], len(it["attempts"])) for it in results] == [
+        ("passed", 1),
+        ("remediated", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "key", "command"),
+    [
+        (f"runs/{RUN}/record.json", "record_version", ("report", RUN)),
+        (f"runs/{RUN}/judgement.json", "judgement_version", ("report", RUN)),
+        ("campaign/campaign.json", "campaign_version", ("campaign", "report", "campaign")),
+        ("batch/shots/noon/progress.json", "progress_version", BATCH),
+    ],
+)
+def test_a_file_from_a_later_forge_is_refused_by_name(stored, file, key, command):
+    edit(stored.home / file, f'"{key}": 1', f'"{key}": 99')
+    assert f"{key} 99" in stored(*command, expect=2).stderr
