@@ -3,7 +3,7 @@
 import os
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -57,7 +57,7 @@ def spread(
     confined: bool = True,
     hidden: tuple[Path, ...] = (),
     hosting: Hosting | None = None,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield results as they come. However it ends, no stack of its own is left up.
 
     None in `work` means that the next piece is not ready yet.
@@ -110,12 +110,19 @@ def _stop(threads: dict[threading.Thread, Drill]) -> None:
         for drill in (threads[thread] for thread in busy):
             # First, or an agent or a CI run that is stopped here would read as having failed.
             if (run := drill.state.run) and run not in cut and not run.record_path.exists():
-                run.timeline.append("cut_short", verdict="error", reason="Interrupted.")
-                cut.add(run)
+                with suppress(CannotJudge):
+                    run.timeline.append("cut_short", verdict="error", reason="Interrupted.")
+                    cut.add(run)
             closing.halt(drill.layout)
         busy[0].join(0.2)
-    for run in cut:
-        run.write_record()
-    for drill in threads.values():
-        with suppress(control.SupervisorGone):
-            drill.down()
+    # On a full disk any of these may fail, and every stack must still come down.
+    with ExitStack() as each:
+        for drill in threads.values():
+            each.callback(_down, drill)
+        for run in cut:
+            each.callback(run.write_record)
+
+
+def _down(drill: Drill) -> None:
+    with suppress(control.SupervisorGone):
+        drill.down()

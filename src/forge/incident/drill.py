@@ -124,6 +124,8 @@ class Drill:
             unwanted |= bool(self.hosting.unmet_by(status.launcher))
             if not (dead or unwanted or status.stack_hash != self.use_case.stack_hash):
                 return
+        # Also with no supervisor: its children outlive it, and a new start would forget them.
+        if self.layout.live.exists():
             self.down()
         self.progress.phase("Start the stack")
         Secrets.of(self.use_case)
