@@ -65,6 +65,19 @@ def spread(
     pending, taking, stopping = iter(work), threading.Lock(), threading.Event()
     results: queue.Queue[list[Result] | BaseException] = queue.Queue()
 
+    def on_a_stack(drill: Drill, piece: Work) -> Result:
+        drill.closed = None
+        try:
+            drill.up(confined)
+            return do(drill, piece)
+        except CannotJudge:
+            if stopping.is_set() or drill.closed:
+                raise
+            # The stack lost a part before a run was open, so no record will ask for another try.
+            drill.down()
+            drill.up(confined)
+            return do(drill, piece)
+
     def worker(drill: Drill) -> None:
         drill.hidden, drill.hosting = hidden, hosting or Hosting()
         try:
@@ -76,8 +89,7 @@ def spread(
                 if piece is None:
                     stopping.wait(IDLE_SECONDS)
                     continue
-                drill.up(confined)
-                results.put([do(drill, piece)])
+                results.put([on_a_stack(drill, piece)])
         except StopIteration:
             results.put([])
         except BaseException as error:
