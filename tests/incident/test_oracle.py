@@ -124,21 +124,22 @@ def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(lull_un
 
 
 @pytest.mark.parametrize(
-    ("taken", "idle", "journey", "verdict"),
+    ("cores", "journey", "verdict"),
     [
-        (0.9, 0.02, lambda t: (0.5, None), "error"),
-        (0.9, 0.02, lambda t: (0.01, None), "passed"),
-        (0.9, 0.02, lambda t: (0.01, "wrong"), "failed"),
-        (0.9, 0.02, lambda t: (0.5, None) if t % 1 < 0.5 else (0.01, "wrong"), "failed"),
-        # The service's own doing: it burns the rest, or it waits with the CPU to be had.
-        (0.5, 0.02, lambda t: (0.5, None), "failed"),
-        (0.7, 0.25, lambda t: (0.5, None), "failed"),
+        # What others used, what the services used, and for how long these waited, each second.
+        ((1.8, 0.2, 4), lambda t: (0.5, None), "error"),
+        ((1.8, 0.2, 4), lambda t: (0.01, None), "passed"),
+        ((1.8, 0.2, 4), lambda t: (0.01, "wrong"), "failed"),
+        ((1.8, 0.2, 4), lambda t: (0.5, None) if t % 1 < 0.5 else (0.01, "wrong"), "failed"),
+        # The service's own doing: it burns the CPU, or it waits for something else.
+        ((1.0, 1.0, 9), lambda t: (0.5, None), "failed"),
+        ((1.8, 0.2, 0.7), lambda t: (0.5, None), "failed"),
     ],
 )
-def test_slowness_on_a_starved_machine_is_not_the_responders(taken, idle, journey, verdict):
+def test_slowness_on_a_starved_machine_is_not_the_responders(cores, journey, verdict):
     events = timeline(journey=journey)
     for it in events:
-        it["cpu"] = [taken * it["t"], idle * it["t"], it["t"]]
+        it["cpu"] = [share * it["t"] for share in cores]
     assert grade_run(events).verdict == verdict
 
 
@@ -149,7 +150,6 @@ def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_
         alerts=lambda t: [alert()] * (t < 1), journey=lambda t: (0.5 if t > 2.5 else 0.01, None)
     )
     for it in events:
-        t = it["t"] - READY
-        taken = min(max(t, busy_from), busy_to)
-        it["cpu"] = [taken, t - taken, t]
+        busy = min(max(it["t"] - READY, busy_from), busy_to)
+        it["cpu"] = [2 * busy, 0, 4 * busy]
     assert grade_run(events).verdict == verdict

@@ -13,8 +13,6 @@ from forge.stack.timeline import Event
 RIGHT_PERCENT = 99
 TIMELY_PERCENT = 95
 LAGGING_PERCENT = 5
-# Shares of the machine's CPU. What a responder's code burns is neither taken by others nor idle.
-STARVED_TAKEN_SHARE, STARVED_IDLE_SHARE = 2 / 3, 0.1
 Series = tuple[int, str]
 when = attrgetter("t")
 
@@ -145,17 +143,20 @@ class Evidence:
         return self.samples[first : bisect_right(self.samples, end, key=when) + 1]
 
     def starved(self, start: float, end: float, slo: float) -> bool:
-        """Whether users' only trouble was a wait, while other programs filled the machine."""
+        """Whether users' only trouble was a wait, while other programs kept the CPU from them."""
         users = self.tally(start, end, slo)
         prompt = Tally([it for it in users.journeys if it.seconds <= slo], slo)
         if not users.slow or prompt.lost():
             return False
         late = [it for it in users.journeys if it.seconds > slo]
-        waited = self.covering(late[0].t, max(it.t + it.seconds for it in late))
-        if len(counted := [sample.cpu for sample in waited if sample.cpu]) < 2:
+        meanwhile = self.covering(late[0].t, max(it.t + it.seconds for it in late))
+        if len(counted := [sample for sample in meanwhile if sample.cpu]) < 2:
             return False
-        taken, idle, total = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
-        return taken > STARVED_TAKEN_SHARE * total and idle < STARVED_IDLE_SHARE * total
+        first, final = counted[0], counted[-1]
+        others, own, waited = (b - a for a, b in zip(first.cpu, final.cpu, strict=True))
+        due = len(self.tally(first.t, final.t, slo).journeys)
+        # A service that burns the CPU makes itself wait, and that is its own doing.
+        return waited > due * slo / 2 and others > 2 * own
 
     def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
         """Why Forge cannot say what happened from start to end, if it cannot."""

@@ -1,7 +1,8 @@
-"""How much of the machine went to anything but one stack's services."""
+"""Whether one stack's services had to wait for the CPU, and who had it meanwhile."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -9,7 +10,8 @@ import psutil
 class CpuMeter:
     def __init__(self) -> None:
         self._members: list[psutil.Process] = []
-        self._last = self._own = 0.0
+        self._last = self._own = self._waited = 0.0
+        self._delays: dict[str, float] = {}
 
     def follow(self, roots: Iterable[int]) -> None:
         """Count these processes and their present descendants. Finding them is the costly part."""
@@ -20,14 +22,18 @@ class CpuMeter:
         self._members = members
 
     def read(self) -> list[float]:
-        """Running totals of CPU seconds: taken by others, idle, and in all."""
-        used = sum(map(_seconds, self._members))
+        """Running totals of seconds: used by others, used by the services, and waited by them."""
+        members, times = self._members, psutil.cpu_times()
+        used = sum(map(_seconds, members))
+        delays = {thread: delay for it in members for thread, delay in _delays(it)}
         # The sum falls when a service stops.
         self._own += max(0, used - self._last)
-        self._last = used
-        times = psutil.cpu_times()
-        idle, total = times.idle + getattr(times, "iowait", 0), sum(times)
-        return [round(seconds, 2) for seconds in (total - idle - self._own, idle, total)]
+        self._waited += sum(max(0, it - self._delays.get(id, 0)) for id, it in delays.items())
+        self._last, self._delays = used, delays
+        busy = sum(times) - times.idle - getattr(times, "iowait", 0)
+        # What a hypervisor takes shows in no run queue.
+        stolen = getattr(times, "steal", 0) / (psutil.cpu_count() or 1)
+        return [round(it, 2) for it in (busy - self._own, self._own, self._waited + stolen)]
 
 
 def _seconds(process: psutil.Process) -> float:
@@ -35,3 +41,11 @@ def _seconds(process: psutil.Process) -> float:
         times = process.cpu_times()
         return float(times.user + times.system + times.children_user + times.children_system)
     return 0
+
+
+def _delays(process: psutil.Process) -> Iterator[tuple[str, float]]:
+    """How long each of its threads has stood in Linux's run queue."""
+    with suppress(OSError):
+        for thread in Path(f"/proc/{process.pid}/task").iterdir():
+            with suppress(OSError):
+                yield thread.name, int((thread / "schedstat").read_bytes().split()[1]) / 1e9
