@@ -94,14 +94,17 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     _run_commands(drill, scenario, scenario.spec.data.commands)
     timeline.append("baseline")
     drill.supervisor.record(timeline, Watch(terms.interval_seconds, terms.selectors, terms.alive))
+    began = time.monotonic()
     if problem := drill.supervisor.start_load(scenario.load):
         raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
+    # After a deploy, journeys do not wait for the setup, and meet what it has yet to warm.
+    setting_up = time.monotonic() - began
 
     def unwell(evidence: Evidence) -> str | None:
         since = symptoms.healthy_since(evidence, terms)
         if isinstance(since, str):
             return since
-        warm_up = symptoms.warm_up_seconds(evidence, terms)
+        warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
         timeline.append("healthy", since=since, warm_up_seconds=warm_up)
         return None
 
