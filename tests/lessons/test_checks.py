@@ -116,6 +116,9 @@ def test_a_shipped_guard_must_exist_and_link_back(forge, project, guard, content
 def test_a_guard_whose_lesson_is_gone_is_found(forge, git, project):
     log_incident("a-b", "T")
     (project / "old.js").write_text("// lesson: a-b\n// lesson: c-d\n// Lesson: always flush\n")
+    (nested := project / "other").mkdir()
+    log_incident("e-f", "T", file=nested / "LESSONS.md")
+    (nested / "its-own.js").write_text("// lesson: e-f\n")
     assert findings(forge, LINKS) == "old.js:2 cites c-d, which is not in the ledger"
 
 

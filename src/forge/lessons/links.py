@@ -81,7 +81,13 @@ def _mentioning_lessons(ledger: Path) -> set[Path]:
     pattern = r"(lessons?|incident)([ _-]id)?:|LESSONS\.md"
     # Markdown is left out: there, such a line is a heading or an example.
     found = git(root, "grep", "-lzIiE", "--untracked", pattern, "--", ":!*.md", may_fail=True)
-    return {root / name for name in found.split("\0") if name}
+    paths = {root / name for name in found.split("\0") if name}
+    return {path for path in paths if not _under_another_ledger(path, ledger, root)}
+
+
+def _under_another_ledger(path: Path, ledger: Path, root: Path) -> bool:
+    nearby = (folder / ledger.name for folder in path.parents if folder.is_relative_to(root))
+    return not next(filter(Path.is_file, nearby), ledger).samefile(ledger)
 
 
 def _text_of(path: Path) -> str | None:
