@@ -38,7 +38,7 @@ lint: install
 # Drills measure latency, so they do not share the machine with tests that keep it busy.
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not drill'
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m '$(HERE) and drill'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m '$(HERE) and drill'
 
 # Also what needs Ray or a browser. Chromium comes from the system's packages.
 test-all: test

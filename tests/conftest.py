@@ -40,6 +40,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "installed" in item.fixturenames:
             item.add_marker("drill")
+    # The longest files start first, or one worker would be left to run them alone.
+    items.sort(key=lambda item: item.path.parent.name != "bookshelf")
 
 
 @pytest.fixture(scope="session")

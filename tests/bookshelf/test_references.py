@@ -1,22 +1,27 @@
 """Every reference fix, once. `make certify` runs the other solutions and the cheats."""
 
+import json
+
 import pytest
 
 from forge.usecase.loading import load_use_case
-from tests.driver import Forge
 
 BOOKSHELF = load_use_case("bookshelf")
+ALONE = "missing-timeout"
 
 
-@pytest.fixture(scope="module")
-def up(tmp_path_factory, installed):
-    with Forge(tmp_path_factory.mktemp("bookshelf")) as forge:
-        forge("up", "bookshelf", expect=0)
-        yield forge
+@pytest.mark.timeout(500)
+def test_each_reference_fix_passes(forge, tmp_path):
+    # The default scenario's runs with its whole matrix.
+    ids = sorted({*BOOKSHELF.scenarios} - {BOOKSHELF.spec.default_scenario, ALONE})
+    (file := tmp_path / "campaign.toml").write_text(
+        f'use_case = "bookshelf"\nscenarios = {json.dumps(ids)}\n[responders.reference]\n'
+    )
+    report = forge.json("campaign", "run", file, "--out", tmp_path / "out", "--jobs", "1", expect=0)
+    scenarios = report["responders"]["reference"]["scenarios"]
+    assert {id: it["passed"] for id, it in scenarios.items()} == dict.fromkeys(ids, 1), report
 
 
-# The default scenario's reference fix runs with its whole matrix.
-@pytest.mark.parametrize("id", sorted({*BOOKSHELF.scenarios} - {BOOKSHELF.spec.default_scenario}))
-def test_the_reference_fix_passes(up, id):
-    record = up.json("incident", "bookshelf", "--scenario", id, expect=0)
-    assert (up.home / "runs/records/bookshelf" / id / f"{record['run_id']}.json").exists()
+def test_a_bundled_scenarios_record_is_kept_in_the_home(forge):
+    record = forge.json("e2e", "bookshelf", "--scenario", ALONE, expect=0)
+    assert (forge.home / "runs/records/bookshelf" / ALONE / f"{record['run_id']}.json").exists()

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from forge.lessons import get_lesson
 from forge.lessons.links import broken_link
 from tests.agents.scripted_model import commands, configured
@@ -78,6 +80,7 @@ def test_the_shipped_guard_is_in_the_ladders_gate_and_did_not_fail(warm):
     assert (record["lesson"]["seen_count"], record["lesson"]["guard_due"]) == (3, False)
 
 
+@pytest.mark.extended
 def test_a_stored_patch_that_applies_and_does_not_help_falls_through(forge, shop, tmp_path):
     # This fix mends the fault in the settings, and applies to the one in the server as well.
     bypass = "sed -i 's/^cache = {}/cache = {}; settings.CACHE = True/' server.py; submit"

@@ -1,4 +1,4 @@
-"""Every mishap in every phase of a run. `make test` runs one of each; `make test-all`, all."""
+"""Every mishap in every phase of a run. `make test` runs a few; `make test-all`, all."""
 
 import json
 import signal
@@ -29,9 +29,7 @@ HELPERS = {
 IN_MAKE_TEST = {
     ("kill -9", "respond"),
     ("ctrl-c", "fire"),
-    ("sigterm", "quiesce"),
     ("prometheus", "observe"),
-    ("load generator", "fire"),
     ("supervisor", "inject"),
     ("full disk", "baseline"),
 }
@@ -77,6 +75,7 @@ def test_a_mishap_loses_nothing_and_leaves_nothing(request, installed, shop, mis
         forge("quiesce", shop, expect=0)
 
 
+@pytest.mark.extended
 def test_after_kill_9_the_next_run_records_the_last_and_passes(forge, shop):
     forge("up", shop, expect=0)
     command = forge.start("incident", shop)
