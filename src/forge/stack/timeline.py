@@ -1,5 +1,6 @@
 """A run's timeline: one JSON object a line, appended as things happen."""
 
+import fcntl
 import json
 import os
 import time
@@ -25,7 +26,7 @@ class Timeline:
     secrets: Sequence[str] = field(default=(), repr=False, compare=False)
 
     def append(self, kind: str, **fields: Any) -> Event:
-        """One write in append mode, so lines from several processes never mix."""
+        """Several processes write. A line that a crash or a full disk tore is ended first."""
         event = {"t": round(time.time(), 4), "kind": kind, **fields}
         for alert in (event, *event.get("alerts", ())) if self.secrets else ():
             for part in ("labels", "annotations"):
@@ -34,7 +35,8 @@ class Timeline:
         line = json.dumps(event, separators=(",", ":"), allow_nan=False).encode() + b"\n"
         try:
             with self.path.open("a+b", buffering=0) as file:
-                size = file.tell()
+                fcntl.flock(file, fcntl.LOCK_EX)
+                size = file.seek(0, os.SEEK_END)
                 torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
                 if file.write(b"\n" + line if torn else line) < len(line):
                     raise CannotJudge(f"Cannot write {self.path}: the disk is full.")
