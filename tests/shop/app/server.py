@@ -2,17 +2,18 @@ import json
 import os
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.request import urlopen
+from urllib.request import build_opener
 
 import settings
 
 cache = {}
 seconds = []
+opener = build_opener()
 
 
 def price(item):
     if not settings.CACHE or item not in cache:
-        with urlopen(f"{os.environ['STOCK_URL']}/stock/{item}") as reply:
+        with opener.open(f"{os.environ['STOCK_URL']}/stock/{item}") as reply:
             cache[item] = json.load(reply)
     return cache[item]
 

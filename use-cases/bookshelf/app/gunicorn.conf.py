@@ -1,10 +1,14 @@
 import os
 import tempfile
 from typing import Any
+from urllib.request import build_opener, install_opener
 
 os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="metrics-")
 
 from prometheus_client import CollectorRegistry, ProcessCollector, multiprocess, start_http_server
+
+# Once, here: building it loads the certificates, and each new thread would race to do that.
+install_opener(build_opener())
 
 wsgi_app = "bookshelf.web:app"
 bind = f"{os.environ.get('HOST', '127.0.0.1')}:{os.environ.get('PORT', '8000')}"
