@@ -63,8 +63,10 @@ class Identity:
 
     def family(self) -> list[psutil.Process]:
         roots = [self.process(), *(_tagged(self.tag) if self.tag else [])]
-        members = {root for root in roots if root}
-        for root in list(members):
+        members: set[psutil.Process] = set()
+        # Each search reads every process on the machine, and most roots descend from the first.
+        for root in (root for root in roots if root and root not in members):
+            members.add(root)
             with suppress(psutil.Error):
                 members.update(root.children(recursive=True))
         return [member for member in members if member.pid != os.getpid() and _alive(member)]
