@@ -40,13 +40,14 @@ test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not drill'
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m '$(HERE) and drill'
 
-# Also what needs Ray or a browser. Chromium comes from the system's packages.
+# Also the slow tests, and what needs Ray or a browser. Chromium comes from the system's packages.
 test-all: test
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[ray]' playwright
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
 		{ echo 'The browser tests need Chromium: sudo apt-get install chromium' >&2; exit 1; }
-	$(BIN)/pytest -m extended
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m extended --ignore tests/mishaps
+	$(BIN)/pytest --numprocesses 3 -m extended tests/mishaps
 
 # It starts a Docker daemon of its own where none answers, which takes root.
 test-containers: $(INSTALLED)

@@ -77,6 +77,7 @@ def test_the_built_in_agent_and_the_judge(warm):
     assert forge.json("verify", shop, expect=0) == record
 
 
+@pytest.mark.extended
 def test_the_built_in_agent_stops_at_its_step_limit(warm):
     forge, shop = warm
     with serving(commands("true")) as server:

@@ -46,6 +46,7 @@ def test_an_agent_that_sees_nothing_of_the_fix_gets_a_verdict(replay):
         assert later not in seen
 
 
+@pytest.mark.extended
 def test_a_fault_that_never_pages_is_set_against_the_threshold(replay):
     edit(replay.scenario, '"ErrorRateHigh"', '"LatencyHigh"')
     edit(replay.scenario, "fire_timeout_seconds = 34", "fire_timeout_seconds = 1")

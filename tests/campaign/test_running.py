@@ -19,6 +19,7 @@ def records(folder):
     return [json.loads(it.read_text()) for it in sorted(folder.glob("out/runs/*/record.json"))]
 
 
+@pytest.mark.extended
 def test_a_killed_campaign_resumes_and_counts_each_run_once(forge, shop, tmp_path):
     run = write(
         tmp_path, 'retries = 5\n[responders.reference]\n[responders.red]\npatch = "red.patch"'

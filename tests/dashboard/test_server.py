@@ -97,6 +97,7 @@ def test_the_command_listens_on_loopback_and_says_when_it_cannot(tmp_path):
         assert child.wait() == 0
 
 
+@pytest.mark.extended
 def test_buttons_drive_a_real_stack(forge, dashboard, shop, monkeypatch):
     monkeypatch.setenv("FORGE_HOME", str(forge.home))
     here = f"/stacks/{locate(str(shop)).key}"

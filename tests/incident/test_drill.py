@@ -5,6 +5,8 @@ import os
 import urllib.request
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from forge.incident.oracle import CHECKS
 from tests.driver import REFERENCE, edit, failed_checks, patch
 
@@ -67,6 +69,7 @@ def test_a_fix_that_will_not_start_fails_with_its_log(warm, tmp_path):
     assert record["verdict"] == "failed" and "no port" in record["reason"]
 
 
+@pytest.mark.extended
 def test_a_fix_that_blinds_the_monitor_fails_on_that_alone(warm, tmp_path):
     forge, shop = warm
     blind = patch(tmp_path, "server.py", "seconds.append(time.monotonic() - began)", "pass")

@@ -28,9 +28,7 @@ HELPERS = {
 }
 IN_MAKE_TEST = {
     ("kill -9", "respond"),
-    ("ctrl-c", "fire"),
     ("prometheus", "observe"),
-    ("supervisor", "inject"),
     ("full disk", "baseline"),
 }
 # Neither is in use yet, and each is started afresh before it is.

@@ -21,6 +21,7 @@ sed -i 's/SELECT balance/SELECT cents/' server.pl
 sed -i 's/^warn "connecting.*/& Stores::sql("CREATE TABLE of_the_fix ()");/' server.pl
 submit
 """
+pytestmark = pytest.mark.extended
 
 
 @pytest.fixture(scope="module")

@@ -131,6 +131,7 @@ def probed(production, folder, **keys):
     return till
 
 
+@pytest.mark.extended
 def test_the_probe_catches_wrong_answers_that_no_alert_sees(forge, production, tmp_path):
     till = probed(production, tmp_path, max_clear_seconds=3, cooldown_seconds=600)
     wrong = "grep -q users_served || sed -i s/0/1/ settings.py; submit"
@@ -179,6 +180,7 @@ def test_a_safe_first_try_opens_no_port_and_deploys_nothing(forge, production, t
     assert forge.processes() == []
 
 
+@pytest.mark.extended
 def test_an_approval_is_of_one_commit_on_one_revision_while_it_fires(forge, production, tmp_path):
     (seen := tmp_path / "seen").touch()
     logs = ["sh", "-c", f'echo "$FORGE_ALERT $FORGE_LABELS" >> {seen}; echo $DEPLOY_KEY']

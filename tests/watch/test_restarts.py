@@ -78,6 +78,7 @@ def test_a_bad_fix_is_deployed_and_rolled_back_once(forge, production, tmp_path)
     assert production.deploys == ["deploy", "rollback"] and production.revision == production.faulty
 
 
+@pytest.mark.extended
 def test_an_accepted_alert_and_an_approval_outlive_a_kill_and_a_dead_deploy_is_undone(
     forge, production, tmp_path
 ):
