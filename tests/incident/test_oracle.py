@@ -137,6 +137,7 @@ def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(lull_un
     ],
 )
 def test_slowness_on_a_starved_machine_is_not_the_responders(cores, journey, verdict):
+    # lesson: starved-fix-failed
     events = timeline(journey=journey)
     for it in events:
         it["cpu"] = [share * it["t"] for share in cores]

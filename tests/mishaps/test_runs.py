@@ -73,6 +73,16 @@ def test_a_mishap_loses_nothing_and_leaves_nothing(request, installed, shop, mis
         forge("quiesce", shop, expect=0)
 
 
+def test_ci_that_fails_on_a_full_disk_is_not_the_responders(installed, cramped, shop):
+    # lesson: full-disk-rejects-fix
+    # Removing CI's folder makes room again, so a rejection could be written down.
+    unittest = '"{python}", "-m", "unittest", "discover", "-s", "tests"'
+    edit(shop / "stack.toml", unittest, '"sh", "-c", "sleep 1; head -c 64M /dev/zero > ballast"')
+    record = cramped.json("e2e", shop, expect=3)
+    assert record["verdict"] == "error"
+    assert "CI was red, but the disk" in record["reason"]
+
+
 @pytest.mark.extended
 def test_after_kill_9_the_next_run_records_the_last_and_passes(forge, shop):
     forge("up", shop, expect=0)

@@ -12,7 +12,7 @@ from forge.incident.brief import shown
 from forge.stack import logs
 from forge.stack.hosting import private_services, runtime_for
 from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, remove, renew
+from forge.stack.layout import Layout, remove, renew, require_room
 from forge.stack.ports import Ports
 from forge.stack.processes import Child, ending
 from forge.stack.repository import Repository
@@ -48,6 +48,7 @@ class Ci:
             try:
                 place = services.runtime.for_ci(release, log)
             except WillNotStart as error:
+                require_room(self.folder, "CI's build failed")
                 detail, _, output = str(error).partition("\n")
                 return CiResult(False, detail.rstrip(":."), output)
             deadline = time.monotonic() + self.spec.ci.timeout_seconds
@@ -55,6 +56,7 @@ class Ci:
                 since = log.stat().st_size if log.exists() else 0
                 child = Child.logged(self.registry, place.before(command), log, nice=True)
                 if (code := self._finish(child, deadline - time.monotonic(), log)) != 0:
+                    require_room(self.folder, "CI was red")
                     return _red(place, command, code, logs.tail(log, FEEDBACK_LINES, since))
         count = f"{len(commands)} command{'s' * (len(commands) > 1)}"
         return CiResult(True, f"{count} passed in {time.monotonic() - began:.1f} s")

@@ -15,6 +15,7 @@ from forge.incident.ci import CiResult
 from forge.incident.oracle import Grade
 from forge.incident.progress import Progress
 from forge.incident.record import Run
+from forge.stack.layout import require_room
 from forge.stack.services import WillNotStart
 from forge.stack.timeline import Follower
 from forge.store import write_atomic
@@ -94,7 +95,11 @@ class Conductor:
         response = responder.respond(brief, self.stage.desk, self.transcript)
         spent = {"tokens": response.tokens, "model_calls": response.model_calls}
         self._timeline.append("responded", seconds=round(time.monotonic() - began, 3), **spent)
-        self.stage.desk.clear()
+        try:
+            if not response.submission:
+                require_room(self.run.folder, "Nothing was submitted")
+        finally:
+            self.stage.desk.clear()
         if response.outage:
             raise CannotJudge(self.transcript.masked(response.failure))
         if not response.submission:

@@ -14,8 +14,10 @@ from forge.incident.drill import Aborted, Drill
 from forge.incident.terms import Terms
 from forge.stack import http
 from forge.stack.alerts import Alert
+from forge.stack.layout import require_room
 from forge.stack.ports import url
 from forge.stack.sandbox import DATA, Mount
+from forge.stack.services import WillNotStart
 from forge.usecase.model import Scenario
 
 LOGS = "/var/log/services"
@@ -102,7 +104,11 @@ class DrillStage:
 
     def deploy(self, commit: str) -> None:
         self._deployed = True
-        self._drill.supervisor.deploy(arm.release(self._drill, self._scenario, commit))
+        try:
+            self._drill.supervisor.deploy(arm.release(self._drill, self._scenario, commit))
+        except WillNotStart:
+            require_room(self._drill.layout.folder, "The fix would not start")
+            raise
 
     def _masked(self, trigger: Trigger) -> Trigger:
         labels, annotations = (

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge import home
+from forge.errors import CannotJudge
 from forge.usecase.locate import Location
+
+# A program that fails to write may free a little as it ends.
+LEAST_FREE_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,12 @@ def renew(folder: Path) -> Path:
     remove(folder)
     folder.mkdir(parents=True)
     return folder
+
+
+def require_room(folder: Path, failure: str) -> None:
+    """Nobody is blamed for a failure on a full disk. Ask before a clean-up makes room."""
+    if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+        raise CannotJudge(f"{failure}, but the disk that holds {folder} is full.")
 
 
 def copy(source: Path, target: Path) -> None:
