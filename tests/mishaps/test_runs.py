@@ -93,3 +93,10 @@ def test_after_kill_9_the_next_run_records_the_last_and_passes(forge, shop):
     done = forge("incident", shop, expect=0)
     assert f"Run {killed.name} ended as error" in done.stderr
     assert json.loads((killed / "record.json").read_text())["verdict"] == "error"
+
+
+@pytest.mark.extended
+def test_an_agent_that_fails_on_a_full_disk_is_not_failed(installed, cramped, shop):
+    record = cramped.json("e2e", shop, *agent("head -c 64M /dev/zero > ballast"), expect=3)
+    assert record["verdict"] == "error"
+    assert cramped.processes() == []
