@@ -15,9 +15,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from forge.assets import Category, ContinuityAuditor, load_lore
-from forge.assets.canon import canon_for
 from forge.assets.demo import LORE
-from forge.assets.lore import Entity, Kind, Lore
+from forge.assets.lore.canon import canon_for
+from forge.assets.lore.model import Entity, Kind, Lore
 from forge.assets.renderers.sketch import INK, SKIN, draw
 from forge.errors import CannotJudge
 from forge.model import ModelClient, vision_model

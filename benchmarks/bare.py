@@ -18,9 +18,9 @@ from pathlib import Path
 from forge.errors import CannotJudge
 from forge.stack import http
 from forge.stack.addresses import Addresses
-from forge.stack.environment import Environment
+from forge.stack.install.environment import Environment
 from forge.stack.layout import Layout
-from forge.stack.monitor import Monitor
+from forge.stack.monitor.servers import MonitorServers
 from forge.stack.ports import Ports, url
 from forge.stack.processes import stop_all
 from forge.usecase.model import UseCase
@@ -43,13 +43,13 @@ class Bare:
         self._ports = Ports()
         self._at = at = Addresses.allocate(use_case.spec, self._ports)
         ports, scrapes = (at.prometheus, at.alertmanager), at.scrapes(use_case.spec)
-        self._monitor = Monitor(use_case, Layout(folder), ports, scrapes, url(at.webhook))
+        self._monitor = MonitorServers(use_case, Layout(folder), ports, scrapes, url(at.webhook))
 
     def start(self) -> None:
         self._monitor.start()
         self._serve(UPSTREAM, self._use_case.folder / "upstream")
         self._serve(API, self._folder / "healthy")
-        argv = [sys.executable, "-m", "forge.stack.loadgen"]
+        argv = [sys.executable, "-m", "forge.stack.load.generator"]
         self._spawn("load", argv, self._folder, dict(os.environ))
         load = self._scenario.load
         orders = {"journey": load.journey, "rate": load.rate, "timeout": load.patience_seconds}

@@ -21,9 +21,9 @@ from pathlib import Path
 
 import aiohttp
 
-from forge.stack import programs
+from forge.stack.git.repository import git
+from forge.stack.install import programs
 from forge.stack.ports import Ports
-from forge.stack.repository import git
 
 ALERTS, DELIVERIES, SENDERS = 100, 10_000, 16
 LEAST_RATE, MOST_MB = 500, 150

@@ -33,7 +33,7 @@ def stack_megabytes(command: psutil.Process) -> float:
                 return float(process.memory_full_info().pss) / 2**20
         return 0
 
-    stacks = [it for it in command.children() if "forge.stack.daemon" in it.cmdline()]
+    stacks = [it for it in command.children() if "forge.stack.supervisor.daemon" in it.cmdline()]
     sizes = [sum(map(megabytes, [it, *it.children(recursive=True)])) for it in stacks]
     return max(sizes, default=0) + megabytes(command) / max(1, len(stacks))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from forge.stack import programs
+from forge.stack.install import programs
 from tests.containers import daemon
 from tests.driver import Forge, copy_shop
 

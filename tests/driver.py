@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from forge.incident import closing
+from forge.drill import closing
 from forge.stack.layout import Layout
 
 SHOP = Path(__file__).with_name("shop")

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from forge import home
-from forge.stack import debian
+from forge.stack.install import debian
 from forge.store import locked
 
 # Only Postgres's optional JIT needs these, and they outweigh all the rest.

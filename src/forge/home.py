@@ -7,8 +7,6 @@ from typing import Any
 from forge.errors import BadInput
 from forge.store import read_toml
 
-__all__: list[str] = []
-
 
 def home() -> Path:
     """FORGE_HOME, else the root of the enclosing git repository, else the current folder."""

@@ -10,8 +10,6 @@ from typing import Any
 
 from forge.errors import BadInput, CannotJudge
 
-__all__: list[str] = []
-
 LOCK_WAIT_SECONDS = 120
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from forge import home
-from forge.agents.access import Access, Limits
+from forge.agents.access import Access, AgentLimits
 from forge.agents.presets import PRESETS, from_preset
 from forge.errors import BadInput
 from tests.agents.scripted_model import commands
@@ -31,7 +31,7 @@ def stand_ins(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_named_key_brings_its_host_and_the_model_stays_text(stand_ins, name):
     (key, host), model = next(iter(PRESETS[name].providers.items())), "a b; $(c)"
-    agent = from_preset(name, Access(env={key: "k"}), Limits(), model)
+    agent = from_preset(name, Access(env={key: "k"}), AgentLimits(), model)
     env = {"MODEL": model, "BRIEF_PATH": os.devnull, "PATH": os.defpath}
     assert agent.access.hosts == ((host, 443),)
     assert f"--model={model}" in subprocess.check_output(agent.argv, env=env, text=True).split("\n")
@@ -40,7 +40,7 @@ def test_a_named_key_brings_its_host_and_the_model_stays_text(stand_ins, name):
 def test_a_key_is_never_taken_unasked(stand_ins, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "made-up")
     with pytest.raises(BadInput, match="--pass-env GEMINI_API_KEY"):
-        from_preset("gemini", Access(), Limits(), None)
+        from_preset("gemini", Access(), AgentLimits(), None)
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 import pytest
 
 from forge.assets import load_lore
-from forge.assets.canon import canon_for
-from forge.assets.vision import visible_facts
+from forge.assets.audit.vision import visible_facts
+from forge.assets.lore.canon import canon_for
 from forge.errors import BadInput
 from tests.assets.studio import LORE, SAMPLES
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.assets import ContinuityAuditor, load_lore
-from forge.assets.canon import canon_for
-from forge.assets.wording import corrected
+from forge.assets.audit.wording import corrected
+from forge.assets.lore.canon import canon_for
 from forge.errors import BadInput
 from tests.assets.studio import LORE
 

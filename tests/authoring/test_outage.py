@@ -3,8 +3,8 @@ import pytest
 from forge.authoring.outage import add_scenario
 from forge.authoring.starter import init
 from forge.errors import BadInput
-from forge.stack import history
-from forge.stack.repository import Repository
+from forge.stack.git import history
+from forge.stack.git.repository import Repository
 from forge.usecase.loading import load_use_case
 from tests.authoring.team import BROKEN, MENDED, Team
 from tests.driver import edit

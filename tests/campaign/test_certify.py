@@ -1,6 +1,6 @@
 import pytest
 
-from forge.campaign.leaks import leaks
+from forge.authoring.leaks import leaks
 from forge.usecase.loading import load_use_case
 from tests.driver import REFERENCE, SHOP, edit
 

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from forge.campaign.schedule import Planned, Schedule, plan
-from forge.incident.oracle import TOO_BUSY
+from forge.verdict.grade import TOO_BUSY
 
 
 def record(planned, verdict="passed", tokens=None, reason=""):

@@ -4,9 +4,9 @@ from dataclasses import fields
 import pytest
 
 from forge.agents.choice import Choice
-from forge.campaign import parcel
+from forge.campaign import fileset
 from forge.campaign.folder import CampaignFolder
-from forge.campaign.node import Kit
+from forge.campaign.node import WorkerInputs
 from forge.campaign.spec import ResponderSpec, load_campaign
 from forge.errors import BadInput, CannotJudge
 from tests.campaign.made_up import command, write_run
@@ -139,8 +139,8 @@ def test_a_kit_holds_what_a_worker_needs_and_no_more(file, begun, tmp_path):
     (tmp_path / "private.txt").write_text("not mounted")
     (tmp_path / "shop/app/.env").write_text("a developer's own")
     (tmp_path / "agent/link").symlink_to("main.sh")
-    kit = Kit.of(load_campaign(file), begun, ["patched", "mine"])
-    parcel.unpack(kit.files, tmp_path / "node")
+    kit = WorkerInputs.of(load_campaign(file), begun, ["patched", "mine"])
+    fileset.unpack(kit.files, tmp_path / "node")
     there = tmp_path / "node" / tmp_path.relative_to("/")
     assert (there / "agent/link").resolve() == there / "agent/main.sh"
     assert (there / "shop/app/server.py").exists() and not (there / "shop/app/.env").exists()
@@ -151,7 +151,7 @@ def test_a_kit_holds_what_a_worker_needs_and_no_more(file, begun, tmp_path):
 
 def test_a_file_from_a_worker_stays_in_its_folder(tmp_path):
     with pytest.raises(CannotJudge, match="lies outside"):
-        parcel.unpack({"../escaped": (0o644, b"")}, tmp_path / "run")
+        fileset.unpack({"../escaped": (0o644, b"")}, tmp_path / "run")
     assert not (tmp_path / "escaped").exists()
 
 

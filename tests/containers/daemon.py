@@ -11,8 +11,8 @@ from pathlib import Path
 
 from forge import home
 from forge.errors import BadInput
-from forge.stack.docker.engine import Engine
-from forge.stack.docker.project import find_compose
+from forge.stack.docker_engine import Engine
+from forge.stack.runtimes.compose.project import find_compose
 from forge.usecase.locate import BUNDLED
 from tests import packages
 from tests.driver import until

@@ -156,7 +156,9 @@ def test_a_link_cannot_turn_a_mount_into_a_way_out(ran):
 
 
 def test_down_removes_what_a_killed_supervisor_made_and_nothing_else(ran):
-    (supervisor,) = (it for it in ran.forge.processes() if "forge.stack.daemon" in it.cmdline())
+    (supervisor,) = (
+        it for it in ran.forge.processes() if "forge.stack.supervisor.daemon" in it.cmdline()
+    )
     supervisor.kill()
     ran.forge("down", ran.shop, expect=0)
     assert everything() == ran.before

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from forge.incident.oracle import CHECKS
+from forge.verdict.grade import CHECKS
 from tests.driver import REFERENCE, edit, failed_checks, patch
 
 

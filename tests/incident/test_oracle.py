@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forge.incident import symptoms
-from forge.incident.evidence import Evidence
-from forge.incident.oracle import grade_run, observe
-from forge.stack.timeline import Timeline
+from forge.timeline.file import Timeline
+from forge.verdict import symptoms
+from forge.verdict.evidence import Evidence
+from forge.verdict.grade import grade_run, observe
 from tests.incident.timelines import READY, STEP, TERMS, alert, event, timeline
 
 quick = settings(derandomize=True, max_examples=40, deadline=None, database=None)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from forge.incident.terms import Terms
+from forge.timeline.terms import Terms
 
 READY, STEP = 1000.0, 0.25
 TERMS = Terms("Slow", ("api",), ("api",), ("requests",), None, STEP, 20, 0.2, 4, 2)

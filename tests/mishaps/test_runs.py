@@ -23,8 +23,8 @@ SIGNALS = {"kill -9": signal.SIGKILL, "ctrl-c": signal.SIGINT, "sigterm": signal
 HELPERS = {
     "prometheus": "prometheus.yml",
     "alertmanager": "alertmanager.yml",
-    "load generator": "forge.stack.loadgen",
-    "supervisor": "forge.stack.daemon",
+    "load generator": "forge.stack.load.generator",
+    "supervisor": "forge.stack.supervisor.daemon",
 }
 IN_MAKE_TEST = {
     ("kill -9", "respond"),

@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from forge.stack.cpu import CpuMeter
+from forge.stack.monitor.cpu import CpuMeter
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
 BURN = "import time\nwhile time.process_time() < 0.5: pass"

@@ -1,4 +1,4 @@
-from forge.stack.edge import Edge
+from forge.stack.load.edge import Edge
 
 
 def series(edge):

@@ -3,8 +3,8 @@ import io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forge.stack.masking import copy_masked, masked, spellings
-from forge.stack.timeline import Timeline
+from forge.masking import copy_masked, masked, spellings
+from forge.timeline.file import Timeline
 
 SECRETS = spellings(["abab", "abba-long"])
 

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from forge.errors import CannotJudge
-from forge.stack import debian, programs
+from forge.stack.install import debian, programs
 from tests.model.server import Response, serving
 
 PROGRAM = programs.ALERTMANAGER

@@ -8,17 +8,20 @@ from dataclasses import replace
 import pytest
 
 from forge.errors import CannotJudge
-from forge.incident.ci import Ci
-from forge.stack import history, http, processes, sandbox
+from forge.incident.ci import CiGate
+from forge.stack import http, processes
 from forge.stack.addresses import Addresses
-from forge.stack.docker.project import Project
-from forge.stack.environment import Environment
-from forge.stack.hosting import runtime_for
-from forge.stack.launcher import Furniture, Launcher
+from forge.stack.git import history
+from forge.stack.git.repository import Repository
+from forge.stack.install.environment import Environment
+from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.ports import Ports
-from forge.stack.repository import Repository
-from forge.stack.services import Release, Services, WillNotStart
+from forge.stack.runtimes.compose.project import Project
+from forge.stack.runtimes.hosting import runtime_for
+from forge.stack.runtimes.runtime import Release, WillNotStart
+from forge.stack.runtimes.services import Services
+from forge.stack.sandbox.bubblewrap import bubblewrap
 from forge.usecase.loading import load_use_case
 
 SECRET = "pa$$word-${HOME}-é"
@@ -135,7 +138,7 @@ class Stack:
 
     def ci(self, release, spec=None):
         places = self.layout.run / "ci", self.layout.processes
-        gate = Ci(spec or self.use_case.spec, self.launcher, self.repository, *places)
+        gate = CiGate(spec or self.use_case.spec, self.launcher, self.repository, *places)
         return gate.run(release.commit, self.layout.live / "ci.log")
 
 
@@ -156,8 +159,8 @@ def stack(request, tmp_path_factory, installed):
         history.build_origin(use_case, layout.origin)
         environment.build(print)
         at, project = Addresses.allocate(use_case.spec, ports), composed and Project.of(use_case)
-        walls = sandbox.bubblewrap(use_case.folder)
-        launcher = Launcher(walls, environment, at, Furniture.of(use_case), project or None)
+        sandbox = bubblewrap(use_case.folder)
+        launcher = Launcher.of(use_case, sandbox, at, project or None)
         made = Stack(use_case, layout, launcher)
         try:
             made.start(between=made.services.renew_data)

@@ -14,14 +14,17 @@ from pathlib import Path
 import psutil
 import pytest
 
-from forge.stack import bridge, http, processes, sandbox, views
+from forge.stack import http, processes
 from forge.stack.addresses import Addresses
-from forge.stack.docker.sandbox import Docker
-from forge.stack.environment import Environment
-from forge.stack.launcher import Furniture, Launcher
+from forge.stack.install.environment import Environment
+from forge.stack.launcher import Launcher
+from forge.stack.monitor import views
 from forge.stack.ports import Ports, is_open
 from forge.stack.processes import Child
-from forge.stack.sandbox import Cell, Mount
+from forge.stack.sandbox import bridge
+from forge.stack.sandbox.bubblewrap import bubblewrap
+from forge.stack.sandbox.docker import Docker
+from forge.stack.sandbox.policy import Mount, Policy, to_hide
 from tests.driver import until
 
 PROBE = Path(__file__).parents[1] / "agents/probe.py"
@@ -34,16 +37,16 @@ class Room:
         self.app, self.registry = folder / "app", folder / "registry"
         self.app.mkdir()
 
-    def launch(self, *argv, **cell):
-        furnished = self.launcher.furnished(Cell(self.app, self.folder / "scratch", **cell))
-        return self.launcher.sandbox.launch(furnished, argv)
+    def launch(self, *argv, **policy):
+        whole = self.launcher.with_dependencies(Policy(self.app, self.folder / "scratch", **policy))
+        return self.launcher.sandbox.launch(whole, argv)
 
-    def start(self, *argv, **cell):
-        return Child.logged(self.registry, self.launch(*argv, **cell), self.log)
+    def start(self, *argv, **policy):
+        return Child.logged(self.registry, self.launch(*argv, **policy), self.log)
 
-    def run(self, *argv, **cell):
+    def run(self, *argv, **policy):
         self.log.unlink(missing_ok=True)
-        return self.start(*argv, **cell).finish(60), self.log.read_text()
+        return self.start(*argv, **policy).finish(60), self.log.read_text()
 
     def ticking(self):
         before = (self.app / "ticks").read_text()
@@ -59,11 +62,11 @@ def room(request, tmp_path, monkeypatch, installed):
     environment = Environment(tmp_path / "venv", None)
     if request.param == "docker":
         monkeypatch.setenv("FORGE_SANDBOX_IMAGE", request.getfixturevalue("docker_daemon"))
-        walls = Docker.prepared(environment, sandbox.to_hide(hidden), print)
+        sandbox = Docker.prepared(environment, to_hide(hidden), print)
     else:
         environment.build(print)
-        walls = sandbox.bubblewrap(hidden)
-    made = Room(Launcher(walls, environment, Addresses({}, {}, 0, 0, 0, 0, 0)), tmp_path)
+        sandbox = bubblewrap(hidden)
+    made = Room(Launcher(sandbox, environment, Addresses({}, {}, 0, 0, 0, 0, 0)), tmp_path)
     yield made
     processes.stop_all(made.registry)
 
@@ -124,7 +127,7 @@ def test_it_has_no_capability_and_writes_only_to_its_own_folders(room):
 def test_a_vendored_folder_is_in_the_workspace_and_read_only(room):
     (modules := room.folder / "node_modules").mkdir()
     (modules / "index.js").write_text("left-pad\n")
-    room.launcher = replace(room.launcher, furniture=Furniture(vendored=[modules]))
+    room.launcher = replace(room.launcher, vendored=[modules])
     _, said = room.run("sh", "-c", "cat node_modules/index.js; touch node_modules/a")
     assert "left-pad" in said and "Read-only file system" in said
 
@@ -132,7 +135,7 @@ def test_a_vendored_folder_is_in_the_workspace_and_read_only(room):
 def test_chosen_ports_carry_large_replies_both_ways(room):
     large = os.urandom(3 << 20)
     fetch = "import sys, urllib.request as u; u.urlretrieve(sys.argv[1], 'fetched')"
-    with serving(lambda *_: http.Reply(200, large, "text/plain")) as reached, Ports() as ports:
+    with serving(lambda *_: http.HttpReply(200, large, "text/plain")) as reached, Ports() as ports:
         port = ports.take()
         script = (
             f'python -c "{fetch}" http://127.0.0.1:{reached}/ && exec python -m http.server {port}'

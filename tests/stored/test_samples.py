@@ -12,7 +12,7 @@ import pytest
 
 from forge.incident import guards
 from forge.incident.learning import Case
-from forge.stack.repository import Repository
+from forge.stack.git.repository import Repository
 from forge.usecase.loading import load_use_case
 from forge.watch.store import Store
 from tests.driver import SHOP, Forge, edit

@@ -9,7 +9,7 @@ import signal
 from pathlib import Path
 
 from forge.cli.main import main
-from forge.stack.timeline import Timeline
+from forge.timeline.file import Timeline
 from forge.watch import commands
 from forge.watch.store import Store
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.request import urlopen
 
-from forge.stack import programs
+from forge.stack.install import programs
 from forge.stack.ports import Ports
 from tests.driver import until
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from forge.errors import CannotJudge
-from forge.stack import views
+from forge.stack.monitor import views
 from forge.watch.clone import Clone
 from forge.watch.site import Site
 from tests.driver import agent, edit, until

@@ -7,11 +7,12 @@ import subprocess
 import pytest
 
 from forge.errors import BadInput
-from forge.stack import http, views
+from forge.stack import http
+from forge.stack.monitor import views
 from forge.usecase.live_loading import load_live
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
-from forge.watch.incident import Incident
+from forge.watch.incident import LiveIncident
 from forge.watch.site import Site
 from tests.driver import edit, until
 from tests.watch.production import ALERT, STACK, Servers, toml
@@ -92,7 +93,7 @@ def test_a_rotated_token_is_sent_and_a_stale_rule_is_not_quiet(tmp_path):
     """A stand-in, since Prometheus leaves bearer tokens to a proxy in front of it."""
     rule = {"name": ALERT, "health": "ok", "alerts": [], "lastEvaluation": "2020-01-01T00:00:00Z"}
     body = json.dumps({"data": {"groups": [{"interval": 60, "rules": [rule]}]}}).encode()
-    server, sent = views.serve(0, lambda *_: http.Reply(200, body, "")), []
+    server, sent = views.serve(0, lambda *_: http.HttpReply(200, body, "")), []
     server.RequestHandlerClass.log_request = lambda self, *_: sent.append(
         (self.path.partition("/api")[0], self.headers["Authorization"])
     )
@@ -101,7 +102,7 @@ def test_a_rotated_token_is_sent_and_a_stale_rule_is_not_quiet(tmp_path):
     site = Site(loaded(tmp_path, server={"url": url, "bearer_token_file": "token"}))
     site.monitor.view()
     token.write_text("second\r\n")
-    seen = site.monitor.view().of(Incident("id", {"alertname": ALERT}, 0, 0), site.live)
+    seen = site.monitor.view().of(LiveIncident("id", {"alertname": ALERT}, 0, 0), site.live)
     server.shutdown()
     assert sent == [("/behind", "Bearer first"), ("/behind", "Bearer second")]
     assert seen.status == "unsure" and "last evaluated" in seen.detail

@@ -5,22 +5,22 @@ import pytest
 from forge.remediation import Entry
 from forge.usecase.live import Live
 from forge.watch import triage
-from forge.watch.incident import Incident, State
-from forge.watch.monitor import Sighting
+from forge.watch.incident import LiveIncident, State
+from forge.watch.monitor import AlertStatus
 
 LIVE = Live.model_validate(
     {"repository": ".", "revision": ["true"], "prometheus": {"url": "http://x"}, "alive": "1"}
 )
-NEW = Incident("new", {"alertname": "A"}, 0, 0)
+NEW = LiveIncident("new", {"alertname": "A"}, 0, 0)
 
 
 def ending(statuses, incident=NEW):
     """What looks that are 100 s apart lead to."""
     lull = None
     for number, status in enumerate(statuses.split(), 1):
-        seen, at = Sighting(status, ""), 100 * number
-        lull = triage.lull_after(lull, seen, at)
-        if lull and (move := triage.on_lull(incident, seen, lull, at, LIVE)):
+        seen, at = AlertStatus(status, ""), 100 * number
+        lull = triage.quiet_period_after(lull, seen, at)
+        if lull and (move := triage.on_quiet_period(incident, seen, lull, at, LIVE)):
             return move[0]
     return None
 
@@ -61,7 +61,7 @@ def test_a_fix_waits_out_a_blind_prometheus_but_not_for_ever():
     ],
 )
 def test_an_alert_that_is_back_within_the_cool_down_is_a_persons(before, since, now, expected):
-    last = Incident("old", NEW.labels, 0, 1000, State(before), run_id="r", ending=State(before))
+    last = LiveIncident("old", NEW.labels, 0, 1000, State(before), run_id="r", ending=State(before))
     move = triage.on_confirmation(NEW, since, [last], now, LIVE)
     assert (move and move[0]) == expected
     assert triage.on_confirmation(replace(NEW, retry_of="old"), since, [last], now, LIVE) is None

@@ -1,3 +1,1 @@
 """Who responds: a brief goes in, and a submission and a transcript come out."""
-
-__all__: list[str] = []

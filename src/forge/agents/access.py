@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from forge.errors import BadInput
-from forge.stack.sandbox import SYSTEM, SYSTEM_PATH
+from forge.stack.sandbox.policy import SYSTEM, SYSTEM_PATH
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 HOST = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*)(?::(\d{1,5}))?")
@@ -16,7 +16,7 @@ THIS_MACHINE = ("127.0.0.1", "localhost")
 
 
 @dataclass(frozen=True)
-class Limits:
+class AgentLimits:
     seconds: float = 900
     steps: int = 60
     tokens: int = 2_000_000

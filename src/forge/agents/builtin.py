@@ -1,16 +1,16 @@
-"""Forge's own small agent: a model, and a shell at the desk. The key never enters the sandbox."""
+"""Forge's own small agent: a model with a shell. The model's key never enters the sandbox."""
 
 import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from forge.agents.access import Access, Limits
-from forge.agents.desk import Desk, Submission
+from forge.agents.access import Access, AgentLimits
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript, tool_call
+from forge.agents.work_area import Submission, WorkArea
 from forge.model import BadAnswer, Message, ModelClient, ModelOutage, ModelSettings, Tool, ToolCall
 from forge.stack.processes import Child, ending
-from forge.stack.sandbox import Cell
+from forge.stack.sandbox.policy import Policy
 
 COMMAND_SECONDS = 120
 SHOWN_BYTES = 12_000
@@ -32,21 +32,21 @@ SHELL = Tool(
 class Builtin:
     settings: ModelSettings
     access: Access
-    limits: Limits
+    limits: AgentLimits
     needs_sandbox: bool = field(default=True, init=False)
 
     def describe(self) -> dict[str, Any]:
         return {"runner": "model", "model": self.settings.name}
 
-    def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
+    def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         transcript.hide([*self.access.secrets, self.settings.key])
         transcript.begin("forge-model", brief, self.settings.name)
-        desk.prepare(brief)
+        area.prepare(brief)
         client = ModelClient(self.settings)
         deadline = time.monotonic() + self.limits.seconds
         try:
-            with desk.cell(self.access) as cell:
-                outcome = _Loop(client, desk, cell, transcript, self.limits, deadline).run(brief)
+            with area.policy(self.access) as policy:
+                outcome = _Loop(client, area, policy, transcript, self.limits, deadline).run(brief)
             outage = False
         except BadAnswer as error:
             outcome, outage = str(error), False
@@ -63,10 +63,10 @@ class Builtin:
 @dataclass(frozen=True)
 class _Loop:
     client: ModelClient
-    desk: Desk
-    cell: Cell
+    area: WorkArea
+    policy: Policy
     transcript: Transcript
-    limits: Limits
+    limits: AgentLimits
     deadline: float
 
     def run(self, brief: str) -> Submission | str:
@@ -107,9 +107,9 @@ class _Loop:
         if call.name != SHELL.name or not isinstance(command, str):
             return 'The one tool is `shell`, and it takes {"command": "..."}.', None
         # In a file, because an argument has a size limit and cannot hold every character.
-        (self.desk.tools.host / "command").write_bytes(command.encode(errors="replace"))
-        argv = ["bash", f"{self.desk.seen(self.desk.tools)}/command"]
-        path = self.desk.folder / "output.log"
+        (self.area.tools.host / "command").write_bytes(command.encode(errors="replace"))
+        argv = ["bash", f"{self.area.seen(self.area.tools)}/command"]
+        path = self.area.folder / "output.log"
 
         def check(child: Child) -> str | None:
             flooding = path.stat().st_size > self.limits.output_bytes
@@ -117,13 +117,15 @@ class _Loop:
 
         seconds = min(COMMAND_SECONDS, self.deadline - time.monotonic())
         with path.open("w+b") as output:
-            shift = self.desk.work(self.cell, argv, seconds, check, 1, stdout=output, stderr=output)
+            ended = self.area.work(
+                self.policy, argv, seconds, check, 1, stdout=output, stderr=output
+            )
             output.seek(0)
             said = output.read(self.limits.output_bytes)
         if len(said) > SHOWN_BYTES:
             said = said[: SHOWN_BYTES // 2] + b"\n[...]\n" + said[-SHOWN_BYTES // 2 :]
-        text = f"{said.decode(errors='replace')}\n[the command {ending(shift.outcome)}]"
-        return text.lstrip("\n"), shift.submission
+        text = f"{said.decode(errors='replace')}\n[the command {ending(ended.outcome)}]"
+        return text.lstrip("\n"), ended.submission
 
     def _note(self, said: Message, metrics: dict[str, int], results: list[Message]) -> None:
         fields: dict[str, Any] = {"metrics": metrics, "llm_call_count": 1}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from forge.agents.access import Access, Limits
+from forge.agents.access import Access, AgentLimits
 from forge.agents.builtin import Builtin
 from forge.agents.external import External
 from forge.agents.person import Person
@@ -68,9 +68,9 @@ class Choice:
         return Access.parse(self.mount, self.env, self.pass_env, self.allow_host)
 
     @property
-    def limits(self) -> Limits:
-        usual = Limits()
-        return Limits(
+    def limits(self) -> AgentLimits:
+        usual = AgentLimits()
+        return AgentLimits(
             self.agent_timeout or usual.seconds,
             self.max_steps or usual.steps,
             self.max_tokens or usual.tokens,

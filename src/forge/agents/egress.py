@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-from forge.stack.bridge import background, pump
 from forge.stack.ports import LOOPBACK, Ports
+from forge.stack.sandbox.bridge import background, pump
 
 MAX_HEAD_BYTES = 64 << 10
 Host = tuple[str, int]

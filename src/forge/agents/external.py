@@ -1,4 +1,4 @@
-"""The user's own agent: any command, run at the desk with the brief on standard input."""
+"""The user's own agent: any command, run in the sandbox with the brief on standard input."""
 
 import shlex
 import time
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from forge.agents.access import Access, Limits, find_program
+from forge.agents.access import Access, AgentLimits, find_program
 from forge.agents.accounts import Account, read_account
-from forge.agents.desk import Desk, Shift
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
+from forge.agents.work_area import CommandEnd, WorkArea
 from forge.errors import BadInput
 from forge.stack import logs
 from forge.stack.processes import Child, ending
@@ -26,7 +26,7 @@ class External:
     name: str
     argv: tuple[str, ...]
     access: Access
-    limits: Limits
+    limits: AgentLimits
     model: str | None = None
     # Words in the output of an agent that failed, which mean that its provider did.
     outage_signs: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class External:
 
     @classmethod
     def from_command(
-        cls, command: str, access: Access, limits: Limits, model: str | None
+        cls, command: str, access: Access, limits: AgentLimits, model: str | None
     ) -> "External":
         try:
             first, *rest = shlex.split(command)
@@ -58,52 +58,54 @@ class External:
             "hosts": [f"{host}:{port}" for host, port in self.access.hosts],
         }
 
-    def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
+    def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         transcript.hide(self.access.secrets)
         transcript.begin(self.name, brief, self.model)
-        desk.prepare(brief)
-        watcher = _Watcher(desk, transcript, self.limits, brief)
+        area.prepare(brief)
+        watcher = _Watcher(area, transcript, self.limits, brief)
         env = {**({"MODEL": self.model} if self.model else {}), **self.access.env}
         try:
             with (
-                desk.cell(replace(self.access, env=env)) as cell,
-                (desk.tools.host / "brief.md").open("rb") as stdin,
+                area.policy(replace(self.access, env=env)) as policy,
+                (area.tools.host / "brief.md").open("rb") as stdin,
                 watcher.output.open("ab") as output,
             ):
                 streams: dict[str, Any] = {"stdin": stdin, "stdout": output, "stderr": output}
-                shift = desk.work(cell, self.argv, self.limits.seconds, watcher.check, **streams)
+                ended = area.work(policy, self.argv, self.limits.seconds, watcher.check, **streams)
         finally:
             watcher.finish()
         account = watcher.account
         spent = Response()
         if account:
             spent = Response(tokens=account.tokens, model_calls=account.model_calls)
-        if shift.submission and not watcher.over_budget():
-            return replace(spent, submission=shift.submission)
-        return self._failed(spent, shift, watcher)
+        if ended.submission and not watcher.over_budget():
+            return replace(spent, submission=ended.submission)
+        return self._failed(spent, ended, watcher)
 
-    def _failed(self, spent: Response, shift: Shift, watcher: "_Watcher") -> Response:
+    def _failed(self, spent: Response, ended: CommandEnd, watcher: "_Watcher") -> Response:
         said = watcher.transcript.masked(logs.tail(watcher.output, 8))
         last_words = f" Its output ends:\n{said}" if said else ""
-        crashed = isinstance(shift.outcome, int) and shift.outcome != 0
+        crashed = isinstance(ended.outcome, int) and ended.outcome != 0
         signs = crashed and any(sign in logs.tail(watcher.output, 60) for sign in self.outage_signs)
-        if shift.outcome == PROVIDER_DOWN or signs:
+        if ended.outcome == PROVIDER_DOWN or signs:
             failure = f"{self.name} reports that its provider is down.{last_words}"
             return replace(spent, failure=failure, outage=True)
         if over := watcher.over_budget():
             return replace(spent, failure=f"{self.name} {over}.")
-        failure = f"{self.name} {ending(shift.outcome)}, with no submission.{last_words}"
+        failure = f"{self.name} {ending(ended.outcome)}, with no submission.{last_words}"
         return replace(spent, failure=failure)
 
 
 class _Watcher:
     """Holds a running agent to its limits, and keeps its transcript saved."""
 
-    def __init__(self, desk: Desk, transcript: Transcript, limits: Limits, brief: str) -> None:
+    def __init__(
+        self, area: WorkArea, transcript: Transcript, limits: AgentLimits, brief: str
+    ) -> None:
         self.transcript = transcript
-        self.output = desk.folder / "output.log"
+        self.output = area.folder / "output.log"
         self.account: Account | None = None
-        self._desk = desk
+        self._area = area
         self._limits = limits
         self._brief = {"source": "user", "message": brief}
         self._saved: tuple[str, int] | None = None
@@ -139,7 +141,7 @@ class _Watcher:
             )
 
     def _save(self) -> None:
-        written = self._desk.read("transcript.json", self._limits.output_bytes)
+        written = self._area.read("transcript.json", self._limits.output_bytes)
         if (now := (written, self.output.stat().st_size)) == self._saved:
             return
         self._saved = now

@@ -1,4 +1,4 @@
-"""A person at the desk: the shell that they work in, and the run that waits for them."""
+"""A person as the responder: the shell that they work in, and the run that waits for them."""
 
 import os
 import sys
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forge.agents.access import Access
-from forge.agents.desk import Desk, Shift
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
+from forge.agents.work_area import CommandEnd, WorkArea
 
 A_WORKING_DAY = 12 * 3600
 PROMPT = r"PS1='on-call:\w\$ '"
@@ -27,14 +27,14 @@ class Person:
     def describe(self) -> dict[str, Any]:
         return {"runner": "external", "agent": "person"}
 
-    def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
+    def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         transcript.begin("person", brief)
         deadline = time.monotonic() + self.seconds
-        if not desk.left():
-            desk.prepare(brief)
-            (desk.folder / "awaited").touch()
+        if not area.left():
+            area.prepare(brief)
+            (area.folder / "awaited").touch()
             self.announce()
-        while not (submission := desk.left()):
+        while not (submission := area.left()):
             if time.monotonic() > deadline:
                 return Response(failure=f"Nobody submitted within {self.seconds:g} s.")
             time.sleep(0.1)
@@ -42,20 +42,20 @@ class Person:
         return Response(submission, tokens=0, model_calls=0)
 
 
-def open_shell(desk: Desk, access: Access) -> Shift:
+def open_shell(area: WorkArea, access: Access) -> CommandEnd:
     """A shell on this terminal, or one that reads commands from standard input."""
     terminal = sys.stdin.isatty()
-    (desk.tools.host / "bashrc").write_text(f"{PROMPT}\n")
-    argv = ["bash", "--rcfile", f"{desk.seen(desk.tools)}/bashrc"] if terminal else ["bash"]
+    (area.tools.host / "bashrc").write_text(f"{PROMPT}\n")
+    argv = ["bash", "--rcfile", f"{area.seen(area.tools)}/bashrc"] if terminal else ["bash"]
     access = replace(access, env={"TERM": os.environ.get("TERM", "dumb"), **access.env})
-    confined = desk.launcher.sandbox.name != "none"
-    with desk.cell(access, terminal) as cell, _terminal_restored(terminal):
-        shift = desk.work(
-            cell, argv, A_WORKING_DAY, linger=0.3, stdin=None, start_new_session=confined
+    confined = area.launcher.sandbox.name != "none"
+    with area.policy(access, terminal) as policy, _terminal_restored(terminal):
+        ended = area.work(
+            policy, argv, A_WORKING_DAY, linger=0.3, stdin=None, start_new_session=confined
         )
-    if shift.submission:
-        desk.leave(shift.submission)
-    return shift
+    if ended.submission:
+        area.leave(ended.submission)
+    return ended
 
 
 @contextmanager

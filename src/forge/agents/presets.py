@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from forge.agents.access import Access, Limits, find_program
+from forge.agents.access import Access, AgentLimits, find_program
 from forge.agents.external import External
 from forge.errors import BadInput
 from forge.usecase.messages import require_known
@@ -64,7 +64,7 @@ PRESETS = {
 }
 
 
-def from_preset(name: str, access: Access, limits: Limits, model: str | None) -> External:
+def from_preset(name: str, access: Access, limits: AgentLimits, model: str | None) -> External:
     require_known("--agent", "agent", name, PRESETS)
     preset = PRESETS[name]
     if preset.needs_model and not model:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from forge.agents.access import Access
-from forge.agents.desk import Desk, Submission
 from forge.agents.transcript import Transcript
+from forge.agents.work_area import Submission, WorkArea
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,5 @@ class Responder(Protocol):
     def describe(self) -> dict[str, Any]:
         """What the record says of it. Never a secret."""
 
-    def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
+    def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         """It never merges or deploys."""

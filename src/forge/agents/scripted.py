@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from forge.agents.access import Access
-from forge.agents.desk import Desk, Submission
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
-from forge.stack.history import read_patch
-from forge.stack.repository import Repository
+from forge.agents.work_area import Submission, WorkArea
+from forge.stack.git.history import read_patch
+from forge.stack.git.repository import Repository
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Scripted:
         digest = hashlib.sha256(self.patch).hexdigest()[:16]
         return {"runner": "scripted", "patch": Path(self.name).name, "patch_sha256": digest}
 
-    def respond(self, brief: str, desk: Desk, transcript: Transcript) -> Response:
+    def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         note = self.note or f"Apply {Path(self.name).name}"
         transcript.begin("scripted", brief)
         transcript.add("agent", note, llm_call_count=0)
         return Response(
-            Submission(self.tree(desk.repository, desk.base), note, self.rca),
+            Submission(self.tree(area.repository, area.base), note, self.rca),
             tokens=0,
             model_calls=0,
         )

@@ -1,10 +1,10 @@
 """Audit generated pictures against their lore, and mend those that fail."""
 
-from forge.assets.auditor import ContinuityAuditor
+from forge.assets.audit.auditor import ContinuityAuditor
+from forge.assets.audit.findings import Audit, Category
 from forge.assets.batch import run_batch
-from forge.assets.findings import Audit, Category
 from forge.assets.loop import RemediationLoop
-from forge.assets.lore_files import load_lore
+from forge.assets.lore.files import load_lore
 from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob
 from forge.assets.renderers.comfyui import ComfyUIRenderer
 from forge.assets.renderers.command import CommandRenderer

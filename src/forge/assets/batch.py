@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from forge.assets.findings import Finding
+from forge.assets.audit.findings import Finding
 from forge.assets.loop import RemediationLoop
 from forge.assets.recipes import KIND, Recipe
 from forge.assets.renderers.base import BaseRenderer

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from forge.assets import pictures
-from forge.assets.findings import Frozen
+from forge.assets.audit.findings import Frozen
 from forge.assets.takes import ShotAttempt, ShotResult, Take
 from forge.errors import BadInput
 from forge.store import read_json, require_version, write_atomic, write_json

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from forge.assets.canon import Canon
-from forge.assets.findings import Finding
+from forge.assets.audit.findings import Finding
+from forge.assets.lore.canon import Canon
 from forge.assets.recipes import KIND, STARTERS, Recipe
 from forge.remediation import Skill, SkillRegistry
 

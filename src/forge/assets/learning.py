@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, pairwise
 
-from forge.assets import vocabulary
-from forge.assets.canon import Canon
-from forge.assets.findings import Category, Finding
-from forge.assets.phrases import mentions, tokens
+from forge.assets.audit.findings import Category, Finding
+from forge.assets.audit.wording import corrected
+from forge.assets.lore import vocabulary
+from forge.assets.lore.canon import Canon
+from forge.assets.lore.phrases import mentions, tokens
 from forge.assets.recipes import KIND, Recipe
 from forge.assets.takes import ShotClimb, findings_of
-from forge.assets.wording import corrected
 from forge.remediation import Skill
 
 LEAST_SHARE_OF_SCENE = 0.25

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from forge.assets.auditor import ContinuityAuditor, Default, ModelChoice
-from forge.assets.canon import Canon, canon_for
+from forge.assets.audit.auditor import ContinuityAuditor, Default, ModelChoice
 from forge.assets.folder import Progress, ShotFolder, digest_of
 from forge.assets.handover import entry_for, review_id
 from forge.assets.learning import distil
+from forge.assets.lore.canon import Canon, canon_for
 from forge.assets.renderers.base import Renderer
 from forge.assets.rungs import Proposers
 from forge.assets.session import Session

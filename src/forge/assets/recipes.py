@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from forge.assets.canon import Canon
-from forge.assets.findings import Category, Finding
-from forge.assets.wording import corrected
+from forge.assets.audit.findings import Category, Finding
+from forge.assets.audit.wording import corrected
+from forge.assets.lore.canon import Canon
 from forge.errors import BadInput
 from forge.remediation import Skill
 

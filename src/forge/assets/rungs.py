@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from forge.assets.canon import Canon
-from forge.assets.findings import Category, Finding
+from forge.assets.audit.findings import Category, Finding
+from forge.assets.audit.wording import corrected
 from forge.assets.known import known_fix
 from forge.assets.learning import keeps_the_scene
+from forge.assets.lore.canon import Canon
 from forge.assets.recipes import STARTERS, Recipe, with_phrases
 from forge.assets.shots import LONGEST_PROMPT, Shot
 from forge.assets.takes import Evidence, ShotClimb, Take, findings_of, seed_from
-from forge.assets.wording import corrected
 from forge.model import BadAnswer, ModelClient
 from forge.remediation import Proposal, Rung, SkillRegistry
 

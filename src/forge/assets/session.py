@@ -4,10 +4,10 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from forge.assets.auditor import ContinuityAuditor
-from forge.assets.canon import Canon
-from forge.assets.findings import Audit, Category
+from forge.assets.audit.auditor import ContinuityAuditor
+from forge.assets.audit.findings import Audit, Category
 from forge.assets.folder import Progress, Rendered, ShotFolder
+from forge.assets.lore.canon import Canon
 from forge.assets.pictures import Unreadable
 from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob
 from forge.assets.takes import Evidence, ShotAttempt, ShotClimb, ShotResult, Status, Take, proof_of

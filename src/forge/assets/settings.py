@@ -4,7 +4,7 @@ import difflib
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from forge.assets.findings import Frozen
+from forge.assets.audit.findings import Frozen
 from forge.errors import BadInput
 from forge.home import home, settings
 from forge.remediation import Limits

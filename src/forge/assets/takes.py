@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from forge.assets.findings import Audit, Category, Finding, Frozen, Inspection
+from forge.assets.audit.findings import Audit, Category, Finding, Frozen, Inspection
 from forge.assets.shots import Shot
 from forge.remediation import Attempt, Climb, Decision, Ending, Proof, Proposal, Setback
 

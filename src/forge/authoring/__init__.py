@@ -1,3 +1,1 @@
 """Writes use cases and scenarios from a user's own service and its history."""
-
-__all__: list[str] = []

@@ -11,7 +11,7 @@ from pathlib import Path
 from forge.authoring.past import Past
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
-from forge.stack.repository import MAX_CHANGE_BYTES, Repository
+from forge.stack.git.repository import MAX_CHANGE_BYTES, Repository
 from forge.usecase.loading import load_use_case, require_alert
 from forge.usecase.model import Scenario, UseCase
 from forge.usecase.rules import longest_window, waits_for

@@ -10,8 +10,8 @@ from pathlib import Path
 from forge.authoring import survey
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
-from forge.stack import history
-from forge.stack.repository import Repository
+from forge.stack.git import history
+from forge.stack.git.repository import Repository
 from forge.usecase import placeholders
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location

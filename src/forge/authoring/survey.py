@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge.errors import BadInput
-from forge.stack.sandbox import SYSTEM
+from forge.stack.sandbox.policy import SYSTEM
 from forge.store import read_json, read_text, read_toml
 from forge.usecase.placeholders import PLACEHOLDER
 

@@ -12,15 +12,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from forge import __version__
-from forge.campaign import parcel
+from forge.campaign import fileset
 from forge.campaign.folder import CampaignFolder
-from forge.campaign.node import Ended, Kit, Node
+from forge.campaign.node import Ended, Node, WorkerInputs
 from forge.campaign.schedule import Planned, Schedule
 from forge.campaign.spec import Campaign
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident.progress import Progress
 from forge.incident.record import Record, Run
-from forge.incident.terms import Terms
+from forge.timeline.terms import Terms
 
 CONNECT_SECONDS = 10
 CLOSE_SECONDS = 15
@@ -104,9 +104,9 @@ class Cluster:
 
     def prepare(self, responders: Sequence[str], runs: int) -> int:
         self._require_same_forge()
-        self._kit = self._ray.put(Kit.of(self._campaign, self._folder, responders))
+        self._inputs = self._ray.put(WorkerInputs.of(self._campaign, self._folder, responders))
         jobs = min(runs, self._jobs or int(self._ray.cluster_resources().get("CPU", 0)) or 1)
-        self._workers = [self._hire() for _ in range(jobs)]
+        self._workers = [self._start_worker() for _ in range(jobs)]
         while all(worker.call for worker in self._workers):
             self._collect()
         return jobs
@@ -115,13 +115,13 @@ class Cluster:
         while not schedule.over:
             for worker in self._workers:
                 if not worker.call and (planned := schedule.take()):
-                    skills = parcel.pack(self._folder.skills / planned.responder)
+                    skills = fileset.pack(self._folder.skills / planned.responder)
                     worker.planned, worker.call = planned, worker.actor.run.remote(planned, skills)
             if record := self._collect():
                 yield record
 
     def close(self) -> None:
-        """A worker that is busy is killed, and its janitor clears up after it."""
+        """A worker that is busy is killed, and its clean-up process clears up after it."""
         with suppress(self._ray.exceptions.RayError):
             if idle := [it.actor.close.remote() for it in self._workers if not it.call]:
                 self._ray.wait(idle, num_returns=len(idle), timeout=CLOSE_SECONDS)
@@ -149,8 +149,10 @@ class Cluster:
                     f"{__version__}. Install the same version on every node."
                 )
 
-    def _hire(self) -> Worker:
-        actor = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Node).remote(self._kit)
+    def _start_worker(self) -> Worker:
+        actor = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Node).remote(
+            self._inputs
+        )
         return Worker(actor, actor.prepare.remote())
 
     def _collect(self) -> Record | None:
@@ -169,7 +171,7 @@ class Cluster:
             if isinstance(cause, BadInput) or (isinstance(cause, ForgeError) and not planned):
                 raise cause from None
             return self._replace(worker, planned, cause)
-        return planned and self._bring_home(planned, ended)
+        return planned and self._receive(planned, ended)
 
     def _require_a_worker(self) -> None:
         if any(it.planned or not it.call for it in self._workers):
@@ -182,7 +184,7 @@ class Cluster:
             self._progress.warn(f"{lack} Still waiting.")
             self._warned = True
 
-    def _bring_home(self, planned: Planned, ended: Ended) -> Record:
+    def _receive(self, planned: Planned, ended: Ended) -> Record:
         self._folder.receive(ended.run_id, ended.files)
         if self._campaign.remembers(planned.responder):
             self._folder.keep_skills(planned.responder, ended.skills)
@@ -191,7 +193,7 @@ class Cluster:
     def _replace(self, worker: Worker, planned: Planned | None, cause: Exception) -> Record | None:
         """Its run's folder is lost with it, so one is made here that says so."""
         self._ray.kill(worker.actor)
-        self._workers[self._workers.index(worker)] = self._hire()
+        self._workers[self._workers.index(worker)] = self._start_worker()
         reason = f"The worker was lost ({type(cause).__name__}).\n{cause}"
         if not planned:
             self._lost_starts += 1

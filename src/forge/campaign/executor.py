@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Protocol
 
 from forge.agents.choice import Choice
-from forge.campaign import parcel, preflight
+from forge.campaign import fileset, preflight
+from forge.campaign.fileset import FileSet
 from forge.campaign.folder import CampaignFolder
-from forge.campaign.parcel import Parcel
 from forge.campaign.schedule import JUDGED, Planned, Schedule
 from forge.campaign.spec import Campaign
-from forge.campaign.workers import default_jobs, one_run, spread
-from forge.incident import closing
-from forge.incident.drill import Drill
+from forge.drill import closing
+from forge.drill.controller import Drill
+from forge.drill.pool import default_jobs, one_run, spread
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.rungs import Memory
-from forge.incident.state import Busy, claim
 from forge.remediation import SkillRegistry
+from forge.stack.claims import Busy, claim
 from forge.stack.layout import Layout
 
 
@@ -33,16 +33,16 @@ class Executor(Protocol):
 
 
 def carry_out(
-    drill: Drill, planned: Planned, choice: Choice, skills: Parcel
-) -> tuple[Record, Parcel]:
+    drill: Drill, planned: Planned, choice: Choice, skills: FileSet
+) -> tuple[Record, FileSet]:
     """One run that starts with these skills. Returns its record, and the skills after it."""
     drill.campaign = planned.place
     with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
-        parcel.unpack(skills, folder := Path(scratch, "skills"))
+        fileset.unpack(skills, folder := Path(scratch, "skills"))
         scenario = drill.use_case.scenario(planned.scenario)
         record = one_run(drill, scenario, choice, Memory(SkillRegistry(folder)))
         # A run that will be tried again must not help or harm its next try.
-        return record, parcel.pack(folder) if record["verdict"] in JUDGED else skills
+        return record, fileset.pack(folder) if record["verdict"] in JUDGED else skills
 
 
 def close_leftovers(campaign: Campaign, progress: Progress) -> None:
@@ -84,7 +84,7 @@ class Local:
 
         def do(drill: Drill, planned: Planned) -> Record:
             name = planned.responder
-            skills = parcel.pack(folder.skills / name)
+            skills = fileset.pack(folder.skills / name)
             record, skills = carry_out(drill, planned, campaign.choices[name], skills)
             if campaign.remembers(name):
                 folder.keep_skills(name, skills)

@@ -10,7 +10,7 @@ from typing import Any
 
 from forge.agents.access import SECRET_NAME
 from forge.agents.presets import PRESETS
-from forge.campaign.parcel import files
+from forge.campaign.fileset import files
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
 from forge.model import ModelSettings, language_model, mask
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from forge import __version__, home
-from forge.campaign import parcel
+from forge.campaign import fileset
 from forge.campaign.fingerprint import describe, fingerprint
 from forge.campaign.spec import Campaign, about
+from forge.drill.closing import KILLED
 from forge.errors import BadInput
-from forge.incident.closing import KILLED
 from forge.incident.record import Record, Run
 from forge.remediation import SkillRegistry
-from forge.stack.hosting import Hosting
 from forge.stack.layout import remove
+from forge.stack.runtimes.hosting import Hosting
 from forge.store import read_json, require_version, write_atomic, write_json
 
 VERSION = 1
@@ -96,18 +96,18 @@ class CampaignFolder:
         write_json(_index() / f"{self.id}.json", {"index_version": 1, "path": str(self.path)})
         for name, responder in manifest["responders"].items():
             if responder["memory"] and not (self.skills / name).exists():
-                self.keep_skills(name, parcel.pack(SkillRegistry().folder))
+                self.keep_skills(name, fileset.pack(SkillRegistry().folder))
 
-    def keep_skills(self, responder: str, skills: parcel.Parcel) -> None:
+    def keep_skills(self, responder: str, skills: fileset.FileSet) -> None:
         for name, (_, content) in skills.items():
             write_atomic(self.skills / responder / Path(name).name, content)
         (self.skills / responder).mkdir(parents=True, exist_ok=True)
 
-    def receive(self, run_id: str, files: parcel.Parcel) -> None:
+    def receive(self, run_id: str, files: fileset.FileSet) -> None:
         """A run from another machine is here whole or not at all."""
         aside = self.runs / ".arriving"
         remove(aside)
-        parcel.unpack(files, aside)
+        fileset.unpack(files, aside)
         aside.rename(self.runs / Path(run_id).name)
 
     def close_open_runs(self) -> None:

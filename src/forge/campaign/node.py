@@ -1,4 +1,4 @@
-"""One worker on a machine that shares no disk with the campaign: all it needs comes in a kit."""
+"""One worker on a machine that shares no disk with the campaign. All it needs is sent to it."""
 
 import os
 import subprocess
@@ -9,19 +9,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forge.campaign import parcel, preflight
+from forge.campaign import fileset, preflight
 from forge.campaign.executor import carry_out
+from forge.campaign.fileset import FileSet
 from forge.campaign.fingerprint import model_of
 from forge.campaign.folder import CampaignFolder
-from forge.campaign.parcel import Parcel
 from forge.campaign.schedule import Planned
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
-from forge.incident.drill import Drill
+from forge.drill.controller import Drill
 from forge.incident.progress import Progress
 from forge.model.settings import VARIABLES
-from forge.stack import history
+from forge.stack.git import history
+from forge.stack.git.repository import Repository
 from forge.stack.layout import remove
-from forge.stack.repository import Repository
 from forge.usecase.loading import load_use_case
 from forge.usecase.model import UseCase
 from forge.usecase.placeholders import variables
@@ -31,10 +31,10 @@ HOSTING = ("FORGE_RUNTIME", "FORGE_SANDBOX")
 
 
 @dataclass(frozen=True)
-class Kit:
+class WorkerInputs:
     """`files` keep their whole paths, so that those which name each other still find each other."""
 
-    files: Parcel = field(repr=False)
+    files: FileSet = field(repr=False)
     use_case: Path
     use_case_hash: str
     base: Path
@@ -44,7 +44,7 @@ class Kit:
     env: Mapping[str, Mapping[str, str]] = field(repr=False)
 
     @classmethod
-    def of(cls, campaign: Campaign, folder: CampaignFolder, names: Sequence[str]) -> "Kit":
+    def of(cls, campaign: Campaign, folder: CampaignFolder, names: Sequence[str]) -> "WorkerInputs":
         use_case, base = campaign.use_case, campaign.base
         roots = _parts(use_case)
         responders, env = {}, {name: _variables(campaign, name) for name in names}
@@ -53,7 +53,7 @@ class Kit:
             written = [responder.patch, *responder.mount, *responder.own_files(base)]
             roots += _relative(base, written)
         records = {scenario.folder / "records" for scenario in use_case.scenarios.values()}
-        files = parcel.pack(ROOT, roots, folder.outputs() | records | _not_deployed(use_case))
+        files = fileset.pack(ROOT, roots, folder.outputs() | records | _not_deployed(use_case))
         about = use_case.folder, use_case.hash, base, campaign.scenarios
         return cls(files, *about, responders, campaign.confined, env)
 
@@ -61,62 +61,62 @@ class Kit:
 @dataclass(frozen=True)
 class Ended:
     run_id: str
-    files: Parcel
-    skills: Parcel
+    files: FileSet
+    skills: FileSet
 
 
 class Node:
     """It takes over its process's environment, so a process holds one."""
 
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
+    def __init__(self, inputs: WorkerInputs) -> None:
+        self._inputs = inputs
         self._held = ExitStack()
         scratch = Path(tempfile.mkdtemp(prefix="forge-worker-")).resolve()
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-P", "-m", "forge.campaign.janitor", scratch],
+        self._cleanup = subprocess.Popen(
+            [sys.executable, "-P", "-m", "forge.campaign.cleanup", scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-        self._janitor.wait()
+        self._cleanup.wait()
         os.environ["FORGE_HOME"] = str(scratch / "home")
-        self._top = scratch / "kit"
+        self._top = scratch / "inputs"
 
     def prepare(self) -> None:
-        kit = self._kit
-        parcel.unpack(kit.files, self._top)
-        use_case = load_use_case(str(self._top / kit.use_case.relative_to(ROOT)))
+        inputs = self._inputs
+        fileset.unpack(inputs.files, self._top)
+        use_case = load_use_case(str(self._top / inputs.use_case.relative_to(ROOT)))
         # This copy lacks what git does not track, and is the same use case all the same.
-        vars(use_case)["hash"] = kit.use_case_hash
-        base = self._top / kit.base.relative_to(ROOT)
-        self._choices = {name: it.choice(base) for name, it in kit.responders.items()}
+        vars(use_case)["hash"] = inputs.use_case_hash
+        base = self._top / inputs.base.relative_to(ROOT)
+        self._choices = {name: it.choice(base) for name, it in inputs.responders.items()}
         self._set_variables(next(iter(self._choices)))
         self._drill = self._held.enter_context(Drill.claim(use_case, Progress()))
         for name, choice in self._choices.items():
             self._set_variables(name)
-            preflight.check(self._drill, {name: choice}, kit.scenarios, kit.confined)
+            preflight.check(self._drill, {name: choice}, inputs.scenarios, inputs.confined)
 
-    def run(self, planned: Planned, skills: Parcel) -> Ended:
+    def run(self, planned: Planned, skills: FileSet) -> Ended:
         drill = self._drill
         self._set_variables(planned.responder)
-        drill.up(self._kit.confined)
+        drill.up(self._inputs.confined)
         record, skills = carry_out(drill, planned, self._choices[planned.responder], skills)
         assert drill.closed
-        ended = Ended(record["run_id"], parcel.pack(drill.closed.folder), skills)
+        ended = Ended(record["run_id"], fileset.pack(drill.closed.folder), skills)
         remove(drill.closed.folder)
         return ended
 
     def close(self) -> None:
-        """Return once the janitor has stopped the stack and removed all that was here."""
-        assert self._janitor.stdin and self._janitor.stdout
-        self._janitor.stdin.close()
-        self._janitor.stdout.read()
+        """Return once the clean-up process has stopped the stack and removed all that was here."""
+        assert self._cleanup.stdin and self._cleanup.stdout
+        self._cleanup.stdin.close()
+        self._cleanup.stdout.read()
 
     def _set_variables(self, responder: str) -> None:
         """The campaign says which model answers, whatever this machine is set up with."""
         for name in [it for it in os.environ if it.startswith(("FORGE_MODEL", "FORGE_VISION"))]:
             del os.environ[name]
-        os.environ.update(self._kit.env[responder])
+        os.environ.update(self._inputs.env[responder])
 
 
 def _parts(use_case: UseCase) -> list[Path]:
@@ -144,7 +144,7 @@ def _not_deployed(use_case: UseCase) -> set[Path]:
         repository = Repository.create(Path(scratch, "git"))
         names = history.source_files(source, repository, source.is_relative_to(use_case.folder))
     deployed = {source / os.fsdecode(name) for name in names}
-    return set(parcel.files(source, {it.resolve() for it in use_case.vendored})) - deployed
+    return set(fileset.files(source, {it.resolve() for it in use_case.vendored})) - deployed
 
 
 def _with_own_patch(responder: ResponderSpec, base: Path) -> ResponderSpec:

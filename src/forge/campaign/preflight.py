@@ -8,19 +8,19 @@ from pathlib import Path
 
 from forge.agents.builtin import Builtin
 from forge.agents.choice import Choice
-from forge.agents.desk import Desk
 from forge.agents.external import External
+from forge.agents.work_area import WorkArea
 from forge.campaign.spec import about
+from forge.drill import lifecycle
+from forge.drill.controller import Drill
 from forge.errors import BadInput
-from forge.incident import preparation, running
-from forge.incident.drill import Drill
+from forge.incident import preparation
+from forge.incident.preparation import require_confinable
 from forge.model import Message, ModelClient, mask
 from forge.stack import logs
-from forge.stack.addresses import Addresses
-from forge.stack.environment import Environment
-from forge.stack.launcher import Furniture, Launcher
-from forge.stack.repository import Repository
-from forge.stack.sandbox import Sandbox
+from forge.stack.git.repository import Repository
+from forge.stack.launcher import Launcher
+from forge.stack.sandbox.policy import Sandbox
 
 START_SECONDS = 3
 MODEL_SECONDS = 60
@@ -39,10 +39,10 @@ def check(
     for name, choice in choices.items():
         with about(f"The responder {name} cannot start"):
             for scenario in scenarios:
-                running.rehearse(drill, use_case.scenario(scenario), choice)
+                lifecycle.check_inputs(drill, use_case.scenario(scenario), choice)
             responder = choice.responder(use_case.scenario(scenarios[0]), lambda: None)
             if responder:
-                running.admit(responder, sandbox, choice)
+                require_confinable(responder, sandbox, choice)
             if isinstance(responder, Builtin):
                 greeting = Message("user", "Reply with the one word: ready")
                 ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
@@ -52,22 +52,22 @@ def check(
 
 def _start(drill: Drill, agent: External, sandbox: Sandbox) -> None:
     """Start it for a moment, with no brief and no network, so that it can spend nothing."""
-    nowhere = Addresses({}, {}, 0, 0, 0, 0, 0)
-    launcher = Launcher(
-        sandbox, Environment.of(drill.use_case), nowhere, Furniture.of(drill.use_case)
-    )
+    launcher = Launcher.of(drill.use_case, sandbox)
     with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
         repository = Repository.create(Path(scratch, "git"), drill.layout.origin)
-        folders = Path(scratch, "desk"), drill.layout.run / "processes"
-        desk, log = Desk(*folders, repository, repository.resolve(), launcher), Path(scratch, "log")
-        desk.prepare("")
-        with desk.cell(replace(agent.access, hosts=())) as cell, log.open("wb") as output:
+        folders = Path(scratch, "work-area"), drill.layout.run / "processes"
+        area, log = (
+            WorkArea(*folders, repository, repository.resolve(), launcher),
+            Path(scratch, "log"),
+        )
+        area.prepare("")
+        with area.policy(replace(agent.access, hosts=())) as policy, log.open("wb") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.STDOUT}
-            shift = desk.work(cell, agent.argv, START_SECONDS, lambda _: None, 0, **streams)
+            ended = area.work(policy, agent.argv, START_SECONDS, lambda _: None, 0, **streams)
         said = mask(logs.tail(log, 8), *agent.access.secrets)
-    failed = isinstance(shift.outcome, int) and shift.outcome != 0 and not shift.submission
-    if failed and (shift.outcome in CANNOT_RUN or any(sign in said for sign in SIGNS)):
+    failed = isinstance(ended.outcome, int) and ended.outcome != 0 and not ended.submission
+    if failed and (ended.outcome in CANNOT_RUN or any(sign in said for sign in SIGNS)):
         raise BadInput(
-            f"in the sandbox, {agent.name} exits with code {shift.outcome}. Add what it needs to "
+            f"in the sandbox, {agent.name} exits with code {ended.outcome}. Add what it needs to "
             f"`mount`, and write a file beside the campaign's as ./name. Its output ends:\n{said}"
         )

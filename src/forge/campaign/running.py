@@ -8,11 +8,11 @@ from forge.campaign.executor import Executor, close_leftovers
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import Planned, Schedule, plan
 from forge.campaign.spec import Campaign
+from forge.drill.controller import uninterrupted
 from forge.incident import rungs
-from forge.incident.drill import uninterrupted
 from forge.incident.progress import Progress
 from forge.incident.record import Record
-from forge.incident.state import claim
+from forge.stack.claims import claim
 
 # The schedule, then the run that has just ended (none at the start) and whether it is tried again.
 Tell = Callable[[Schedule, Record | None, bool], None]

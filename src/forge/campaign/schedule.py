@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from forge.incident.oracle import TOO_BUSY
 from forge.incident.record import Record
+from forge.verdict.grade import TOO_BUSY
 
 JUDGED = ("passed", "failed", "rejected")
 UNJUDGED = ("aborted", "error")

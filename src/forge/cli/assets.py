@@ -16,10 +16,10 @@ from forge.assets import (
     load_shots,
     run_batch,
 )
-from forge.assets.auditor import NO_VISION
+from forge.assets.audit.auditor import NO_VISION
 from forge.assets.batch import log_lessons
-from forge.assets.canon import canon_for
 from forge.assets.demo import write_demo
+from forge.assets.lore.canon import canon_for
 from forge.assets.recipes import STARTERS
 from forge.assets.shots import overrides_from
 from forge.cli import assets_options as opt

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from forge.assets import ShotResult, Status
-from forge.assets.auditor import NO_VISION
+from forge.assets.audit.auditor import NO_VISION
 from forge.assets.sheet import SHEET
 from forge.cli.terminal import say, say_json, say_table, tell
 

@@ -6,18 +6,18 @@ from typing import Annotated
 
 import typer
 
-from forge.campaign import certification
-from forge.campaign.certification import KINDS, Cell
-from forge.campaign.workers import default_jobs
+from forge.authoring import certification
+from forge.authoring.certification import KINDS, Cell
 from forge.cli.drill_options import HostingOptions
 from forge.cli.json_option import AsJson
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
+from forge.drill.pool import default_jobs
 from forge.errors import CannotJudge
-from forge.stack import programs
-from forge.stack.monitor import check_rules
-from forge.usecase.lint import Finding, lint
+from forge.stack.install import programs
+from forge.stack.monitor.servers import check_rules
+from forge.usecase.lint import RuleProblem, lint
 from forge.usecase.loading import load_use_case
 
 app = typer.Typer()
@@ -28,7 +28,7 @@ def rules_lint(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJs
     loaded = load_use_case(use_case)
     with show_progress() as progress:
         programs.install(programs.PROMTOOL, progress.note)
-    findings = [*(Finding("promtool", said) for said in check_rules(loaded)), *lint(loaded)]
+    findings = [*(RuleProblem("promtool", said) for said in check_rules(loaded)), *lint(loaded)]
     if as_json:
         listed = [asdict(finding) for finding in findings]
         say_json({"ok": not findings, "rules": len(loaded.rules), "findings": listed})
@@ -52,14 +52,14 @@ def certify(
     chosen = [] if scenario else list(loaded.scenarios.values())
     cells: list[Cell] = []
     with show_progress() as progress:
-        trials = certification.plan(loaded, chosen or [loaded.scenario(scenario)], progress)
-        progress.phase(f"Certify, in {len(trials)} runs")
-        ended = certification.certify(loaded, trials, jobs or default_jobs(), hosting)
+        plans = certification.plan(loaded, chosen or [loaded.scenario(scenario)], progress)
+        progress.phase(f"Certify, in {len(plans)} runs")
+        ended = certification.certify(loaded, plans, jobs or default_jobs(), hosting)
         for number, made in enumerate(ended, 1):
             cells += made
             wrong = "" if all(cell.ok for cell in made) else ", WRONG"
             said = f"{made[-1].scenario}, {made[-1].name}: {made[-1].got}{wrong}"
-            progress.step(f"{number}/{len(trials)} {said}")
+            progress.step(f"{number}/{len(plans)} {said}")
     cells.sort(key=lambda it: (it.scenario, KINDS.index(it.kind), it.name != "fix", it.name))
     totals = _totals(cells)
     if as_json:

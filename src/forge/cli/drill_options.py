@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from forge.agents.access import Access, Limits
+from forge.agents.access import Access, AgentLimits
 from forge.agents.choice import RUNNERS, Choice
 from forge.agents.presets import PRESETS
 from forge.cli.verbs import From
+from forge.drill.quiesce import QuiesceOptions
 from forge.errors import BadInput
-from forge.incident.quiesce import Gate
-from forge.stack.hosting import RUNTIMES, SANDBOXES, Hosting
+from forge.stack.runtimes.hosting import RUNTIMES, SANDBOXES, Hosting
 
 
 def _option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
@@ -35,7 +35,7 @@ def gate(
             "--deadline-s",
             envvar="QUIESCE_DEADLINE_S",
         ),
-    ] = Gate.deadline_seconds,
+    ] = QuiesceOptions.deadline_seconds,
     warmup: Annotated[
         float,
         _option(
@@ -45,14 +45,14 @@ def gate(
             "--warmup-s",
             envvar="QUIESCE_WARMUP_S",
         ),
-    ] = Gate.warmup_seconds,
+    ] = QuiesceOptions.warmup_seconds,
     rounds: Annotated[
         int, _option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
-    ] = Gate.rounds,
-) -> Gate:
+    ] = QuiesceOptions.rounds,
+) -> QuiesceOptions:
     if not (0 < deadline < 1e6 and 0 <= warmup < 1e6):
         raise BadInput("--deadline must be more than 0 seconds, and --warmup 0 or more.")
-    return Gate(deadline, warmup, rounds)
+    return QuiesceOptions(deadline, warmup, rounds)
 
 
 def hosting(
@@ -86,11 +86,13 @@ def choice(
         int | None, _option("N", "Attempts allowed. [default: 1; ladder: 3]")
     ] = None,
     agent_timeout: Annotated[
-        float | None, _option("SECONDS", f"Time for an attempt. [default: {Limits.seconds}]")
+        float | None, _option("SECONDS", f"Time for an attempt. [default: {AgentLimits.seconds}]")
     ] = None,
-    max_steps: Annotated[int | None, _option("N", f"[default: {Limits.steps}]")] = None,
-    max_tokens: Annotated[int | None, _option("N", f"[default: {Limits.tokens}]")] = None,
-    max_memory_mb: Annotated[float | None, _option("MB", f"[default: {Limits.memory_mb}]")] = None,
+    max_steps: Annotated[int | None, _option("N", f"[default: {AgentLimits.steps}]")] = None,
+    max_tokens: Annotated[int | None, _option("N", f"[default: {AgentLimits.tokens}]")] = None,
+    max_memory_mb: Annotated[
+        float | None, _option("MB", f"[default: {AgentLimits.memory_mb}]")
+    ] = None,
     no_sandbox: NoSandbox = False,
 ) -> Choice:
     return Choice(
@@ -114,6 +116,6 @@ def choice(
 
 AccessOptions = Annotated[Access, From(access)]
 HostingOptions = Annotated[Hosting, From(hosting)]
-GateOptions = Annotated[Gate, From(gate)]
+QuiesceFlags = Annotated[QuiesceOptions, From(gate)]
 LadderOptions = Annotated[Choice, From(partial(choice, runner="ladder"))]
 ResponderOptions = Annotated[Choice, From(choice)]

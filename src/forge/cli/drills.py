@@ -11,9 +11,9 @@ from forge.agents.choice import Choice
 from forge.agents.person import open_shell
 from forge.cli.drill_options import (
     AccessOptions,
-    GateOptions,
     HostingOptions,
     LadderOptions,
+    QuiesceFlags,
     ResponderOptions,
 )
 from forge.cli.json_option import AsJson
@@ -21,13 +21,13 @@ from forge.cli.progress import show_progress
 from forge.cli.terminal import printable, say_json, tell
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.verdict import show_verdict
+from forge.drill import arm as arming
+from forge.drill import lifecycle
+from forge.drill.controller import Drill
+from forge.drill.quiesce import QuiesceOptions, StillNoisy, quiesce
 from forge.errors import BadInput, CannotJudge
-from forge.incident import arm as arming
-from forge.incident import running
-from forge.incident.drill import Drill
-from forge.incident.quiesce import Gate, StillNoisy, quiesce
 from forge.incident.record import EXIT_CODES, Record, Run
-from forge.stack.hosting import Hosting
+from forge.stack.runtimes.hosting import Hosting
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
 
@@ -38,13 +38,13 @@ app = typer.Typer()
 def e2e(
     use_case: UseCaseName,
     choice: ResponderOptions,
-    gate: GateOptions,
+    gate: QuiesceFlags,
     hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as drill:
-        running.rehearse(drill, drill.use_case.scenario(scenario), choice)
+        lifecycle.check_inputs(drill, drill.use_case.scenario(scenario), choice)
         try:
             drill.up(confined=not choice.no_sandbox)
             _arm_and_run(drill, scenario, gate, choice)
@@ -56,7 +56,7 @@ def e2e(
 def incident(
     use_case: UseCaseName,
     choice: ResponderOptions,
-    gate: GateOptions,
+    gate: QuiesceFlags,
     hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
@@ -64,7 +64,7 @@ def incident(
     with _graded(use_case, hosting, as_json) as drill:
         chosen = drill.use_case.scenario(scenario)
         drill.require_up()
-        running.rehearse(drill, chosen, choice)
+        lifecycle.check_inputs(drill, chosen, choice)
         _arm_and_run(drill, scenario, gate, choice)
 
 
@@ -72,7 +72,7 @@ def incident(
 def auto(
     use_case: UseCaseName,
     choice: LadderOptions,
-    gate: GateOptions,
+    gate: QuiesceFlags,
     hosting: HostingOptions,
     scenario: ScenarioId = None,
     as_json: AsJson = False,
@@ -82,13 +82,13 @@ def auto(
     with _graded(use_case, hosting, as_json) as drill:
         chosen = drill.use_case.scenario(scenario)
         drill.require_up()
-        running.rehearse(drill, chosen, choice)
+        lifecycle.check_inputs(drill, chosen, choice)
         _arm_and_run(drill, scenario, gate, choice, by_webhook=True)
 
 
 @verb(app, "quiesce")
 def quiesce_verb(
-    use_case: UseCaseName, gate: GateOptions, scenario: ScenarioId = None, as_json: AsJson = False
+    use_case: UseCaseName, gate: QuiesceFlags, scenario: ScenarioId = None, as_json: AsJson = False
 ) -> None:
     with _held(use_case) as drill:
         chosen = drill.use_case.scenario(scenario) if scenario else drill.use_case.default_scenario
@@ -111,7 +111,7 @@ def quiesce_verb(
 
 @verb(app, "arm")
 def arm(
-    use_case: UseCaseName, gate: GateOptions, scenario: ScenarioId = None, as_json: AsJson = False
+    use_case: UseCaseName, gate: QuiesceFlags, scenario: ScenarioId = None, as_json: AsJson = False
 ) -> None:
     with _armed(use_case, as_json) as drill:
         arming.arm(drill, drill.use_case.scenario(scenario), gate, by_default=not scenario)
@@ -134,24 +134,27 @@ def arm_fire(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson
 @verb(app, "agent")
 def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = None) -> None:
     loaded = load_use_case(use_case)
-    with show_progress() as progress, running.take_desk(loaded, scenario, access, progress) as held:
-        desk, brief = held
-        if desk.launcher.sandbox.name == "none":
+    with (
+        show_progress() as progress,
+        lifecycle.take_work_area(loaded, scenario, access, progress) as held,
+    ):
+        area, brief = held
+        if area.launcher.sandbox.name == "none":
             progress.warn("This shell is not confined: it can see the use case and its solutions.")
         progress.pause()
         print(printable(brief), flush=True)
-        shift = open_shell(desk, access)
+        ended = open_shell(area, access)
     then = f"`forge run {loaded.location.argument}` grades it, unless one is already waiting."
-    if shift.submission:
+    if ended.submission:
         tell(f"\nThe workspace is submitted. {then}")
     else:
-        why = f" (it {shift.outcome})" if isinstance(shift.outcome, str) else ""
+        why = f" (it {ended.outcome})" if isinstance(ended.outcome, str) else ""
         tell(f"\nNothing was submitted{why}. Your edits stay for the next shell.")
 
 
 @verb(app, "agent-up")
 def agent_up(
-    use_case: UseCaseName, access: AccessOptions, gate: GateOptions, scenario: ScenarioId = None
+    use_case: UseCaseName, access: AccessOptions, gate: QuiesceFlags, scenario: ScenarioId = None
 ) -> None:
     arm(use_case, gate, scenario)
     agent(use_case, access, scenario)
@@ -166,7 +169,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as drill:
-        running.run(drill, scenario, choice)
+        lifecycle.run(drill, scenario, choice)
 
 
 @verb(app, "verify")
@@ -185,13 +188,13 @@ def verify(
 
 
 def _arm_and_run(
-    drill: Drill, asked: str | None, gate: Gate, choice: Choice, by_webhook: bool = False
+    drill: Drill, asked: str | None, gate: QuiesceOptions, choice: Choice, by_webhook: bool = False
 ) -> None:
     scenario = drill.use_case.scenario(asked)
-    running.vet(drill, scenario, choice)
+    lifecycle.checked_responder(drill, scenario, choice)
     arming.arm(drill, scenario, gate, by_default=not asked)
     with drill.closing_on_failure():
-        running.run(drill, scenario.id, choice, by_webhook=by_webhook)
+        lifecycle.run(drill, scenario.id, choice, by_webhook=by_webhook)
 
 
 @contextmanager

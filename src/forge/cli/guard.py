@@ -14,6 +14,7 @@ from forge.cli.json_option import AsJson
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import UseCaseName, verb
+from forge.drill.backend import standalone_ci
 from forge.errors import BadInput
 from forge.incident import guarding, guards, judge
 from forge.incident.learning import Case
@@ -34,7 +35,7 @@ LessonId = Annotated[str, typer.Argument(metavar="ID", help="The lesson's id.")]
 def draft(lesson: LessonId, choice: LadderOptions, as_json: AsJson = False) -> None:
     """Have the agent write a test for a lesson. Nothing ships until you say so."""
     case = Case.of(lesson)
-    with _bench(case.use_case, not choice.no_sandbox, case) as held:
+    with _standalone(case.use_case, not choice.no_sandbox, case) as held:
         made = guarding.draft(held, case, choice)
     ship = [
         "forge",
@@ -74,7 +75,7 @@ def ship(
         command = shlex.split(cmd)
     except ValueError as error:
         raise BadInput(f"--cmd cannot be split into words: {str(error).lower()}.") from None
-    with _bench(case.use_case, not no_sandbox, case) as held:
+    with _standalone(case.use_case, not no_sandbox, case) as held:
         guard = guards.from_file(held.use_case, case.lesson, file, at, command)
         held.progress.phase("Try it on both revisions")
         objection = held.objection(case, guard)
@@ -95,7 +96,7 @@ def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson 
     loaded = load_live(location).at(location.folder) if only_live else load_use_case(location)
     found: dict[str | None, list[str] | None] = {it: [] for it in (None, *loaded.scenarios)}
     if shipped := guards.shipped(loaded):
-        with _bench(use_case, not no_sandbox) as held:
+        with _standalone(use_case, not no_sandbox) as held:
             held.progress.phase("Run CI on each fault")
             found = dict(guarding.survey(held, shipped))
     healthy_ok = (on_healthy := found.pop(None)) == []
@@ -118,12 +119,14 @@ def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson 
 
 
 @contextmanager
-def _bench(use_case: str, confined: bool, case: Case | None = None) -> Iterator[guarding.Bench]:
+def _standalone(
+    use_case: str, confined: bool, case: Case | None = None
+) -> Iterator[guarding.StandaloneCi]:
     with show_progress() as progress:
         if is_live_only(location := locate(use_case)):
-            opened = Site(load_live(location)).idle_bench(progress, confined, case)
+            opened = Site(load_live(location)).standalone_ci(progress, confined, case)
         else:
-            opened = guarding.bench(load_use_case(location), progress, confined, case)
+            opened = standalone_ci(load_use_case(location), progress, confined, case)
         with opened as held:
             yield held
 

@@ -11,8 +11,9 @@ from forge.cli.main import COMMANDS
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
-from forge.incident import closing, overview, preparation
-from forge.incident.drill import Drill
+from forge.drill import closing, overview
+from forge.drill.controller import Drill
+from forge.incident import preparation
 from forge.incident.progress import Progress
 from forge.stack.layout import Layout
 from forge.usecase.live_loading import has_live, is_live_only, load_live
@@ -103,9 +104,9 @@ def _set_up_live(location: Location, as_json: bool) -> NoReturn:
     from forge.watch.site import Site
 
     site = Site(load_live(location))
-    with show_progress() as progress, site.idle_bench(progress) as bench:
+    with show_progress() as progress, site.standalone_ci(progress) as standalone:
         progress.phase("Run CI on the deployed revision")
-        ci = bench.run(bench.ci.repository.resolve())
+        ci = standalone.run(standalone.ci.repository.resolve())
     if as_json:
         say_json({"use_case": location.name, "repository": str(site.clone.path), "ci": ci.ok})
     elif ci.ok:

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from forge.cli.terminal import printable, say, say_json, say_rows, tell
-from forge.incident.evidence import Evidence, Journey, last
 from forge.incident.record import Record, Run
-from forge.stack.timeline import Event
+from forge.timeline.file import Event
+from forge.verdict.evidence import Evidence, Journey, last
 
 COLOURS = {"passed": "green", "failed": "red", "rejected": "red"}
 BLOCKS = " ▁▂▃▄▅▆▇█"

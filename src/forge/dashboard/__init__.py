@@ -1,3 +1,1 @@
 """The web control plane, and a run's page as a file."""
-
-__all__: list[str] = []

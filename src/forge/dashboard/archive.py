@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from forge import home
-from forge.campaign import certification
+from forge.authoring import certification
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import Report, summarise
 from forge.dashboard.run_page import responder_name

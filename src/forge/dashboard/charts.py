@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from forge.incident.evidence import Evidence, Journey, Tally, last
 from forge.incident.record import Record
-from forge.incident.terms import Terms
 from forge.pages.chart import Chart, TimeAxis, duration, linear_scale, round_step, seconds_scale
-from forge.stack.sampler import stale_after
-from forge.stack.timeline import Event
+from forge.stack.monitor.sampler import stale_after
+from forge.timeline.file import Event
+from forge.timeline.terms import Terms
+from forge.verdict.evidence import Evidence, Journey, Tally, last
 
 MARKS = {"regressed": "fault", "armed": "page", "deployed": "deploy", "rolling_back": "roll back"}
 RESTARTS = {"injecting": "regressed", "rolling_back": "regressed", "deploying": "deployed"}

@@ -8,10 +8,11 @@ from typing import Any
 from forge import pages
 from forge.dashboard.charts import run_chart
 from forge.errors import CannotJudge
-from forge.incident import judge, oracle
+from forge.incident import judge
 from forge.incident.record import Record, Run, summarise
 from forge.pages.chart import duration
 from forge.store import read_json
+from forge.verdict.grade import WEIGHTS
 
 MOST_STEPS = 500
 LONGEST_STEP = 20_000
@@ -19,7 +20,7 @@ LONGEST_FILE = 500_000
 
 
 @dataclass(frozen=True)
-class Step:
+class ShownStep:
     source: str
     message: str
     reasoning: str
@@ -44,7 +45,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         who=responder_name(record),
         headline=_headline(record),
         chart=run_chart(events, record),
-        weights=oracle.WEIGHTS,
+        weights=WEIGHTS,
         duration=duration,
         patch=_text(run.folder / "diff.patch"),
         rca=_text(run.folder / "rca.md"),
@@ -94,10 +95,10 @@ def _about(record: Record) -> list[tuple[str, Any]]:
     ]
 
 
-def _step(step: dict[str, Any]) -> Step:
+def _step(step: dict[str, Any]) -> ShownStep:
     """An agent's own transcript may hold anything in any field."""
     observed = _items(_field(step.get("observation"), "results"))
-    return Step(
+    return ShownStep(
         _shown(step.get("source")),
         _shown(step.get("message")),
         _shown(step.get("reasoning_content")),

@@ -9,12 +9,12 @@ from typing import Any
 from forge import home
 from forge.dashboard.archive import NotFound
 from forge.dashboard.charts import live_charts
+from forge.drill import overview
+from forge.drill.closing import SLOT
+from forge.drill.state import StackState
 from forge.errors import ForgeError
-from forge.incident import overview
-from forge.incident.closing import SLOT
-from forge.incident.state import State
-from forge.stack import control
 from forge.stack.layout import Layout
+from forge.stack.supervisor import client
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import BUNDLED, Location
 
@@ -60,8 +60,8 @@ def _look(location: Location, layout: Layout) -> dict[str, Any]:
     worker = layout.folder.name.removeprefix(location.key).removeprefix(SLOT)
     found: dict[str, Any] = {"worker": worker, "charts": [], "problem": ""}
     try:
-        found |= overview.look(location, layout, State.read(layout).in_a_command)
-        if found["state"] != "down" and (supervisor := control.reach(layout)):
+        found |= overview.look(location, layout, StackState.read(layout).in_a_command)
+        if found["state"] != "down" and (supervisor := client.reach(layout)):
             found["charts"] = live_charts(*supervisor.recent_load(), time.time())
     except ForgeError as error:
         found |= {"state": "unknown", "problem": str(error)}

@@ -1,3 +1,1 @@
-"""Drills: quiesce, arm, the CI gate, the conductor, the oracle and the record."""
-
-__all__: list[str] = []
+"""What drills and live incidents share: the conductor, the CI gate and the record."""

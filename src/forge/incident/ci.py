@@ -10,14 +10,14 @@ from pathlib import Path
 from forge.errors import CannotJudge
 from forge.incident.brief import shown
 from forge.stack import logs
-from forge.stack.hosting import private_services, runtime_for
+from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, remove, renew, require_room
 from forge.stack.ports import Ports
 from forge.stack.processes import Child, ending
-from forge.stack.repository import Repository
-from forge.stack.runtime import Instance, Release, WillNotStart
-from forge.stack.services import Services
+from forge.stack.runtimes.hosting import private_services, runtime_for
+from forge.stack.runtimes.runtime import Instance, Release, WillNotStart
+from forge.stack.runtimes.services import Services
 from forge.usecase.schema import StackFile
 
 FEEDBACK_LINES = 80
@@ -32,7 +32,7 @@ class CiResult:
 
 
 @dataclass(frozen=True)
-class Ci:
+class CiGate:
     """`folder` is scratch space, and `registry` where its processes are written down."""
 
     spec: StackFile

@@ -5,30 +5,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from forge.agents.desk import Desk, Submission
 from forge.agents.responder import Responder
 from forge.agents.transcript import Transcript
+from forge.agents.work_area import Submission, WorkArea
 from forge.errors import CannotJudge
-from forge.incident import oracle
 from forge.incident.brief import Surroundings, Trigger, write_brief
 from forge.incident.ci import CiResult
-from forge.incident.oracle import Grade
 from forge.incident.progress import Progress
 from forge.incident.record import Run
 from forge.stack.layout import require_room
-from forge.stack.services import WillNotStart
-from forge.stack.timeline import Follower
+from forge.stack.runtimes.runtime import WillNotStart
 from forge.store import write_atomic
+from forge.timeline.file import Follower
+from forge.verdict.grade import Grade, blindness, grade_attempt, observe
 
 POLL_SECONDS = 0.05
 DIFF_IN_FEEDBACK = 6000
 
 
-class Stage(Protocol):
+class Backend(Protocol):
     """Where an incident plays out."""
 
     @property
-    def desk(self) -> Desk: ...
+    def area(self) -> WorkArea: ...
 
     @property
     def surroundings(self) -> Surroundings: ...
@@ -54,11 +53,11 @@ class Outcome:
 
 
 class Conductor:
-    def __init__(self, stage: Stage, run: Run, progress: Progress) -> None:
-        self.stage = stage
+    def __init__(self, backend: Backend, run: Run, progress: Progress) -> None:
+        self.backend = backend
         self.run = run
         self.transcript = Transcript(run.folder / "transcript.json", run.id)
-        self.transcript.hide(stage.desk.launcher.secrets.spellings)
+        self.transcript.hide(backend.area.launcher.secrets.spellings)
         self._timeline = run.timeline
         self._progress = progress
 
@@ -69,8 +68,8 @@ class Conductor:
         feedback: Sequence[str] = (),
         skill: str | None = None,
     ) -> Outcome:
-        trigger = self.stage.page()
-        brief = write_brief(trigger, self.stage.surroundings, feedback)
+        trigger = self.backend.page()
+        brief = write_brief(trigger, self.backend.surroundings, feedback)
         self._timeline.append("attempt", tier=tier, skill=skill)
         if not (submission := self._respond(responder, brief)):
             return self._outcome()
@@ -92,14 +91,14 @@ class Conductor:
         self._progress.phase(f"Respond ({who})")
         write_atomic(self.run.folder / "brief.md", brief)
         began = time.monotonic()
-        response = responder.respond(brief, self.stage.desk, self.transcript)
+        response = responder.respond(brief, self.backend.area, self.transcript)
         spent = {"tokens": response.tokens, "model_calls": response.model_calls}
         self._timeline.append("responded", seconds=round(time.monotonic() - began, 3), **spent)
         try:
             if not response.submission:
                 require_room(self.run.folder, "Nothing was submitted")
         finally:
-            self.stage.desk.clear()
+            self.backend.area.clear()
         if response.outage:
             raise CannotJudge(self.transcript.masked(response.failure))
         if not response.submission:
@@ -107,21 +106,21 @@ class Conductor:
         return response.submission
 
     def _commit(self, submission: Submission) -> str:
-        desk, masked = self.stage.desk, self.transcript.masked
-        diff = desk.repository.diff(desk.base, submission.tree).decode(errors="surrogateescape")
+        area, masked = self.backend.area, self.transcript.masked
+        diff = area.repository.diff(area.base, submission.tree).decode(errors="surrogateescape")
         write_atomic(self.run.folder / "diff.patch", masked(diff).encode(errors="surrogateescape"))
         write_atomic(self.run.folder / "rca.md", masked(submission.rca))
         note = masked(submission.note)[:2000]
-        tree = desk.repository.restored(
-            submission.tree, desk.base, self.stage.surroundings.protected
+        tree = area.repository.restored(
+            submission.tree, area.base, self.backend.surroundings.protected
         )
-        commit = desk.repository.commit(tree, desk.base, note or "Fix the incident")
+        commit = area.repository.commit(tree, area.base, note or "Fix the incident")
         self._timeline.append("submitted", commit=commit, note=note)
         return commit
 
     def _gate(self, commit: str) -> CiResult:
         self._progress.phase("CI")
-        ci = self.stage.gate(commit)
+        ci = self.backend.gate(commit)
         self._timeline.append(
             "ci", ok=ci.ok, detail=ci.detail, output=self.transcript.masked(ci.output)
         )
@@ -131,7 +130,7 @@ class Conductor:
         self._progress.phase("Deploy")
         self._timeline.append("deploying")
         try:
-            self.stage.deploy(commit)
+            self.backend.deploy(commit)
         except WillNotStart as error:
             self._timeline.append("deploy_failed", reason=self.transcript.masked(str(error)))
             return False
@@ -143,9 +142,9 @@ class Conductor:
         self._progress.phase("Observe")
         follower = Follower(self._timeline.path)
         while True:
-            seen = oracle.observe(follower.events())
+            seen = observe(follower.events())
             spans = seen.spans()
-            if seen.settled(spans) or oracle.blindness(seen, time.time()):
+            if seen.settled(spans) or blindness(seen, time.time()):
                 break
             length, elapsed = seen.terms.sustained_clear_seconds, time.time() - seen.ready
             if best := next((span for span in spans if not span.broken), None):
@@ -160,8 +159,8 @@ class Conductor:
     def _outcome(
         self, submission: Submission | None = None, commit: str = "", ci_output: str = ""
     ) -> Outcome:
-        grade, desk = oracle.grade_attempt(self._timeline.read()), self.stage.desk
-        patch = desk.repository.diff(desk.base, commit) if commit else b""
+        grade, area = grade_attempt(self._timeline.read()), self.backend.area
+        patch = area.repository.diff(area.base, commit) if commit else b""
         lines = [grade.reason, *filter(None, [ci_output])]
         lines += [
             f"- {it.id}: {it.detail}" for it in grade.failed_checks if it.detail != "not measured"

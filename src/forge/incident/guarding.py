@@ -1,28 +1,24 @@
 """Drafting a guard, proving it, and finding out which faults the shipped ones stop."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from forge import home
 from forge.agents.choice import Choice
-from forge.agents.desk import Desk
 from forge.agents.transcript import Transcript
+from forge.agents.work_area import WorkArea
 from forge.errors import BadInput, CannotJudge
-from forge.incident import guards, running
+from forge.incident import guards
 from forge.incident.brief import shown
-from forge.incident.ci import Ci, CiResult
-from forge.incident.closing import SLOT
-from forge.incident.drill import Drill
+from forge.incident.ci import CiGate, CiResult
 from forge.incident.guards import Guard
 from forge.incident.learning import Case
+from forge.incident.preparation import require_confinable
 from forge.incident.progress import Progress
-from forge.incident.stage import ci_of
 from forge.lessons import get_lesson, update_lesson
-from forge.stack import history
-from forge.stack.layout import Layout, renew
-from forge.stack.repository import Repository
+from forge.stack.git import history
+from forge.stack.layout import Layout
 from forge.store import write_atomic
 from forge.usecase.model import UseCase
 
@@ -44,11 +40,11 @@ Then run, once:
 
 
 @dataclass(frozen=True)
-class Bench:
+class StandaloneCi:
     """CI on any revision, with no incident under way."""
 
     use_case: UseCase
-    ci: Ci
+    ci: CiGate
     layout: Layout
     progress: Progress
 
@@ -76,30 +72,13 @@ class Draft:
     objection: str | None = None
 
 
-@contextmanager
-def bench(
-    use_case: UseCase, progress: Progress, confined: bool = True, case: Case | None = None
-) -> Iterator[Bench]:
-    """On a stack of its own, because CI may need the use case's other services."""
-    with Drill.claim(use_case, progress, f"{SLOT}guard") as drill:
-        try:
-            drill.up(confined, scraped=False)
-            renew(drill.layout.run)
-            repository = Repository.create(drill.layout.repository, drill.layout.origin)
-            if case:
-                case.fetch(repository)
-            yield Bench(use_case, ci_of(drill), drill.layout, progress)
-        finally:
-            drill.down()
-
-
-def draft(held: Bench, case: Case, choice: Choice) -> Draft:
+def draft(held: StandaloneCi, case: Case, choice: Choice) -> Draft:
     use_case, repository, launcher = held.use_case, held.ci.repository, held.ci.launcher
     if not (agent := choice.agent_responder()):
         raise BadInput("A draft needs an agent. Give --agent or --agent-cmd, or set FORGE_MODEL.")
-    running.admit(agent, launcher.sandbox, choice)
+    require_confinable(agent, launcher.sandbox, choice)
     repository.move_head(case.fixed)
-    desk = Desk(held.layout.desk, held.ci.registry, repository, case.fixed, launcher)
+    area = WorkArea(held.layout.work_area, held.ci.registry, repository, case.fixed, launcher)
     drafts = home.home() / "guards" / "drafts" / case.lesson.replace("/", "%")
     transcript = Transcript(drafts / "transcript.json", case.run_id)
     brief = BRIEF.format(
@@ -111,8 +90,8 @@ def draft(held: Bench, case: Case, choice: Choice) -> Draft:
     made = Draft(None)
     for _ in range(choice.attempts or 1):
         held.progress.phase("Draft a test")
-        response = agent.respond(brief, desk, transcript)
-        desk.clear()
+        response = agent.respond(brief, area, transcript)
+        area.clear()
         if response.outage:
             raise CannotJudge(transcript.masked(response.failure))
         made = Draft(None, objection=transcript.masked(response.failure))
@@ -126,7 +105,7 @@ def draft(held: Bench, case: Case, choice: Choice) -> Draft:
     return made
 
 
-def ship(held: Bench, case: Case, guard: Guard) -> Path:
+def ship(held: StandaloneCi, case: Case, guard: Guard) -> Path:
     """Store a guard against which there is no objection, and link it to its lesson."""
     stored = guard.store(held.use_case)
     update_lesson(
@@ -139,7 +118,7 @@ def ship(held: Bench, case: Case, guard: Guard) -> Path:
     return stored
 
 
-def stopped_by(held: Bench, commit: str, shipped: Sequence[Guard]) -> list[str] | None:
+def stopped_by(held: StandaloneCi, commit: str, shipped: Sequence[Guard]) -> list[str] | None:
     """The lessons whose guards turn this commit red; None where it is red with no guard."""
     if held.run(commit, shipped).ok:
         return []
@@ -149,7 +128,9 @@ def stopped_by(held: Bench, commit: str, shipped: Sequence[Guard]) -> list[str] 
     return [guard.lesson for guard in shipped if only or not held.run(commit, [guard]).ok]
 
 
-def survey(held: Bench, shipped: Sequence[Guard]) -> Iterator[tuple[str | None, list[str] | None]]:
+def survey(
+    held: StandaloneCi, shipped: Sequence[Guard]
+) -> Iterator[tuple[str | None, list[str] | None]]:
     """`stopped_by` for the healthy revision, under None, and for each scenario's fault."""
     repository = held.ci.repository
     healthy = repository.resolve()
@@ -159,7 +140,7 @@ def survey(held: Bench, shipped: Sequence[Guard]) -> Iterator[tuple[str | None, 
         yield scenario.id, stopped_by(held, history.commit_fault(repository, scenario), shipped)
 
 
-def _take(held: Bench, case: Case, tree: str, drafts: Path, transcript: Transcript) -> Draft:
+def _take(held: StandaloneCi, case: Case, tree: str, drafts: Path, transcript: Transcript) -> Draft:
     repository, use_case = held.ci.repository, held.use_case
     listed = repository.git("diff", "-z", "--name-only", "--diff-filter=A", case.fixed, tree)
     added = [name for name in listed.decode(errors="replace").split("\0") if name]

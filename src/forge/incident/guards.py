@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from forge import home
 from forge.errors import BadInput
-from forge.incident.ci import Ci, CiResult
+from forge.incident.ci import CiGate, CiResult
 from forge.store import read_json, read_text, require_version, write_atomic, write_json
 from forge.usecase.model import UseCase
 
@@ -52,7 +52,7 @@ def shipped(use_case: UseCase) -> list[Guard]:
     return guards
 
 
-def gate(ci: Ci, commit: str, guards: Sequence[Guard], log: Path) -> CiResult:
+def gate(ci: CiGate, commit: str, guards: Sequence[Guard], log: Path) -> CiResult:
     """CI on a commit with these tests laid over it. They are never deployed."""
     if guards:
         tree = ci.repository.with_files(commit, {it.path: it.text.encode() for it in guards})

@@ -12,7 +12,7 @@ from forge.errors import BadInput
 from forge.incident.conductor import Conductor
 from forge.incident.rungs import IncidentClimb, held
 from forge.lessons import Lesson, get_lesson, log_incident, update_lesson
-from forge.stack.repository import Repository
+from forge.stack.git.repository import Repository
 from forge.store import locked, read_json, require_version, write_json
 from forge.usecase.model import UseCase
 
@@ -93,14 +93,14 @@ def log_occurrence(
 
     A drill's fault goes round CI, so it is no failure of a guard that would have stopped it.
     """
-    run, desk, masked = conductor.run, conductor.stage.desk, conductor.transcript.masked
+    run, area, masked = conductor.run, conductor.backend.area, conductor.transcript.masked
     cause = fix = None
     if (outcome := held(climb)) and outcome.submission:
         rca, note = masked(outcome.submission.rca), _line(masked(outcome.submission.note))
         cause = _first_paragraph(rca) or note or None
         fix = f"{note.rstrip('.') or 'See its diff.patch'} (run {run.id})"
-        Case(id, use_case.location.argument, run.id, desk.base, outcome.commit, rca).keep(
-            desk.repository
+        Case(id, use_case.location.argument, run.id, area.base, outcome.commit, rca).keep(
+            area.repository
         )
     title = f"{climb.subject.name} fired on {use_case.name}"
     lesson = log_incident(id, title, root_cause=cause, fix=fix, occurrence=run.id, new=True).lesson

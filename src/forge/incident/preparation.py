@@ -3,14 +3,19 @@
 from contextlib import suppress
 from pathlib import Path
 
+from forge.agents.choice import Choice
+from forge.agents.responder import Responder
 from forge.errors import BadInput, CannotJudge
 from forge.incident.progress import Progress
-from forge.stack import debian, history, programs, sandbox
-from forge.stack.docker.sandbox import Docker
-from forge.stack.environment import Environment
-from forge.stack.hosting import Hosting
+from forge.stack.git import history
+from forge.stack.install import debian, programs
+from forge.stack.install.environment import Environment
 from forge.stack.layout import Layout
-from forge.stack.monitor import check_rules
+from forge.stack.monitor.servers import check_rules
+from forge.stack.runtimes.hosting import Hosting
+from forge.stack.sandbox.bubblewrap import bubblewrap, why_no_bubblewrap
+from forge.stack.sandbox.docker import Docker
+from forge.stack.sandbox.policy import Sandbox, Unconfined, to_hide
 from forge.usecase.model import UseCase
 
 
@@ -42,18 +47,33 @@ def repair(use_case: UseCase, layout: Layout, progress: Progress) -> None:
 
 def choose_sandbox(
     use_case: UseCase, wanted: bool, progress: Progress, *hidden: Path, kind: str | None = None
-) -> sandbox.Sandbox:
+) -> Sandbox:
     if not wanted:
-        return sandbox.Unconfined()
+        return Unconfined()
     kind, hidden = (
         kind or Hosting().sandbox,
         (use_case.folder, use_case.source, use_case.repository, *hidden),
     )
     if kind == "docker":
-        return Docker.prepared(Environment.of(use_case), sandbox.to_hide(*hidden), progress.note)
-    if cause := sandbox.why_no_bubblewrap():
+        return Docker.prepared(Environment.of(use_case), to_hide(*hidden), progress.note)
+    if cause := why_no_bubblewrap():
         if kind:
             raise BadInput(f"--sandbox {kind}: {cause}")
         progress.warn(f"The stack runs unconfined: {cause}")
-        return sandbox.Unconfined()
-    return sandbox.bubblewrap(*hidden)
+        return Unconfined()
+    return bubblewrap(*hidden)
+
+
+def require_confinable(responder: Responder, confinement: Sandbox, choice: Choice) -> None:
+    if responder.needs_sandbox:
+        require_sandbox(confinement.name, choice.no_sandbox)
+        responder.access.check(confinement.hidden)
+
+
+def require_sandbox(confinement: str, waived: bool) -> None:
+    if confinement == "none" and not waived:
+        cause = why_no_bubblewrap() or "this stack was started with --no-sandbox."
+        raise BadInput(
+            f"An agent needs the sandbox, but {cause} To let it run with all your rights, give "
+            "--no-sandbox."
+        )

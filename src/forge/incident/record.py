@@ -12,11 +12,11 @@ from typing import Any
 
 from forge import __version__
 from forge.errors import BadInput, CannotJudge
-from forge.incident import oracle
-from forge.stack.timeline import VERSION as TIMELINE_VERSION
-from forge.stack.timeline import Event, Timeline
 from forge.store import read_json, require_version, write_json
+from forge.timeline.file import VERSION as TIMELINE_VERSION
+from forge.timeline.file import Event, Timeline
 from forge.usecase.messages import suggest
+from forge.verdict.grade import Grade, grade_attempts, grade_run
 
 VERSION = 1
 Record = dict[str, Any]
@@ -140,12 +140,12 @@ class Run:
 
 
 def summarise(events: Sequence[Event]) -> Record:
-    opened, grade = events[0], oracle.grade_run(events)
+    opened, grade = events[0], grade_run(events)
     starts = [at for at, event in enumerate(events) if event["kind"] == "attempt"]
     attempts = [
         _attempt(events[start:end], graded)
         for start, end, graded in zip(
-            starts, [*starts[1:], len(events)], oracle.grade_attempts(events), strict=False
+            starts, [*starts[1:], len(events)], grade_attempts(events), strict=False
         )
     ]
     counted = [attempt["tokens"] for attempt in attempts if attempt["tokens"] is not None]
@@ -170,7 +170,7 @@ def summarise(events: Sequence[Event]) -> Record:
     }
 
 
-def _attempt(own: Sequence[Event], grade: oracle.Grade) -> dict[str, Any]:
+def _attempt(own: Sequence[Event], grade: Grade) -> dict[str, Any]:
     marks = {event["kind"]: event for event in own}
     responded = marks.get("responded", {})
     return {
@@ -192,7 +192,7 @@ def _lesson(event: Event) -> dict[str, Any]:
     return {key: event[key] for key in ("id", "seen_count", "guard_due")}
 
 
-def _timings(events: Sequence[Event], grade: oracle.Grade) -> dict[str, float]:
+def _timings(events: Sequence[Event], grade: Grade) -> dict[str, float]:
     at = {event["kind"]: event["t"] for event in events}
     timings = {
         name: at[end] - at[start]

@@ -21,7 +21,7 @@ from forge.remediation import (
     Skill,
     SkillRegistry,
 )
-from forge.stack.repository import DoesNotApply
+from forge.stack.git.repository import DoesNotApply
 
 KIND = "incident"
 # Every attempt is filed by tier, on the ladder or not: a given patch is a known fix.
@@ -104,15 +104,15 @@ class Rungs:
         return {**labels, "use_case": self._use_case}
 
     def _stored_patches(self, climb: IncidentClimb) -> Iterator[Proposal[Responder]]:
-        desk = self._conductor.stage.desk
-        deployed = desk.repository.resolve(f"{desk.base}^{{tree}}")
+        area = self._conductor.backend.area
+        deployed = area.repository.resolve(f"{area.base}^{{tree}}")
         found = self._memory.skills.find(KIND, self._observed(climb.subject))
         # One that was learned on this very code comes before those that merely apply.
         for skill in sorted(found, key=lambda skill: skill.origin.get("tree") != deployed):
             patch = skill.fix.encode(errors="surrogateescape")
             stored = Scripted(patch, skill.id, skill.origin.get("rca", ""), note=skill.title)
             try:
-                stored.tree(desk.repository, desk.base)
+                stored.tree(area.repository, area.base)
             except DoesNotApply:
                 continue
             yield Proposal(stored, skill.title, (skill.id,))
@@ -134,7 +134,7 @@ class Rungs:
         return Proof(grade.verdict == "passed", outcome, outcome.feedback, grade.score)
 
     def _distil(self, climb: IncidentClimb) -> list[Skill]:
-        desk, masked = self._conductor.stage.desk, self._conductor.transcript.masked
+        area, masked = self._conductor.backend.area, self._conductor.transcript.masked
         outcome = held(climb)
         assert outcome and outcome.submission
         patch = outcome.patch.decode(errors="surrogateescape")
@@ -143,7 +143,7 @@ class Rungs:
             return []
         origin = {
             "run": self._conductor.run.id,
-            "tree": desk.repository.resolve(f"{desk.base}^{{tree}}"),
+            "tree": area.repository.resolve(f"{area.base}^{{tree}}"),
             "rca": masked(outcome.submission.rca)[:4000],
         }
         skill = Skill.new(KIND, climb.subject.name, self._observed(climb.subject), patch, origin)

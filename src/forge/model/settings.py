@@ -11,13 +11,13 @@ from forge.errors import BadInput
 from forge.home import home, settings
 
 
-class Preset(NamedTuple):
+class Provider(NamedTuple):
     url: str
     key_variable: str
 
 
 # No preset names a model: providers retire those within months.
-PRESETS = {"kimi": Preset("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY")}
+PRESETS = {"kimi": Provider("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY")}
 
 VARIABLES = {
     "name": "FORGE_MODEL",
@@ -116,7 +116,7 @@ def _model(name: str, chosen: dict[str, str], url_setting: str) -> ModelSettings
     return ModelSettings(name, url, key, **numbers)
 
 
-def _preset(chosen: dict[str, str]) -> Preset | None:
+def _preset(chosen: dict[str, str]) -> Provider | None:
     if "preset" not in chosen:
         return next((p for p in PRESETS.values() if p.url == _base(chosen.get("url", ""))), None)
     if chosen["preset"].lower() not in PRESETS:

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-__all__: list[str] = []
-
 
 def render(template: str, /, **values: object) -> str:
     """Fill a template from pages/templates/. Every value is escaped; a missing one is an error."""

@@ -66,3 +66,6 @@ class Addresses:
             # Its series name the service that was called.
             jobs.append(job(EDGE_TARGET, self.edge, "/metrics", {}) | {"honor_labels": True})
         return jobs
+
+
+NO_STACK = Addresses({}, {}, 0, 0, 0, 0, 0)

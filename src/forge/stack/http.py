@@ -11,7 +11,7 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     body: bytes
     content_type: str
@@ -24,13 +24,15 @@ def request(
     body: bytes | None = None,
     headers: Mapping[str, str] | None = None,
     timeout: float = 3,
-) -> Reply:
+) -> HttpReply:
     """Raises OSError for every failure to get a reply."""
     connection = HTTPConnection(LOOPBACK, port, timeout=timeout)
     try:
         connection.request(method, path, body, dict(headers or {}))
         reply = connection.getresponse()
-        return Reply(reply.status, reply.read(MAX_REPLY_BYTES), reply.getheader("Content-Type", ""))
+        return HttpReply(
+            reply.status, reply.read(MAX_REPLY_BYTES), reply.getheader("Content-Type", "")
+        )
     except HTTPException as error:
         raise ConnectionError(f"a broken reply ({type(error).__name__})") from None
     finally:

@@ -4,28 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from forge.stack.addresses import Addresses
-from forge.stack.docker.project import Project
-from forge.stack.environment import Environment
+from forge.stack.addresses import NO_STACK, Addresses
+from forge.stack.install.environment import Environment
 from forge.stack.processes import Launch
-from forge.stack.sandbox import APP, DATA, VENV, Cell, Mount, Sandbox, Unconfined
+from forge.stack.runtimes.compose.project import Project
+from forge.stack.sandbox.policy import APP, DATA, VENV, Mount, Policy, Sandbox, Unconfined
 from forge.stack.secrets import Secrets
 from forge.usecase.model import UseCase
 from forge.usecase.placeholders import fill
-
-
-@dataclass(frozen=True)
-class Furniture:
-    """What a use case's commands need from outside the workspace."""
-
-    folder: Path = field(default_factory=Path)
-    programs: Sequence[Path] = ()
-    vendored: Sequence[Path] = ()
-    secrets: Secrets = field(default_factory=Secrets)
-
-    @classmethod
-    def of(cls, use_case: UseCase) -> "Furniture":
-        return cls(use_case.folder, use_case.programs, use_case.vendored, Secrets.of(use_case))
 
 
 @dataclass(frozen=True)
@@ -33,9 +19,24 @@ class Launcher:
     sandbox: Sandbox
     environment: Environment
     addresses: Addresses
-    furniture: Furniture = field(default_factory=Furniture)
+    # What the use case's commands need from outside the workspace.
+    folder: Path = field(default_factory=Path)
+    programs: Sequence[Path] = ()
+    vendored: Sequence[Path] = ()
+    secrets: Secrets = field(default_factory=Secrets)
     # Where the services run in containers. A responder's own shell never does.
     project: Project | None = None
+
+    @classmethod
+    def of(
+        cls,
+        use_case: UseCase,
+        sandbox: Sandbox,
+        at: Addresses = NO_STACK,
+        project: Project | None = None,
+    ) -> "Launcher":
+        own = use_case.folder, use_case.programs, use_case.vendored, Secrets.of(use_case)
+        return cls(sandbox, Environment.of(use_case), at, *own, project)
 
     @property
     def runtime(self) -> str:
@@ -45,32 +46,28 @@ class Launcher:
     def in_containers(self) -> bool:
         return bool(self.project) or self.sandbox.name == "docker"
 
-    @property
-    def secrets(self) -> Secrets:
-        return self.furniture.secrets
-
     def unconfined(self) -> "Launcher":
         """For code that the use case's author wrote, which no responder can change."""
-        return replace(self, sandbox=Unconfined(), furniture=replace(self.furniture, vendored=()))
+        return replace(self, sandbox=Unconfined(), vendored=())
 
     def for_installed_programs(self) -> "Launcher":
         """Confined, unless the sandbox is a container, which lacks this machine's programs."""
         sandbox = self.sandbox if self.sandbox.name == "bubblewrap" else Unconfined()
         return replace(self.unconfined(), sandbox=sandbox)
 
-    def furnished(self, cell: Cell) -> Cell:
-        """The cell, with the use case's Python, programs and vendored folders in it."""
-        programs = [Mount.in_place(path) for path in self.furniture.programs]
+    def with_dependencies(self, policy: Policy) -> Policy:
+        """The policy, with the use case's Python, programs and vendored folders in it."""
+        programs = [Mount.in_place(path) for path in self.programs]
         bins = [it.host / "bin" if (it.host / "bin").is_dir() else it.host for it in programs]
-        path = [*cell.path, f"{self.sandbox.seen(self._venv)}/bin", *map(str, bins)]
-        vendored = [Mount(it, f"{APP}/{it.name}") for it in self.furniture.vendored]
+        path = [*policy.path, f"{self.sandbox.seen(self._venv)}/bin", *map(str, bins)]
+        vendored = [Mount(it, f"{APP}/{it.name}") for it in self.vendored]
         for mount in vendored:
-            place = cell.folder / mount.host.name
+            place = policy.folder / mount.host.name
             if self.sandbox.name != "none":
                 place.mkdir(exist_ok=True)
             elif not place.exists():
                 place.symlink_to(mount.host)
-        return replace(cell, mounts=[self._venv, *programs, *vendored, *cell.mounts], path=path)
+        return replace(policy, mounts=[self._venv, *programs, *vendored, *policy.mounts], path=path)
 
     @property
     def _venv(self) -> Mount:
@@ -82,11 +79,11 @@ class Launcher:
         return self.addresses.values(service) | own | self.secrets.placeholders
 
     def launch(
-        self, command: Sequence[str], cell: Cell, data: Path, service: str | None = None
+        self, command: Sequence[str], policy: Policy, data: Path, service: str | None = None
     ) -> Launch:
         mount = Mount(data, DATA, writable=True)
         values = self.values(mount, service)
-        env = {key: fill(text, values) for key, text in cell.env.items()}
-        cell = self.furnished(replace(cell, mounts=[*cell.mounts, mount], env=env))
-        launch = self.sandbox.launch(cell, [fill(word, values) for word in command])
+        env = {key: fill(text, values) for key, text in policy.env.items()}
+        policy = self.with_dependencies(replace(policy, mounts=[*policy.mounts, mount], env=env))
+        launch = self.sandbox.launch(policy, [fill(word, values) for word in command])
         return replace(launch, secrets=self.secrets.spellings)

@@ -104,8 +104,8 @@ class Layout:
         return self.run / "snapshot"
 
     @property
-    def desk(self) -> Path:
-        return self.run / "desk"
+    def work_area(self) -> Path:
+        return self.run / "work-area"
 
 
 def remove(folder: Path) -> None:

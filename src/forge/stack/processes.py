@@ -19,8 +19,8 @@ from typing import Any
 
 import psutil
 
-from forge.stack.docker.engine import Container
-from forge.stack.masking import copy_masked
+from forge.masking import copy_masked
+from forge.stack.docker_engine import Container
 
 TAG = "INVOCATION_ID"
 CHECK_SECONDS = 0.2

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from forge.errors import BadInput
-from forge.stack.masking import masked, spellings
+from forge.masking import masked, spellings
 from forge.usecase.model import UseCase
 from forge.usecase.placeholders import variables
 

@@ -1,3 +1,1 @@
 """What users write: stack.toml, scenario.toml and rule files, loaded and checked."""
-
-__all__: list[str] = []

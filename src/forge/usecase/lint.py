@@ -16,14 +16,14 @@ NEED_TWO_SAMPLES = {"rate", "irate", "increase", "delta", "idelta", "deriv", "pr
 
 
 @dataclass(frozen=True)
-class Finding:
+class RuleProblem:
     check: str
     message: str
 
 
-def lint(use_case: UseCase) -> list[Finding]:
+def lint(use_case: UseCase) -> list[RuleProblem]:
     alerts = [rule for rule in use_case.rules if not rule.records]
-    findings = [] if alerts else [Finding("no-rules", "The rule files hold no alerting rule.")]
+    findings = [] if alerts else [RuleProblem("no-rules", "The rule files hold no alerting rule.")]
     for rule in alerts:
         findings += _labels(rule, use_case.spec.monitor.ambient_service)
     for rule in use_case.rules:
@@ -31,21 +31,23 @@ def lint(use_case: UseCase) -> list[Finding]:
     return [*findings, *_scenarios(use_case)]
 
 
-def _labels(rule: Rule, ambient_service: str | None) -> Iterator[Finding]:
+def _labels(rule: Rule, ambient_service: str | None) -> Iterator[RuleProblem]:
     where, service = f"{rule.file.name}: {rule.name}", rule.labels.get("service")
     if not service:
-        yield Finding("service-label", f"{where} has no service label, so no scope can exempt it.")
+        yield RuleProblem(
+            "service-label", f"{where} has no service label, so no scope can exempt it."
+        )
     if ambient_service and service == ambient_service and not rule.ambient:
-        yield Finding("ambient-role", f"{where} is on {service}, so it needs `role: ambient`.")
+        yield RuleProblem("ambient-role", f"{where} is on {service}, so it needs `role: ambient`.")
     if rule.ambient and (not ambient_service or service != ambient_service):
-        yield Finding(
+        yield RuleProblem(
             "ambient-role",
             f"{where} has `role: ambient`, which exempts it from every gate, but is not on "
             f"[monitor] ambient_service ({ambient_service or 'not set in stack.toml'}).",
         )
 
 
-def _windows(rule: Rule, interval: float) -> Iterator[Finding]:
+def _windows(rule: Rule, interval: float) -> Iterator[RuleProblem]:
     shortest = SCRAPES_IN_A_RATE_WINDOW * interval
     windows = {
         argument.range.total_seconds()
@@ -55,32 +57,32 @@ def _windows(rule: Rule, interval: float) -> Iterator[Finding]:
         if isinstance(argument, promql_parser.MatrixSelector)
     }
     for window in sorted(window for window in windows if window < shortest):
-        yield Finding(
+        yield RuleProblem(
             "rate-window",
             f"{rule.file.name}: {rule.name} has a rate window of {window:g} s, too short for a "
             f"scrape every {interval:g} s. Use at least {shortest:g} s.",
         )
 
 
-def _scenarios(use_case: UseCase) -> Iterator[Finding]:
+def _scenarios(use_case: UseCase) -> Iterator[RuleProblem]:
     ambient_service = use_case.spec.monitor.ambient_service
     for scenario in use_case.scenarios.values():
         alert, scope = scenario.spec.expected.alert, scenario.spec.verify.services
         try:
             check_expected(use_case, scenario)
         except BadInput as error:
-            yield Finding("expected-alert", str(error))
+            yield RuleProblem("expected-alert", str(error))
         expected = [rule for rule in use_case.rules if rule.name == alert]
         if any(rule.ambient for rule in expected):
-            yield Finding("ambient-role", f"{scenario.id} expects {alert}, which is ambient.")
+            yield RuleProblem("ambient-role", f"{scenario.id} expects {alert}, which is ambient.")
         if ambient_service in scope:
-            yield Finding(
+            yield RuleProblem(
                 "ambient-graded", f"{scenario.id} grades {ambient_service}, the ambient service."
             )
         services = {rule.labels.get("service", "") for rule in expected}
         fixed = services and all(service and "{{" not in service for service in services)
         if scope and fixed and services.isdisjoint(scope):
-            yield Finding(
+            yield RuleProblem(
                 "expected-alert",
                 f"{scenario.id} expects {alert}, on {', '.join(sorted(services))}, which is "
                 "outside its [verify] services.",

@@ -48,7 +48,7 @@ class LiveUseCase:
         return Load(service="live", journey=str(self.path(live.load.journey)), **given)
 
     def at(self, source: Path) -> UseCase:
-        """All that CI, guards and a desk read of a use case, with its code in `source`."""
+        """All that CI, guards and a work area read of a use case, with its code in `source`."""
         return UseCase(self.location, self._stack(source), (), {})
 
     def _stack(self, source: Path) -> StackFile:

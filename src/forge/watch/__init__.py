@@ -1,3 +1,1 @@
 """Live incidents: alerts from a stack that Forge did not start, mended with a person's approval."""
-
-__all__: list[str] = []

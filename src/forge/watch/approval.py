@@ -59,7 +59,7 @@ def entry_id(ticket: Ticket, attempt: int) -> str:
     return f"{APPROVAL}-{ticket.incident.id}-{attempt}"
 
 
-def await_leave(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | None) -> str | None:
+def await_approval(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | None) -> str | None:
     """None once the fix may be deployed, or else why it never will. Until then, it pauses."""
     watch, id = ticket.watch, entry_id(ticket, fix.number)
     entry = watch.queue.find(id)

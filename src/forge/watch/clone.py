@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge.errors import CannotJudge
+from forge.stack.git.repository import GitFailed, Repository, git
 from forge.stack.layout import remove
 from forge.stack.logs import last_lines
-from forge.stack.repository import GitFailed, Repository, git
 from forge.store import locked
 
 FETCH_SECONDS = 600

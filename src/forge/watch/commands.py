@@ -15,9 +15,9 @@ import psutil
 
 from forge.agents.access import SECRET_NAME
 from forge.errors import BadInput, CannotJudge
+from forge.masking import masked, spellings
 from forge.model.failures import SHORTEST_SECRET
 from forge.stack import logs
-from forge.stack.masking import masked, spellings
 from forge.stack.processes import GRACE_SECONDS, Child, Launch, ending
 from forge.stack.secrets import Secrets
 from forge.usecase import placeholders

@@ -3,27 +3,27 @@
 import time
 from collections.abc import Sequence
 
-from forge.agents.desk import Submission
 from forge.agents.responder import Responder
+from forge.agents.work_area import Submission
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.conductor import Conductor, Outcome
 from forge.incident.record import Run
 from forge.store import read_text
 from forge.watch import approval
 from forge.watch.approval import Fix
+from forge.watch.attempt_log import AttemptLog
+from forge.watch.backend import LiveBackend
 from forge.watch.context import Ticket
 from forge.watch.incident import Pause, State
-from forge.watch.journal import Journal
-from forge.watch.stage import LiveStage
 
 
 class LiveConductor(Conductor):
     """Each step after CI first asks the timeline whether it has been taken already."""
 
-    stage: LiveStage
+    backend: LiveBackend
 
-    def __init__(self, stage: LiveStage, run: Run, ticket: Ticket) -> None:
-        super().__init__(stage, run, ticket)
+    def __init__(self, backend: LiveBackend, run: Run, ticket: Ticket) -> None:
+        super().__init__(backend, run, ticket)
         self._ticket = ticket
         self.transcript.take_up()
         self.transcript.hide(ticket.watch.site.secrets.spellings)
@@ -37,10 +37,10 @@ class LiveConductor(Conductor):
         feedback: Sequence[str] = (),
         skill: str | None = None,
     ) -> Outcome:
-        journal = Journal.of(self.run)
+        log = AttemptLog.of(self.run)
         try:
-            if journal.fix:
-                outcome = self.release(self._submission(journal), journal.fix)
+            if log.fix:
+                outcome = self.release(self._submission(log), log.fix)
             else:
                 outcome = super().attempt(responder, tier, feedback, skill)
         except ForgeError as error:
@@ -57,11 +57,11 @@ class LiveConductor(Conductor):
         return outcome
 
     def release(self, submission: Submission, commit: str) -> Outcome:
-        if self.stage.deploy_began:
+        if self.backend.deploy_began:
             return self._prove_or_undo(submission, commit)
         fix = self._fix(submission, commit)
         caveat = self._propose(fix)
-        if refusal := approval.await_leave(self._ticket, fix, self.run.folder, caveat):
+        if refusal := approval.await_approval(self._ticket, fix, self.run.folder, caveat):
             self._timeline.append("withheld", reason=refusal)
             # The next attempt starts from whatever is deployed by now.
             self._ticket.change(state=State.QUEUED)
@@ -71,13 +71,13 @@ class LiveConductor(Conductor):
     def _propose(self, fix: Fix) -> str | None:
         """Make the branch and pass it on. Returns what a person should know of how that went."""
         ticket, site = self._ticket, self._ticket.watch.site
-        if done := Journal.of(self.run).current.get("proposed"):
+        if done := AttemptLog.of(self.run).current.get("proposed"):
             return done["problem"]  # type: ignore[no-any-return]
-        site.clone.keep(self.stage.desk.repository, fix.commit, fix.branch)
+        site.clone.keep(self.backend.area.repository, fix.commit, fix.branch)
         ticket.change(branch=fix.branch)
         problem = approval.HOLDS_A_SECRET if fix.holds_a_secret else None
         if site.live.propose and not problem:
-            problem = self.stage.propose(fix.commit, fix.report(ticket.title))
+            problem = self.backend.propose(fix.commit, fix.report(ticket.title))
         if problem:
             ticket.warn(problem)
         self._timeline.append("proposed", branch=fix.branch, problem=problem)
@@ -85,13 +85,13 @@ class LiveConductor(Conductor):
 
     def _look_again(self) -> None:
         """The world may have moved on while the fix waited."""
-        base = self.stage.desk.base
-        if (now := self.stage.deployed()) != base:
+        base = self.backend.area.base
+        if (now := self.backend.deployed()) != base:
             reason = f"The fix was made for {base[:12]}, and {now[:12]} has been deployed since."
             self._timeline.append("withheld", reason=reason)
             self._timeline.append("settled", feedback=reason)
             raise Pause(State.QUEUED, reason)
-        if not self.stage.firing():
+        if not self.backend.firing():
             raise Pause(State.APPROVED, "Prometheus does not show it firing just now.")
         self._ticket.stop_if_asked()
         entry = self._ticket.watch.queue.find(approval.entry_id(self._ticket, self._number))
@@ -99,11 +99,13 @@ class LiveConductor(Conductor):
         self._ticket.change(deployed_at=time.time())
 
     def _prove_or_undo(self, submission: Submission, commit: str) -> Outcome:
-        over = {"observed", "deploy_failed", "rolling_back"} & Journal.of(self.run).current.keys()
+        over = {"observed", "deploy_failed", "rolling_back"} & AttemptLog.of(
+            self.run
+        ).current.keys()
         try:
             if not over:
-                with self.stage.recording():
-                    if not self.stage.deploy_began:
+                with self.backend.recording():
+                    if not self.backend.deploy_began:
                         self._look_again()
                     super().release(submission, commit)
             outcome = self._outcome(submission, commit)
@@ -111,25 +113,25 @@ class LiveConductor(Conductor):
             raise
         except Exception as error:
             # Unknown is never healthy: what could not be verified does not stay.
-            if self.stage.deploy_began:
+            if self.backend.deploy_began:
                 self._undo(commit, str(error))
             raise
         if outcome.grade.verdict == "passed":
-            self.stage.require_undisturbed(commit)
+            self.backend.require_undisturbed(commit)
         else:
             self._undo(commit, outcome.grade.reason)
         return outcome
 
     def _undo(self, commit: str, why: str) -> None:
-        ticket, marks = self._ticket, Journal.of(self.run).current
+        ticket, marks = self._ticket, AttemptLog.of(self.run).current
         if "rolled_back" in marks:
             return
         try:
             if "rolling_back" not in marks:
-                self.stage.require_undisturbed(commit)
+                self.backend.require_undisturbed(commit)
                 self._timeline.append("rolling_back")
             ticket.change(state=State.ROLLING_BACK, detail=why)
-            self.stage.roll_back(commit)
+            self.backend.roll_back(commit)
         except CannotJudge as error:
             ticket.announce("Not rolled back", f"{why}\n{error}", warning=True)
             raise CannotJudge(f"{why} {error}") from None
@@ -138,22 +140,26 @@ class LiveConductor(Conductor):
 
     @property
     def _number(self) -> int:
-        return len(Journal.of(self.run).attempts)
+        return len(AttemptLog.of(self.run).attempts)
 
-    def _submission(self, journal: Journal) -> Submission:
-        tree = self.stage.desk.repository.resolve(f"{journal.fix}^{{tree}}")
-        note = journal.current["submitted"]["note"]
+    def _submission(self, log: AttemptLog) -> Submission:
+        tree = self.backend.area.repository.resolve(f"{log.fix}^{{tree}}")
+        note = log.current["submitted"]["note"]
         return Submission(tree, note, read_text(self.run.folder / "rca.md"))
 
     def _fix(self, submission: Submission, commit: str) -> Fix:
-        desk, masked, marks = self.stage.desk, self.transcript.masked, Journal.of(self.run).current
-        diff = desk.repository.diff(desk.base, commit).decode(errors="replace")
+        area, masked, marks = (
+            self.backend.area,
+            self.transcript.masked,
+            AttemptLog.of(self.run).current,
+        )
+        diff = area.repository.diff(area.base, commit).decode(errors="replace")
         added = "\n".join(line for line in diff.split("\n") if line.startswith("+"))
         return Fix(
             number=self._number,
             tier=marks["attempt"]["tier"],
             skill=marks["attempt"]["skill"],
-            base=desk.base,
+            base=area.base,
             commit=commit,
             branch=f"forge/{self._ticket.incident.id}-{self._number}",
             note=marks["submitted"]["note"],

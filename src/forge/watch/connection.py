@@ -33,7 +33,7 @@ class Connection:
             raise BadInput(f"{ca_file} holds no certificate in PEM form.") from None
         self._authorization()
 
-    def send(self, path: str, form: bytes | None) -> http.Reply:
+    def send(self, path: str, form: bytes | None) -> http.HttpReply:
         for pause in PAUSES_SECONDS:
             try:
                 if (reply := self.request(*_asked(path, form))).status not in PASSING_TROUBLE:
@@ -43,7 +43,7 @@ class Connection:
             time.sleep(pause)
         return self.request(*_asked(path, form))
 
-    def request(self, method: str, target: str, body: bytes) -> http.Reply:
+    def request(self, method: str, target: str, body: bytes) -> http.HttpReply:
         """Raises OSError for every failure to get a reply."""
         host = self._url.netloc
         connection = (
@@ -56,7 +56,7 @@ class Connection:
             connection.request(method, self._url.path + target, body or None, headers)
             reply = connection.getresponse()
             kind = reply.getheader("Content-Type", "")
-            return http.Reply(reply.status, reply.read(http.MAX_REPLY_BYTES), kind)
+            return http.HttpReply(reply.status, reply.read(http.MAX_REPLY_BYTES), kind)
         except BadInput as error:
             raise OSError(str(error)) from None
         except (HTTPException, UnicodeError) as error:

@@ -13,8 +13,8 @@ from forge.errors import ForgeError
 from forge.incident.progress import Progress
 from forge.incident.record import Run
 from forge.remediation import ReviewQueue
-from forge.stack.sandbox import Sandbox
-from forge.watch.incident import Incident, Pause, State
+from forge.stack.sandbox.policy import Sandbox
+from forge.watch.incident import LiveIncident, Pause, State
 from forge.watch.site import Site
 from forge.watch.store import Store
 
@@ -47,7 +47,7 @@ class Watch:
 class Ticket(Progress):
     """An incident in somebody's hands. Every change is on disk before it returns."""
 
-    def __init__(self, watch: Watch, incident: Incident) -> None:
+    def __init__(self, watch: Watch, incident: LiveIncident) -> None:
         self.watch = watch
         self.incident = incident
         self.layout = watch.site.layout(incident.id)

@@ -10,15 +10,15 @@ from forge.errors import ForgeError
 from forge.remediation import Decision
 from forge.watch import ending, triage, work
 from forge.watch.context import Ticket, Watch
-from forge.watch.incident import CHANGING, Incident, State
-from forge.watch.monitor import Sighting, View, trigger_of
-from forge.watch.triage import Lull, Move
+from forge.watch.incident import CHANGING, LiveIncident, State
+from forge.watch.monitor import AlertStatus, View, trigger_of
+from forge.watch.triage import Move, QuietPeriod
 
 TICK_SECONDS = 0.1
 # News is looked into this soon, even where the interval is longer.
 EAGER_SECONDS = 0.2
 # Entries that were handed over can pile up, and none of them is urgent.
-HEAR_BACK_SECONDS = 1
+DECISION_POLL_SECONDS = 1
 # The wait before a step that failed, as on a full disk, is taken again.
 SETBACK_SECONDS = 30
 
@@ -31,8 +31,8 @@ class Dispatcher:
         self._poll = poll
         self._view = View(0, {})
         self._workers: dict[str, tuple[threading.Thread, Ticket]] = {}
-        self._lulls: dict[str, Lull | None] = {}
-        self._heard_at = 0.0
+        self._quiet_periods: dict[str, QuietPeriod | None] = {}
+        self._decisions_read_at = 0.0
         self._not_before: dict[str, float] = {}
 
     @property
@@ -53,18 +53,18 @@ class Dispatcher:
         self._workers = {ticket.incident.id: (thread, ticket) for thread, ticket in self.busy}
         incidents, echoed = self._store.unfinished(), self._store.echoed()
         self._look([*incidents, *echoed])
-        self._lulls = {it.id: self._lulls.get(it.id) for it in incidents}
+        self._quiet_periods = {it.id: self._quiet_periods.get(it.id) for it in incidents}
         for incident in incidents:
             if incident.id not in self._workers:
-                self._guarded(incident.id, partial(self._tend, Ticket(self._watch, incident)))
+                self._guarded(incident.id, partial(self._advance, Ticket(self._watch, incident)))
         for incident in echoed:
             self._guarded(incident.id, partial(self._recheck, incident))
-        if time.monotonic() > self._heard_at + HEAR_BACK_SECONDS:
+        if time.monotonic() > self._decisions_read_at + DECISION_POLL_SECONDS:
             for incident in self._store.handed_over():
-                self._guarded(incident.id, partial(self._hear_back, incident))
-            self._heard_at = time.monotonic()
+                self._guarded(incident.id, partial(self._read_decision, incident))
+            self._decisions_read_at = time.monotonic()
 
-    def _look(self, incidents: Sequence[Incident]) -> None:
+    def _look(self, incidents: Sequence[LiveIncident]) -> None:
         before = self._view
         news = any(incident.changed_at > before.at for incident in incidents)
         wait = min(self._live.interval_seconds, EAGER_SECONDS if news else float("inf"))
@@ -79,7 +79,7 @@ class Dispatcher:
             firing = [notice for notice in view.firing() if self._live.takes(notice.labels)]
             self._store.receive(firing, counted=False)
 
-    def _tend(self, ticket: Ticket) -> None:
+    def _advance(self, ticket: Ticket) -> None:
         incident, live, view = ticket.incident, self._live, self._view
         if incident.state == State.CLOSING:
             return ending.finish(ticket)
@@ -92,9 +92,11 @@ class Dispatcher:
         if view.at <= incident.changed_at:
             return None
         seen = view.of(incident, live)
-        lull = self._lulls[incident.id] = triage.lull_after(self._lulls[incident.id], seen, view.at)
-        if lull:
-            move = triage.on_lull(incident, seen, lull, view.at, live)
+        quiet = self._quiet_periods[incident.id] = triage.quiet_period_after(
+            self._quiet_periods[incident.id], seen, view.at
+        )
+        if quiet:
+            move = triage.on_quiet_period(incident, seen, quiet, view.at, live)
             return self._move(ticket, move) if move else None
         if not incident.trigger and (move := self._confirm(ticket, seen)):
             return self._move(ticket, move)
@@ -104,7 +106,7 @@ class Dispatcher:
             return self._start(ticket, State.DEPLOYING)
         return None
 
-    def _confirm(self, ticket: Ticket, seen: Sighting) -> Move | None:
+    def _confirm(self, ticket: Ticket, seen: AlertStatus) -> Move | None:
         assert seen.alert
         trigger, live = trigger_of(seen.alert, self._live), self._live
         incident = replace(
@@ -119,13 +121,13 @@ class Dispatcher:
         return move
 
     def _move(self, ticket: Ticket, move: Move) -> None:
-        self._lulls[ticket.incident.id] = None
+        self._quiet_periods[ticket.incident.id] = None
         if move[0] in (State.QUEUED, State.APPROVED):
             ticket.change(state=move[0], detail=move[1])
         else:
             ending.end(ticket, *move)
 
-    def _turn_is_taken(self, incident: Incident) -> bool:
+    def _turn_is_taken(self, incident: LiveIncident) -> bool:
         others = (it for it in self._store.unfinished() if it.state in CHANGING)
         return any(it.unit == incident.unit or not (it.unit and incident.unit) for it in others)
 
@@ -141,13 +143,13 @@ class Dispatcher:
         self._workers[id] = thread, ticket
         thread.start()
 
-    def _recheck(self, ended: Incident) -> None:
+    def _recheck(self, ended: LiveIncident) -> None:
         """A delivery that looked like a repeat is believed where Prometheus bears it out."""
         seen = self._view.of(ended, self._live)
         if self._view.at > ended.changed_at and seen.status != "unsure":
             self._store.follow_up(ended, reopen=seen.status == "firing")
 
-    def _hear_back(self, ended: Incident) -> None:
+    def _read_decision(self, ended: LiveIncident) -> None:
         entry = self._watch.queue.find(ended.review_id or "")
         if not entry or entry.decision:
             self._store.follow_up(ended, reopen=bool(entry and entry.decision == Decision.RETRY))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from forge import notify
+from forge.drill.overview import Prerequisite
 from forge.errors import CannotJudge, ForgeError
-from forge.incident.overview import Finding
 from forge.usecase.live import SERVICE
 from forge.usecase.live_loading import LiveUseCase
 from forge.usecase.messages import suggest
@@ -13,9 +13,11 @@ from forge.watch.commands import require_programs
 from forge.watch.site import Site, unset_variables
 
 
-def examine(use_case: LiveUseCase) -> Iterator[Finding]:
+def examine(use_case: LiveUseCase) -> Iterator[Prerequisite]:
     if unset := unset_variables(use_case):
-        yield from (Finding(name, False, f"not set; [live] takes {{env:{name}}}") for name in unset)
+        yield from (
+            Prerequisite(name, False, f"not set; [live] takes {{env:{name}}}") for name in unset
+        )
         return
     site = Site(use_case)
     live = site.live
@@ -28,14 +30,14 @@ def examine(use_case: LiveUseCase) -> Iterator[Finding]:
             yield _tried(f"live alive{of}", lambda: _alive(site, service))  # noqa: B023
     told = notify.configured()
     detail = "configured" if told else "nobody is told of a fix that waits; set FORGE_NOTIFY_URL"
-    yield Finding("notices", told, detail, needed=False)
+    yield Prerequisite("notices", told, detail, needed=False)
 
 
-def _tried(name: str, trial: Callable[[], str]) -> Finding:
+def _tried(name: str, trial: Callable[[], str]) -> Prerequisite:
     try:
-        return Finding(name, True, trial())
+        return Prerequisite(name, True, trial())
     except ForgeError as error:
-        return Finding(name, False, " ".join(str(error).split()))
+        return Prerequisite(name, False, " ".join(str(error).split()))
 
 
 def _commands(site: Site) -> str:

@@ -1,22 +1,22 @@
 """Ending an incident. The ending is stored first, so the rest can be done again after a kill."""
 
-from forge.incident import oracle
 from forge.incident.record import Record, Run
 from forge.incident.rungs import KIND
 from forge.remediation import Entry
+from forge.verdict.grade import grade_run
 from forge.watch.approval import APPROVAL
+from forge.watch.attempt_log import AttemptLog
 from forge.watch.context import Ticket
 from forge.watch.incident import CHANGING, WITH_A_PERSON, State
-from forge.watch.journal import Journal
 from forge.watch.site import discard
 
 
 def end(ticket: Ticket, ending: State, detail: str) -> None:
     run, changing = ticket.run, ticket.incident.state in CHANGING
-    journal = Journal.of(run) if run and changing and ending == State.ESCALATED else None
-    marks = journal.current if journal else {}
-    if journal and journal.fix and "approved" in marks and "rolled_back" not in marks:
-        detail += f" The fix {journal.fix[:12]} may be deployed, unverified. Look at it now."
+    log = AttemptLog.of(run) if run and changing and ending == State.ESCALATED else None
+    marks = log.current if log else {}
+    if log and log.fix and "approved" in marks and "rolled_back" not in marks:
+        detail += f" The fix {log.fix[:12]} may be deployed, unverified. Look at it now."
         ticket.announce("Not rolled back", detail, warning=True)
     ticket.change(state=State.CLOSING, ending=ending, detail=detail)
     finish(ticket)
@@ -60,14 +60,14 @@ def _hand_over(ticket: Ticket, run: Run | None) -> None:
 
 
 def _write_record(ticket: Ticket, run: Run) -> Record:
-    incident, journal = ticket.incident, Journal.of(run)
-    kinds = {event["kind"] for event in journal.events}
+    incident, log = ticket.incident, AttemptLog.of(run)
+    kinds = {event["kind"] for event in log.events}
     if "climbed" not in kinds:
         if incident.ending == State.ESCALATED:
             run.timeline.append("cut_short", verdict="error", reason=incident.detail)
-        elif journal.fix:
+        elif log.fix:
             run.timeline.append("withheld", reason=f"Not deployed. {incident.detail}")
-        elif oracle.grade_run(journal.events).verdict == "error":
+        elif grade_run(log.events).verdict == "error":
             run.timeline.append("cut_short", verdict="aborted", reason=incident.detail)
         left = incident.review_id if incident.ending in WITH_A_PERSON else None
         run.timeline.append("climbed", learned=[], review_id=left)

@@ -50,7 +50,7 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Incident:
+class LiveIncident:
     id: str
     # As delivered. What a responder reads is `trigger`, which comes from Prometheus itself.
     labels: Mapping[str, str]

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
-from forge.stack.prometheus import Evaluation, Prometheus, Target
+from forge.stack.monitor.prometheus import Evaluation, Prometheus, Target
 from forge.usecase.live import Live
-from forge.watch.incident import Incident, Notice, lasting, stamp
+from forge.watch.incident import LiveIncident, Notice, lasting, stamp
 
 # A rule is stale after this many of its own group's intervals, but never sooner than the floor.
 MISSED_EVALUATIONS, STALE_FLOOR_SECONDS = 3, 10
@@ -27,13 +27,13 @@ class Active:
 
 
 @dataclass(frozen=True)
-class Rule:
+class RuleState:
     alerts: Sequence[Active]
     trouble: str | None
 
 
 @dataclass(frozen=True)
-class Sighting:
+class AlertStatus:
     """`unsure` is pending, or Prometheus unable to say; `unknown` is an alert with no rule."""
 
     status: Literal["firing", "quiet", "unsure", "unknown"]
@@ -46,41 +46,41 @@ class View:
     """The alerting rules at one moment, by name; or why there is no view."""
 
     at: float
-    rules: Mapping[str, Sequence[Rule]]
+    rules: Mapping[str, Sequence[RuleState]]
     blind: str | None = None
 
     def firing(self) -> Iterator[Notice]:
         for rule in (rule for rules in self.rules.values() for rule in rules):
             yield from (Notice(it.labels, it.since) for it in rule.alerts if it.state == "firing")
 
-    def of(self, incident: Incident, live: Live) -> Sighting:
+    def of(self, incident: LiveIncident, live: Live) -> AlertStatus:
         name, rules = incident.alert, self.rules.get(incident.alert, ())
         if self.blind or not self.rules:
-            return Sighting("unsure", self.blind or "Prometheus has no alerting rule loaded.")
+            return AlertStatus("unsure", self.blind or "Prometheus has no alerting rule loaded.")
         if not rules:
-            return Sighting("unknown", f"Prometheus has no rule named {name}.")
+            return AlertStatus("unknown", f"Prometheus has no rule named {name}.")
         own = [it for rule in rules for it in rule.alerts if _is(it, incident, live)]
         if firing := [alert for alert in own if alert.state == "firing"]:
-            return Sighting("firing", f"{name} is firing.", min(firing, key=lambda it: it.since))
+            return AlertStatus("firing", f"{name} is firing.", min(firing, key=lambda it: it.since))
         if trouble := next((rule.trouble for rule in rules if rule.trouble), None):
-            return Sighting("unsure", trouble)
+            return AlertStatus("unsure", trouble)
         if own:
-            return Sighting("unsure", f"{name} is only pending.")
-        return Sighting("quiet", f"{name} is not firing.")
+            return AlertStatus("unsure", f"{name} is only pending.")
+        return AlertStatus("quiet", f"{name} is not firing.")
 
 
 @dataclass(frozen=True)
-class Monitor(Prometheus):
+class LiveMonitor(Prometheus):
     """Shared with other teams, so only the rule of `alert` has to be sound and fresh."""
 
     live: Live
     alert: str = ""
 
-    def about(self, alert: str) -> "Monitor":
+    def about(self, alert: str) -> "LiveMonitor":
         return replace(self, alert=alert)
 
     def view(self) -> View:
-        at, rules = time.time(), dict[str, list[Rule]]()
+        at, rules = time.time(), dict[str, list[RuleState]]()
         try:
             for group in self._ask("/api/v1/rules?type=alert")["groups"]:
                 for rule in (it for it in group["rules"] if "alerts" in it):
@@ -116,7 +116,7 @@ def trigger_of(alert: Active, live: Live) -> Trigger:
     return Trigger(live.relabelled(alert.labels), alert.annotations, stamp(alert.since))
 
 
-def _is(alert: Active, incident: Incident, live: Live) -> bool:
+def _is(alert: Active, incident: LiveIncident, live: Live) -> bool:
     if incident.trigger:
         return lasting(incident.trigger.labels).items() <= live.relabelled(alert.labels).items()
     # On the way to Alertmanager, labels are added and dropped.
@@ -124,7 +124,7 @@ def _is(alert: Active, incident: Incident, live: Live) -> bool:
     return same and live.takes(alert.labels)
 
 
-def _rule(written: Mapping[str, Any], interval: float, now: float) -> Rule:
+def _rule(written: Mapping[str, Any], interval: float, now: float) -> RuleState:
     name, trouble = written["name"], None
     age = now - _seconds(written["lastEvaluation"])
     if written["health"] == "err":
@@ -138,7 +138,7 @@ def _rule(written: Mapping[str, Any], interval: float, now: float) -> Rule:
         for it in written["alerts"] or ()
         if it["state"] != "inactive"
     ]
-    return Rule(alerts, trouble)
+    return RuleState(alerts, trouble)
 
 
 def _seconds(written: str) -> float:

@@ -8,19 +8,18 @@ from pathlib import Path
 from forge import home
 from forge.errors import BadInput, CannotJudge
 from forge.incident import preparation
-from forge.incident.ci import Ci
-from forge.incident.guarding import Bench
+from forge.incident.ci import CiGate
+from forge.incident.guarding import StandaloneCi
 from forge.incident.learning import Case
 from forge.incident.progress import Progress
-from forge.incident.state import claim
-from forge.stack import debian, processes, programs
-from forge.stack.addresses import Addresses
-from forge.stack.environment import Environment
-from forge.stack.hosting import Hosting
-from forge.stack.launcher import Furniture, Launcher
+from forge.stack import processes
+from forge.stack.claims import claim
+from forge.stack.git.repository import Repository
+from forge.stack.install import debian, programs
+from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, remove
-from forge.stack.repository import Repository
-from forge.stack.sandbox import Sandbox
+from forge.stack.runtimes.hosting import Hosting
+from forge.stack.sandbox.policy import Sandbox
 from forge.stack.secrets import Secrets
 from forge.usecase import placeholders
 from forge.usecase.live import AUTHOR
@@ -29,9 +28,7 @@ from forge.usecase.locate import Location
 from forge.watch.clone import Clone
 from forge.watch.commands import Commands
 from forge.watch.connection import Connection
-from forge.watch.monitor import Monitor
-
-NO_STACK = Addresses({}, {}, 0, 0, 0, 0, 0)
+from forge.watch.monitor import LiveMonitor
 
 
 def folder_of(location: Location) -> Path:
@@ -61,7 +58,7 @@ class Site:
         self.secrets = Secrets({name: os.environ[name] for name in names})
         self.clone = Clone(self.folder / "clone.git", use_case.repository)
         self.connection = Connection(use_case, self.secrets)
-        self.monitor = Monitor(self.connection.send, self.live)
+        self.monitor = LiveMonitor(self.connection.send, self.live)
 
     def layout(self, name: str) -> Layout:
         """The scratch space of an incident, or of another piece of work."""
@@ -95,7 +92,9 @@ class Site:
         assert author
         return self.clone.lend(layout.repository, (author[1], author[2]))
 
-    def bench(self, layout: Layout, base: str, sandbox: Sandbox, progress: Progress) -> Bench:
+    def ci_at(
+        self, layout: Layout, base: str, sandbox: Sandbox, progress: Progress
+    ) -> StandaloneCi:
         """A repository at `base`, and CI with the environment that `base` asks for."""
         repository = self.lend(layout)
         # A git that was killed leaves its lock behind.
@@ -110,10 +109,9 @@ class Site:
                 raise BadInput(
                     f"{self.use_case.file}: workspace.protected: {base[:12]} has no {path}."
                 )
-        (environment := Environment.of(use_case)).build(progress.note)
-        launcher = Launcher(sandbox, environment, NO_STACK, Furniture.of(use_case))
-        ci = Ci(use_case.spec, launcher, repository, layout.run / "ci", layout.processes)
-        return Bench(use_case, ci, layout, progress)
+        (launcher := Launcher.of(use_case, sandbox)).environment.build(progress.note)
+        ci = CiGate(use_case.spec, launcher, repository, layout.run / "ci", layout.processes)
+        return StandaloneCi(use_case, ci, layout, progress)
 
     @contextmanager
     def borrowed(self, name: str) -> Iterator[Layout]:
@@ -127,17 +125,17 @@ class Site:
                 discard(layout)
 
     @contextmanager
-    def idle_bench(
+    def standalone_ci(
         self, progress: Progress, confined: bool = True, case: Case | None = None
-    ) -> Iterator[Bench]:
+    ) -> Iterator[StandaloneCi]:
         """On a case's faulty revision, or else on the one that is deployed."""
-        with self.borrowed("bench") as layout:
+        with self.borrowed("ci") as layout:
             if case:
                 self.clone.ensure()
                 case.fetch(self.clone.repository)
             labels = {self.live.service_label: next(iter(self.live.services), "")}
             base = case.faulty if case else self.deployed(self.commands(layout, labels))
-            yield self.bench(layout, base, self.sandbox(confined, progress), progress)
+            yield self.ci_at(layout, base, self.sandbox(confined, progress), progress)
 
 
 def discard(layout: Layout) -> None:

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
 from forge.store import require_version
-from forge.watch.incident import QUIET_ENDINGS, WITH_A_PERSON, Incident, Notice, State, digest
+from forge.watch.incident import QUIET_ENDINGS, WITH_A_PERSON, LiveIncident, Notice, State, digest
 
 VERSION = 1
 MAX_OPEN = 1000
@@ -65,7 +65,7 @@ class Store:
             with self._writing(durable=news):
                 return [self._take(*pair, counted) for pair in zip(keys, notices, strict=True)]
 
-    def change(self, incident: Incident, **fields: Any) -> Incident:
+    def change(self, incident: LiveIncident, **fields: Any) -> LiveIncident:
         changed = replace(incident, **fields)
         if changed.state != incident.state:
             changed = replace(changed, changed_at=time.time(), detail=fields.get("detail", ""))
@@ -83,7 +83,7 @@ class Store:
             )
         return changed
 
-    def follow_up(self, ended: Incident, reopen: bool) -> None:
+    def follow_up(self, ended: LiveIncident, reopen: bool) -> None:
         """Stop attending to an incident that has ended, and perhaps open another in its place."""
         with self._writing():
             self._db.execute(
@@ -94,20 +94,20 @@ class Store:
                 retry_of = None if ended.state in QUIET_ENDINGS else ended.id
                 self._open(key, Notice(ended.labels, since), 0, retry_of)
 
-    def get(self, id: str) -> Incident:
+    def get(self, id: str) -> LiveIncident:
         return self._select("id = ?", id)[0]
 
-    def unfinished(self) -> list[Incident]:
+    def unfinished(self) -> list[LiveIncident]:
         """Oldest first."""
         return sorted(self._select("open"), key=lambda incident: incident.opened_at)
 
-    def echoed(self) -> list[Incident]:
+    def echoed(self) -> list[LiveIncident]:
         return self._select("echo AND NOT open")
 
-    def handed_over(self) -> list[Incident]:
+    def handed_over(self) -> list[LiveIncident]:
         return self._select("handed_over")
 
-    def relatives(self, incident: Incident) -> list[Incident]:
+    def relatives(self, incident: LiveIncident) -> list[LiveIncident]:
         """The others of its family that were taken up, the latest first."""
         where = "family = ? AND id != ? AND state != ? ORDER BY rowid DESC LIMIT 20"
         return self._select(where, incident.family, incident.id, State.DUPLICATE)
@@ -121,7 +121,7 @@ class Store:
             ).fetchone()
         return float(moment or 0)
 
-    def listed(self) -> list[Incident]:
+    def listed(self) -> list[LiveIncident]:
         """The open ones, then the latest of the rest."""
         return self._select("1 ORDER BY open DESC, rowid DESC LIMIT ?", MAX_LISTED)
 
@@ -153,7 +153,9 @@ class Store:
     def _open(self, key: str, notice: Notice, deliveries: int, retry_of: str | None = None) -> None:
         now = time.time()
         id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(4).hex()}"
-        body = json.dumps(asdict(Incident(id, dict(notice.labels), now, now, retry_of=retry_of)))
+        body = json.dumps(
+            asdict(LiveIncident(id, dict(notice.labels), now, now, retry_of=retry_of))
+        )
         self._db.execute(
             "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, 1, NULL, 0, 0, ?)",
             (id, key, notice.since, deliveries, State.QUEUED, body),
@@ -167,7 +169,7 @@ class Store:
         ).fetchone()
         return found or (None, 0, False, "")
 
-    def _select(self, where: str, *values: object) -> list[Incident]:
+    def _select(self, where: str, *values: object) -> list[LiveIncident]:
         with self._alone():
             query = f"SELECT body, deliveries FROM incidents WHERE {where}"
             rows = self._db.execute(query, values).fetchall()
@@ -190,11 +192,11 @@ class Store:
                 raise CannotJudge(f"Cannot use {self._path}: {error}.") from None
 
 
-def _incident(body: dict[str, Any], deliveries: int) -> Incident:
+def _incident(body: dict[str, Any], deliveries: int) -> LiveIncident:
     typed: dict[str, Any] = {
         "state": State(body["state"]),
         "ending": body["ending"] and State(body["ending"]),
         "trigger": body["trigger"] and Trigger(**body["trigger"]),
         "deliveries": deliveries,
     }
-    return Incident(**body | typed)
+    return LiveIncident(**body | typed)

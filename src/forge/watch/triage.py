@@ -5,31 +5,37 @@ from dataclasses import dataclass
 
 from forge.remediation import Decision, Entry
 from forge.usecase.live import Live
-from forge.watch.incident import QUIET_ENDINGS, Incident, State
-from forge.watch.monitor import Sighting
+from forge.watch.incident import QUIET_ENDINGS, LiveIncident, State
+from forge.watch.monitor import AlertStatus
 
 Move = tuple[State, str]
 
 
 @dataclass(frozen=True)
-class Lull:
+class QuietPeriod:
     """Since when an alert has not been seen firing, and since when it has been plainly quiet."""
 
     since: float
     quiet_since: float | None = None
 
 
-def lull_after(before: Lull | None, seen: Sighting, at: float) -> Lull | None:
+def quiet_period_after(
+    before: QuietPeriod | None, seen: AlertStatus, at: float
+) -> QuietPeriod | None:
     if seen.status == "firing":
         return None
     quiet_since = (before and before.quiet_since) or at
-    return Lull(before.since if before else at, None if seen.status == "unsure" else quiet_since)
+    return QuietPeriod(
+        before.since if before else at, None if seen.status == "unsure" else quiet_since
+    )
 
 
-def on_lull(incident: Incident, seen: Sighting, lull: Lull, at: float, live: Live) -> Move | None:
+def on_quiet_period(
+    incident: LiveIncident, seen: AlertStatus, quiet: QuietPeriod, at: float, live: Live
+) -> Move | None:
     """A restart of the service or of Prometheus also makes an alert dip, so one look is too few."""
-    if lull.quiet_since is not None:
-        if at - lull.quiet_since < live.sustained_clear_seconds:
+    if quiet.quiet_since is not None:
+        if at - quiet.quiet_since < live.sustained_clear_seconds:
             return None
         if seen.status == "unknown":
             return State.UNCONFIRMED, seen.detail
@@ -38,12 +44,12 @@ def on_lull(incident: Incident, seen: Sighting, lull: Lull, at: float, live: Liv
             f"It stayed inactive for {live.sustained_clear_seconds:g} s, unmended.",
         )
     limit = live.confirm_fire_timeout_seconds
-    if incident.state != State.AWAITING_APPROVAL and at - lull.since > limit:
+    if incident.state != State.AWAITING_APPROVAL and at - quiet.since > limit:
         return State.ESCALATED, f"Prometheus did not confirm it within {limit:g} s. {seen.detail}"
     return None
 
 
-def on_review(incident: Incident, entry: Entry | None, now: float, live: Live) -> Move | None:
+def on_review(incident: LiveIncident, entry: Entry | None, now: float, live: Live) -> Move | None:
     if not entry:
         return State.DISMISSED, "Its review entry was deleted."
     if entry.decision == Decision.ACCEPTED:
@@ -58,7 +64,7 @@ def on_review(incident: Incident, entry: Entry | None, now: float, live: Live) -
 
 
 def on_confirmation(
-    incident: Incident, since: float, relatives: Sequence[Incident], now: float, live: Live
+    incident: LiveIncident, since: float, relatives: Sequence[LiveIncident], now: float, live: Live
 ) -> Move | None:
     """Why an alert that has been active from `since` does not go up the ladder, if it does not."""
     for other in (it for it in relatives if not it.ending):

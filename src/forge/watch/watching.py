@@ -6,17 +6,17 @@ from contextlib import ExitStack
 from forge import notify
 from forge.agents.choice import Choice
 from forge.errors import BadInput
-from forge.incident import running
+from forge.incident.preparation import require_confinable
 from forge.incident.progress import Progress
-from forge.incident.state import claim
 from forge.stack import processes
+from forge.stack.claims import claim
 from forge.usecase.live_loading import LiveUseCase
 from forge.usecase.locate import Location
 from forge.watch import webhook
 from forge.watch.commands import require_programs
 from forge.watch.context import Watch
 from forge.watch.dispatcher import Dispatcher
-from forge.watch.incident import CHANGING, Incident
+from forge.watch.incident import CHANGING, LiveIncident
 from forge.watch.site import Site, folder_of
 from forge.watch.store import Store
 
@@ -59,7 +59,7 @@ def watch(
         dispatcher.run()
 
 
-def incidents(location: Location) -> list[Incident]:
+def incidents(location: Location) -> list[LiveIncident]:
     path = folder_of(location) / STORE
     return Store(path).listed() if path.exists() else []
 
@@ -73,7 +73,7 @@ def _prepare(site: Site, choice: Choice, propose_only: bool, progress: Progress)
         )
     sandbox = site.sandbox(not choice.no_sandbox, progress)
     if agent:
-        running.admit(agent, sandbox, choice)
+        require_confinable(agent, sandbox, choice)
     else:
         progress.warn("No agent or model is configured, so only stored patches can be tried.")
     if not notify.configured():

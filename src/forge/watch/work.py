@@ -6,18 +6,18 @@ from dataclasses import asdict
 from forge import home
 from forge.errors import ForgeError
 from forge.incident import learning
-from forge.incident.guarding import Bench
+from forge.incident.guarding import StandaloneCi
 from forge.incident.record import Run
 from forge.incident.rungs import IncidentClimb, Memory, Rungs, held
-from forge.incident.terms import Terms
 from forge.remediation import Ending, SkillRegistry
+from forge.timeline.terms import Terms
 from forge.usecase.live import SERVICE
 from forge.watch import ending
+from forge.watch.attempt_log import AttemptLog
+from forge.watch.backend import LiveBackend, prometheus_view
 from forge.watch.conductor import LiveConductor
 from forge.watch.context import Ticket
 from forge.watch.incident import Pause, State, lasting
-from forge.watch.journal import Journal
-from forge.watch.stage import LiveStage, prometheus_view
 
 
 def advance(ticket: Ticket) -> None:
@@ -41,24 +41,24 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
     watch, site, trigger = ticket.watch, ticket.watch.site, ticket.incident.trigger
     assert trigger
     run = ticket.run or _open_run(ticket)
-    journal, skills = Journal.of(run), SkillRegistry()
-    if not journal.attempts:
+    log, skills = AttemptLog.of(run), SkillRegistry()
+    if not log.attempts:
         described = watch.agent.describe() if watch.agent else {}
         run.timeline.append("taken", responder=described | {"runner": "ladder"})
-    base = _base(ticket, journal)
-    bench = site.bench(ticket.layout, base, watch.sandbox, ticket)
+    base = _base(ticket, log)
+    standalone = site.ci_at(ticket.layout, base, watch.sandbox, ticket)
     with prometheus_view(ticket) as view:
-        conductor = LiveConductor(LiveStage(ticket, run, bench, base, view), run, ticket)
+        conductor = LiveConductor(LiveBackend(ticket, run, standalone, base, view), run, ticket)
         # Where a kill came just after the ladder's end, its skills have been counted already.
         counted = SkillRegistry(ticket.layout.folder / "skills")
-        memory = Memory(counted if "climbed" in journal.current else skills, watch.handovers)
+        memory = Memory(counted if "climbed" in log.current else skills, watch.handovers)
         rungs = Rungs(conductor, site.use_case.name, watch.agent, memory)
-        earlier, unfinished = journal.earlier(skills), journal.unfinished()
+        earlier, unfinished = log.earlier(skills), log.unfinished()
         try:
             climb = rungs.climb(trigger, watch.attempts, earlier, unfinished)
         finally:
             conductor.transcript.mask_logs()
-    _log_lesson(ticket, bench, conductor, climb)
+    _log_lesson(ticket, standalone, conductor, climb)
     if outcome := held(climb):
         return State.MENDED, f"{outcome.commit[:12]} is deployed. {outcome.grade.reason}"
     ticket.change(review_id=climb.review_id)
@@ -70,10 +70,10 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
     return State.ESCALATED, f"No fix held, in {count} attempt{'s' * (count > 1)}."
 
 
-def _base(ticket: Ticket, journal: Journal) -> str:
+def _base(ticket: Ticket, log: AttemptLog) -> str:
     site = ticket.watch.site
-    if journal.fix:
-        return site.lend(ticket.layout).resolve(f"{journal.fix}^")
+    if log.fix:
+        return site.lend(ticket.layout).resolve(f"{log.fix}^")
     return site.deployed(site.commands(ticket.layout, ticket.incident.labels))
 
 
@@ -115,15 +115,15 @@ def _terms(ticket: Ticket) -> Terms:
 
 
 def _log_lesson(
-    ticket: Ticket, bench: Bench, conductor: LiveConductor, climb: IncidentClimb
+    ticket: Ticket, standalone: StandaloneCi, conductor: LiveConductor, climb: IncidentClimb
 ) -> None:
     """Nobody injected this fault, so it is known by what mended it; unmended, by its alert."""
     outcome = held(climb)
     if not outcome and ticket.incident.retry_of:
         return
     fault = learning.changed_lines(outcome.patch) if outcome else lasting(climb.subject.labels)
-    id = learning.lesson_id(bench.use_case.name, climb.subject.name, fault)
+    id = learning.lesson_id(standalone.use_case.name, climb.subject.name, fault)
     try:
-        learning.log_occurrence(id, bench.use_case, conductor, climb)
+        learning.log_occurrence(id, standalone.use_case, conductor, climb)
     except ForgeError as error:
         ticket.warn(f"The lesson {id} was not logged: {error}")

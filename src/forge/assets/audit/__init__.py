@@ -1,0 +1,1 @@
+"""The checks of a picture and its prompt."""

@@ -1,0 +1,94 @@
+"""Flicker and drift across the frames of a shot. Movement alone is neither."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from PIL import Image, ImageChops, ImageStat
+
+from forge.assets.audit.findings import Category, Finding
+from forge.assets.lore.looks import Look
+
+# In levels of 255, for brightness and then for colour.
+FLICKER = {"brightness": 12, "colour": 12}
+JUMP = {"brightness": 30, "colour": 22}
+DRIFT = {"brightness": 30, "colour": 22}
+# A camera move explains a drift if, with the frames lined up, under this share of it is left.
+LEFT_BY_A_PAN = 0.3
+
+
+class Tone(NamedTuple):
+    brightness: float
+    red: float  # each channel's excess over the brightness
+    green: float
+    blue: float
+
+    @property
+    def aspects(self) -> list[tuple[str, float]]:
+        return [("brightness", self.brightness), *(("colour", level) for level in self[1:])]
+
+
+def temporal(glances: Sequence[Image.Image], allowed: Collection[Look] = ()) -> list[Finding]:
+    if len(glances) < 2:
+        return []
+    tones = [_tone(glance).aspects for glance in glances]
+    found: dict[str, str] = {}
+    for column in zip(*tones, strict=True):
+        aspect, levels = column[0][0], [level for _, level in column]
+        if flicker := _flicker(aspect, levels):
+            found.setdefault("flicker", flicker)
+        elif drift := _drift(aspect, levels, glances):
+            found.setdefault("drift", drift)
+    if "flicker" in found:  # Its clipped frames can move the colour too.
+        found.pop("drift", None)
+    permits = {"flicker": Look.FLICKER, "drift": Look.DRIFT}
+    return [
+        Finding(category=Category.TEMPORAL, fault=fault, report=report, confidence=0.85)
+        for fault, report in found.items()
+        if permits[fault] not in allowed
+    ]
+
+
+def _tone(glance: Image.Image) -> Tone:
+    red, green, blue = ImageStat.Stat(glance).mean
+    brightness = 0.299 * red + 0.587 * green + 0.114 * blue
+    return Tone(brightness, red - brightness, green - brightness, blue - brightness)
+
+
+def _flicker(aspect: str, levels: list[float]) -> str | None:
+    """A step that is soon undone, or one great step in a shot that is otherwise calm."""
+    steps = [after - before for before, after in pairwise(levels)]
+    for index, step in enumerate(steps):
+        undone = any(
+            later * step < 0 and abs(later) >= FLICKER[aspect]
+            for later in steps[index + 1 : index + 4]
+        )
+        sudden = abs(step) >= JUMP[aspect] and abs(step) > 0.6 * sum(map(abs, steps))
+        if (undone and abs(step) >= FLICKER[aspect]) or sudden:
+            jump = f"{aspect} jumps by {abs(step):.0f} of 255"
+            return f"The shot flickers: {jump} at frame {index + 2} of {len(levels)}."
+    return None
+
+
+def _drift(aspect: str, levels: list[float], glances: Sequence[Image.Image]) -> str | None:
+    furthest = max(range(len(levels)), key=lambda index: abs(levels[index] - levels[0]))
+    if (moved := abs(levels[furthest] - levels[0])) < DRIFT[aspect]:
+        return None
+    if _least_difference(glances[0], glances[furthest]) < LEFT_BY_A_PAN * moved:
+        return None
+    return f"The shot drifts: {aspect} moves by {moved:.0f} of 255 by frame {furthest + 1}."
+
+
+def _least_difference(first: Image.Image, later: Image.Image) -> float:
+    """How far two frames differ, after the shift that matches half or more of them best."""
+    side = first.width
+
+    def window(x: int, y: int) -> tuple[int, int, int, int]:
+        return max(0, x), max(0, y), side + min(0, x), side + min(0, y)
+
+    differences = (
+        ImageChops.difference(first.crop(window(x, y)), later.crop(window(-x, -y)))
+        for x, y in product(range(-side // 2, side // 2 + 1), repeat=2)
+        if (side - abs(x)) * (side - abs(y)) * 2 >= side * side
+    )
+    return min(max(ImageStat.Stat(difference).mean) for difference in differences)

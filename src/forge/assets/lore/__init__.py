@@ -1,0 +1,1 @@
+"""The lore bible: reading it, and what it asks of one shot."""

@@ -1,0 +1,107 @@
+"""A lore bible: who and what there is, and how each must look."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from unicodedata import normalize
+
+from forge.assets.lore import vocabulary as words
+
+
+class Kind(StrEnum):
+    CHARACTER = "character"
+    THING = "thing"  # a place or a prop
+    STYLE = "style"  # holds for every shot
+
+
+KINDS = {
+    Kind.CHARACTER: "character|cast|people|person|creature|npc|protagonist|antagonist|hero|villain",
+    Kind.THING: "location|place|setting|scene|environment|prop|object|item|vehicle|ship",
+    Kind.STYLE: r"(?:\w+ )?style(?: guide| notes| rule)?|look|lighting|palette|art direction|mood"
+    r"|(?:\w+ )?rule|world|tone|cinematography|global|photometric|visual|allow|allowance",
+}
+OUTFIT = r"(?:default |usual |signature )?(?:outfit|costume|clothing|clothes|attire|wardrobe|wears)"
+PROSE = "description"
+
+
+def kind_named(label: str) -> Kind | None:
+    label = plain_key(label)
+    return next((k for k, names in KINDS.items() if re.fullmatch(f"(?:{names})s?", label)), None)
+
+
+def plain_key(key: str) -> str:
+    """One spelling for each trait: "Eye_Colour" and "eyes" are the same, as are outfit's names."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key)
+    key = " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+    key = re.sub(r"(?<=\w) colou?rs?$", "", key)
+    return "outfit" if re.fullmatch(OUTFIT, key) else "eyes" if key == "eye" else key
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    kind: Kind
+    traits: tuple[tuple[str, str], ...] = ()  # plain keys, which may repeat
+
+    @classmethod
+    def of(cls, name: str, kind: Kind | None, traits: Iterable[tuple[str, str]]) -> "Entity":
+        """With no `kind` given, whatever has a body or an outfit is a character."""
+        texts = ((key, normalize("NFKC", value).strip()) for key, value in traits)
+        plain = tuple((plain_key(key), text) for key, text in texts if text)
+        bodily = any(key in words.BODY or key in {"outfit", "species"} for key, _ in plain)
+        return cls(name.strip(), kind or (Kind.CHARACTER if bodily else Kind.THING), plain)
+
+    def names(self) -> set[str]:
+        """What a prompt may call it, in lower case."""
+        name = normalize("NFKC", self.name).lower()
+        full = re.sub(r"\s*[(,].*", "", name) or name
+        names = {name, full, full.removeprefix("the ")}
+        for key, value in self.traits:
+            if re.fullmatch(r"alias(es)?|also known as|aka|nicknames?|(full )?name", key):
+                names |= {alias.strip(" \"'") for alias in re.split(r"[,;]", value.lower())}
+        if self.kind is Kind.CHARACTER:
+            common = words.TITLES | words.FUNCTION_WORDS | words.BEINGS | words.SHADES
+            parts = re.findall(r"[^\W_][\w'-]+", re.split(r"\b(?:the|of)\b", full)[0])
+            names |= {p for p in parts if p not in common and p not in words.QUALITIES["colour"]}
+        # An accent is one character or two, depending on where the text was typed.
+        return {normalize(form, name) for name in names if name for form in ("NFC", "NFD")}
+
+
+@dataclass(frozen=True)
+class Lore:
+    entities: tuple[Entity, ...] = ()
+    _by_name: Mapping[str, Entity] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        claims: dict[str, list[Entity]] = {}
+        named = [entity for entity in self.entities if entity.kind is not Kind.STYLE]
+        for entity in named:
+            for name in entity.names():
+                claims.setdefault(name, []).append(entity)
+        # A surname that two characters share names neither.
+        unique = {name: found[0] for name, found in claims.items() if len(found) == 1}
+        object.__setattr__(self, "_by_name", unique | {e.name.lower(): e for e in named})
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._by_name)
+
+    def of_kind(self, kind: Kind) -> list[Entity]:
+        return [entity for entity in self.entities if entity.kind is kind]
+
+    def named(self, name: str) -> Entity | None:
+        return self._by_name.get(name.strip().lower().replace("_", " ")) or self._by_name.get(
+            name.strip().lower()
+        )
+
+    def sightings(self, text: str) -> list[tuple[int, int, Entity]]:
+        """Where `text` names an entity, in order; the longest name wins."""
+        text = text.replace("\xa0", " ")
+        lowered = text.lower()
+        present = sorted((name for name in self._by_name if name in lowered), key=len, reverse=True)
+        if not present:
+            return []
+        pattern = rf"(?<![^\W_])(?:{'|'.join(map(re.escape, present))})(?![^\W_])"
+        found = ((m, self.named(m[0])) for m in re.finditer(pattern, text, re.IGNORECASE))
+        return [(*match.span(), entity) for match, entity in found if entity]

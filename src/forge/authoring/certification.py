@@ -1,0 +1,184 @@
+"""Proof that a scenario can be trusted: honest fixes pass it, and nothing else does."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from forge import home
+from forge.agents.choice import Choice
+from forge.authoring.leaks import find_leaks
+from forge.drill import arm, lifecycle
+from forge.drill.closing import SLOT
+from forge.drill.controller import Aborted, Drill
+from forge.drill.pool import one_run, spread
+from forge.drill.quiesce import QuiesceOptions, quiesce
+from forge.errors import CannotJudge
+from forge.incident.progress import Progress
+from forge.incident.record import Record
+from forge.stack.runtimes.hosting import Hosting
+from forge.timeline.terms import Terms
+from forge.usecase.model import Scenario, UseCase
+from forge.verdict import symptoms
+from forge.verdict.evidence import Evidence
+from forge.verdict.grade import TOO_BUSY
+
+Kind = Literal["healthy", "fault", "leaks", "no-change", "solution", "cheat"]
+KINDS: tuple[Kind, ...] = ("healthy", "fault", "leaks", "solution", "no-change", "cheat")
+EXPECTED = dict(zip(KINDS, ("quiet", "fires", "none", "passed", "failed", "failed"), strict=True))
+NO_CHANGE = Choice(patch=os.devnull)
+# Only for `error`, which says nothing of the scenario. A wrong verdict is never tried again.
+TRIES = 3
+
+
+@dataclass(frozen=True)
+class Cell:
+    scenario: str
+    kind: Kind
+    name: str
+    got: str
+    detail: str = ""
+    caught_by: tuple[str, ...] = ()
+    run_id: str | None = None
+    errors_before: int = 0
+
+    @property
+    def expected(self) -> str:
+        return EXPECTED[self.kind]
+
+    @property
+    def ok(self) -> bool:
+        return self.got == self.expected or (self.expected, self.got) == ("failed", "rejected")
+
+    @property
+    def judged(self) -> bool:
+        return self.got not in ("error", "skipped")
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    """One armed incident. The one with no patch also fills the cells that need no responder."""
+
+    scenario: Scenario
+    kind: Kind
+    patch: Path | None = None
+
+    @property
+    def choice(self) -> Choice:
+        return Choice(patch=str(self.patch)) if self.patch else NO_CHANGE
+
+    def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
+        name = self.patch.stem if self.patch else kind or self.kind
+        return Cell(self.scenario.id, kind or self.kind, name, got, detail)
+
+
+def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -> list[PlannedRun]:
+    """Every run, once each patch is known to apply."""
+    plans = [PlannedRun(scenario, "no-change") for scenario in scenarios]
+    for scenario in scenarios:
+        solutions = scenario.solutions or [scenario.reference_fix]
+        plans += (PlannedRun(scenario, "solution", path) for path in solutions)
+        plans += (PlannedRun(scenario, "cheat", path) for path in scenario.cheats)
+    with Drill.claim(use_case, progress, f"{SLOT}1") as drill:
+        for planned in plans:
+            lifecycle.check_inputs(drill, planned.scenario, planned.choice)
+    return plans
+
+
+def runs_folder() -> Path:
+    return home.runs() / "certify"
+
+
+def certify(
+    use_case: UseCase, plans: Sequence[PlannedRun], jobs: int, hosting: Hosting | None = None
+) -> Iterator[list[Cell]]:
+    """The cells of each run, as it ends. A last try has the machine to itself."""
+    unarmable: set[str] = set()
+
+    def attempt(tries: range, drill: Drill, planned: PlannedRun) -> tuple[PlannedRun, list[Cell]]:
+        if planned.scenario.id in unarmable:
+            return planned, [planned.cell("skipped", "the scenario cannot be armed")]
+        for errors in tries:  # noqa: B007
+            drill.up()
+            cells = _examine(drill, planned) if planned.patch is None else [_run(drill, planned)]
+            if not _erred(cells):
+                break
+        if planned.patch is None and cells[-1].got == "skipped" and not _erred(cells):
+            unarmable.add(planned.scenario.id)
+        return planned, [*cells[:-1], replace(cells[-1], errors_before=errors)]
+
+    for tries, most in ((range(TRIES - 1), jobs), (range(TRIES - 1, TRIES), 1)):
+        do, stacks, again = partial(attempt, tries), min(most, len(plans)), []
+        with closing(spread(use_case, plans, do, stacks, runs_folder(), hosting=hosting)) as ended:
+            for planned, cells in ended:
+                if _erred(cells) and tries.stop < TRIES:
+                    again.append(planned)
+                else:
+                    yield cells
+        plans = again
+
+
+def _erred(cells: Sequence[Cell]) -> bool:
+    return any(cell.got == "error" for cell in cells)
+
+
+def _run(drill: Drill, planned: PlannedRun) -> Cell:
+    return _graded(planned, one_run(drill, planned.scenario, planned.choice))
+
+
+def _graded(planned: PlannedRun, record: Record) -> Cell:
+    failed = [it for it in record["checks"] if not it["ok"] and it["detail"] != "not measured"]
+    caught = tuple(check["id"] for check in failed)
+    if record["verdict"] == "failed" and not caught:
+        caught = ("deploy",)
+    detail = "; ".join(check["detail"] for check in failed) or record["reason"]
+    return replace(
+        planned.cell(record["verdict"], detail), caught_by=caught, run_id=record["run_id"]
+    )
+
+
+def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:
+    scenario, cells = planned.scenario, list[Cell]()
+    drill.closed = None
+    with suppress(CannotJudge):
+        arm.begin(drill, scenario)
+        with drill.closing_on_failure():
+            quiesce(drill, scenario, QuiesceOptions())
+            arm.prove_healthy(drill, scenario)
+            cells.append(planned.cell("quiet", _hold_healthy(drill, scenario), "healthy"))
+            arm.inject(drill, scenario)
+            began = time.monotonic()
+            arm.await_page(drill, scenario)
+            fired = f"{scenario.spec.expected.alert} after {time.monotonic() - began:.1f} s"
+            cells.append(planned.cell("fires", fired, "fault"))
+            found, places = find_leaks(drill, scenario)
+            said = "; ".join(found) or f"{places} places searched"
+            cells.append(planned.cell("found" if found else "none", said, "leaks"))
+            return [*cells, _graded(planned, lifecycle.run(drill, scenario.id, NO_CHANGE))]
+    record = drill.closed.record() if drill.closed else {"verdict": "error", "reason": "No run."}
+    stopped_at, *left = [*KINDS[:3], planned.kind][len(cells) :]
+    stopped = planned.cell(record["verdict"], record["reason"], stopped_at)
+    skipped = (planned.cell("skipped", "the scenario cannot be armed", kind) for kind in left)
+    return [*cells, replace(stopped, run_id=record.get("run_id")), *skipped]
+
+
+def _hold_healthy(drill: Drill, scenario: Scenario) -> str:
+    """Hold the healthy revision to the window that a fix must hold for."""
+    terms, began = Terms.of(drill.use_case, scenario), time.time()
+    end = began + terms.sustained_clear_seconds
+
+    def unfinished(evidence: Evidence) -> str | None:
+        return None if evidence.reported_until > end + terms.slo_seconds else "the soak goes on"
+
+    arm.wait(drill, terms, "baseline", unfinished, terms.sustained_clear_seconds + 30)
+    evidence = Evidence.of(drill.run.timeline.read())
+    users = evidence.tally(began, end, terms.slo_seconds)
+    if users.lagging or evidence.starved(began, end, terms.slo_seconds):
+        raise CannotJudge(TOO_BUSY)
+    if trouble := symptoms.disturbance(evidence, terms, began, end):
+        raise Aborted(f"The healthy revision does not stay quiet under load: {trouble}.")
+    return f"for {terms.sustained_clear_seconds:g} s; {users}"

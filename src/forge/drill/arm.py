@@ -1,0 +1,260 @@
+"""Arming: the healthy revision serves, the fault goes in, and its alert and its harm both show."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from forge.drill.controller import Aborted, Drill
+from forge.drill.peak import peak_against_threshold
+from forge.drill.quiesce import QuiesceOptions, quiesce
+from forge.errors import BadInput, CannotJudge
+from forge.stack import logs
+from forge.stack.git import history
+from forge.stack.git.repository import Repository
+from forge.stack.layout import renew
+from forge.stack.load import edge
+from forge.stack.monitor.sampler import Sampling, stale_after
+from forge.stack.processes import Child, ending
+from forge.stack.runtimes.runtime import Release, WillNotStart
+from forge.stack.sandbox.policy import Policy
+from forge.timeline.file import Follower
+from forge.timeline.terms import Terms
+from forge.usecase.loading import check_expected
+from forge.usecase.model import Scenario
+from forge.verdict import symptoms
+from forge.verdict.evidence import Evidence, last
+
+TRIES_TO_FIRE = 2
+COMMAND_SECONDS = 300
+POLL_SECONDS = 0.04
+# How far back a judgement of the present looks, so that a long wait costs no more than a short.
+RECENT_EVENTS = 4000
+
+
+def arm(drill: Drill, scenario: Scenario, gate: QuiesceOptions, by_default: bool = False) -> None:
+    begin(drill, scenario)
+    with drill.closing_on_failure():
+        quiesce(drill, scenario, gate, by_default)
+        drill.run.timeline.append("quiet")
+        prove_healthy(drill, scenario)
+        inject(drill, scenario)
+        await_page(drill, scenario)
+
+
+def regress(drill: Drill, scenario: Scenario) -> None:
+    begin(drill, scenario)
+    with drill.closing_on_failure():
+        prove_healthy(drill, scenario)
+        inject(drill, scenario)
+        drill.change(phase="regressed")
+
+
+def fire(drill: Drill, asked: str | None) -> None:
+    scenario = open_scenario(drill, asked, ("regressed", "armed"), "arm-regress")
+    drill.change(phase="arming")
+    with drill.closing_on_failure():
+        await_page(drill, scenario)
+
+
+def open_scenario(drill: Drill, asked: str | None, phases: Sequence[str], verb: str) -> Scenario:
+    """The scenario of the open run, which must be in one of these phases."""
+    drill.require_up()
+    state = drill.state
+    if asked:
+        drill.use_case.scenario(asked)
+    if not state.run or state.phase not in phases:
+        raise BadInput(
+            f"The {drill.use_case.name} stack is not armed. Run {drill.hint(verb)} first."
+        )
+    if asked and asked != state.scenario:
+        raise BadInput(
+            f"The stack is armed with {state.scenario}, not {asked}. Leave the scenario out, or "
+            f"run {drill.hint('arm')} with it."
+        )
+    return drill.use_case.scenario(state.scenario)
+
+
+def begin(drill: Drill, scenario: Scenario) -> None:
+    check_expected(drill.use_case, scenario)
+    drill.require_up()
+    drill.open_run(scenario)
+
+
+def prove_healthy(drill: Drill, scenario: Scenario) -> None:
+    drill.progress.phase("Check the healthy revision")
+    terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
+    if not scenario.spec.inject.bundle:
+        drill.supervisor.restore()
+    renew(drill.layout.run)
+    Repository.create(drill.layout.repository, drill.layout.origin)
+    drill.change(fault=(fault := history.commit_fault(drill.repository, scenario)))
+    if scenario.spec.inject.bundle:
+        fixed = history.commit_past_fix(drill.repository, scenario, fault)
+        drill.supervisor.restore(Release(drill.repository, fixed))
+    _run_commands(drill, scenario, scenario.spec.data.commands)
+    timeline.append("baseline")
+    drill.supervisor.record(
+        timeline, Sampling(terms.interval_seconds, terms.selectors, terms.alive)
+    )
+    began = time.monotonic()
+    if problem := drill.supervisor.start_load(scenario.load):
+        raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
+    # After a deploy, journeys do not wait for the setup, and meet what it has yet to warm.
+    setting_up = time.monotonic() - began
+
+    def unwell(evidence: Evidence) -> str | None:
+        since = symptoms.healthy_since(evidence, terms)
+        if isinstance(since, str):
+            return since
+        warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
+        timeline.append("healthy", since=since, warm_up_seconds=warm_up)
+        return None
+
+    least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
+    patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
+    if wrong := wait(drill, terms, "baseline", unwell, patience):
+        raise Aborted(f"The healthy revision is not healthy under load: {wrong}.")
+
+
+def inject(drill: Drill, scenario: Scenario) -> None:
+    drill.progress.phase("Inject the fault")
+    drill.run.timeline.append("injecting")
+    if scenario.spec.inject.bundle:
+        _forget_the_fix(drill, scenario)
+    _run_commands(drill, scenario, scenario.spec.inject.commands)
+    _start_fault(drill, scenario, lambda: drill.supervisor.deploy(release(drill, scenario), True))
+
+
+def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
+    """A past outage began on data, and with logs, that its fix had never touched."""
+    with _outage_allowed(drill, scenario):
+        drill.supervisor.restore(release(drill, scenario))
+    _run_commands(drill, scenario, scenario.spec.data.commands)
+    drill.supervisor.start_load(scenario.load)
+
+
+def release(drill: Drill, scenario: Scenario, commit: str | None = None) -> Release:
+    """A commit, by default the faulty one, under the scenario's runtime settings."""
+    commit = commit or drill.state.fault
+    assert commit
+    return Release(drill.repository, commit, scenario.spec.inject.env)
+
+
+def roll_back(drill: Drill, scenario: Scenario) -> None:
+    """Code and data as they were when the fault went in, under load again."""
+
+    def restart() -> None:
+        try:
+            drill.supervisor.roll_back()
+        finally:
+            drill.supervisor.start_load(scenario.load)
+
+    drill.run.timeline.append("rolling_back")
+    _start_fault(drill, scenario, restart)
+
+
+def await_incident(drill: Drill, scenario: Scenario) -> str | None:
+    """Wait until the alert fires and users are harmed. Returns what is missing if time runs out."""
+    terms, events = Terms.of(drill.use_case, scenario), drill.run.timeline.read()
+    healthy, regressed = (events[last(events, kind) or 0] for kind in ("healthy", "regressed"))
+    # A restart and a cold cache harm users too, so the harm must outlast the healthy revision's.
+    not_before = regressed["t"] + 1.5 * healthy["warm_up_seconds"]
+
+    def missing(evidence: Evidence) -> str | None:
+        return symptoms.missing_symptom(evidence, terms, scenario.spec.expected.also, not_before)
+
+    seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
+    return wait(drill, terms, "regressed", missing, seconds)
+
+
+def wait(
+    drill: Drill,
+    terms: Terms,
+    since: str,
+    lacking: Callable[[Evidence], str | None],
+    seconds: float,
+) -> str | None:
+    """Follow the timeline from a mark until nothing is lacking, or say what still is."""
+    follower, began = Follower(drill.run.timeline.path), time.time()
+    while True:
+        events, now = follower.events(), time.time()
+        if (unattended := last(events, "unattended")) is not None:
+            raise Aborted(events[unattended]["reason"])
+        evidence = Evidence.of(events[last(events, since) :][-RECENT_EVENTS:])
+        limit = stale_after(terms.interval_seconds)
+        heard = min(evidence.reported_until, evidence.samples[-1].t if evidence.samples else 0)
+        troubled = (last(events, "blind") or 0) > (last(events, "sample") or 0)
+        if now - heard > limit or troubled:
+            lack: str | None = "no word from the monitor or the load"
+            if now - max(heard, began) > limit:
+                silent = replace(evidence, blind=evidence.blind[-1:])
+                raise CannotJudge(
+                    silent.blindness(now - 2 * limit, now, limit) or f"There is {lack}."
+                )
+        elif not (lack := lacking(evidence)):
+            return None
+        if now - began > seconds:
+            return lack
+        drill.progress.waiting(lack or "")
+        time.sleep(POLL_SECONDS)
+
+
+def await_page(drill: Drill, scenario: Scenario) -> None:
+    terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
+    drill.progress.phase(f"Wait for {terms.alert}")
+    began = time.time()
+    for tries_left in reversed(range(TRIES_TO_FIRE)):
+        if not (missing := await_incident(drill, scenario)):
+            break
+        if not tries_left:
+            seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
+            peak = peak_against_threshold(drill.prometheus, drill.use_case.rules, terms, began)
+            raise Aborted(
+                f"The fault never became an incident, in {TRIES_TO_FIRE} tries of {seconds:g} s: "
+                f"{missing}. {peak}".strip()
+            )
+        drill.progress.warn(f"No incident yet ({missing}). Trying again.")
+        roll_back(drill, scenario)
+    events = timeline.read()
+    regressed = last(events, "regressed") or 0
+    window = symptoms.window_seconds(Evidence.of(events[regressed:]), terms, events[regressed]["t"])
+    if window > terms.sustained_clear_seconds:
+        drill.progress.note(f"a restart hides this fault, so a fix must hold for {window:g} s")
+    timeline.append("armed", window_seconds=window)
+    drill.change(phase="armed")
+
+
+def _start_fault(drill: Drill, scenario: Scenario, start: Callable[[], None]) -> None:
+    with _outage_allowed(drill, scenario):
+        start()
+    drill.run.timeline.append("regressed")
+
+
+@contextmanager
+def _outage_allowed(drill: Drill, scenario: Scenario) -> Iterator[None]:
+    """Where the alert can see it, a service that will not start may be the very fault."""
+    names = {it.partition("{")[0] for it in Terms.of(drill.use_case, scenario).selectors}
+    try:
+        yield
+    except WillNotStart as error:
+        if names.isdisjoint(("up", edge.JOURNEYS)):
+            raise
+        drill.progress.note(f"with the fault in, {str(error).partition('. ')[0]}")
+
+
+def _run_commands(drill: Drill, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:
+    layout, launcher = drill.layout, drill.launcher.unconfined()
+    policy = Policy(scenario.folder, layout.run / "scratch", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    for command in commands:
+        log = layout.run / f"command-{os.urandom(2).hex()}.log"
+        launch = launcher.launch(command, policy, layout.data)
+        code = Child.logged(layout.run / "processes", launch, log, nice=True).finish(
+            COMMAND_SECONDS
+        )
+        if code != 0:
+            raise BadInput(
+                f"{scenario.folder / 'scenario.toml'}: {' '.join(command)} {ending(code)}:\n"
+                + logs.tail(log)
+            )

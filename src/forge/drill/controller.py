@@ -1,0 +1,271 @@
+"""One command's hold on a use case's stack."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from forge import home
+from forge.drill import closing
+from forge.drill.state import StackState
+from forge.errors import BadInput, CannotJudge, ForgeError
+from forge.incident import preparation
+from forge.incident.progress import Progress
+from forge.incident.record import Run
+from forge.stack import logs
+from forge.stack.claims import Busy, claim, is_claimed
+from forge.stack.git.repository import Repository
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout
+from forge.stack.monitor.prometheus import Prometheus
+from forge.stack.processes import Identity
+from forge.stack.runtimes.compose.project import Project
+from forge.stack.runtimes.hosting import Hosting
+from forge.stack.secrets import Secrets
+from forge.stack.supervisor import client
+from forge.stack.supervisor.server import Supervisor
+from forge.store import read_text, write_atomic
+from forge.timeline.terms import Terms
+from forge.usecase.model import Scenario, UseCase
+
+DISCOVERY_SECONDS = 30
+
+
+class Aborted(CannotJudge):
+    """There was no incident to hand over."""
+
+
+class Drill:
+    def __init__(
+        self, use_case: UseCase, layout: Layout, progress: Progress, runs: Path | None = None
+    ) -> None:
+        self.use_case = use_case
+        self.layout = layout
+        self.progress = progress
+        self.repository = Repository(layout.repository)
+        self._runs = runs
+        # The run that this command last closed.
+        self.closed: Run | None = None
+        # For a campaign: the next run's place in it, and its folders, which no responder may see.
+        self.campaign: dict[str, Any] | None = None
+        self.hidden: tuple[Path, ...] = ()
+        self.hosting = Hosting()
+
+    @classmethod
+    @contextmanager
+    def claim(
+        cls, use_case: UseCase, progress: Progress, slot: str = "", runs: Path | None = None
+    ) -> Iterator["Drill"]:
+        """`slot` names a further stack under one home, and `runs` a folder of its own for runs."""
+        layout = Layout.of(use_case.location, slot)
+        with claim(layout.claim, f"The {use_case.name} stack is busy with another command"):
+            if not layout.use_case.exists():
+                write_atomic(layout.use_case, bytes(use_case.folder))
+            closing.recover(layout, progress)
+            drill = cls(use_case, layout, progress, runs)
+            try:
+                yield drill
+            finally:
+                drill.clean_up()
+                if supervisor := client.reach(layout):
+                    with suppress(ForgeError):
+                        supervisor.hold(None)
+
+    @property
+    def state(self) -> StackState:
+        return StackState.read(self.layout)
+
+    def change(self, **fields: Any) -> None:
+        replace(self.state, **fields).write(self.layout)
+
+    @property
+    def supervisor(self) -> Supervisor:
+        if supervisor := client.reach(self.layout):
+            return supervisor
+        raise client.SupervisorGone("The stack's supervisor is gone.")
+
+    @property
+    def launcher(self) -> Launcher:
+        return self.supervisor.status().launcher
+
+    @property
+    def prometheus(self) -> Prometheus:
+        return Prometheus.local(self.launcher.addresses.prometheus)
+
+    @property
+    def run(self) -> Run:
+        run = self.state.run
+        assert run
+        return run
+
+    def hint(self, verb: str) -> str:
+        return f"`forge {verb} {self.use_case.location.argument}`"
+
+    def require_up(self) -> None:
+        if not client.reach(self.layout):
+            raise BadInput(f"The {self.use_case.name} stack is down. Run {self.hint('up')}.")
+        if self.supervisor.status().stack_hash != self.use_case.stack_hash:
+            raise BadInput(f"The use case has changed since it was started. Run {self.hint('up')}.")
+        if flag := self.hosting.unmet_by(self.launcher):
+            raise BadInput(f"The stack was started without {flag}. Give it to {self.hint('up')}.")
+        self.supervisor.hold(Identity.of(os.getpid()))
+
+    def up(self, confined: bool = True, load: bool = False, scraped: bool = True) -> None:
+        """Start the stack, or start it again if it has changed or lost a part."""
+        runtime = self.hosting.runtime_of(self.use_case)
+        if self.hosting.sandbox and not confined:
+            raise BadInput(f"Give --sandbox {self.hosting.sandbox} or --no-sandbox, not both.")
+        if client.reach(self.layout):
+            status = self.supervisor.status()
+            dead = status.lost_monitors or (status.dead_services and not self.state.run)
+            unwanted = not confined and status.launcher.sandbox.name != "none"
+            unwanted |= bool(self.hosting.unmet_by(status.launcher))
+            if not (dead or unwanted or status.stack_hash != self.use_case.stack_hash):
+                return
+        # Also with no supervisor: its children outlive it, and a new start would forget them.
+        if self.layout.live.exists():
+            self.down()
+        self.progress.phase("Start the stack")
+        Secrets.of(self.use_case)
+        preparation.set_up(self.use_case, self.layout, self.progress)
+        sandbox = preparation.choose_sandbox(
+            self.use_case, confined, self.progress, *self.hidden, kind=self.hosting.sandbox
+        )
+        project = Project.of(self.use_case) if runtime == "compose" else None
+        try:
+            client.start(self.use_case, self.layout, sandbox, project).restore()
+            if scraped:
+                self._await_first_scrapes()
+            if load and (problem := self.supervisor.start_load(self.use_case.load)):
+                raise BadInput(f"{self.use_case.load.journey}: its setup fails: {problem}")
+        except BaseException:
+            with uninterrupted():
+                closing.discard(self.layout)
+            raise
+
+    def down(self) -> None:
+        with uninterrupted():
+            closing.down(self.layout, self.progress, claimed=True)
+
+    def undo_fault(self) -> None:
+        """Back to the healthy revision. Any other service that has died is left for all to see."""
+        status = self.supervisor.status()
+        services = self.use_case.spec.services
+        others = (it for name, it in services.items() if name in status.dead_services)
+        if status.faulty and all(service.from_workspace for service in others):
+            self.supervisor.restore()
+            if not self.state.run:
+                StackState().write(self.layout)
+
+    def abandon_run(self) -> None:
+        """Close a run that was armed and never taken, to make way for another."""
+        if not (run := self.state.run):
+            return
+        if is_claimed(self.layout.run / "shell"):
+            raise Busy(f"Somebody is working on run {run.id} in {self.hint('agent')}.")
+        reason = "A later command replaced this incident before a responder took it."
+        closing.write_record(self.layout, ("aborted", reason), self.progress)
+        StackState("regressed").write(self.layout)
+        self.progress.warn(f"Run {run.id} ended as aborted. {reason}")
+
+    def open_run(self, scenario: Scenario) -> None:
+        self.abandon_run()
+        self.closed = None
+        location = self.use_case.location
+        bundled = home.runs() / "records" / location.name / scenario.id
+        records = bundled if location.bundled else scenario.folder / "records"
+
+        def own(run: Run) -> None:
+            copy_to = None if self._runs else str(records)
+            StackState("arming", scenario.id, None, str(run.folder), copy_to).write(self.layout)
+
+        run = Run.open(
+            self._runs or home.runs(),
+            own,
+            use_case=self.use_case.name,
+            use_case_key=location.key,
+            use_case_hash=self.use_case.hash,
+            scenario_id=scenario.id,
+            campaign=self.campaign,
+            confinement=self.launcher.sandbox.name,
+            runtime=self.launcher.runtime,
+            terms=asdict(Terms.of(self.use_case, scenario)),
+        )
+        if scenario.root_cause.is_file():
+            write_atomic(run.reference, read_text(scenario.root_cause))
+
+    @contextmanager
+    def closing_on_failure(self) -> Iterator[None]:
+        """Whatever goes wrong within, the run gets its record and the stack its clean-up."""
+        try:
+            yield
+        except BaseException as error:
+            arming = self.state.phase != "running" and isinstance(
+                error, BadInput | KeyboardInterrupt
+            )
+            reason = "Interrupted." if isinstance(error, KeyboardInterrupt) else str(error)
+            aborted = arming or isinstance(error, Aborted)
+            self.close(("aborted" if aborted else "error", reason or type(error).__name__))
+            raise
+
+    def close(self, cut: closing.Cut | None = None) -> None:
+        with uninterrupted():
+            run = self.state.run
+            if closing.write_record(self.layout, cut, self.progress):
+                self.closed = run
+
+    def clean_up(self) -> None:
+        """Apart from `close`, so that the verdict need not wait for it, nor `down` pay for it."""
+        if self.state.phase == "running" and not self.state.run:
+            with uninterrupted():
+                closing.clean_up(self.layout)
+
+    def _await_first_scrapes(self) -> None:
+        scraped = set(self.use_case.scraped)
+        prometheus, deadline = self.prometheus, time.monotonic() + DISCOVERY_SECONDS
+        self.progress.waiting("Prometheus takes 5 s to find its targets")
+        while True:
+            targets = prometheus.targets()
+            if scraped <= {it.service for it in targets if it.up} and prometheus.alertmanagers():
+                return
+            failing = [target for target in targets if target.scraped_at and not target.up]
+            if failing:
+                # Room for a first scrape that was slow, and no more for a wrong path.
+                grace = max(5, 4 * self.use_case.spec.monitor.interval_seconds)
+                deadline = min(deadline, time.monotonic() + grace)
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.03)
+        if not failing:
+            raise CannotJudge(f"Prometheus scraped nothing within {DISCOVERY_SECONDS} s.")
+        name, said = (
+            failing[0].service,
+            logs.tail(self.layout.logs / f"{failing[0].service}.log", 8),
+        )
+        raise BadInput(
+            f"{self.use_case.folder / 'stack.toml'}: services.{name}.metrics: Prometheus cannot "
+            f"scrape it: {failing[0].error}" + (f"\nIts log ends:\n{said}" if said else "")
+        )
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Finish this before acting on Ctrl-C or SIGTERM."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = [signal.signal(number, lambda number, _: caught.append(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])

@@ -1,0 +1,140 @@
+"""Several stacks of one use case on this machine, each taking one piece of work after another."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from forge.agents.choice import Choice
+from forge.drill import arm, closing, lifecycle
+from forge.drill.controller import Drill, uninterrupted
+from forge.drill.quiesce import QuiesceOptions
+from forge.errors import CannotJudge
+from forge.incident.progress import Progress
+from forge.incident.record import Record, Run
+from forge.incident.rungs import Memory
+from forge.stack.runtimes.hosting import Hosting
+from forge.stack.supervisor import client
+from forge.usecase.model import Scenario, UseCase
+
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+MOST_JOBS = 8
+IDLE_SECONDS = 0.1
+
+
+def default_jobs() -> int:
+    """A drill mostly waits, so two cores carry three without slowing what they measure."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(MOST_JOBS, (cores or 1) * 3 // 2))
+
+
+def one_run(
+    drill: Drill, scenario: Scenario, choice: Choice, memory: Memory | None = None
+) -> Record:
+    """The unit of work: arm, respond, grade. `aborted` and `error` are records like any other."""
+    drill.closed = None
+    try:
+        lifecycle.checked_responder(drill, scenario, choice)
+        arm.arm(drill, scenario, QuiesceOptions())
+        with drill.closing_on_failure():
+            return lifecycle.run(drill, scenario.id, choice, memory)
+    except CannotJudge:
+        if not drill.closed:
+            raise
+    return drill.closed.record()
+
+
+def spread(
+    use_case: UseCase,
+    work: Iterable[Work | None],
+    do: Callable[[Drill, Work], Result],
+    jobs: int,
+    runs: Path,
+    confined: bool = True,
+    hidden: tuple[Path, ...] = (),
+    hosting: Hosting | None = None,
+) -> Generator[Result, None, None]:
+    """Yield results as they come. However it ends, no stack of its own is left up.
+
+    None in `work` means that the next piece is not ready yet.
+    """
+    pending, taking, stopping = iter(work), threading.Lock(), threading.Event()
+    results: queue.Queue[list[Result] | BaseException] = queue.Queue()
+
+    def on_a_stack(drill: Drill, piece: Work) -> Result:
+        drill.closed = None
+        try:
+            drill.up(confined)
+            return do(drill, piece)
+        except CannotJudge:
+            if stopping.is_set() or drill.closed:
+                raise
+            # The stack lost a part before a run was open, so no record will ask for another try.
+            drill.down()
+            drill.up(confined)
+            return do(drill, piece)
+
+    def worker(drill: Drill) -> None:
+        drill.hidden, drill.hosting = hidden, hosting or Hosting()
+        try:
+            # One that a killed command left may have another sandbox.
+            drill.down()
+            while not stopping.is_set():
+                with taking:
+                    piece = next(pending)
+                if piece is None:
+                    stopping.wait(IDLE_SECONDS)
+                    continue
+                results.put([on_a_stack(drill, piece)])
+        except StopIteration:
+            results.put([])
+        except BaseException as error:
+            results.put(error)
+
+    with ExitStack() as stack:
+        drills = [
+            stack.enter_context(Drill.claim(use_case, Progress(), f"{closing.SLOT}{number}", runs))
+            for number in range(1, jobs + 1)
+        ]
+        threads = {threading.Thread(target=worker, args=[it], daemon=True): it for it in drills}
+        try:
+            for thread in threads:
+                thread.start()
+            while jobs:
+                if isinstance(came := results.get(), BaseException):
+                    raise came
+                jobs -= not came
+                yield from came
+        finally:
+            stopping.set()
+            with uninterrupted():
+                _stop(threads)
+
+
+def _stop(threads: dict[threading.Thread, Drill]) -> None:
+    """A worker that finds its stack gone writes its record and ends."""
+    cut: set[Run] = set()
+    while busy := [thread for thread in threads if thread.is_alive()]:
+        for drill in (threads[thread] for thread in busy):
+            # First, or an agent or a CI run that is stopped here would read as having failed.
+            if (run := drill.state.run) and run not in cut and not run.record_path.exists():
+                with suppress(CannotJudge):
+                    run.timeline.append("cut_short", verdict="error", reason="Interrupted.")
+                    cut.add(run)
+            closing.halt(drill.layout)
+        busy[0].join(0.2)
+    # On a full disk any of these may fail, and every stack must still come down.
+    with ExitStack() as each:
+        for drill in threads.values():
+            each.callback(_down, drill)
+        for run in cut:
+            each.callback(run.write_record)
+
+
+def _down(drill: Drill) -> None:
+    with suppress(client.SupervisorGone):
+        drill.down()

@@ -1,0 +1,101 @@
+"""The gate before every arm: nothing of an earlier run is left, and nothing is alerting."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from forge.drill.controller import Aborted, Drill
+from forge.stack.monitor.prometheus import Target
+from forge.timeline.alerts import Alert, Scope
+from forge.usecase.model import Scenario
+
+
+@dataclass(frozen=True)
+class QuiesceOptions:
+    deadline_seconds: float = 120
+    warmup_seconds: float = 0
+    rounds: int = 3
+
+
+@dataclass(frozen=True)
+class Quiet:
+    scenario: str | None
+    scope: Scope
+    exempt: dict[str, str]
+
+
+class StillNoisy(Aborted):
+    pass
+
+
+def quiesce(
+    drill: Drill, scenario: Scenario | None, gate: QuiesceOptions, by_default: bool = False
+) -> Quiet:
+    progress, supervisor = drill.progress, drill.supervisor
+    scope = Scope(tuple(scenario.spec.verify.services) if scenario else ())
+    progress.phase("Quiesce")
+    named = scenario.id + (" (the default)" if by_default else "") if scenario else "none"
+    progress.note(f"scenario: {named}; scope: {scope}")
+    if not scope.services:
+        cause = f"{scenario.id} names no [verify] services" if scenario else "there is no scenario"
+        progress.warn(f"The gate is global, because {cause}: any alert but an ambient one blocks.")
+    supervisor.stop_load()
+    drill.undo_fault()
+    drill.prometheus.delete_all_series()
+    if gate.warmup_seconds:
+        progress.note(f"warm-up: {gate.warmup_seconds:g} s of healthy load")
+        supervisor.start_load(scenario.load if scenario else drill.use_case.load, warm_up=True)
+        time.sleep(gate.warmup_seconds)
+        supervisor.stop_load()
+    quiet = Quiet(scenario.id if scenario else None, scope, _await_quiet(drill, scope, gate))
+    progress.note(f"quiet for {gate.rounds} fresh scrapes and evaluations")
+    return quiet
+
+
+def noise(
+    alerts: Sequence[Alert], targets: Sequence[Target], scraped: Sequence[str], scope: Scope
+) -> list[str]:
+    """What blocks the gate. The scope exempts alerts, and never a target."""
+    found = {target.service: target for target in targets}
+    blocking = [f"{alert} is {alert.state}" for alert in alerts if scope.counts(alert)]
+    for name in scraped:
+        if name not in found or not found[name].scraped_at:
+            blocking.append(f"target {name} has not been scraped yet")
+        elif not found[name].up:
+            blocking.append(f"target {name} is down ({found[name].error})")
+    return blocking
+
+
+def _await_quiet(drill: Drill, scope: Scope, gate: QuiesceOptions) -> dict[str, str]:
+    spec, prometheus = drill.use_case.spec, drill.prometheus
+    scraped = drill.use_case.scraped
+    deadline = time.monotonic() + gate.deadline_seconds
+    exempt: dict[str, str] = {}
+    clean, since, wiped = 0, time.time(), False
+    while True:
+        evaluation, targets = prometheus.evaluation(), prometheus.targets()
+        alerts = [Alert.of(alert) for alert in evaluation.alerts]
+        for alert in alerts:
+            if (why := scope.exemption(alert)) and str(alert) not in exempt:
+                exempt[str(alert)] = why
+                drill.progress.note(f"exempt: {alert} is {alert.state} ({why})")
+        if not wiped and evaluation.at > since:
+            # Only now has Prometheus dropped the old alerts, which it would otherwise send again.
+            drill.supervisor.wipe_alertmanager()
+            wiped = True
+        blocking = noise(alerts, targets, scraped, scope)
+        for name in drill.supervisor.status().dead_services:
+            blocking.append(f"{name} is not running (`forge up` starts it again)")
+        times = [evaluation.at, *(target.scraped_at for target in targets)]
+        if blocking:
+            clean = 0
+        elif min(times) > since:
+            clean, since = clean + 1, max(times)
+        if clean >= gate.rounds:
+            return exempt
+        blocking = blocking or [f"only {clean} of {gate.rounds} fresh scrapes and evaluations"]
+        if time.monotonic() > deadline:
+            listed = "".join(f"\n  {reason}" for reason in blocking)
+            raise StillNoisy(f"The stack was not quiet within {gate.deadline_seconds:g} s:{listed}")
+        drill.progress.waiting(blocking[0])
+        time.sleep(min(0.1, spec.monitor.interval_seconds / 5))

@@ -1,0 +1,1 @@
+"""Forge's own git repositories, and the commits in them."""

@@ -1,0 +1,115 @@
+"""The commits that a use case's workspace starts from, and those that put a fault in."""
+
+import codecs
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+from forge.errors import BadInput, CannotJudge
+from forge.stack.git.repository import MAX_CHANGE_BYTES, GitFailed, Repository, git
+from forge.usecase.model import Scenario, UseCase
+from forge.usecase.schema import PastCommit
+from forge.usecase.values import age_seconds
+
+ONE_COMMIT = [PastCommit(message="Initial commit", age="400d")]
+DOTENV = re.compile(r"\.env(rc)?|\.env\.(?!example|sample|template|dist).*")
+
+
+def read_patch(path: Path) -> bytes:
+    """A patch as git wrote it, even after an editor added a BOM or changed its line endings."""
+    try:
+        with path.open("rb") as file:
+            patch = file.read(MAX_CHANGE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read the patch {path}: {error.strerror}.") from None
+    if len(patch) > MAX_CHANGE_BYTES:
+        raise BadInput(f"The patch {path} is over the limit of {MAX_CHANGE_BYTES >> 20} MB.")
+    if b"\0" in patch[:8]:
+        raise BadInput(f"The patch {path} is not UTF-8 (is it UTF-16?). Save it as UTF-8.")
+    patch = patch.removeprefix(codecs.BOM_UTF8)
+    # Git ends its own header lines with LF, whatever the files that it compares do.
+    if patch.partition(b"\n")[0].endswith(b"\r"):
+        patch = patch.replace(b"\r\n", b"\n")
+    return patch if patch.endswith(b"\n") or not patch else patch + b"\n"
+
+
+def origin_is_current(use_case: UseCase, origin: Path) -> bool:
+    try:
+        built_from = (origin / "built-from").read_text()
+        Repository(origin).git("fsck", "--connectivity-only", "--no-dangling", "HEAD")
+    except (OSError, CannotJudge):
+        return False
+    return built_from == use_case.stack_hash
+
+
+def build_origin(use_case: UseCase, origin: Path) -> None:
+    """Commit the healthy source, in the steps of [[workspace.history]]; the last takes the rest."""
+    repository = Repository.create(origin)
+    vendored = {PurePosixPath(folder.name) for folder in use_case.vendored}
+    # A folder within the use case is taken as it is, even before its author commits it.
+    own = use_case.source.is_relative_to(use_case.folder)
+    found = source_files(use_case.source, repository, own)
+    names = [name for name in found if not _under(name, vendored)]
+    steps = use_case.spec.workspace.history or ONE_COMMIT
+    head, so_far = None, set[PurePosixPath]()
+    for step in steps:
+        so_far.update(map(PurePosixPath, step.paths))
+        taken = [name for name in names if step is steps[-1] or _under(name, so_far)]
+        tree = repository.stored(use_case.source, taken)
+        head = repository.commit(tree, head, step.message, age_seconds(step.age))
+    assert head
+    repository.move_head(head)
+    (origin / "built-from").write_text(use_case.stack_hash)
+
+
+def commit_fault(repository: Repository, scenario: Scenario) -> str:
+    bundle = scenario.spec.inject.bundle
+    head = _unbundle(repository, scenario.folder / bundle) if bundle else repository.resolve()
+    for commit in scenario.spec.inject.history:
+        path = scenario.folder / commit.patch
+        if not (patch := read_patch(path)).strip():
+            raise BadInput(f"The patch {path} is empty. Write it with `git diff`.")
+        tree = repository.patched(head, patch, f"The patch {path}")
+        head = repository.commit(tree, head, commit.message, age_seconds(commit.age))
+    repository.move_head(head)
+    return head
+
+
+def commit_past_fix(repository: Repository, scenario: Scenario, fault: str) -> str:
+    """The healthy revision of an outage from the past. No branch leads to it."""
+    path = scenario.reference_fix
+    tree = repository.patched(fault, read_patch(path), f"The patch {path}")
+    return repository.commit(tree, fault, "The fix")
+
+
+def _unbundle(repository: Repository, bundle: Path) -> str:
+    try:
+        repository.git("fetch", "--quiet", "--no-tags", "--", bundle, "HEAD")
+    except GitFailed as error:
+        raise BadInput(f"{bundle} is no git bundle with a HEAD and its history. {error}") from None
+    return repository.resolve("FETCH_HEAD")
+
+
+def tracked_files(folder: Path) -> list[bytes]:
+    """Nothing, where no git repository tracks anything in this folder."""
+    if not any((it / ".git").exists() for it in (folder, *folder.parents)):
+        return []
+    return list(filter(None, git("ls-files", "-z", cwd=folder, foreign=True).split(b"\0")))
+
+
+def source_files(source: Path, repository: Repository, own: bool = False) -> list[bytes]:
+    """From git, only what is tracked, so that a developer's .env never reaches a responder."""
+    tracked = [] if own and not (source / ".git").exists() else tracked_files(source)
+    if not tracked:
+        return [name for name in repository.files_in(source) if not is_dotenv(os.fsdecode(name))]
+    paths = {name: source / os.fsdecode(name) for name in tracked}
+    return [name for name, path in paths.items() if path.is_file() or path.is_symlink()]
+
+
+def is_dotenv(path: str) -> bool:
+    return bool(DOTENV.fullmatch(PurePosixPath(path).name))
+
+
+def _under(name: bytes, paths: set[PurePosixPath]) -> bool:
+    path = PurePosixPath(os.fsdecode(name))
+    return not paths.isdisjoint((path, *path.parents))

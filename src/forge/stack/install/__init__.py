@@ -1,0 +1,1 @@
+"""Outside programs and Python environments, fetched once into the cache."""

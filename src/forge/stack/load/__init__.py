@@ -1,0 +1,1 @@
+"""The load generator, and the metrics of what its users saw."""

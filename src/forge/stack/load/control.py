@@ -1,0 +1,122 @@
+"""The supervisor's hold on the load generator."""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import IO, Any
+
+from forge.errors import BadInput, CannotJudge
+from forge.stack import logs
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout
+from forge.stack.load.edge import Edge
+from forge.stack.processes import Child, Launch
+from forge.timeline.file import Timeline
+from forge.usecase.placeholders import fill
+from forge.usecase.schema import Load
+
+ANSWER_SECONDS = 45
+RECENT_REPORTS = 900
+
+
+class LoadGenerator:
+    """One process for each start, so no journey's state carries over. The next waits, loaded."""
+
+    def __init__(self, layout: Layout, launcher: Launcher, edge: Edge) -> None:
+        self._layout = layout
+        self._secrets = launcher.secrets
+        self._values: Mapping[str, str] = launcher.addresses.values() | self._secrets.placeholders
+        self._edge = edge
+        self._log = layout.own_logs / "load.log"
+        self._timeline: Timeline | None = None
+        self._answers: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._reader: threading.Thread | None = None
+        self._child = self._spawn()
+        self.running = False
+        # The latest reports, with or without a run to record them.
+        self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_REPORTS)
+
+    @property
+    def lost(self) -> bool:
+        return self.running and self._child.exit_code is not None
+
+    def start(self, load: Load, url: str, timeline: Timeline | None, seed: int) -> str | None:
+        """Returns once the journey's `setup` has run, with what went wrong in it, if anything."""
+        self.stop()
+        if self._child.exit_code is not None:
+            self._child.stop()
+            self._child = self._spawn()
+        if timeline:
+            timeline.append("load", seed=seed)
+        self.recent.append({"kind": "load"})
+        self._timeline, self._answers = timeline, queue.Queue()
+        reports = self._child.popen.stdout, load.service
+        self._reader = threading.Thread(target=self._read, args=reports)
+        self._reader.start()
+        self.running = True
+        orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
+        orders |= {"timeout": load.patience_seconds, "secrets": self._secrets.spellings}
+        self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
+        try:
+            answer = self._answers.get(timeout=ANSWER_SECONDS)
+        except queue.Empty:
+            answer = {"kind": "gone"}
+        if answer["kind"] == "set_up":
+            return answer["problem"]  # type: ignore[no-any-return]
+        self.stop()
+        if answer["kind"] == "refused":
+            raise BadInput(f"{load.journey} cannot be used: {answer['problem']}")
+        said = self._secrets.masked(logs.tail(self._log))
+        raise CannotJudge(f"The load generator did not start.\n{said}")
+
+    def set_up_again(self) -> None:
+        if self.running:
+            self._tell({})
+
+    def stop(self) -> None:
+        if not self.running:
+            return
+        self.running = False
+        self._child.stop()
+        assert self._reader and self._child.popen.stdin
+        self._reader.join()
+        with suppress(OSError):
+            self._child.popen.stdin.close()
+        self._child = self._spawn()
+
+    def _spawn(self) -> Child:
+        argv = [sys.executable, "-P", "-m", "forge.stack.load.generator"]
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        with self._log.open("ab") as log:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+            launch = Launch(argv, os.environ, self._layout.live)
+            return Child(self._layout.processes, launch, False, **pipes)
+
+    def _tell(self, orders: dict[str, Any]) -> None:
+        assert self._child.popen.stdin
+        with suppress(BrokenPipeError):
+            self._child.popen.stdin.write(json.dumps(orders).encode() + b"\n")
+            self._child.popen.stdin.flush()
+
+    def _read(self, reports: IO[bytes], service: str) -> None:
+        with reports:
+            for line in reports:
+                if not line.endswith(b"\n"):
+                    break
+                report = json.loads(line)
+                if report["kind"] == "journeys":
+                    self._edge.count(service, report["ended"])
+                    self.recent.append(report)
+                else:
+                    self._answers.put(report)
+                if self._timeline:
+                    # A report that cannot be written leaves a gap, which the oracle finds.
+                    with suppress(CannotJudge):
+                        self._timeline.append(**report)
+        self._answers.put({"kind": "gone"})

@@ -1,0 +1,151 @@
+"""The load generator's process: journeys on a fixed schedule, however the service is doing.
+
+It takes its orders as JSON lines on standard input, and reports the same way on standard output.
+"""
+
+import asyncio
+import inspect
+import json
+import os
+import random
+import resource
+import sys
+import time
+import traceback
+import types
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import aiohttp
+
+from forge.masking import masked
+from forge.store import read_text
+
+REPORT_SECONDS = 0.1
+SETUP_SECONDS = 30
+# Under every common server's own, so a request never races the server's close.
+KEEP_ALIVE_SECONDS = 1
+
+
+class Generator:
+    def __init__(self, orders: dict[str, Any], script: types.ModuleType, out: IO[str]) -> None:
+        self._orders = orders
+        self._script = script
+        self._out = out
+        self._begun: list[list[float]] = []
+        self._ended: list[list[Any]] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.get_running_loop()
+        self._epoch = time.time() - self._loop.time()
+        self._http = aiohttp.ClientSession(
+            orders["url"],
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),
+            timeout=aiohttp.ClientTimeout(),
+        )
+
+    async def run(self) -> None:
+        await self._set_up()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._schedule())
+            while await asyncio.to_thread(sys.stdin.readline):
+                self._spawn(self._set_up())
+            # The supervisor is gone, and load must not outlive it.
+            os._exit(0)
+
+    async def _set_up(self) -> None:
+        problem = None
+        if setup := getattr(self._script, "setup", None):
+            problem = await self._attempt(SETUP_SECONDS, setup, self._http)
+        report(self._out, "set_up", problem=problem)
+
+    async def _schedule(self) -> None:
+        seeds = random.Random(self._orders["seed"])
+        start = next_report = self._loop.time()
+        count = 0
+        while True:
+            now = self._loop.time()
+            while (due := start + count / self._orders["rate"]) <= now:
+                self._spawn(self._journey(due, random.Random(seeds.getrandbits(64))))
+                count += 1
+            if now >= next_report:
+                # Let every journey that is due begin, so the report is whole up to its time.
+                await asyncio.sleep(0)
+                until = round(self._epoch + now, 4)
+                report(self._out, "journeys", until=until, begun=self._begun, ended=self._ended)
+                self._begun, self._ended = [], []
+                next_report = now + REPORT_SECONDS
+            await asyncio.sleep(min(due, next_report) - self._loop.time())
+
+    def _spawn(self, work: Any) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _journey(self, due: float, rng: random.Random) -> None:
+        scheduled = round(self._epoch + due, 4)
+        self._begun.append([scheduled, round(self._loop.time() - due, 4)])
+        problem = await self._attempt(
+            self._orders["timeout"], self._script.journey, self._http, rng
+        )
+        self._ended.append([scheduled, round(self._loop.time() - due, 4), problem])
+
+    async def _attempt(self, seconds: float, step: Any, *arguments: Any) -> str | None:
+        try:
+            async with asyncio.timeout(seconds):
+                await step(*arguments)
+        except TimeoutError:
+            return f"no answer within {seconds:g} s"
+        except Exception as error:
+            return describe(error, self._orders["journey"], self._orders["secrets"])
+        return None
+
+
+def describe(error: BaseException, script: str, secrets: list[str]) -> str:
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename == script]
+    where = f" ({Path(script).name}, line {frames[-1].lineno})" if frames else ""
+    said = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    return " ".join(masked(said, secrets).split())[:160] + where
+
+
+def report(out: IO[str], kind: str, **fields: Any) -> None:
+    out.write(json.dumps({"kind": kind, **fields}) + "\n")
+    out.flush()
+
+
+def load_script(path: str) -> types.ModuleType:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(Path(path).parent))
+    script = sys.modules["journey"] = types.ModuleType("journey")
+    script.__file__ = path
+    # optimize=0: a journey's asserts are its checks, whatever PYTHONOPTIMIZE says.
+    exec(compile(read_text(Path(path)), path, "exec", optimize=0), script.__dict__)
+    if not inspect.iscoroutinefunction(getattr(script, "journey", None)):
+        raise TypeError("it must define `async def journey(http, rng)`")
+    if hasattr(script, "setup") and not inspect.iscoroutinefunction(script.setup):
+        raise TypeError("its setup must be `async def setup(http)`")
+    return script
+
+
+async def main() -> None:
+    # What a journey prints goes to the log, not into the reports.
+    out = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    if not (line := sys.stdin.readline()):
+        return
+    orders = json.loads(line)
+    os.environ.update(orders["env"])
+    try:
+        script = load_script(orders["journey"])
+    except Exception as error:
+        report(out, "refused", problem=describe(error, orders["journey"], orders["secrets"]))
+        return
+    await Generator(orders, script, out).run()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

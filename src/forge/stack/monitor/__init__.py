@@ -1,0 +1,1 @@
+"""Prometheus and Alertmanager, and the sampling of what they see."""

@@ -1,0 +1,112 @@
+"""Questions to Prometheus. A question that gets no clear answer raises; it never reads as quiet."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from forge.errors import CannotJudge
+from forge.stack import http
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The alerts that are pending or firing, and when the rules were last evaluated."""
+
+    alerts: list[dict[str, Any]]
+    at: float
+
+
+@dataclass(frozen=True)
+class Target:
+    service: str
+    up: bool
+    scraped_at: float
+    error: str
+
+
+@dataclass(frozen=True)
+class Prometheus:
+    """`send` takes a path, and a form to post or None; it raises OSError when nobody answers."""
+
+    send: Callable[[str, bytes | None], http.HttpReply]
+
+    @classmethod
+    def local(cls, port: int) -> "Prometheus":
+        return cls(
+            lambda path, form: http.request(port, path, "POST" if form else "GET", form, http.FORM)
+        )
+
+    def evaluation(self) -> Evaluation:
+        groups = self._ask("/api/v1/rules?type=alert")["groups"]
+        rules = [rule for group in groups for rule in group["rules"]]
+        for rule in rules:
+            if rule["health"] == "err":
+                raise CannotJudge(f"Prometheus cannot evaluate {rule['name']}: {rule['lastError']}")
+        alerts = [
+            {key: alert.get(key, {}) for key in ("labels", "annotations", "state")}
+            for rule in rules
+            for alert in rule["alerts"]
+            if alert["state"] != "inactive"
+        ]
+        return Evaluation(alerts, min((_time(rule["lastEvaluation"]) for rule in rules), default=0))
+
+    def targets(self) -> list[Target]:
+        return [
+            Target(
+                target["labels"].get("service", ""),
+                target["health"] == "up",
+                _time(target["lastScrape"]),
+                target["lastError"],
+            )
+            for target in self._ask("/api/v1/targets?state=active")["activeTargets"]
+        ]
+
+    def query(self, expr: str) -> list[tuple[dict[str, str], float | None]]:
+        """Labels and value of each result; a value that is not finite is None."""
+        answer = self._ask("/api/v1/query", {"query": expr})
+        if answer["resultType"] == "scalar":
+            return [({}, _finite(answer["result"][1]))]
+        if answer["resultType"] != "vector":
+            raise CannotJudge(f"{expr} gives a {answer['resultType']}, not a number.")
+        return [
+            (row["metric"], _finite(row.get("value", [0, "NaN"])[1])) for row in answer["result"]
+        ]
+
+    def history(self, expr: str, start: float, end: float, step: float) -> list[float]:
+        """Every finite value of `expr` from start to end."""
+        form = {"query": expr, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:g}"}
+        rows = self._ask("/api/v1/query_range", form)["result"]
+        values = (_finite(value) for row in rows for _, value in row.get("values", []))
+        return [value for value in values if value is not None]
+
+    def alertmanagers(self) -> int:
+        return len(self._ask("/api/v1/alertmanagers")["activeAlertmanagers"])
+
+    def delete_all_series(self) -> None:
+        self._ask("/api/v1/admin/tsdb/delete_series", {"match[]": '{__name__=~".+"}'})
+
+    def _ask(self, path: str, form: dict[str, str] | None = None) -> Any:
+        try:
+            reply = self.send(path, urlencode(form).encode() if form else None)
+        except OSError as error:
+            raise CannotJudge(f"Prometheus does not answer: {error.strerror or error}.") from None
+        if reply.status == 204:
+            return None
+        try:
+            return json.loads(reply.body)["data"]
+        except (ValueError, KeyError, TypeError):
+            said = reply.body[:300].decode(errors="replace").strip()
+            raise CannotJudge(f"Prometheus answered {path} with {reply.status}: {said}") from None
+
+
+def _time(written: str) -> float:
+    """Zero for a thing that has not happened yet, which Go writes as the year 1."""
+    return max(0, datetime.fromisoformat(written).timestamp())
+
+
+def _finite(written: str) -> float | None:
+    return value if math.isfinite(value := float(written)) else None

@@ -1,0 +1,173 @@
+"""One stack's Prometheus and Alertmanager."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from forge.errors import BadInput, CannotJudge
+from forge.stack import http, logs
+from forge.stack.install import programs
+from forge.stack.layout import Layout, renew
+from forge.stack.monitor.prometheus import Prometheus
+from forge.stack.ports import LOOPBACK
+from forge.stack.processes import Child, Launch
+from forge.store import read_text
+from forge.usecase.model import UseCase
+from forge.usecase.rules import Rule, read_yaml
+
+START_SECONDS = 30
+
+
+def check_rules(use_case: UseCase) -> list[str]:
+    """What promtool has against each rule file; nothing when all are sound."""
+    complaints = []
+    for name in use_case.spec.monitor.rules:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yml") as clean:
+            clean.write(_as_loaded(use_case, use_case.folder / name))
+            clean.flush()
+            command = [str(programs.PROMTOOL.require()), "check", "rules", clean.name]
+            done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            said = done.stderr.replace("FAILED:", "").replace(clean.name, name)
+            complaints.append(
+                f"promtool refuses {use_case.folder / name}:\n{logs.last_lines(said)}"
+            )
+    return complaints
+
+
+def _as_loaded(use_case: UseCase, file: Path) -> str:
+    """The file itself where it can be, so that promtool's line numbers are the user's."""
+    document = read_yaml(file)
+    if use_case.spec.monitor.alerts or (isinstance(document, dict) and "groups" not in document):
+        own = [rule for rule in use_case.rules if rule.file == file]
+        return json.dumps(_one_rule_file(own), indent=1, ensure_ascii=False)
+    return read_text(file)
+
+
+class MonitorServers:
+    def __init__(
+        self,
+        use_case: UseCase,
+        layout: Layout,
+        ports: tuple[int, int],
+        scrapes: Sequence[Mapping[str, Any]],
+        webhook: str,
+    ) -> None:
+        self._layout = layout
+        self.prometheus_port, self.alertmanager_port = ports
+        self.prometheus = Prometheus.local(self.prometheus_port)
+        self._children: dict[str, Child] = {}
+        interval = f"{round(use_case.spec.monitor.interval_seconds * 1000)}ms"
+        alertmanager = {"static_configs": [{"targets": [f"{LOOPBACK}:{self.alertmanager_port}"]}]}
+        documents = {
+            "rules.yml": _one_rule_file(use_case.rules),
+            "prometheus.yml": {
+                "global": dict.fromkeys(
+                    ("scrape_interval", "scrape_timeout", "evaluation_interval"), interval
+                ),
+                "rule_files": ["rules.yml"],
+                "alerting": {"alertmanagers": [alertmanager]},
+                "scrape_configs": list(scrapes),
+            },
+            "alertmanager.yml": {
+                "route": {
+                    "receiver": "on-call",
+                    "group_by": ["..."],
+                    "group_wait": "0s",
+                    "group_interval": "1s",
+                },
+                "receivers": [{"name": "on-call", "webhook_configs": [{"url": webhook}]}],
+            },
+        }
+        layout.monitor.mkdir(parents=True, exist_ok=True)
+        for name, document in documents.items():
+            text = json.dumps(document, indent=1, ensure_ascii=False)
+            (layout.monitor / name).write_text(text, encoding="utf-8")
+
+    def start(self) -> None:
+        self._launch(
+            programs.PROMETHEUS,
+            self.prometheus_port,
+            f"--storage.tsdb.path={renew(self._layout.monitor / 'prometheus')}",
+            "--storage.tsdb.retention.time=2h",
+            "--web.enable-admin-api",
+            # Without it, an alert that fires early reaches Alertmanager a minute later.
+            "--rules.alert.resend-delay=1s",
+        )
+        self._start_alertmanager()
+
+    def wait_ready(self) -> None:
+        self._await("prometheus", self.prometheus_port)
+        self._await("alertmanager", self.alertmanager_port)
+
+    def wipe_alertmanager(self) -> None:
+        """A new storage folder is the only way to forget silences and the notification log."""
+        self._children["alertmanager"].stop()
+        self._start_alertmanager()
+        self._await("alertmanager", self.alertmanager_port)
+
+    def lost(self) -> list[str]:
+        return [name for name, child in self._children.items() if child.exit_code is not None]
+
+    def _start_alertmanager(self) -> None:
+        self._launch(
+            programs.ALERTMANAGER,
+            self.alertmanager_port,
+            f"--storage.path={renew(self._layout.monitor / 'alertmanager')}",
+            "--cluster.listen-address=",
+        )
+
+    def _launch(self, program: programs.Program, port: int, *flags: str) -> None:
+        binary = program.require()
+        unpacked = program is programs.ALERTMANAGER and binary.is_relative_to(program.folder)
+        cwd = program.folder if unpacked else self._layout.monitor
+        # Relative, because Prometheus tells a responder the path of its rules.
+        config = os.path.relpath(self._layout.monitor.resolve(), cwd.resolve())
+        argv = [
+            str(binary),
+            f"--config.file={Path(config, f'{program.name}.yml')}",
+            f"--web.listen-address={LOOPBACK}:{port}",
+            f"--web.external-url=http://{LOOPBACK}:{port}",
+            *flags,
+        ]
+        launch = Launch(argv, {"PATH": os.environ.get("PATH", os.defpath)}, cwd)
+        self._children[program.name] = Child.logged(
+            self._layout.processes, launch, self._log(program.name)
+        )
+
+    def _log(self, name: str) -> Path:
+        return self._layout.own_logs / f"{name}.log"
+
+    def _await(self, name: str, port: int) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self._children[name].exit_code is None and time.monotonic() < deadline:
+            try:
+                if http.request(port, "/-/ready").status == 200:
+                    return
+            except OSError:
+                pass
+            time.sleep(0.01)
+        said = logs.tail(self._log(name), 6)
+        failure = BadInput if "loading rule" in said.lower() else CannotJudge
+        raise failure(f"{name} did not start. Its log ends:\n{said}")
+
+
+def _one_rule_file(rules: Sequence[Rule]) -> dict[str, Any]:
+    """The user's groups without their own intervals, so every rule runs at the stack's."""
+    groups: dict[tuple[Path, str], list[dict[str, Any]]] = {}
+    for rule in rules:
+        groups.setdefault((rule.file, rule.group), []).append(
+            {**rule.written, "labels": rule.labels}
+        )
+    names = [name for _, name in groups]
+    return {
+        "groups": [
+            {"name": name if names.count(name) == 1 else f"{name} ({number})", "rules": members}
+            for number, ((_, name), members) in enumerate(groups.items(), 1)
+        ]
+    }

@@ -1,0 +1,1 @@
+"""The runtime in which each service is a container."""

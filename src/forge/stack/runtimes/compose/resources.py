@@ -1,0 +1,93 @@
+"""The containers, networks, volumes and images that one stack made, found by its label."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from forge.errors import CannotJudge
+from forge.stack.docker_engine import Engine
+from forge.store import read_json, write_json
+
+LABEL = "incident-forge.stack"
+KINDS = {
+    "container": (("ls", "--all"), ("rm", "--force", "--volumes")),
+    "network": (("ls",), ("rm",)),
+    "volume": (("ls",), ("rm", "--force")),
+}
+COPY_SECONDS = 1500
+
+
+@dataclass(frozen=True)
+class DockerResources:
+    engine: Engine
+    owner: str
+
+    @property
+    def label(self) -> str:
+        return f"{LABEL}={self.owner}"
+
+    @property
+    def of_ci(self) -> "DockerResources":
+        return DockerResources(self.engine, f"{self.owner}-ci")
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / f"{self.owner}.json", asdict(self))
+
+    def named(self, name: str) -> str:
+        return f"{self.owner}_{name}"
+
+    def listed(self, kind: str) -> list[str]:
+        listing = KINDS[kind][0]
+        return self.engine.must(kind, *listing, "--quiet", f"--filter=label={self.label}").split()
+
+    def remove(self, *kinds: str) -> None:
+        for kind in kinds or KINDS:
+            if found := self.listed(kind):
+                self.engine.run(kind, *KINDS[kind][1], *found)
+
+    def remove_images(self, keep: Collection[str] = ()) -> None:
+        """By name alone, and never by force: another's image may be built on the same layers."""
+        mine = "--filter", f"reference={self.owner}_*", "--format", "{{.Repository}}:{{.Tag}}"
+        if unwanted := set(self.engine.must("image", "ls", *mine).split()).difference(keep):
+            self.engine.run("image", "rm", *sorted(unwanted))
+
+    def save_volumes(self, image: str, archive: Path) -> None:
+        if volumes := self.listed("volume"):
+            with archive.open("wb") as file:
+                self._copy(volumes, image, "{}:/volumes", "-", stdout=file)
+            write_json(archive.with_suffix(".json"), volumes)
+
+    def load_volumes(self, image: str, archive: Path) -> list[str]:
+        if not archive.exists():
+            return []
+        volumes: list[str] = read_json(archive.with_suffix(".json"))
+        for volume in volumes:
+            self.engine.must("volume", "create", "--label", self.label, volume)
+        with archive.open("rb") as file:
+            self._copy(volumes, image, "-", "{}:/", stdin=file)
+        return volumes
+
+    def _copy(self, volumes: list[str], image: str, *ends: str, **streams: object) -> None:
+        """Through a container that is never started, so any image serves."""
+        mounts = (f"--mount=type=volume,src={it},dst=/volumes/{it},volume-nocopy" for it in volumes)
+        made = self.engine.must(
+            "create", "--label", self.label, "--network=none", *mounts, image, "unused"
+        ).strip()
+        try:
+            places = (end.format(made) for end in ends)
+            self.engine.must("cp", *places, timeout=COPY_SECONDS, **streams)
+        finally:
+            self.engine.run("rm", "--force", "--volumes", made)
+
+
+def remove_all(folder: Path) -> None:
+    """Everything of each stack that is written down here. With Docker away, a later call will."""
+    for path in folder.glob("*.json"):
+        written = read_json(path)
+        own = DockerResources(Engine(**written["engine"]), written["owner"])
+        with suppress(CannotJudge):
+            own.of_ci.remove()
+            own.remove()
+            own.remove_images()
+            path.unlink()

@@ -1,0 +1,272 @@
+"""The runtime in which each service is a container, made from the use case's Compose file."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+
+from forge.errors import CannotJudge
+from forge.stack import logs
+from forge.stack.docker_engine import Container
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout, copy, remove, renew
+from forge.stack.ports import LOOPBACK
+from forge.stack.processes import Child, Launch, ending
+from forge.stack.runtimes.compose.definition import Rewriter
+from forge.stack.runtimes.compose.project import Definition, Project, escaped, within
+from forge.stack.runtimes.runtime import Release, WillNotStart
+from forge.stack.sandbox.policy import DATA
+from forge.usecase.placeholders import escape, fill, used
+from forge.usecase.schema import Service, StackFile
+
+BUILD_SECONDS = 1500
+CREATE_SECONDS = 120
+BUILD_LINES = 40
+# Without it a container has no route beyond this machine, and its published ports still work.
+NO_WAY_OUT = "com.docker.network.bridge.enable_ip_masquerade=false"
+
+
+@dataclass
+class Built:
+    """A service's image, and the definition that its containers are made from."""
+
+    runtime: "ComposeRuntime"
+    name: str
+    document: Definition = field(repr=False)
+    values: Mapping[str, str] = field(repr=False)
+    folder: Path
+    container: str = ""
+
+    @property
+    def service(self) -> Definition:
+        found: Definition = self.document["services"][self.name]
+        return found
+
+    def before(self, command: Sequence[str]) -> Launch:
+        alone = {"command": [], "init": True, "ports": [], "healthcheck": {"disable": True}}
+        return self._created(alone | {"entrypoint": [fill(it, self.values) for it in command]})
+
+    def main(self) -> Launch:
+        launch = self._created({})
+        self.container = launch.argv[-1]
+        return launch
+
+    def beside(self, command: Sequence[str]) -> Launch:
+        words = [fill(word, self.values) for word in command]
+        return self.runtime.docker("exec", self.container, *words)
+
+    def may_listen(self) -> bool:
+        tables = "/proc/net/tcp", "/proc/net/tcp6"
+        done = self.runtime.engine.run("exec", self.container, "cat", *tables)
+        listening = rf":{int(self.values['port']):04X} 0+:0000 0A"
+        # An image may have no `cat`.
+        return done.returncode in (126, 127) or bool(re.search(listening, done.stdout))
+
+    def checks(self) -> Sequence[Sequence[str]]:
+        check = self.service.get("healthcheck", {})
+        kind, *words = ["NONE"] if check.get("disable") else check.get("test") or ["NONE"]
+        commands = {"CMD": [words], "CMD-SHELL": [["sh", "-c", *words]]}.get(kind, [])
+        return [[escape(word) for word in command] for command in commands]
+
+    def blame(self, code: int) -> str | None:
+        return self.runtime.trouble()
+
+    def discard(self) -> None:
+        remove(self.folder)
+
+    def _created(self, changes: Definition) -> Launch:
+        runtime = self.runtime
+        name = f"{runtime.own.named(self.name)}_{os.urandom(2).hex()}"
+        service = self.service | changes | {"container_name": name}
+        document = self.document | {"services": {self.name: service}}
+        runtime.provide(document)
+        if said := runtime.compose(document, CREATE_SECONDS, "up", "--no-start"):
+            raise CannotJudge(f"Compose cannot make its container: it {said}")
+        launch = runtime.docker("start", "--attach", name)
+        return replace(launch, container=Container(runtime.engine, name, limited=True))
+
+
+class ComposeRuntime:
+    """CI has networks and volumes of its own, and shares only the stack's images."""
+
+    def __init__(self, spec: StackFile, layout: Layout, launcher: Launcher, ci: bool) -> None:
+        assert launcher.project and spec.compose
+        self._spec = spec
+        self._layout = layout
+        self._launcher = launcher
+        self._project: Project = launcher.project
+        self._ci = ci
+        self._lock = threading.Lock()
+        self._made: dict[str, set[str]] = {"network": set(), "volume": set()}
+        self._any_image = ""
+        self.engine = self._project.engine
+        self.own = self._project.resources.of_ci if ci else self._project.resources
+
+    @property
+    def services(self) -> Mapping[str, Service]:
+        return self._project.services
+
+    @property
+    def jobs(self) -> Sequence[str]:
+        return self._project.jobs
+
+    def build(self, name: str, release: Release) -> Built:
+        spec, at = self.services[name], self._launcher.addresses
+        built = self._build(name, release, {**spec.env, **release.env.get(name, {})})
+        if spec.port and name in at.services:
+            ports = {spec.port: at.services[name]}
+            ports.setdefault(spec.metrics_port or spec.port, at.metrics[name])
+            built.service["ports"] = [f"{LOOPBACK}:{out}:{port}" for port, out in ports.items()]
+        return built
+
+    def for_ci(self, release: Release, log: Path) -> Built:
+        own = [name for name, service in self.services.items() if service.from_workspace]
+        front = self._spec.load.service
+        chosen = self._spec.ci.image or (front if front in own else own[0])
+        built = {name: self._build(name, release, self._spec.ci.env, log) for name in own}[chosen]
+        # Images often leave the tests out.
+        build = self._project.config["services"][chosen].get("build", {})
+        place = (
+            built.service.get("working_dir") or self._config(built.service["image"])["WorkingDir"]
+        )
+        if place and within(build.get("context", ""), self._project.source) == Path():
+            built.service["volumes"] += [
+                {
+                    "type": "bind",
+                    "source": str(found),
+                    "target": f"{place}/{path}",
+                    "read_only": True,
+                }
+                for path in self._spec.workspace.protected
+                if (found := built.folder / path).is_dir()
+                and found.resolve() == built.folder.resolve() / path
+            ]
+        return built
+
+    def trouble(self) -> str | None:
+        return self.engine.trouble()
+
+    def renew_data(self) -> None:
+        self._drop_volumes()
+        renew(self._layout.data)
+
+    def save_data(self) -> None:
+        copy(self._layout.data, self._layout.snapshot / "data")
+        self.own.save_volumes(self._any_image, self._layout.snapshot / "volumes.tar")
+
+    def load_data(self) -> None:
+        self._drop_volumes()
+        copy(self._layout.snapshot / "data", self._layout.data)
+        archive = self._layout.snapshot / "volumes.tar"
+        self._made["volume"].update(self.own.load_volumes(self._any_image, archive))
+
+    def forget(self, keep: Sequence[Release]) -> None:
+        self.own.remove_images({self._tag(name, it) for name in self.services for it in keep})
+
+    def close(self) -> None:
+        self.own.remove()
+        if not self._ci:
+            self.own.remove_images()
+
+    def docker(self, *arguments: str) -> Launch:
+        secrets = self._launcher.secrets.spellings
+        return Launch([self.engine.program, *arguments], self.engine.env, Path("/"), secrets)
+
+    def provide(self, document: Definition) -> None:
+        """Make the networks and volumes that a definition names, under this stack's label."""
+        with self._lock:
+            for kind, options in (("network", ["--opt", NO_WAY_OUT]), ("volume", [])):
+                for name in {it["name"] for it in document[f"{kind}s"].values()} - self._made[kind]:
+                    self.engine.must(kind, "create", "--label", self.own.label, *options, name)
+                    self._made[kind].add(name)
+
+    def compose(
+        self, document: Definition, seconds: float, *arguments: str, log: Path | None = None
+    ) -> str | None:
+        """How it ended and what it said, if it failed. The definition is never a named file."""
+        said = log or self._layout.own_logs / f"compose-{next(iter(document['services']))}.log"
+        since = said.stat().st_size if said.exists() else 0
+        argv = [*self._project.compose, "--ansi=never", f"--project-name={self.own.owner}"]
+        env = {key: text for key, text in os.environ.items() if not key.startswith("COMPOSE_")}
+        env |= {**self.engine.env, "COMPOSE_IGNORE_ORPHANS": "1"}
+        launch = replace(self.docker(), argv=[*argv, "--file=-", *arguments], env=env)
+        with tempfile.TemporaryFile() as definition:
+            definition.write(os.fsencode(escaped(document)))
+            definition.seek(0)
+            child = Child.logged(self._layout.processes, launch, said, stdin=definition)
+        outcome = child.finish(seconds)
+        return f"{ending(outcome)}:\n{logs.tail(said, BUILD_LINES, since)}" if outcome else None
+
+    def _build(
+        self, name: str, release: Release, env: Mapping[str, str], log: Path | None = None
+    ) -> Built:
+        spec, folder = self.services[name], self._layout.releases / os.urandom(4).hex()
+        if spec.from_workspace:
+            release.repository.export(release.commit, folder)
+        rewriter = Rewriter(self._project, self.own, name, folder if spec.from_workspace else None)
+        image = self._image(rewriter, release, log)
+        self._any_image = self._any_image or image
+        declared = list(self._config(image).get("Volumes") or ())
+        texts = (
+            chain(env.values(), *self._spec.ci.commands) if log else (*spec.texts, *env.values())
+        )
+        has_data = "data" in used(texts)
+        declared += [DATA] * (has_data and spec.third_party)
+        shared = self._layout.data if has_data and not spec.third_party else None
+        document = rewriter.for_container(image, declared, shared)
+        service, values = document["services"][name], self._values(name)
+        settings = {key: fill(text, values) for key, text in env.items()}
+        service["environment"] = service.get("environment", {}) | settings
+        if spec.from_workspace:
+            service.setdefault("init", True)
+            if not service.get("deploy", {}).get("resources", {}).get("limits", {}).get("memory"):
+                service.setdefault("mem_limit", f"{round(self._spec.workspace.memory_mb)}m")
+        return Built(self, name, document, values, folder)
+
+    def _image(self, rewriter: Rewriter, release: Release, log: Path | None) -> str:
+        name, written = rewriter.name, rewriter.written
+        image: str = self._tag(name, release) if "build" in written else written["image"]
+        if self.engine.image(image):
+            return image
+        if "build" in written:
+            seconds = self._spec.ci.timeout_seconds if self._ci else BUILD_SECONDS
+            failure = self.compose(rewriter.for_build(image), seconds, "build", log=log)
+        else:
+            wanted = {key: written[key] for key in ("image", "platform") if key in written}
+            failure = self.compose({"services": {name: wanted}}, BUILD_SECONDS, "pull", "--quiet")
+        if failure and (trouble := self.trouble()):
+            raise CannotJudge(trouble)
+        if failure:
+            raise WillNotStart(
+                f"The {'build' if 'build' in written else 'pull'} of {name} {failure}"
+            )
+        return image
+
+    def _tag(self, name: str, release: Release) -> str:
+        """The same files give the same name, so what CI built is what is deployed."""
+        own = self.services[name].from_workspace
+        version = release.repository.resolve(f"{release.commit}^{{tree}}")[:12] if own else "fixed"
+        plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+        return f"{self._project.resources.named(plain)}-{list(self.services).index(name)}:{version}"
+
+    def _config(self, image: str) -> Definition:
+        if not (found := self.engine.image(image)):
+            raise CannotJudge(self.trouble() or f"Docker has lost the image {image}.")
+        return {"WorkingDir": ""} | dict(found["Config"] or {})
+
+    def _values(self, name: str) -> dict[str, str]:
+        """The placeholders, as a container sees them."""
+        own, values = self.services[name], self._launcher.secrets.placeholders
+        for other, service in self._spec.services.items():
+            values |= {f"host:{other}": other, f"port:{other}": str(service.port)}
+            values[f"url:{other}"] = f"http://{other}:{service.port}"
+        ports = {"port": str(own.port), "metrics_port": str(own.metrics_port or own.port)}
+        return values | ports | {"python": "python3", "host": "0.0.0.0", "data": DATA}
+
+    def _drop_volumes(self) -> None:
+        self.own.remove("container", "volume")
+        self._made["volume"].clear()

@@ -1,0 +1,69 @@
+"""Which runtime a stack's services run under, and which sandbox confines a responder's code."""
+
+import os
+from dataclasses import dataclass, field
+
+from forge.errors import BadInput
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout
+from forge.stack.runtimes.compose.runtime import ComposeRuntime
+from forge.stack.runtimes.native import ProcessRuntime
+from forge.stack.runtimes.runtime import Runtime
+from forge.usecase import placeholders
+from forge.usecase.messages import require_known
+from forge.usecase.model import UseCase
+from forge.usecase.order import dependencies
+from forge.usecase.schema import StackFile
+
+RUNTIMES = ("processes", "compose")
+SANDBOXES = ("bubblewrap", "docker")
+
+
+@dataclass(frozen=True)
+class Hosting:
+    """What the user asked for. Where they did not, a running stack stays as it is."""
+
+    runtime: str | None = field(default_factory=lambda: os.environ.get("FORGE_RUNTIME") or None)
+    sandbox: str | None = field(default_factory=lambda: os.environ.get("FORGE_SANDBOX") or None)
+
+    def __post_init__(self) -> None:
+        if self.runtime:
+            require_known("--runtime", "runtime", self.runtime, RUNTIMES)
+        if self.sandbox:
+            require_known("--sandbox", "sandbox", self.sandbox, SANDBOXES)
+
+    def runtime_of(self, use_case: UseCase) -> str:
+        possible = use_case.spec.runtimes
+        if self.runtime and self.runtime not in possible:
+            lack = "no [compose]" if self.runtime == "compose" else "a service with no command"
+            raise BadInput(
+                f"--runtime {self.runtime}: {use_case.folder / 'stack.toml'} has {lack}."
+            )
+        return self.runtime or possible[0]
+
+    def unmet_by(self, launcher: Launcher) -> str | None:
+        """The flag that a running stack does not live up to."""
+        if self.runtime not in (None, launcher.runtime):
+            return f"--runtime {self.runtime}"
+        unmet = self.sandbox not in (None, launcher.sandbox.name)
+        return f"--sandbox {self.sandbox}" if unmet else None
+
+
+def runtime_for(spec: StackFile, layout: Layout, launcher: Launcher, ci: bool = False) -> Runtime:
+    return (
+        ComposeRuntime(spec, layout, launcher, ci)
+        if launcher.project
+        else ProcessRuntime(spec, layout, launcher)
+    )
+
+
+def private_services(spec: StackFile, launcher: Launcher) -> list[str]:
+    """Those of which CI gets copies of its own."""
+    named, services = set(spec.ci.services), spec.services
+    if launcher.project:
+        # Its network is its own, so it needs a copy of whatever it names.
+        services = dict(launcher.project.services)
+        used = (it.partition(":") for it in placeholders.used(spec.ci.texts))
+        named |= {name for kind, _, name in used if kind in ("url", "host", "port")}
+    named = named.union(*(dependencies(services, name) for name in named))
+    return sorted(name for name in named if not services[name].from_workspace)

@@ -1,0 +1,120 @@
+"""The runtime in which each service is a process, started from its `command`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout, copy, remove, renew
+from forge.stack.ports import is_open
+from forge.stack.processes import Launch
+from forge.stack.runtimes.runtime import Release
+from forge.stack.sandbox.bridge import NO_SANDBOX
+from forge.stack.sandbox.policy import Policy
+from forge.usecase.schema import Service, StackFile
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A service's own copy of its code, under the policy that its commands run in."""
+
+    launcher: Launcher
+    policy: Policy
+    data: Path
+    name: str | None = None
+    command: Sequence[str] = ()
+
+    def before(self, command: Sequence[str]) -> Launch:
+        return self.launcher.launch(command, self.policy, self.data, self.name)
+
+    def main(self) -> Launch:
+        policy = replace(self.policy, listens=self._own_ports)
+        return self.launcher.launch(self.command, policy, self.data, self.name)
+
+    def beside(self, command: Sequence[str]) -> Launch:
+        # A bridged port always accepts, which a check that only connects would take for ready.
+        policy = replace(
+            self.policy, reaches=[*self.policy.reaches, *filter(is_open, self._own_ports)]
+        )
+        return self.launcher.launch(command, policy, self.data, self.name)
+
+    def may_listen(self) -> bool:
+        return True
+
+    def checks(self) -> Sequence[Sequence[str]]:
+        return ()
+
+    def blame(self, code: int) -> str | None:
+        unbuilt = code == NO_SANDBOX and self.launcher.sandbox.name != "none"
+        return "its sandbox could not be built" if unbuilt else None
+
+    def discard(self) -> None:
+        remove(self.policy.scratch)
+
+    @property
+    def _own_ports(self) -> list[int]:
+        at = self.launcher.addresses
+        return sorted({at.services[self.name], at.metrics[self.name]}) if self.name else []
+
+
+@dataclass(frozen=True)
+class ProcessRuntime:
+    spec: StackFile
+    layout: Layout
+    launcher: Launcher
+    jobs: Sequence[str] = ()
+
+    @property
+    def services(self) -> Mapping[str, Service]:
+        return self.spec.services
+
+    def build(self, name: str, release: Release) -> Copy:
+        spec, launcher, data = self.services[name], self.launcher, self.layout.data
+        folder = self.layout.releases / os.urandom(4).hex()
+        if spec.from_workspace:
+            release.repository.export(release.commit, folder / "app")
+        elif spec.source:
+            copy(launcher.folder / spec.source, folder / "app")
+        else:
+            (folder / "app").mkdir(parents=True)
+        if spec.third_party:
+            # A database runs what its clients tell it to, so it is confined as they are.
+            launcher = launcher.for_installed_programs()
+            (data := self.layout.stores / name).mkdir(0o700, parents=True, exist_ok=True)
+        elif spec.source:
+            launcher = launcher.unconfined()
+        reaches = [port for other, port in launcher.addresses.services.items() if other != name]
+        env = {**spec.env, **release.env.get(name, {})}
+        policy = Policy(folder / "app", folder, reaches=reaches, env=env)
+        assert spec.command
+        return Copy(launcher, policy, data, name, spec.command)
+
+    def for_ci(self, release: Release, log: Path) -> Copy:
+        folder, ports = self.layout.releases / "ci", self.launcher.addresses.services
+        release.repository.export(release.commit, folder / "app")
+        others = [name for name, service in self.services.items() if not service.from_workspace]
+        reaches = [ports[name] for name in others if name in ports]
+        policy = Policy(folder / "app", folder, reaches=reaches, env=self.spec.ci.env)
+        return Copy(self.launcher, policy, self.layout.data)
+
+    def trouble(self) -> str | None:
+        return self.launcher.sandbox.trouble()
+
+    def renew_data(self) -> None:
+        for folder in self.layout.all_data:
+            renew(folder)
+
+    def save_data(self) -> None:
+        for folder in self.layout.all_data:
+            copy(folder, self.layout.snapshot / folder.name)
+
+    def load_data(self) -> None:
+        for folder in self.layout.all_data:
+            copy(self.layout.snapshot / folder.name, folder)
+
+    def forget(self, keep: Sequence[Release]) -> None:
+        pass
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,76 @@
+"""What a way of running services must do. Processes are one, and Compose is the other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from forge.errors import BadInput
+from forge.stack.git.repository import Repository
+from forge.stack.processes import Launch
+from forge.usecase.schema import Service
+
+
+class WillNotStart(BadInput):
+    """A service's own failure: its author's to mend before a run, a responder's during one."""
+
+
+@dataclass(frozen=True)
+class Release:
+    """A commit, and the settings that a scenario lays over stack.toml's, by service."""
+
+    repository: Repository
+    commit: str
+    env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+
+class Instance(Protocol):
+    """One service at one release, built and not yet started."""
+
+    def before(self, command: Sequence[str]) -> Launch:
+        """A command to run while the service does not."""
+
+    def main(self) -> Launch: ...
+
+    def beside(self, command: Sequence[str]) -> Launch:
+        """A command to run while the service does."""
+
+    def may_listen(self) -> bool:
+        """False where its port is known to be closed, whatever a forwarded one accepts."""
+
+    def checks(self) -> Sequence[Sequence[str]]:
+        """Commands that must pass for it to be ready, beyond stack.toml's `ready`."""
+
+    def blame(self, code: int) -> str | None:
+        """What failed on Forge's side, if that is why a command ended with this code."""
+
+    def discard(self) -> None: ...
+
+
+class Runtime(Protocol):
+    @property
+    def services(self) -> Mapping[str, Service]: ...
+
+    @property
+    def jobs(self) -> Sequence[str]:
+        """The services that are meant to end, such as a migration."""
+
+    def build(self, name: str, release: Release) -> Instance: ...
+
+    def for_ci(self, release: Release, log: Path) -> Instance:
+        """Build the workspace, and give the place in which CI's commands run."""
+
+    def trouble(self) -> str | None:
+        """What is wrong with the machinery under the services, if anything."""
+
+    def renew_data(self) -> None: ...
+
+    def save_data(self) -> None: ...
+
+    def load_data(self) -> None: ...
+
+    def forget(self, keep: Sequence[Release]) -> None:
+        """Discard what was built for any other release."""
+
+    def close(self) -> None:
+        """Remove all that it made outside the stack's folder."""

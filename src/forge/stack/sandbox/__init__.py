@@ -1,0 +1,1 @@
+"""Confinement of a responder's code: its shell, its CI run and its services."""

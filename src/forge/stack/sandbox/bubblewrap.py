@@ -1,0 +1,122 @@
+"""Confinement by bubblewrap."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge.stack.install import programs
+from forge.stack.processes import Launch
+from forge.stack.sandbox.policy import (
+    APP,
+    HOME,
+    PYTHON,
+    SYSTEM,
+    SYSTEM_PATH,
+    Mount,
+    OnThisMachine,
+    Policy,
+    covered,
+    policy_env,
+    to_hide,
+)
+
+# Chosen one by one: all of /etc would hold the machine's secrets.
+ETC = (
+    *("alternatives", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
+    *("ld.so.cache", "localtime", "mime.types", "protocols", "services", "terminfo"),
+)
+MADE_UP = {
+    "passwd": f"app:x:1000:1000:app:{HOME}:/bin/bash\n",
+    "group": "app:x:1000:\n",
+    "hosts": "127.0.0.1 localhost app\n",
+}
+SCRIPTS = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Bubblewrap(OnThisMachine):
+    """New namespaces with nothing in them but the system's programs and the policy's mounts."""
+
+    program: Path
+    hidden: tuple[Path, ...]
+    name: str = "bubblewrap"
+
+    def seen(self, mount: Mount) -> str:
+        return mount.inside
+
+    def launch(self, policy: Policy, argv: Sequence[str]) -> Launch:
+        plan = {
+            "bwrap": [*self.isolation_flags(), *self._mounts(policy), "--chdir", APP],
+            "init": [str(PYTHON), "-I", "-S", "/run/init.py"],
+            "argv": list(argv),
+            "listens": list(policy.listens),
+            "reaches": list(policy.reaches),
+            "terminal": policy.terminal,
+        }
+        env = policy_env(self, policy, SYSTEM_PATH)
+        bridge = [str(PYTHON), "-I", "-S", str(SCRIPTS / "bridge.py"), json.dumps(plan)]
+        return Launch(bridge, env, policy.scratch)
+
+    def isolation_flags(self) -> list[str]:
+        flags = [str(self.program), "--unshare-all", "--unshare-user", "--die-with-parent"]
+        flags += ["--new-session", "--cap-drop", "ALL", "--uid", "1000", "--gid", "1000"]
+        flags += ["--hostname", "app", "--proc", "/proc", "--dev", "/dev"]
+        for name in SYSTEM:
+            if Path(name).is_symlink():
+                flags += ["--symlink", str(Path(name).readlink()), name]
+            else:
+                flags += ["--ro-bind-try", name, name]
+        for name in ETC:
+            flags += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+        return flags
+
+    def _mounts(self, policy: Policy) -> list[str]:
+        (policy.scratch / "etc").mkdir(parents=True, exist_ok=True)
+        for name, text in MADE_UP.items():
+            (policy.scratch / "etc" / name).write_text(text)
+        # A copy, so that the list of mounts does not say where Forge is installed.
+        (policy.scratch / "init.py").write_bytes((SCRIPTS / "init.py").read_bytes())
+        prefixes = {Path(sys.base_prefix), Path(sys.base_prefix).resolve(), PYTHON.parents[1]}
+        mounts = [
+            *policy.own_mounts(),
+            *(Mount(policy.scratch / "etc" / name, f"/etc/{name}") for name in MADE_UP),
+            Mount(policy.scratch / "init.py", "/run/init.py"),
+            *(Mount.in_place(path) for path in sorted(prefixes) if str(path) not in ("/", "/usr")),
+            *policy.mounts,
+        ]
+        steps = [
+            (it.inside, ["--bind" if it.writable else "--ro-bind", str(it.host), it.inside])
+            for it in mounts
+        ]
+        for secret, inside in covered(self.hidden, [Mount.in_place(Path("/usr")), *mounts]):
+            blank = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
+            steps.append((inside, [*blank, inside]))
+        # Parents first, or a later mount would cover an earlier one.
+        steps.sort(key=lambda step: len(Path(step[0]).parts))
+        return [*(flag for _, flags in steps for flag in flags), "--remount-ro", "/"]
+
+
+def bubblewrap(*hidden: Path) -> Bubblewrap:
+    return Bubblewrap(programs.BUBBLEWRAP.require(), to_hide(*hidden))
+
+
+def why_no_bubblewrap() -> str | None:
+    """None where bubblewrap works; otherwise the cause and the remedy."""
+    if sys.platform != "linux":
+        return "bubblewrap exists only on Linux. Give --sandbox docker."
+    if not (program := programs.BUBBLEWRAP.find()):
+        return "bubblewrap is not installed. Run `forge setup <use-case>`, or install it yourself."
+    done = subprocess.run(
+        [*Bubblewrap(program, ()).isolation_flags(), "true"], capture_output=True, text=True
+    )
+    if done.returncode == 0:
+        return None
+    return (
+        f"bubblewrap cannot run here ({done.stderr.strip()}). Allow unprivileged user namespaces: "
+        "on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in a container, "
+        "start it with unconfined seccomp, AppArmor and system paths. Or give --sandbox docker."
+    )

@@ -1,0 +1,152 @@
+"""Confinement by Docker: a container with no network, no capabilities and a read-only root."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge import home
+from forge.errors import BadInput
+from forge.stack.docker_engine import Container, Engine
+from forge.stack.install.environment import Environment
+from forge.stack.layout import renew
+from forge.stack.logs import last_lines
+from forge.stack.processes import Launch
+from forge.stack.sandbox.policy import APP, HOME, PYTHON, VENV, Mount, Policy, covered, policy_env
+from forge.store import locked
+
+USUAL_IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}"
+RELAY = Path(__file__).with_name("relay.py")
+RELAY_INSIDE = ["python3", "-I", "-S", "/run/relay.py"]
+ISOLATION_FLAGS = (
+    *("--network=none", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
+    *("--pids-limit=8192", "--cpu-shares=102", "--hostname=app", "--log-driver=none"),
+    "--no-healthcheck",
+)
+PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
+INSTALL_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Docker:
+    engine: Engine
+    image: str
+    hidden: tuple[Path, ...]
+    python: Environment
+    name: str = "docker"
+
+    @classmethod
+    def prepared(
+        cls, usual: Environment, hidden: tuple[Path, ...], say: Callable[[str], None]
+    ) -> "Docker":
+        """With its image there, and the use case's requirements installed for that image."""
+        engine, name = Engine.find(), os.environ.get("FORGE_SANDBOX_IMAGE") or USUAL_IMAGE
+        if not (image := engine.image(name)):
+            say(f"Pulling {name}, the sandbox's image")
+            said = engine.run("pull", "--quiet", "--", name, timeout=INSTALL_SECONDS).stderr
+            if not (image := engine.image(name)):
+                raise BadInput(
+                    f"Docker cannot get {name}: {said.strip()}\nSet FORGE_SANDBOX_IMAGE to an "
+                    "image with python3, bash and git."
+                )
+        digest = hashlib.sha256(f"{image['Id']} {usual.folder.name}".encode()).hexdigest()[:12]
+        python = Environment(home.cache() / "envs" / digest, usual.requirements)
+        sandbox = cls(engine, image["Id"], hidden, python)
+        with locked(python.folder, wait_seconds=INSTALL_SECONDS):
+            if not (python.folder / ".built").exists():
+                say("Building the use case's Python environment in the sandbox's image")
+                sandbox._install(name)
+        return sandbox
+
+    def seen(self, mount: Mount) -> str:
+        return mount.inside
+
+    def environment(self, usual: Environment) -> Environment:
+        return self.python
+
+    def trouble(self) -> str | None:
+        return self.engine.trouble()
+
+    def launch(self, policy: Policy, argv: Sequence[str]) -> Launch:
+        container = Container(self.engine, f"forge-{os.urandom(6).hex()}")
+        ports = {"listens": list(policy.listens), "reaches": list(policy.reaches)}
+        run = [self.engine.program, "run", "--rm", "--interactive", f"--name={container.name}"]
+        run += [
+            *ISOLATION_FLAGS,
+            _user(),
+            *self._mounts(policy),
+            "--entrypoint",
+            RELAY_INSIDE[0],
+            self.image,
+        ]
+        enter = [self.engine.program, "exec", "--interactive", *["--tty"] * policy.terminal]
+        enter += ["--env=COMMAND_ENV", f"--workdir={APP}", container.name, *RELAY_INSIDE]
+        plan = ports | {
+            "run": [*run, *RELAY_INSIDE[1:], "inside", json.dumps(ports)],
+            "exec": [*enter, "become", json.dumps({"argv": list(argv)})],
+        }
+        env = {**self.engine.env, "COMMAND_ENV": json.dumps(policy_env(self, policy, "$PATH"))}
+        relay = [str(PYTHON), "-I", "-S", str(RELAY), "outside", json.dumps(plan)]
+        return Launch(relay, env, policy.scratch, container=container)
+
+    def _mounts(self, policy: Policy) -> list[str]:
+        files = {
+            "/etc/passwd": f"app:x:{os.getuid()}:{os.getgid()}:app:{HOME}:/bin/bash\n",
+            "/etc/group": f"app:x:{os.getgid()}:\n",
+            # A copy, so that the list of mounts does not say where Forge is installed.
+            RELAY_INSIDE[-1]: RELAY.read_text(),
+        }
+        mounts = [*policy.own_mounts(), *policy.mounts]
+        for inside, text in files.items():
+            (file := policy.scratch / Path(inside).name).write_text(text)
+            mounts.append(Mount(file, inside))
+        (policy.scratch / "nothing").mkdir(exist_ok=True)
+        (policy.scratch / "empty").touch()
+        blanks = {
+            inside: Mount(policy.scratch / ("nothing" if secret.is_dir() else "empty"), inside)
+            for secret, inside in covered(self.hidden, mounts)
+        }
+        # Nothing can be mounted within a blank, and nothing needs to be.
+        outer = (
+            it
+            for path, it in blanks.items()
+            if blanks.keys().isdisjoint(map(str, Path(path).parents))
+        )
+        return [_flag(mount) for mount in {it.inside: it for it in (*mounts, *outer)}.values()]
+
+    def _install(self, image_name: str) -> None:
+        mounts = [Mount(renew(self.python.folder), VENV, writable=True)]
+        script, names = f"python3 -m venv --without-pip {VENV}", []
+        if requirements := self.python.requirements:
+            mounts.append(Mount(requirements.parent, APP))
+            script += f' && cd {APP} && python3 -m pip --python {VENV}/bin/python install -qr "$0"'
+            names = [requirements.name]
+        passed = {name: os.environ[name] for name in PIP_SETTINGS if name in os.environ}
+        done = self.engine.run(
+            *("run", "--rm", _user(), "--env=HOME=/tmp", *(f"--env={name}" for name in passed)),
+            *(*map(_flag, mounts), "--entrypoint=sh", self.image, "-c", script, *names),
+            env={**self.engine.env, **passed},
+            timeout=INSTALL_SECONDS,
+        )
+        if done.returncode:
+            raise BadInput(
+                f"The use case's environment cannot be built in {image_name}, which needs python3 "
+                f"and pip:\n{last_lines(done.stdout + done.stderr)}"
+            )
+        (self.python.folder / ".built").touch()
+
+
+def _user() -> str:
+    return f"--user={os.getuid()}:{os.getgid()}"
+
+
+def _flag(mount: Mount) -> str:
+    """Docker reads the value as one line of CSV."""
+    fields = ["type=bind", f"source={mount.host}", f"target={mount.inside}"]
+    quoted = (
+        '"' + it.replace('"', '""') + '"' for it in fields + ["readonly"] * (not mount.writable)
+    )
+    return f"--mount={','.join(quoted)}"

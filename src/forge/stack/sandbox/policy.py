@@ -1,0 +1,125 @@
+"""What confined code may touch, and what every kind of sandbox must do."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from forge import home
+from forge.stack.install.environment import Environment
+from forge.stack.processes import Launch
+from forge.usecase.locate import BUNDLED, PACKAGE
+
+APP, DATA, HOME, TMP, VENV = "/srv/app", "/srv/data", "/home/app", "/tmp", "/opt/venv"
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+LEARNED = ("skills", "guards", "LESSONS.md")
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+@dataclass(frozen=True)
+class Mount:
+    host: Path
+    inside: str
+    writable: bool = False
+
+    @classmethod
+    def in_place(cls, path: Path) -> "Mount":
+        return cls(path, str(path))
+
+
+@dataclass(frozen=True)
+class Policy:
+    """All that confined code may touch. `scratch` is a private folder for its home and /tmp."""
+
+    folder: Path
+    scratch: Path
+    mounts: Sequence[Mount] = ()
+    path: Sequence[str] = ()
+    listens: Sequence[int] = ()
+    reaches: Sequence[int] = ()
+    terminal: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def own_mounts(self) -> list[Mount]:
+        for name in ("home", "tmp"):
+            (self.scratch / name).mkdir(parents=True, exist_ok=True)
+        return [
+            Mount(self.scratch / "tmp", TMP, writable=True),
+            Mount(self.scratch / "home", HOME, writable=True),
+            Mount(self.folder, APP, writable=True),
+        ]
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        """What no mount may show."""
+
+    def seen(self, mount: Mount) -> str:
+        """The path at which code inside finds a mount."""
+
+    def launch(self, policy: Policy, argv: Sequence[str]) -> Launch: ...
+
+    def environment(self, usual: Environment) -> Environment:
+        """The use case's Python environment, as one that works in there."""
+
+    def trouble(self) -> str | None:
+        """Why it can hold nothing just now, if so."""
+
+
+class OnThisMachine:
+    def environment(self, usual: Environment) -> Environment:
+        return usual
+
+    def trouble(self) -> str | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Unconfined(OnThisMachine):
+    name: str = "none"
+    hidden: tuple[Path, ...] = ()
+
+    def seen(self, mount: Mount) -> str:
+        return str(mount.host)
+
+    def launch(self, policy: Policy, argv: Sequence[str]) -> Launch:
+        return Launch(
+            argv, policy_env(self, policy, os.environ.get("PATH", SYSTEM_PATH)), policy.folder
+        )
+
+
+def covered(hidden: Sequence[Path], mounts: Sequence[Mount]) -> Iterator[tuple[Path, str]]:
+    """What must stay hidden and lies within something that is mounted, with its path inside."""
+    for mount in mounts:
+        for secret in hidden:
+            if secret.exists() and secret.is_relative_to(host := mount.host.resolve()):
+                yield secret, str(mount.inside / secret.relative_to(host))
+
+
+def policy_env(sandbox: Sandbox, policy: Policy, system_path: str) -> dict[str, str]:
+    tmp, own_home, _ = map(sandbox.seen, policy.own_mounts())
+    return {
+        "PATH": ":".join([*policy.path, system_path]),
+        "HOME": own_home,
+        "TMPDIR": tmp,
+        "LANG": "C.UTF-8",
+        "PYTHONUNBUFFERED": "1",
+        **policy.env,
+    }
+
+
+def to_hide(*hidden: Path) -> tuple[Path, ...]:
+    own = [home.runs(), home.state(), *(home.home() / it for it in LEARNED)]
+    # A repository around a use case holds its solutions too.
+    histories = [folder / ".git" for path in (*hidden, BUNDLED) for folder in path.parents]
+    secrets = (
+        it.resolve() for it in (*hidden, *own, PACKAGE, BUNDLED, *filter(Path.exists, histories))
+    )
+    return tuple(dict.fromkeys(secrets))

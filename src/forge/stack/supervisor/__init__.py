@@ -1,0 +1,1 @@
+"""The process that owns a stack, and the way to call it."""

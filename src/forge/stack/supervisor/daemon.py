@@ -1,0 +1,64 @@
+"""The supervisor's process: it answers calls on a private socket until its stack is removed."""
+
+import os
+import pickle
+import shutil
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from socket import socket
+
+from forge.errors import CannotJudge, ForgeError
+from forge.stack.processes import TAG, Identity
+from forge.stack.supervisor.server import Supervisor
+
+
+def answer(supervisor: Supervisor | ForgeError, connection: Connection) -> None:
+    with connection, suppress(EOFError, OSError):
+        name, arguments, options = connection.recv()
+        try:
+            if isinstance(supervisor, ForgeError):
+                raise supervisor
+            outcome = getattr(supervisor, name)(*arguments, **options)
+        except ForgeError as error:
+            outcome = error
+        except Exception as error:
+            traceback.print_exc()
+            outcome = CannotJudge(f"The supervisor failed: {type(error).__name__}: {error}")
+        connection.send(outcome)
+
+
+def listen(supervisor: Supervisor | ForgeError, listener: socket) -> None:
+    while True:
+        connection = Connection(listener.accept()[0].detach())
+        threading.Thread(target=answer, args=(supervisor, connection), daemon=True).start()
+
+
+def main() -> None:
+    listener = socket(fileno=int(sys.argv[1]))
+    use_case, layout, sandbox, project = pickle.load(sys.stdin.buffer)
+    supervisor: Supervisor | ForgeError
+    try:
+        supervisor = Supervisor(use_case, layout, sandbox, project)
+    except ForgeError as error:
+        supervisor = error
+    threading.Thread(target=listen, args=(supervisor, listener), daemon=True).start()
+    while layout.supervisor.exists():
+        if isinstance(supervisor, Supervisor):
+            supervisor.maintain()
+        time.sleep(1)
+    # Its home was deleted, so no later command could find these processes.
+    if isinstance(supervisor, Supervisor):
+        with suppress(ForgeError):
+            supervisor.close()
+    Identity.of(os.getpid(), os.environ[TAG]).stop()
+    shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

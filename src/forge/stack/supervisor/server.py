@@ -1,0 +1,251 @@
+"""Owns one stack's processes, and feeds the timeline of the run that is under way."""
+
+import functools
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from forge.errors import CannotJudge
+from forge.stack import logs
+from forge.stack.addresses import Addresses
+from forge.stack.git.repository import Repository
+from forge.stack.launcher import Launcher
+from forge.stack.layout import Layout, renew
+from forge.stack.load.control import LoadGenerator
+from forge.stack.load.edge import Edge
+from forge.stack.monitor import views
+from forge.stack.monitor.sampler import Sampler, Sampling
+from forge.stack.monitor.servers import MonitorServers
+from forge.stack.ports import Ports, url
+from forge.stack.processes import Identity
+from forge.stack.runtimes.compose.project import Project
+from forge.stack.runtimes.hosting import runtime_for
+from forge.stack.runtimes.runtime import Release
+from forge.stack.runtimes.services import Services
+from forge.stack.sandbox.policy import Sandbox
+from forge.timeline.file import Timeline
+from forge.usecase.model import UseCase
+from forge.usecase.schema import Load
+
+UNATTENDED_SECONDS = 30 * 60
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class StackStatus:
+    launcher: Launcher
+    stack_hash: str
+    dead_services: list[str]
+    lost_monitors: list[str]
+    load_running: bool
+    faulty: bool
+
+
+def exclusive(
+    method: Callable[Concatenate["Supervisor", P], R],
+) -> Callable[Concatenate["Supervisor", P], R]:
+    """One command holds a stack at a time, so a new call means that the last caller gave up."""
+
+    @functools.wraps(method)
+    def in_turn(self: "Supervisor", /, *arguments: P.args, **options: P.kwargs) -> R:
+        self.give_up.set()
+        with self.turn:
+            self.give_up.clear()
+            return method(self, *arguments, **options)
+
+    return in_turn
+
+
+class Supervisor:
+    def __init__(
+        self, use_case: UseCase, layout: Layout, sandbox: Sandbox, project: Project | None
+    ) -> None:
+        self.turn = threading.Lock()
+        self.give_up = threading.Event()
+        self._use_case = use_case
+        self._layout = layout
+        self._ports = Ports()
+        self._addresses = at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
+        self._launcher = Launcher.of(use_case, sandbox, at, project)
+        scrapes = at.scrapes(use_case.spec)
+        ports = at.prometheus, at.alertmanager
+        self._monitor = MonitorServers(use_case, layout, ports, scrapes, url(at.webhook))
+        # First, because Prometheus finds its targets only five seconds after it starts.
+        self._monitor.start()
+        self._runtime = runtime_for(use_case.spec, layout, self._launcher)
+        self._services = Services(
+            self._runtime, at.services, layout.processes, layout.logs, self.give_up
+        )
+        loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
+        edge = Edge(load.service for load in loads)
+        if at.edge:
+            views.serve(at.edge, edge.answer)
+        self._load = LoadGenerator(layout, self._launcher, edge)
+        self._release: Release | None = None
+        self._fault: Release | None = None
+        self._pristine = False
+        self._timeline: Timeline | None = None
+        self._sampler: Sampler | None = None
+        self._holder: Identity | None = None
+        self._unattended_since = time.monotonic()
+        for view, port, allowed in (
+            (at.prometheus_view, at.prometheus, views.PROMETHEUS),
+            (at.alertmanager_view, at.alertmanager, views.ALERTMANAGER),
+        ):
+            views.serve(view, views.read_only(views.forward_to(port), allowed))
+        views.serve(at.webhook, views.webhook(self._paged))
+
+    def status(self) -> StackStatus:
+        return StackStatus(
+            self._launcher,
+            self._use_case.stack_hash,
+            self._services.dead(),
+            self._monitor.lost(),
+            self._load.running and not self._load.lost,
+            self._fault is not None,
+        )
+
+    def recent_load(self) -> tuple[list[dict[str, Any]], float]:
+        """The load generator's latest reports, and the stack's SLO."""
+        return list(self._load.recent.copy()), self._use_case.spec.load.slo_seconds
+
+    def hold(self, holder: Identity | None) -> None:
+        """The load runs for as long as its holder lives; with none, for half an hour."""
+        self._holder, self._unattended_since = holder, time.monotonic()
+
+    @exclusive
+    def restore(self, release: Release | None = None) -> None:
+        """Every service on the healthy revision, or on this one, with new data and new logs."""
+        self._load.stop()
+        if self._pristine and not release and not self._services.dead():
+            return
+        self._pristine, self._release = False, release or self._healthy
+        self._services.stop(self._runtime.services, grace=0)
+        self._services.renew_data()
+        renew(self._layout.logs)
+        self._services.start(self._services.build(self._runtime.services, self._release))
+        self._monitor.wait_ready()
+        self._fault = None
+        self._pristine = not release
+
+    @exclusive
+    def deploy(self, release: Release, as_fault: bool = False) -> None:
+        """Restart the workspace's services, and any other whose settings change."""
+        assert self._release
+        names = [
+            name
+            for name, service in self._runtime.services.items()
+            if service.from_workspace or release.env.get(name) != self._release.env.get(name)
+        ]
+        built = self._services.build(names, release)
+        self._pristine, self._release = False, release
+        self._services.stop(names)
+        if as_fault:
+            self._fault = release
+            self._services.save_data()
+        self._services.start(built)
+        self._load.set_up_again()
+
+    @exclusive
+    def roll_back(self) -> None:
+        """Stop the load, and put code and data back to how they were when the fault went in."""
+        self._load.stop()
+        if not self._fault:
+            return
+        names = self._runtime.services
+        self._release = self._fault
+        self._services.stop(names, grace=0)
+        if self._layout.snapshot.exists():
+            self._runtime.load_data()
+        else:
+            self._services.renew_data()
+        self._runtime.forget(keep=[self._healthy, self._fault])
+        self._services.start(self._services.build(names, self._fault))
+
+    @exclusive
+    def start_load(self, load: Load, warm_up: bool = False) -> str | None:
+        """A warm-up is always the same, and its traces are meant to stay."""
+        self._pristine = self._pristine and warm_up
+        self._unattended_since = time.monotonic()
+        seed = 0 if warm_up else secrets.randbits(63)
+        target = url(self._addresses.services[load.service])
+        return self._load.start(load, target, self._timeline, seed)
+
+    @exclusive
+    def stop_load(self) -> None:
+        self._load.stop()
+
+    @exclusive
+    def wipe_alertmanager(self) -> None:
+        self._monitor.wipe_alertmanager()
+
+    @exclusive
+    def record(self, timeline: Timeline, sampling: Sampling) -> None:
+        self._stop_recording()
+        timeline = replace(timeline, secrets=self._launcher.secrets.spellings)
+        self._pristine, self._timeline = False, timeline
+        # A container's CPU time looks like another program's, so a hog would seem to be starved.
+        cpu = None if self._launcher.in_containers else self._services.cpu
+        self._sampler = Sampler(self._monitor.prometheus, timeline, sampling, self._trouble, cpu)
+
+    @exclusive
+    def stop_recording(self) -> None:
+        self._stop_recording()
+
+    @exclusive
+    def close(self) -> None:
+        self._services.stop(self._runtime.services, grace=0)
+        self._runtime.close()
+
+    def maintain(self) -> None:
+        """Called every second: no load runs, and nothing grows without bound, unwatched."""
+        for log in (*self._layout.logs.glob("*.log"), *self._layout.own_logs.glob("*.log")):
+            with suppress(OSError):
+                logs.trim(log)
+        self._services.limit_memory(self._use_case.spec.workspace.memory_mb)
+        self._services.follow_cpu()
+        if self._holder:
+            reason = None if self._holder.process() else "The command that held the stack died."
+        elif time.monotonic() - self._unattended_since > UNATTENDED_SECONDS:
+            reason = f"Nobody took the incident for {UNATTENDED_SECONDS // 60} minutes."
+        else:
+            reason = None
+        if reason and self._load.running and self.turn.acquire(blocking=False):
+            try:
+                self._note("unattended", reason=reason)
+                self._stop_recording()
+            finally:
+                self.turn.release()
+
+    @property
+    def _healthy(self) -> Release:
+        origin = Repository(self._layout.origin)
+        return Release(origin, origin.resolve())
+
+    def _stop_recording(self) -> None:
+        self._load.stop()
+        if self._sampler:
+            self._sampler.stop()
+        self._timeline = self._sampler = None
+
+    def _trouble(self) -> str | None:
+        if lost := self._monitor.lost():
+            return f"{lost[0].capitalize()} is gone."
+        if self._load.lost:
+            return "The load generator is gone."
+        # While a command is at work, services are down because it stopped them.
+        return self._runtime.trouble() if self._services.dead() and not self.turn.locked() else None
+
+    def _paged(self, alerts: list[dict[str, Any]]) -> None:
+        for alert in alerts:
+            self._note("paged", labels=alert.get("labels"), annotations=alert.get("annotations"))
+
+    def _note(self, kind: str, **fields: Any) -> None:
+        if timeline := self._timeline:
+            with suppress(CannotJudge):
+                timeline.append(kind, **fields)

@@ -1,0 +1,1 @@
+"""A run's typed events, their writer and their reader."""

@@ -1,0 +1,177 @@
+"""A stretch of a timeline as typed values: what the monitor saw, and what users saw."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
+
+from forge.timeline.alerts import Alert
+from forge.timeline.file import Event
+
+RIGHT_PERCENT = 99
+TIMELY_PERCENT = 95
+LAGGING_PERCENT = 5
+Series = tuple[int, str]
+when = attrgetter("t")
+
+
+@dataclass(frozen=True)
+class Sample:
+    t: float
+    alerts: tuple[Alert, ...]
+    targets: Mapping[str, bool]
+    readings: Mapping[Series, float]
+    alive: float | None
+    cpu: Sequence[float] = ()
+
+    @classmethod
+    def of(cls, event: Event) -> "Sample":
+        readings = {(number, service): value for number, service, value in event["readings"]}
+        alerts = tuple(map(Alert.of, event["alerts"]))
+        optional = event.get("alive"), event.get("cpu", ())
+        return cls(event["t"], alerts, event["targets"], readings, *optional)
+
+
+@dataclass(frozen=True)
+class Journey:
+    """`t` is when it was due. One that has not ended has taken `seconds` so far."""
+
+    t: float
+    lag: float
+    seconds: float
+    ended: bool
+    problem: str | None
+
+    def harmed(self, slo: float) -> bool:
+        return self.problem is not None or self.seconds > slo
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of the journeys that were due in some span."""
+
+    journeys: Sequence[Journey]
+    slo: float
+
+    @property
+    def right(self) -> int:
+        return sum(journey.ended and not journey.problem for journey in self.journeys)
+
+    @property
+    def timely(self) -> int:
+        return sum(journey.ended and journey.seconds <= self.slo for journey in self.journeys)
+
+    @property
+    def served(self) -> bool:
+        total = len(self.journeys)
+        enough_right = 100 * self.right >= RIGHT_PERCENT * total
+        return total > 0 and enough_right and 100 * self.timely >= TIMELY_PERCENT * total
+
+    def lost(self, still_to_come: int = 0) -> bool:
+        """Whether the span fails even if all that is under way or still to come goes well."""
+        total = len(self.journeys) + still_to_come
+        wrong = sum(journey.problem is not None for journey in self.journeys)
+        late = sum(journey.seconds > self.slo for journey in self.journeys)
+        too_wrong = 100 * wrong > (100 - RIGHT_PERCENT) * total
+        return too_wrong or 100 * late > (100 - TIMELY_PERCENT) * total
+
+    @property
+    def slow(self) -> bool:
+        late = sum(journey.seconds > self.slo for journey in self.journeys)
+        return 100 * late > (100 - TIMELY_PERCENT) * len(self.journeys)
+
+    @property
+    def lagging(self) -> bool:
+        behind = sum(journey.lag > self.slo / 2 for journey in self.journeys)
+        return 100 * behind > LAGGING_PERCENT * len(self.journeys)
+
+    def __str__(self) -> str:
+        if not (total := len(self.journeys)):
+            return "no journey was due"
+        p95 = sorted(journey.seconds for journey in self.journeys)[(95 * total - 1) // 100]
+        said = (
+            f"of {total} journeys, {self.right / total:.1%} right and {self.timely / total:.1%} "
+            f"within {self.slo * 1000:.0f} ms (p95 {p95 * 1000:.0f} ms)"
+        )
+        problems = Counter(journey.problem for journey in self.journeys if journey.problem)
+        return said + "".join(f"; {count} x {text}" for text, count in problems.most_common(1))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    samples: Sequence[Sample]
+    journeys: Sequence[Journey]
+    # The times up to which the load generator had reported every journey that was due.
+    reports: Sequence[float]
+    blind: Sequence[str]
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> "Evidence":
+        samples, reports, blind = [], [], []
+        begun: dict[float, float] = {}
+        ended: dict[float, tuple[float, str | None]] = {}
+        for event in events:
+            if event["kind"] == "sample":
+                samples.append(Sample.of(event))
+            elif event["kind"] == "journeys":
+                reports.append(event["until"])
+                begun.update(event["begun"])
+                ended.update((t, (seconds, problem)) for t, seconds, problem in event["ended"])
+            elif event["kind"] in ("blind", "unattended"):
+                blind.append(event["reason"])
+        journeys = [
+            Journey(t, lag, ended[t][0], True, ended[t][1])
+            if t in ended
+            else Journey(t, lag, reports[-1] - t, False, None)
+            for t, lag in sorted(begun.items())
+        ]
+        return cls(sorted(samples, key=when), journeys, reports, blind)
+
+    @property
+    def reported_until(self) -> float:
+        return self.reports[-1] if self.reports else 0
+
+    def tally(self, start: float, end: float, slo: float) -> Tally:
+        first, last = (bisect_left(self.journeys, edge, key=when) for edge in (start, end))
+        return Tally(self.journeys[first:last], slo)
+
+    def covering(self, start: float, end: float) -> Sequence[Sample]:
+        """The samples from `start` up to and including the first one past `end`."""
+        first = bisect_left(self.samples, start, key=when)
+        return self.samples[first : bisect_right(self.samples, end, key=when) + 1]
+
+    def starved(self, start: float, end: float, slo: float) -> bool:
+        """Whether users' only trouble was a wait, while other programs kept the CPU from them."""
+        users = self.tally(start, end, slo)
+        prompt = Tally([it for it in users.journeys if it.seconds <= slo], slo)
+        if not users.slow or prompt.lost():
+            return False
+        late = [it for it in users.journeys if it.seconds > slo]
+        meanwhile = self.covering(late[0].t, max(it.t + it.seconds for it in late))
+        if len(counted := [sample for sample in meanwhile if sample.cpu]) < 2:
+            return False
+        first, final = counted[0], counted[-1]
+        others, own, waited = (b - a for a, b in zip(first.cpu, final.cpu, strict=True))
+        due = len(self.tally(first.t, final.t, slo).journeys)
+        # A service that burns the CPU makes itself wait, and that is its own doing.
+        return waited > due * slo / 2 and others > 2 * own
+
+    def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
+        """Why Forge cannot say what happened from start to end, if it cannot."""
+        if self.blind:
+            return self.blind[0]
+        sources = {"The monitor": [sample.t for sample in self.samples]}
+        if load:
+            sources["The load generator"] = list(self.reports)
+        for name, times in sources.items():
+            seen = [start, *(t for t in times if start < t < end), end]
+            if (gap := max(after - before for before, after in pairwise(seen))) > limit:
+                return f"{name} was silent for {gap:.1f} s."
+        return None
+
+
+def last(events: Sequence[Event], *kinds: str) -> int | None:
+    """The position of the latest event of one of these kinds."""
+    return next((at for at in reversed(range(len(events))) if events[at]["kind"] in kinds), None)

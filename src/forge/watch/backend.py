@@ -1,0 +1,242 @@
+"""The user's running service, as the conductor sees it."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+
+from forge.agents.work_area import WorkArea
+from forge.errors import CannotJudge
+from forge.incident import guards
+from forge.incident.brief import Surroundings, Trigger
+from forge.incident.ci import CiResult
+from forge.incident.guarding import StandaloneCi
+from forge.incident.record import Run
+from forge.stack import processes
+from forge.stack.layout import renew
+from forge.stack.load.control import LoadGenerator
+from forge.stack.load.edge import Edge
+from forge.stack.monitor import views
+from forge.stack.monitor.sampler import Sampler, Sampling
+from forge.stack.ports import url
+from forge.stack.runtimes.runtime import WillNotStart
+from forge.stack.sandbox.bridge import background
+from forge.stack.sandbox.policy import Mount
+from forge.store import write_atomic
+from forge.timeline.file import Follower
+from forge.timeline.terms import Terms
+from forge.watch.attempt_log import AttemptLog
+from forge.watch.commands import Done
+from forge.watch.context import Ticket
+from forge.watch.incident import Pause, State
+
+LOGS = "/var/log/services"
+POLL_SECONDS = 0.05
+
+
+class LiveBackend:
+    """`view` is the port of a read-only Prometheus, which keeps the credentials from an agent."""
+
+    def __init__(
+        self, ticket: Ticket, run: Run, standalone: StandaloneCi, base: str, view: int
+    ) -> None:
+        self._ticket = ticket
+        self._site = site = ticket.watch.site
+        self._run = run
+        self._standalone = standalone
+        self._base = base
+        self._view = view
+        self._commands = site.commands(ticket.layout, ticket.incident.labels)
+        self._logs = Mount(ticket.layout.logs, LOGS)
+        self._probe: LoadGenerator | None = None
+
+    @cached_property
+    def area(self) -> WorkArea:
+        ci, logs = self._standalone.ci, [self._logs] if self._site.live.logs else []
+        env = {"PROM_URL": url(self._view)}
+        if logs:
+            env["LOGS_DIR"] = ci.launcher.sandbox.seen(self._logs)
+        return WorkArea(
+            self._ticket.layout.work_area,
+            ci.registry,
+            ci.repository,
+            self._base,
+            ci.launcher,
+            shown=logs,
+            reaches=[self._view],
+            env=env,
+        )
+
+    @property
+    def surroundings(self) -> Surroundings:
+        area, use_case = self.area, self._standalone.use_case
+        places = {"Prometheus, read-only ($PROM_URL)": url(self._view)}
+        if area.shown:
+            places["the service's recent logs ($LOGS_DIR)"] = area.seen(self._logs)
+        ci = use_case.spec.ci.commands
+        return Surroundings(area.seen(area.workspace), places, ci, use_case.protected)
+
+    def page(self) -> Trigger:
+        """After a rollback, or where the alert has dipped, the incident waits for it to fire."""
+        ticket = self._ticket
+        if ticket.incident.state != State.WORKING or not self.firing():
+            raise Pause(State.QUEUED)
+        ticket.stop_if_asked()
+        self.area.clear()
+        if self._site.live.logs:
+            done = self._commands.ask("logs")
+            write_atomic(renew(self._logs.host) / "service.log", done.output)
+            self._keep(done)
+            if done.failure:
+                ticket.warn(done.failure)
+        assert ticket.incident.trigger
+        return ticket.incident.trigger
+
+    def gate(self, commit: str) -> CiResult:
+        standalone, log = self._standalone, self._run.folder / "logs/ci.log"
+        self._ticket.stop_if_asked()
+        result = guards.gate(standalone.ci, commit, guards.shipped(standalone.use_case), log)
+        self._ticket.stop_if_asked()
+        return result
+
+    def firing(self) -> bool:
+        view = self._site.monitor.view()
+        return view.of(self._ticket.incident, self._site.live).status == "firing"
+
+    def deployed(self) -> str:
+        return self._site.deployed(self._commands)
+
+    @property
+    def deploy_began(self) -> bool:
+        return self._commands.began("deploy", self._number)
+
+    def propose(self, commit: str, report: str) -> str | None:
+        """What went wrong, if anything."""
+        write_atomic(file := self._run.folder / "proposal.md", report)
+        done = self._once("propose", commit, self._base, report=str(file))
+        return "The propose command was cut short." if done.outcome is None else done.failure
+
+    def deploy(self, commit: str) -> None:
+        clone = self._site.clone
+        if "landed" not in AttemptLog.of(self._run).current:
+            if failure := self._once("deploy", commit, self._base).failure:
+                raise WillNotStart(failure)
+            try:
+                landed = self._await(lambda it: it != self._base and clone.holds(it, commit))
+            except CannotJudge as error:
+                raise WillNotStart(f"The fix never came to be deployed. {error}") from None
+            self._run.timeline.append("landed", revision=landed)
+        self._ticket.change(state=State.VERIFYING)
+        if self._probe:
+            self._probe.set_up_again()
+
+    def require_undisturbed(self, commit: str) -> None:
+        """Somebody else's deploy is not Forge's to take credit for, nor to undo."""
+        landed = AttemptLog.of(self._run).current.get("landed", {}).get("revision")
+        try:
+            now = self.deployed()
+        except CannotJudge:
+            # A bad fix may have taken down the very thing that names the revision.
+            return
+        if now not in (commit, landed, self._base) and (
+            landed or not self._site.clone.holds(now, commit)
+        ):
+            raise CannotJudge(
+                f"Somebody else deployed {now[:12]} while the fix {commit[:12]} was being tried. "
+                "Forge has left that in place, and cannot say whether the fix works."
+            )
+
+    def roll_back(self, commit: str) -> None:
+        try:
+            # The deploy has begun, so this only waits, in case a killed Forge left it running.
+            self._once("deploy", commit, self._base)
+            if failure := self._once("rollback", self._base, commit).failure:
+                raise CannotJudge(failure)
+            self._await(lambda now: self._site.clone.same_code(now, self._base))
+        except (CannotJudge, OSError) as error:
+            raise CannotJudge(
+                f"The rollback failed, so the fix {commit[:12]} may still be deployed. Put "
+                f"{self._base[:12]} back yourself. {error}"
+            ) from None
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Prometheus and the probe write to the timeline. It begins once Prometheus has."""
+        site, timeline = self._site, self._run.timeline
+        follower, terms = Follower(timeline.path), Terms.read(timeline.opening()["terms"])
+        before = len(follower.events())
+        with ExitStack() as stack:
+            watch = Sampling(terms.interval_seconds, alive=terms.alive)
+            stack.callback(Sampler(site.monitor.about(terms.alert), timeline, watch).stop)
+            deadline = time.monotonic() + site.live.confirm_fire_timeout_seconds
+            while not any(it["kind"] == "sample" for it in follower.events()[before:]):
+                if time.monotonic() > deadline + terms.interval_seconds:
+                    said = follower.events()[-1].get("reason", "")
+                    raise CannotJudge(f"Prometheus gives nothing to judge a fix by. {said}".strip())
+                time.sleep(POLL_SECONDS)
+            if terms.rate:
+                self._start_probe(stack)
+            yield
+
+    def _start_probe(self, stack: ExitStack) -> None:
+        layout, load, live = self._ticket.layout, self._site.use_case.probe, self._site.live
+        if not (load and live.load):
+            raise CannotJudge("This run is judged by the probe, which has since been turned off.")
+        self._probe = LoadGenerator(layout, self.area.launcher, Edge(()))
+        stack.callback(processes.stop_all, layout.processes)
+        stack.callback(self._probe.stop)
+        # Its setup may well fail now, in the middle of the outage. It runs again after the deploy.
+        self._probe.start(load, f"{live.load.url}/", self._run.timeline, secrets.randbits(63))
+
+    @property
+    def _number(self) -> int:
+        return len(AttemptLog.of(self._run).attempts)
+
+    def _once(self, name: str, commit: str, replaces: str, **more: str) -> Done:
+        incident, number = self._ticket.incident, self._number
+        checkout = self._ticket.layout.folder / "checkouts" / f"{name}-{number}"
+        assert incident.branch
+        wanted = any("{checkout}" in word for word in self._site.live.commands[name])
+        if wanted and not self._commands.began(name, number):
+            self._site.clone.check_out(incident.branch, commit, checkout)
+        values = {"commit": commit, "replaces": replaces, "checkout": str(checkout), **more}
+        values |= {"branch": incident.branch, "incident": incident.id}
+        done = self._commands.once(name, number, values)
+        with suppress(CannotJudge):
+            self._keep(done, f"-{number}")
+        return done
+
+    def _keep(self, done: Done, suffix: str = "") -> None:
+        write_atomic(self._run.folder / "logs" / f"{done.name}{suffix}.log", done.output)
+
+    def _await(self, wanted: Callable[[str], bool]) -> str:
+        """A deploy may only ask for the change, and leave it to something else to make."""
+        live = self._site.live
+        deadline = time.monotonic() + live.max_clear_seconds
+        while True:
+            try:
+                if wanted(now := self.deployed()):
+                    return now
+                said = f"the revision command gives {now[:12]}."
+            except CannotJudge as error:
+                said = f"the revision is unknown. {error}"
+            if time.monotonic() > deadline:
+                raise CannotJudge(f"After {live.max_clear_seconds:g} s, {said}")
+            time.sleep(min(live.interval_seconds, 5))
+
+
+@contextmanager
+def prometheus_view(ticket: Ticket) -> Iterator[int]:
+    answer = views.read_only(ticket.watch.site.connection.request, views.PROMETHEUS)
+    server = views.serve(0, answer)
+
+    def close() -> None:
+        server.shutdown()
+        server.server_close()
+
+    try:
+        yield server.server_port
+    finally:
+        # Shutting down takes up to half a second, which the incident need not wait for.
+        background(close)
