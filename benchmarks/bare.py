@@ -53,9 +53,7 @@ class Bare:
         self._spawn("load", argv, self._folder, dict(os.environ))
         load = self._scenario.load
         orders = {"journey": load.journey, "rate": load.rate, "timeout": load.patience_seconds}
-        self._tell(
-            orders | {"url": url(self._at.services[API]), "seed": 0, "env": {}, "secrets": []}
-        )
+        self._tell(orders | {"url": url(self._at.services[API]), "seed": 0, "env": {}})
         until(lambda: any(target.up for target in self._monitor.prometheus.targets()))
 
     def incident(self) -> None:

@@ -21,7 +21,7 @@ def fill(home):
     repeats = RUNS // SCENARIOS // len(RESPONDERS)
     nothing_yet = dict.fromkeys(RESPONDERS, dict.fromkeys(scenarios, ""))
     campaign, run = write_campaign(home / "out", nothing_yet, repeats), write_run(home / "runs")
-    record = run.record()
+    record = run.record().document()
     places = ((a, b, c + 1) for a in RESPONDERS for b in scenarios for c in range(repeats))
     for number, (responder, scenario, repeat) in enumerate(places):
         own = {"scenario_id": scenario, "campaign": {"responder": responder, "repeat": repeat}}

@@ -36,6 +36,22 @@ def cache() -> Path:
     return user_cache_path("incident-forge")
 
 
+def place_of(folder: Path) -> list[str]:
+    """How to store a folder's path, so that it is found whether or not it moves with the home."""
+    return [os.path.relpath(folder, home()), str(folder)]
+
+
+def find_again(place: str | list[str], holding: str) -> Path:
+    """The folder at a stored place that still holds this file, or else the place as it was."""
+    if isinstance(place, str):
+        # The first release stored the whole path alone. Its end is sought in and beside the home.
+        parts = Path(place).parts[1:]
+        ends = ["/".join(parts[-size:]) for size in range(len(parts), 0, -1)]
+        place = [place, *ends, *(f"../{end}" for end in ends), place]
+    folders = [Path(os.path.normpath(home() / it)) for it in place]
+    return next((it for it in folders if (it / holding).is_file()), folders[-1])
+
+
 def settings(table: str) -> dict[str, Any]:
     """One table of forge.toml; empty where the file or the table is missing."""
     path = home() / "forge.toml"

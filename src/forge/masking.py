@@ -1,50 +1,91 @@
-"""The removal of secrets from whatever is kept or shown."""
+"""The one masker: it takes secrets out of whatever is stored or shown."""
 
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, quote_plus
 
-MASK = b"[secret]"
-# Masking anything shorter would blot out ordinary words and numbers.
+MARK = "[secret]"
+# Masking anything shorter would blot out parts of ordinary words and numbers.
 SHORTEST = 4
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
+# What MAX_TOKENS or AUTH_ENABLED holds, and what a local model server takes in place of a key.
+ORDINARY = re.compile(r"[A-Za-z]{,7}|\d{,7}")
+KEY_VARIABLES = (
+    "FORGE_MODEL_KEY",
+    "FORGE_VISION_MODEL_KEY",
+    "FORGE_IMAGES_KEY",
+    "MOONSHOT_API_KEY",
+)
+# Providers quote a refused key back, often in part, so its exact value is not enough to find it.
+KEY_SHAPED = r"(?<![\w-])[sa]k-[\w*-]{12,}"
 
 
-def spellings(values: Iterable[str]) -> list[str]:
-    """Each value as itself and as a URL, JSON or Python would write it; the longest first."""
-    found = set()
-    for value in values:
-        raw = os.fsencode(value)
-        found |= {value, *value.splitlines(), quote(raw, safe=""), quote(raw), quote_plus(raw)}
-        found |= {json.dumps(value)[1:-1], repr(value)[1:-1]}
-    return sorted((it for it in found if len(it) >= SHORTEST), key=lambda it: (-len(it), it))
+@dataclass(frozen=True)
+class Masker:
+    spellings: frozenset[str] = field(default=frozenset(), repr=False)
 
+    @classmethod
+    def of(cls, *secrets: str) -> "Masker":
+        """For each value as itself, and as a URL, JSON or Python would write it."""
+        found = set()
+        for value in secrets:
+            raw = os.fsencode(value)
+            found |= {value, *value.splitlines(), quote(raw, safe=""), quote(raw), quote_plus(raw)}
+            found |= {json.dumps(value)[1:-1], repr(value)[1:-1]}
+        return cls(frozenset(it for it in found if len(it) >= SHORTEST))
 
-def masked(text: str, secrets: Iterable[str]) -> str:
-    pattern = "|".join(map(re.escape, secrets))
-    return re.sub(pattern, MASK.decode(), text) if pattern else text
+    @classmethod
+    def guessed(cls, variables: Mapping[str, str]) -> "Masker":
+        """For the variables that only their names mark as secrets."""
+        named = (value for name, value in variables.items() if SECRET_NAME.search(name))
+        return cls.of(*(value for value in named if not ORDINARY.fullmatch(value)))
 
+    @classmethod
+    def of_model_keys(cls, *more: str) -> "Masker":
+        keys = (*more, *(os.environ.get(name, "").strip() for name in KEY_VARIABLES))
+        return cls.of(*(key for key in keys if not ORDINARY.fullmatch(key)))
 
-def copy_masked(source: BufferedReader, log: Path, secrets: Iterable[str]) -> None:
-    """Append a stream to a log. What may be the start of a secret waits for the rest."""
-    hidden = [os.fsencode(secret) for secret in secrets]
-    pattern = re.compile(b"|".join(map(re.escape, hidden)))
-    held = b""
-    with source, log.open("ab", buffering=0) as output:
-        while more := source.read1(65536):
-            text = held + more
-            cut = len(text) - _unfinished(text, hidden)
-            # A cut never goes through a secret that is already whole.
-            spans = (found.span() for found in pattern.finditer(text))
-            cut = next((start for start, end in spans if start < cut < end), cut)
-            output.write(pattern.sub(MASK, text[:cut]))
-            held = text[cut:]
-        output.write(pattern.sub(MASK, held))
+    def __or__(self, other: "Masker") -> "Masker":
+        return Masker(self.spellings | other.spellings)
 
+    def __call__(self, text: str, mark: str = MARK) -> str:
+        # The mark matches itself, so that masking twice changes nothing.
+        exact = re.sub("|".join([re.escape(mark), *self._patterns]), mark, text)
+        return re.sub(KEY_SHAPED, mark, exact)
 
-def _unfinished(text: bytes, hidden: Iterable[bytes]) -> int:
-    starts = (secret[:size] for secret in hidden for size in range(1, len(secret)))
-    return max((len(start) for start in starts if text.endswith(start)), default=0)
+    def document(self, value: Any) -> Any:
+        """Every text in what JSON can hold."""
+        if isinstance(value, dict):
+            return {self(key): self.document(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.document(item) for item in value]
+        return self(value) if isinstance(value, str) else value
+
+    def raw(self, content: bytes) -> bytes:
+        return self(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def copy(self, source: BufferedReader, log: Path) -> None:
+        """Append a stream to a log. What may be the start of a secret waits for the rest."""
+        hidden = [os.fsencode(it) for it in self.spellings]
+        starts = {secret[:size] for secret in hidden for size in range(1, len(secret))}
+        pattern, held = re.compile(os.fsencode("|".join(self._patterns))), b""
+        with source, log.open("ab", buffering=0) as output:
+            while more := source.read1(65536):
+                text = held + more
+                cut = len(text) - max(map(len, filter(text.endswith, starts)), default=0)
+                # A cut never goes through a secret that is already whole.
+                spans = (found.span() for found in pattern.finditer(text))
+                cut = next((start for start, end in spans if start < cut < end), cut)
+                output.write(self.raw(text[:cut]))
+                held = text[cut:]
+            output.write(self.raw(held))
+
+    @property
+    def _patterns(self) -> list[str]:
+        return [re.escape(it) for it in sorted(self.spellings, key=lambda it: (-len(it), it))]

@@ -7,9 +7,9 @@ from itertools import count
 
 from forge.campaign.folder import CampaignFolder
 from forge.cli.main import build
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.store import write_json
-from tests.incident.timelines import alert, event, timeline
+from tests.verdict.timelines import alert, event, timeline
 
 VERDICTS = {"p": "passed", "f": "failed", "r": "rejected", "e": "error", "a": "aborted"}
 numbers = count(1)

@@ -1,12 +1,13 @@
 from collections import Counter
 
 from forge.campaign.schedule import Planned, Schedule, plan
+from forge.incident.record import Record
 from forge.verdict.grade import TOO_BUSY
 
 
 def record(planned, verdict="passed", tokens=None, reason=""):
     place = {"campaign": planned.place, "scenario_id": planned.scenario}
-    return place | {"verdict": verdict, "tokens": tokens, "reason": reason}
+    return Record.model_construct(**place, verdict=verdict, tokens=tokens, reason=reason)
 
 
 def drain(schedule, outcome):

@@ -4,6 +4,7 @@ from forge.assets import ContinuityAuditor, ExampleRenderer, RemediationLoop
 from forge.lessons import log_incident
 from forge.remediation import Entry, ReviewQueue, Skill, SkillRegistry
 from forge.store import write_json
+from forge.timeline.events import Taken
 from tests.campaign.made_up import write_campaign, write_run
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -13,7 +14,7 @@ def furnish(home, text=HOSTILE):
     """Returns the paths of the pages that show the text."""
     responder = {"runner": "external", "agent": text}
     run = write_run(home / "runs", "rejected", scenario=text, reason=text)
-    run.timeline.append("taken", responder=responder)
+    run.timeline.append(Taken(responder=responder))
     run.write_record()
     (run.folder / "diff.patch").write_text(f"+{text}\n")
     (run.folder / "rca.md").write_text(

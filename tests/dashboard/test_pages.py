@@ -1,15 +1,17 @@
 import html
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from forge.dashboard import charts
 from forge.errors import BadInput
-from forge.incident.record import Run, summarise
+from forge.incident.record import summarise
+from forge.incident.run import Run
 from tests.campaign.made_up import change_json, command, write_campaign, write_run
 from tests.dashboard.furnish import HOSTILE, furnish
-from tests.incident.timelines import READY, event, timeline
+from tests.verdict.timelines import READY, event, timeline, typed
 
 
 def run_ids(page):
@@ -120,13 +122,13 @@ def test_report_finds_a_campaigns_run_by_its_id(tmp_path):
 
 def test_an_agents_minutes_do_not_flatten_the_chart():
     events = [it | {"t": it["t"] - 1980} if it["kind"] == "armed" else it for it in timeline()]
-    chart = charts.run_chart(events, summarise(events))
+    chart = charts.run_chart(typed(events), summarise(typed(events), Path()))
     widths = {label: width for _, _, width, label in chart.bands}
     assert widths["sustained window"] > 40 and "33 min, squeezed" in widths
 
 
 def test_a_dead_service_is_not_charted_as_a_fast_one():
-    events = timeline(journey=lambda t: (0.001, "refused"))
+    events = typed(timeline(journey=lambda t: (0.001, "refused")))
     latency, traffic, errors = (it[1] for it in charts.live_charts(events, 0.2, READY + 8))
     assert (latency, traffic, errors) == ("unknown", "20 journeys/s", "100.0%")
     assert charts.live_charts(events, 0.2, READY + 100) == []
@@ -134,6 +136,6 @@ def test_a_dead_service_is_not_charted_as_a_fast_one():
 
 def test_a_journey_that_a_stopped_load_left_is_no_spike():
     left = event(-20, "journeys", until=READY - 20, begun=[[READY - 20.01, 0]], ended=[])
-    reports = [event(-21, "load"), left, event(0, "load"), *timeline()]
-    (*_, latency), _, _ = charts.live_charts(reports, 0.2, READY + 8)
+    reports = [event(-21, "load", seed=0), left, event(0, "load", seed=0), *timeline()]
+    (*_, latency), _, _ = charts.live_charts(typed(reports), 0.2, READY + 8)
     assert [label for _, label in latency.y.ticks] == ["10 ms", "100 ms"]

@@ -27,7 +27,7 @@ def reached(step):
 def after(method, step):
     def call(*arguments, **options):
         result = method(*arguments, **options)
-        reached(step(result))
+        reached(step(result or arguments[1]))
         return result
 
     return call
@@ -38,7 +38,7 @@ def wait(marker, seconds, wait=commands._wait):
     return wait(marker, seconds)
 
 
-Timeline.append = after(Timeline.append, lambda event: f"event:{event['kind']}")
+Timeline.append = after(Timeline.append, lambda event: f"event:{event.kind}")
 Store.change = after(Store.change, lambda incident: f"state:{incident.state}")
 commands._wait = wait
 main()

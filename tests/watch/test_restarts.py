@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.lessons import get_lesson
 from forge.remediation import Decision, ReviewQueue, SkillRegistry
 from forge.watch.store import Store
@@ -46,7 +46,7 @@ def through_deaths(forge, till, script, **env):
         child.wait()
     assert len(forge.runs()) == 1 and forge.processes() == []
     assert not list(forge.home.glob(".forge/live/*/work/*"))
-    return incident, Run(record.parent).verify(), deaths.read_text().split()
+    return incident, Run(record.parent).verify().document(), deaths.read_text().split()
 
 
 def accepted(queue):

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from forge.errors import BadInput
+from forge.masking import Masker
 from forge.stack.sandbox.policy import SYSTEM, SYSTEM_PATH
 
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 HOST = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*)(?::(\d{1,5}))?")
 THIS_MACHINE = ("127.0.0.1", "localhost")
 
@@ -29,20 +29,19 @@ class Access:
     mounts: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     hosts: tuple[tuple[str, int], ...] = ()
-    secrets: tuple[str, ...] = field(default=(), repr=False)
+    masker: Masker = field(default_factory=Masker)
 
     @classmethod
     def parse(
         cls, mounts: Sequence[str], env: Sequence[str], passed: Sequence[str], hosts: Sequence[str]
     ) -> "Access":
         values = dict(map(_setting, env))
-        secrets = [value for name, value in values.items() if SECRET_NAME.search(name)]
         for name in passed:
             if name not in os.environ:
                 raise BadInput(f"--pass-env {name}: that variable is not set.")
             values[name] = os.environ[name]
-            secrets.append(values[name])
-        return cls(tuple(map(_mount, mounts)), values, tuple(map(_host, hosts)), tuple(secrets))
+        masker = Masker.guessed(values) | Masker.of(*(values[name] for name in passed))
+        return cls(tuple(map(_mount, mounts)), values, tuple(map(_host, hosts)), masker)
 
     def check(self, hidden: Sequence[Path]) -> None:
         for path in self.mounts:

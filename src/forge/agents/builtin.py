@@ -2,18 +2,18 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from forge.agents.access import Access, AgentLimits
 from forge.agents.responder import Response
+from forge.agents.shell import SECONDS, Shell
 from forge.agents.transcript import Transcript, tool_call
 from forge.agents.work_area import Submission, WorkArea
 from forge.model import BadAnswer, Message, ModelClient, ModelOutage, ModelSettings, Tool, ToolCall
-from forge.stack.processes import Child, ending
-from forge.stack.sandbox.policy import Policy
+from forge.stack.processes import ending
 
-COMMAND_SECONDS = 120
-SHOWN_BYTES = 12_000
+SHOWN_CHARACTERS = 12_000
 REMINDERS = 2
 INSTRUCTIONS = """\
 You are the engineer on call. Work through the `shell` tool: each call runs in a new bash in the \
@@ -39,14 +39,14 @@ class Builtin:
         return {"runner": "model", "model": self.settings.name}
 
     def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
-        transcript.hide([*self.access.secrets, self.settings.key])
         transcript.begin("forge-model", brief, self.settings.name)
         area.prepare(brief)
         client = ModelClient(self.settings)
         deadline = time.monotonic() + self.limits.seconds
         try:
             with area.policy(self.access) as policy:
-                outcome = _Loop(client, area, policy, transcript, self.limits, deadline).run(brief)
+                shell = Shell(area, policy, self.limits)
+                outcome = _Loop(client, shell, transcript, self.limits, deadline).run(brief)
             outage = False
         except BadAnswer as error:
             outcome, outage = str(error), False
@@ -63,8 +63,7 @@ class Builtin:
 @dataclass(frozen=True)
 class _Loop:
     client: ModelClient
-    area: WorkArea
-    policy: Policy
+    shell: Shell
     transcript: Transcript
     limits: AgentLimits
     deadline: float
@@ -78,10 +77,10 @@ class _Loop:
             reply = self.client.chat(messages, [SHELL], seconds=left)
             usage, calls = self.client.usage, reply.message.tool_calls
             over = usage.prompt_tokens + usage.completion_tokens > self.limits.tokens
-            results, submission = ([], None) if over else self._act(calls)
+            results = [] if over else self._act(calls)
             self._note(reply.message, vars(reply.usage), results)
-            if over or submission:
-                return submission or _out_of("tokens", str(self.limits.tokens))
+            if over or self.shell.submission:
+                return self.shell.submission or _out_of("tokens", str(self.limits.tokens))
             idle = 0 if calls else idle + 1
             if idle > REMINDERS:
                 return "The model stopped without a submission."
@@ -90,42 +89,23 @@ class _Loop:
             messages += results or [Message("user", REMINDER)]
         return _out_of("steps", str(self.limits.steps))
 
-    def _act(self, calls: tuple[ToolCall, ...]) -> tuple[list[Message], Submission | None]:
-        results = []
-        for call in calls:
-            text, submission = self._shell(call)
-            results.append(Message("tool", text, tool_call_id=call.id))
-            if submission:
-                return results, submission
-        return results, None
+    def _act(self, calls: tuple[ToolCall, ...]) -> list[Message]:
+        left = takewhile(lambda _: not self.shell.submission, calls)
+        return [Message("tool", self._answer(call), tool_call_id=call.id) for call in left]
 
-    def _shell(self, call: ToolCall) -> tuple[str, Submission | None]:
+    def _answer(self, call: ToolCall) -> str:
         try:
             command = call.parsed().get("command")
         except BadAnswer:
             command = None
         if call.name != SHELL.name or not isinstance(command, str):
-            return 'The one tool is `shell`, and it takes {"command": "..."}.', None
-        # In a file, because an argument has a size limit and cannot hold every character.
-        (self.area.tools.host / "command").write_bytes(command.encode(errors="replace"))
-        argv = ["bash", f"{self.area.seen(self.area.tools)}/command"]
-        path = self.area.folder / "output.log"
-
-        def check(child: Child) -> str | None:
-            flooding = path.stat().st_size > self.limits.output_bytes
-            return "wrote too much output" if flooding else child.over_memory(self.limits.memory_mb)
-
-        seconds = min(COMMAND_SECONDS, self.deadline - time.monotonic())
-        with path.open("w+b") as output:
-            ended = self.area.work(
-                self.policy, argv, seconds, check, 1, stdout=output, stderr=output
-            )
-            output.seek(0)
-            said = output.read(self.limits.output_bytes)
-        if len(said) > SHOWN_BYTES:
-            said = said[: SHOWN_BYTES // 2] + b"\n[...]\n" + said[-SHOWN_BYTES // 2 :]
-        text = f"{said.decode(errors='replace')}\n[the command {ending(ended.outcome)}]"
-        return text.lstrip("\n"), ended.submission
+            return 'The one tool is `shell`, and it takes {"command": "..."}.'
+        done = self.shell.run(command, min(SECONDS, self.deadline - time.monotonic()))
+        if len(said := done.output) > SHOWN_CHARACTERS:
+            said = f"{said[: SHOWN_CHARACTERS // 2]}\n[...]\n{said[-SHOWN_CHARACTERS // 2 :]}"
+        return (
+            said if done.stopped else f"{said}\n[the command {ending(done.exit_code)}]".lstrip("\n")
+        )
 
     def _note(self, said: Message, metrics: dict[str, int], results: list[Message]) -> None:
         fields: dict[str, Any] = {"metrics": metrics, "llm_call_count": 1}

@@ -12,6 +12,7 @@ from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import CommandEnd, WorkArea
 from forge.errors import BadInput
+from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.processes import Child, ending
 
@@ -46,12 +47,11 @@ class External:
         return cls(Path(first).name, (program, *rest), access, limits, model)
 
     def describe(self) -> dict[str, Any]:
-        from forge.model import mask
-
+        masker = self.access.masker | Masker.of_model_keys()
         return {
             "runner": "external",
             "agent": self.name,
-            "command": mask(shlex.join(self.argv), *self.access.secrets),
+            "command": shlex.join(map(masker, self.argv)),
             "model": self.model,
             "mounts": [str(path) for path in self.access.mounts],
             "env": sorted(self.access.env),
@@ -59,7 +59,6 @@ class External:
         }
 
     def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
-        transcript.hide(self.access.secrets)
         transcript.begin(self.name, brief, self.model)
         area.prepare(brief)
         watcher = _Watcher(area, transcript, self.limits, brief)
@@ -83,7 +82,7 @@ class External:
         return self._failed(spent, ended, watcher)
 
     def _failed(self, spent: Response, ended: CommandEnd, watcher: "_Watcher") -> Response:
-        said = watcher.transcript.masked(logs.tail(watcher.output, 8))
+        said = watcher.transcript.masker(logs.tail(watcher.output, 8))
         last_words = f" Its output ends:\n{said}" if said else ""
         crashed = isinstance(ended.outcome, int) and ended.outcome != 0
         signs = crashed and any(sign in logs.tail(watcher.output, 60) for sign in self.outage_signs)
@@ -136,7 +135,7 @@ class _Watcher:
 
     def _said(self) -> str:
         with self.output.open("rb") as file:
-            return self.transcript.masked(
+            return self.transcript.masker(
                 file.read(self._limits.output_bytes).decode(errors="replace")
             )
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from forge import __version__
-from forge.model import mask
-from forge.store import read_json, write_atomic, write_json
+from forge.masking import Masker
+from forge.store import read_json, write_json
 
 SCHEMA = "ATIF-v1.7"
 Step = dict[str, Any]
@@ -17,13 +17,13 @@ Step = dict[str, Any]
 class Transcript:
     """One for the whole run: each attempt's steps follow those of the attempt before."""
 
-    def __init__(self, path: Path, run_id: str) -> None:
+    def __init__(self, path: Path, run_id: str, masker: Masker) -> None:
+        self.masker = masker | Masker.of_model_keys()
         self._path = path
         self._run_id = run_id
         self._agent: dict[str, Any] = {}
         self._earlier: list[Step] = []
         self._steps: list[Step] = []
-        self._secrets: list[str] = []
 
     @property
     def log(self) -> Path:
@@ -42,19 +42,6 @@ class Transcript:
         """Go on from what an earlier process saved."""
         if self._path.exists():
             self._earlier = read_json(self._path)["steps"]
-
-    def hide(self, secrets: Iterable[str]) -> None:
-        self._secrets += secrets
-
-    def masked(self, text: str) -> str:
-        return mask(text, *self._secrets)
-
-    def mask_logs(self) -> None:
-        """A key that a responder wrote into the code can reach CI's and the service's logs."""
-        for path in self.log.parent.glob("*.log") if any(self._secrets) else ():
-            text = path.read_bytes().decode(errors="surrogateescape")
-            if (clean := self.masked(text)) != text:
-                write_atomic(path, clean.encode(errors="surrogateescape"))
 
     def add(self, source: str, message: str, **fields: Any) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -84,14 +71,7 @@ class Transcript:
             "steps": steps,
             "final_metrics": totals | {"total_steps": len(steps)},
         }
-        write_json(self._path, self._all_masked(document))
-
-    def _all_masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self.masked(key): self._all_masked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._all_masked(item) for item in value]
-        return self.masked(value) if isinstance(value, str) else value
+        write_json(self._path, self.masker.document(document))
 
 
 def count(steps: Iterable[Step], kind: str) -> int:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,14 @@ from forge.authoring.leaks import find_leaks
 from forge.drill import arm, lifecycle
 from forge.drill.closing import SLOT
 from forge.drill.controller import Aborted, Drill
-from forge.drill.pool import one_run, spread
-from forge.drill.quiesce import QuiesceOptions, quiesce
+from forge.drill.lifecycle import run_warm
+from forge.drill.pool import spread
+from forge.drill.terms import terms_of
 from forge.errors import CannotJudge
 from forge.incident.progress import Progress
-from forge.incident.record import Record
+from forge.incident.record import Record, summarise
 from forge.stack.runtimes.hosting import Hosting
-from forge.timeline.terms import Terms
+from forge.timeline.events import Baseline
 from forge.usecase.model import Scenario, UseCase
 from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
@@ -104,7 +105,11 @@ def certify(
             return planned, [planned.cell("skipped", "the scenario cannot be armed")]
         for errors in tries:  # noqa: B007
             drill.up()
-            cells = _examine(drill, planned) if planned.patch is None else [_run(drill, planned)]
+            cells = (
+                _examine(drill, planned)
+                if planned.patch is None
+                else [_graded(planned, run_warm(drill, planned.scenario.id, planned.choice))]
+            )
             if not _erred(cells):
                 break
         if planned.patch is None and cells[-1].got == "skipped" and not _erred(cells):
@@ -126,55 +131,50 @@ def _erred(cells: Sequence[Cell]) -> bool:
     return any(cell.got == "error" for cell in cells)
 
 
-def _run(drill: Drill, planned: PlannedRun) -> Cell:
-    return _graded(planned, one_run(drill, planned.scenario, planned.choice))
-
-
 def _graded(planned: PlannedRun, record: Record) -> Cell:
-    failed = [it for it in record["checks"] if not it["ok"] and it["detail"] != "not measured"]
-    caught = tuple(check["id"] for check in failed)
-    if record["verdict"] == "failed" and not caught:
+    failed = [it for it in record.checks if not it.ok and it.measured]
+    caught = tuple(check.id for check in failed)
+    if record.verdict == "failed" and not caught:
         caught = ("deploy",)
-    detail = "; ".join(check["detail"] for check in failed) or record["reason"]
-    return replace(
-        planned.cell(record["verdict"], detail), caught_by=caught, run_id=record["run_id"]
-    )
+    detail = "; ".join(check.detail for check in failed) or record.reason
+    return replace(planned.cell(record.verdict, detail), caught_by=caught, run_id=record.run_id)
 
 
 def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:
     scenario, cells = planned.scenario, list[Cell]()
-    drill.closed = None
-    with suppress(CannotJudge):
-        arm.begin(drill, scenario)
-        with drill.closing_on_failure():
-            quiesce(drill, scenario, QuiesceOptions())
-            arm.prove_healthy(drill, scenario)
-            cells.append(planned.cell("quiet", _hold_healthy(drill, scenario), "healthy"))
-            arm.inject(drill, scenario)
-            began = time.monotonic()
-            arm.await_page(drill, scenario)
-            fired = f"{scenario.spec.expected.alert} after {time.monotonic() - began:.1f} s"
-            cells.append(planned.cell("fires", fired, "fault"))
-            found, places = find_leaks(drill, scenario)
-            said = "; ".join(found) or f"{places} places searched"
-            cells.append(planned.cell("found" if found else "none", said, "leaks"))
-            return [*cells, _graded(planned, lifecycle.run(drill, scenario.id, NO_CHANGE))]
-    record = drill.closed.record() if drill.closed else {"verdict": "error", "reason": "No run."}
-    stopped_at, *left = [*KINDS[:3], planned.kind][len(cells) :]
-    stopped = planned.cell(record["verdict"], record["reason"], stopped_at)
-    skipped = (planned.cell("skipped", "the scenario cannot be armed", kind) for kind in left)
-    return [*cells, replace(stopped, run_id=record.get("run_id")), *skipped]
+
+    def healthy() -> None:
+        cells.append(planned.cell("quiet", _hold_healthy(drill, scenario), "healthy"))
+
+    def armed() -> None:
+        took = summarise(drill.run.timeline.read(), drill.run.folder).timings["fire_seconds"]
+        cells.append(
+            planned.cell("fires", f"{scenario.spec.expected.alert} after {took:.1f} s", "fault")
+        )
+        found, places = find_leaks(drill, scenario)
+        said = "; ".join(found) or f"{places} places searched"
+        cells.append(planned.cell("found" if found else "none", said, "leaks"))
+
+    record = run_warm(drill, scenario.id, NO_CHANGE, while_healthy=healthy, while_armed=armed)
+    if not (left := KINDS[len(cells) : 3]):
+        return [*cells, _graded(planned, record)]
+    stopped = replace(planned.cell(record.verdict, record.reason, left[0]), run_id=record.run_id)
+    skipped = (
+        planned.cell("skipped", "the scenario cannot be armed", kind)
+        for kind in (*left[1:], planned.kind)
+    )
+    return [*cells, stopped, *skipped]
 
 
 def _hold_healthy(drill: Drill, scenario: Scenario) -> str:
     """Hold the healthy revision to the window that a fix must hold for."""
-    terms, began = Terms.of(drill.use_case, scenario), time.time()
+    terms, began = terms_of(drill.use_case, scenario), time.time()
     end = began + terms.sustained_clear_seconds
 
     def unfinished(evidence: Evidence) -> str | None:
         return None if evidence.reported_until > end + terms.slo_seconds else "the soak goes on"
 
-    arm.wait(drill, terms, "baseline", unfinished, terms.sustained_clear_seconds + 30)
+    arm.wait(drill, terms, Baseline, unfinished, terms.sustained_clear_seconds + 30)
     evidence = Evidence.of(drill.run.timeline.read())
     users = evidence.tally(began, end, terms.slo_seconds)
     if users.lagging or evidence.starved(began, end, terms.slo_seconds):

@@ -1,26 +1,27 @@
 """The executor for an existing Ray cluster: an actor for each warm stack."""
 
 import os
-import signal
 import socket
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from forge import __version__
+from forge import __version__, interrupts
 from forge.campaign import fileset
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.node import Ended, Node, WorkerInputs
 from forge.campaign.schedule import Planned, Schedule
 from forge.campaign.spec import Campaign
+from forge.drill.terms import terms_of
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident.progress import Progress
-from forge.incident.record import Record, Run
-from forge.timeline.terms import Terms
+from forge.incident.record import Record
+from forge.incident.run import Run
+from forge.timeline.events import CutShort
 
 CONNECT_SECONDS = 10
 CLOSE_SECONDS = 15
@@ -56,7 +57,7 @@ def connect(
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise CannotJudge(f"Cannot join the Ray cluster at {address}: {error}") from None
         # Ray's own handler would exit with 15, and say nothing of how to go on.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        interrupts.install()
         cluster = Cluster(ray, campaign, folder, progress, jobs)
         try:
             yield cluster
@@ -204,12 +205,10 @@ class Cluster:
         use_case = self._campaign.use_case
         run = Run.open(
             self._folder.runs,
-            use_case=use_case.name,
-            use_case_key=use_case.location.key,
-            use_case_hash=use_case.hash,
+            use_case,
             scenario_id=planned.scenario,
             campaign=planned.place,
-            terms=asdict(Terms.of(use_case, use_case.scenario(planned.scenario))),
+            terms=terms_of(use_case, use_case.scenario(planned.scenario)),
         )
-        run.timeline.append("cut_short", verdict="error", reason=reason)
+        run.timeline.append(CutShort(verdict="error", reason=reason))
         return run.write_record()

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -15,13 +14,12 @@ from forge.campaign.schedule import JUDGED, Planned, Schedule
 from forge.campaign.spec import Campaign
 from forge.drill import closing
 from forge.drill.controller import Drill
-from forge.drill.pool import default_jobs, one_run, spread
+from forge.drill.lifecycle import run_warm
+from forge.drill.pool import default_jobs, spread
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.rungs import Memory
 from forge.remediation import SkillRegistry
-from forge.stack.claims import Busy, claim
-from forge.stack.layout import Layout
 
 
 class Executor(Protocol):
@@ -39,19 +37,9 @@ def carry_out(
     drill.campaign = planned.place
     with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
         fileset.unpack(skills, folder := Path(scratch, "skills"))
-        scenario = drill.use_case.scenario(planned.scenario)
-        record = one_run(drill, scenario, choice, Memory(SkillRegistry(folder)))
+        record = run_warm(drill, planned.scenario, choice, memory=Memory(SkillRegistry(folder)))
         # A run that will be tried again must not help or harm its next try.
-        return record, fileset.pack(folder) if record["verdict"] in JUDGED else skills
-
-
-def close_leftovers(campaign: Campaign, progress: Progress) -> None:
-    """Stop the stacks of a campaign that was killed, which gives its open runs their records."""
-    first = Layout.of(campaign.use_case.location).folder
-    for folder in first.parent.glob("*"):
-        if folder.name.startswith(f"{first.name}{closing.SLOT}"):
-            with suppress(Busy), claim((layout := Layout(folder)).claim, "busy", 0):
-                closing.down(layout, progress, claimed=True)
+        return record, fileset.pack(folder) if record.verdict in JUDGED else skills
 
 
 @dataclass

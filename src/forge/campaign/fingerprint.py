@@ -8,11 +8,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from forge.agents.access import SECRET_NAME
 from forge.agents.presets import PRESETS
 from forge.campaign.fileset import files
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
-from forge.model import ModelSettings, language_model, mask
+from forge.masking import SECRET_NAME, Masker
+from forge.model import ModelSettings, language_model
 
 
 def model_of(campaign: Campaign, name: str) -> ModelSettings | None:
@@ -29,7 +29,9 @@ def describe(campaign: Campaign, name: str) -> dict[str, Any]:
     if spec.env:
         shown["env"] = [setting.partition("=")[0] for setting in spec.env]
     if spec.agent_cmd:
-        shown["agent_cmd"] = mask(spec.agent_cmd, *_secrets(spec))
+        passed = Masker.of(*(os.environ.get(name, "") for name in spec.pass_env))
+        given = Masker.guessed(dict(setting.partition("=")[::2] for setting in spec.env))
+        shown["agent_cmd"] = (passed | given | Masker.of_model_keys())(spec.agent_cmd)
     if model := model_of(campaign, name):
         shown["model"] = model.name
     return {"runner": campaign.choices[name].kind} | shown
@@ -59,12 +61,6 @@ def _program(spec: ResponderSpec, base: Path) -> Path | None:
     # `python` is the use case's own, whatever the PATH holds.
     found = word not in ("", "python") and shutil.which(spec.own_files(base).get(word, word))
     return Path(found) if found else None
-
-
-def _secrets(spec: ResponderSpec) -> list[str]:
-    settings = (setting.partition("=") for setting in spec.env)
-    named = [value for name, _, value in settings if SECRET_NAME.search(name)]
-    return [*named, *(os.environ.get(name, "") for name in spec.pass_env)]
 
 
 def _content(root: Path, left_out: Collection[Path]) -> str:

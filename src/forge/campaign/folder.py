@@ -13,11 +13,13 @@ from forge.campaign.fingerprint import describe, fingerprint
 from forge.campaign.spec import Campaign, about
 from forge.drill.closing import KILLED
 from forge.errors import BadInput
-from forge.incident.record import Record, Run
+from forge.incident.record import Record
+from forge.incident.run import Run
 from forge.remediation import SkillRegistry
 from forge.stack.layout import remove
 from forge.stack.runtimes.hosting import Hosting
 from forge.store import read_json, require_version, write_atomic, write_json
+from forge.timeline.events import CutShort
 
 VERSION = 1
 Manifest = dict[str, Any]
@@ -30,7 +32,8 @@ class CampaignFolder:
     @classmethod
     def known(cls) -> list["CampaignFolder"]:
         """The campaigns that were run under this home, and are still there."""
-        noted = (cls(Path(read_json(it)["path"])) for it in _index().glob("[!.]*.json"))
+        places = (read_json(it)["path"] for it in _index().glob("[!.]*.json"))
+        noted = dict.fromkeys(cls(home.find_again(it, "campaign.json")) for it in places)
         return [folder for folder in noted if folder.manifest_path.is_file()]
 
     @property
@@ -93,7 +96,9 @@ class CampaignFolder:
 
     def begin(self, manifest: Manifest) -> None:
         write_json(self.manifest_path, manifest)
-        write_json(_index() / f"{self.id}.json", {"index_version": 1, "path": str(self.path)})
+        write_json(
+            _index() / f"{self.id}.json", {"index_version": 2, "path": home.place_of(self.path)}
+        )
         for name, responder in manifest["responders"].items():
             if responder["memory"] and not (self.skills / name).exists():
                 self.keep_skills(name, fileset.pack(SkillRegistry().folder))
@@ -114,7 +119,7 @@ class CampaignFolder:
         """Those of a killed campaign whose stacks are under another home, or gone."""
         for run in self.all_runs():
             if not run.record_path.exists() and run.timeline.path.exists():
-                run.timeline.append("cut_short", verdict=KILLED[0], reason=KILLED[1])
+                run.timeline.append(CutShort(verdict=KILLED[0], reason=KILLED[1]))
                 run.write_record()
 
     def list_runs(self) -> None:

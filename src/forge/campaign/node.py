@@ -101,9 +101,8 @@ class Node:
         self._set_variables(planned.responder)
         drill.up(self._inputs.confined)
         record, skills = carry_out(drill, planned, self._choices[planned.responder], skills)
-        assert drill.closed
-        ended = Ended(record["run_id"], fileset.pack(drill.closed.folder), skills)
-        remove(drill.closed.folder)
+        ended = Ended(record.run_id, fileset.pack(record.folder), skills)
+        remove(record.folder)
         return ended
 
     def close(self) -> None:

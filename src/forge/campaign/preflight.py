@@ -16,7 +16,7 @@ from forge.drill.controller import Drill
 from forge.errors import BadInput
 from forge.incident import preparation
 from forge.incident.preparation import require_confinable
-from forge.model import Message, ModelClient, mask
+from forge.model import Message, ModelClient
 from forge.stack import logs
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
@@ -64,7 +64,7 @@ def _start(drill: Drill, agent: External, sandbox: Sandbox) -> None:
         with area.policy(replace(agent.access, hosts=())) as policy, log.open("wb") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.STDOUT}
             ended = area.work(policy, agent.argv, START_SECONDS, lambda _: None, 0, **streams)
-        said = mask(logs.tail(log, 8), *agent.access.secrets)
+        said = agent.access.masker(logs.tail(log, 8))
     failed = isinstance(ended.outcome, int) and ended.outcome != 0 and not ended.submission
     if failed and (ended.outcome in CANNOT_RUN or any(sign in said for sign in SIGNS)):
         raise BadInput(

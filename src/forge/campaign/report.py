@@ -57,24 +57,24 @@ def summarise(manifest: Manifest, records: Iterable[Record]) -> Report:
 
 def _counted(made: Sequence[Record]) -> Record:
     """A planned run counts once: by its first verdict, or else by its last error."""
-    return next((record for record in made if record["verdict"] in JUDGED), made[-1])
+    return next((record for record in made if record.verdict in JUDGED), made[-1])
 
 
 def _summary(tries: Sequence[Sequence[Record]]) -> Summary:
     every = [record for made in tries for record in made]
     counted = [_counted(made) for made in tries if made]
-    verdicts = Counter(record["verdict"] for record in counted)
+    verdicts = Counter[str](record.verdict for record in counted)
     count = Count(verdicts["passed"], sum(verdicts[it] for it in JUDGED))
     rate = estimates.pass_rate(count) if count.runs else None
     ks = range(1, min(count.runs, MOST_K) + 1)
-    times = [it["timings"]["mitigate_seconds"] for it in counted if it["verdict"] == "passed"]
-    tokens = [record["tokens"] for record in every if record["tokens"] is not None]
+    times = [it.timings["mitigate_seconds"] for it in counted if it.verdict == "passed"]
+    tokens = [record.tokens for record in every if record.tokens is not None]
     return {
         "planned": len(tries),
         "runs": len(counted),
         "judged": count.runs,
         "passed": count.passed,
-        "errors": sum(record["verdict"] in UNJUDGED for record in every),
+        "errors": sum(record.verdict in UNJUDGED for record in every),
         "verdicts": {verdict: verdicts[verdict] for verdict in (*JUDGED, *UNJUDGED)},
         "pass_rate": rate and round(rate.value, 6),
         "interval": rate and [round(rate.low, 6), round(rate.high, 6)],
@@ -135,8 +135,11 @@ def _rows(planned: Planned, made: Sequence[Record]) -> Iterator[dict[str, Any]]:
     for record in made:
         yield {
             **planned._asdict(),
-            **{key: record[key] for key in ("run_id", "verdict", "reason", "score", "tokens")},
+            **{
+                key: getattr(record, key)
+                for key in ("run_id", "verdict", "reason", "score", "tokens")
+            },
             "counted": record is _counted(made),
-            "mitigate_seconds": record["timings"].get("mitigate_seconds"),
-            "total_seconds": record["timings"]["total_seconds"],
+            "mitigate_seconds": record.timings.get("mitigate_seconds"),
+            "total_seconds": record.timings["total_seconds"],
         }

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from contextlib import closing
 
 from forge import home
-from forge.campaign.executor import Executor, close_leftovers
+from forge.campaign.executor import Executor
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import Planned, Schedule, plan
 from forge.campaign.spec import Campaign
-from forge.drill.controller import uninterrupted
+from forge.drill.closing import down_leftovers
 from forge.incident import rungs
 from forge.incident.progress import Progress
 from forge.incident.record import Record
+from forge.interrupts import uninterrupted
 from forge.stack.claims import claim
+from forge.stack.layout import Layout
 
 # The schedule, then the run that has just ended (none at the start) and whether it is tried again.
 Tell = Callable[[Schedule, Record | None, bool], None]
@@ -23,7 +25,7 @@ def run(
 ) -> Schedule:
     lock = home.cache() / "campaigns" / f"{folder.id}.lock"
     with claim(lock, f"The campaign in {folder.path} is already running"):
-        close_leftovers(campaign, progress)
+        down_leftovers(Layout.of(campaign.use_case.location), progress)
         manifest = folder.agreed(campaign)
         folder.close_open_runs()
         schedule = _schedule(campaign, folder)
@@ -53,7 +55,7 @@ def _execute(
         for record in records:
             tell(schedule, record, schedule.finish(record))
             planned = Planned.of(record)
-            uncounted = campaign.spec.token_cap and record["attempts"] and record["tokens"] is None
+            uncounted = campaign.spec.token_cap and record.attempts and record.tokens is None
             if planned and uncounted and planned.responder not in silent:
                 silent.add(planned.responder)
                 progress.warn(f"{planned.responder} reports no tokens, so the cap cannot see it.")

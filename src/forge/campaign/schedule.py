@@ -19,8 +19,8 @@ class Planned(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "Planned | None":
-        place = record.get("campaign")
-        return cls(place["responder"], record["scenario_id"], place["repeat"]) if place else None
+        place = record.campaign
+        return cls(place["responder"], str(record.scenario_id), place["repeat"]) if place else None
 
     @property
     def place(self) -> dict[str, str | int]:
@@ -55,11 +55,11 @@ class Schedule:
     ) -> None:
         """A responder `in_turn` has one run at a time. `most_tokens` is its limit for a run."""
         records = list(earlier)
-        judged = {Planned.of(record) for record in records if record["verdict"] in JUDGED}
+        judged = {Planned.of(record) for record in records if record.verdict in JUDGED}
         self.waiting = deque(it for it in planned if it not in judged)
         self.total = len(planned)
         self.done = self.total - len(self.waiting)
-        self.tokens = sum(record["tokens"] or 0 for record in records)
+        self.tokens = sum(record.tokens or 0 for record in records)
         self._retries = retries
         self._in_turn = in_turn
         self._cap = token_cap
@@ -101,11 +101,11 @@ class Schedule:
         assert planned
         with self._lock:
             self._under_way.remove(planned)
-            self.tokens += record["tokens"] or 0
-            self._errors[planned] += record["verdict"] in UNJUDGED
-            if record["verdict"] in UNJUDGED and self._errors[planned] <= self._retries:
+            self.tokens += record.tokens or 0
+            self._errors[planned] += record.verdict in UNJUDGED
+            if record.verdict in UNJUDGED and self._errors[planned] <= self._retries:
                 # The campaign's other runs may be what keeps the machine busy.
-                if self._errors[planned] == self._retries and TOO_BUSY in record["reason"]:
+                if self._errors[planned] == self._retries and TOO_BUSY in record.reason:
                     self._alone.add(planned)
                 self.waiting.appendleft(planned)
                 return True

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from forge.campaign.folder import CampaignFolder, Manifest
 from forge.campaign.schedule import JUDGED, Planned, plan
 from forge.errors import CannotJudge, ForgeError
-from forge.incident.record import Record, Run, summarise
+from forge.incident.record import Record, summarise
+from forge.incident.run import Run
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def verify(folder: CampaignFolder) -> Verification:
             problems.append(str(error))
             continue
         verified += 1
-        if record["verdict"] in JUDGED:
+        if record.verdict in JUDGED:
             judged[place].append(run.id)
     problems += [
         f"{place} has more than one verdict: {', '.join(ids)}."
@@ -43,15 +45,15 @@ def verify(folder: CampaignFolder) -> Verification:
     return Verification(verified, len(planned) - len(judged), problems)
 
 
-def _reported(record: Record) -> Record:
+def _reported(record: Record) -> dict[str, Any]:
     """What a report's figures take from a record, beyond the verdict."""
-    kept = {key: record.get(key) for key in ("campaign", "use_case_hash", "tokens")}
-    return kept | {"mitigate_seconds": record.get("timings", {}).get("mitigate_seconds")}
+    kept = record.model_dump(include={"campaign", "use_case_hash", "tokens"})
+    return kept | {"mitigate_seconds": record.timings.get("mitigate_seconds")}
 
 
 def _regraded(run: Run, manifest: Manifest) -> Record:
     record = run.verify()
-    stored, again = _reported(record), _reported(summarise(run.timeline.read()))
+    stored, again = _reported(record), _reported(summarise(run.timeline.read(), run.folder))
     for key in again:
         if stored[key] != again[key]:
             raise CannotJudge(

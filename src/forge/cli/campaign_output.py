@@ -31,10 +31,10 @@ def progress_bar(progress: Progress) -> Tell:
         if schedule.tokens:
             parts.append(f"{schedule.tokens:,} tokens")
         if record:
-            parts.append(ended := f"{Planned.of(record)}: {record['verdict']}")
-            if record["verdict"] in UNJUDGED:
+            parts.append(ended := f"{Planned.of(record)}: {record.verdict}")
+            if record.verdict in UNJUDGED:
                 then = "Trying it again." if again else "It has no tries left."
-                progress.warn(f"{ended}. {wording.first_line(record['reason'])} {then}")
+                progress.warn(f"{ended}. {wording.first_line(record.reason)} {then}")
         progress.step("  ".join(parts))
 
     return tell

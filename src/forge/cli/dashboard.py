@@ -9,7 +9,7 @@ from forge import home
 from forge.cli.terminal import tell
 from forge.cli.verbs import verb
 from forge.dashboard import archive, run_page
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.store import write_atomic
 
 app = typer.Typer()

@@ -1,7 +1,7 @@
 """The verbs of a drill, from the quiesce gate to the verdict."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -9,6 +9,7 @@ import typer
 from forge import home
 from forge.agents.choice import Choice
 from forge.agents.person import open_shell
+from forge.cli import terminal
 from forge.cli.drill_options import (
     AccessOptions,
     HostingOptions,
@@ -24,9 +25,11 @@ from forge.cli.verdict import show_verdict
 from forge.drill import arm as arming
 from forge.drill import lifecycle
 from forge.drill.controller import Drill
+from forge.drill.person import take_work_area
 from forge.drill.quiesce import QuiesceOptions, StillNoisy, quiesce
-from forge.errors import BadInput, CannotJudge
-from forge.incident.record import EXIT_CODES, Record, Run
+from forge.errors import BadInput, ForgeError
+from forge.incident.record import EXIT_CODES
+from forge.incident.run import Run
 from forge.stack.runtimes.hosting import Hosting
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
@@ -44,12 +47,7 @@ def e2e(
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as drill:
-        lifecycle.check_inputs(drill, drill.use_case.scenario(scenario), choice)
-        try:
-            drill.up(confined=not choice.no_sandbox)
-            _arm_and_run(drill, scenario, gate, choice)
-        finally:
-            drill.down()
+        lifecycle.run_cold(drill, scenario, choice, gate)
 
 
 @verb(app, "incident")
@@ -62,10 +60,7 @@ def incident(
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as drill:
-        chosen = drill.use_case.scenario(scenario)
-        drill.require_up()
-        lifecycle.check_inputs(drill, chosen, choice)
-        _arm_and_run(drill, scenario, gate, choice)
+        _run_warm(drill, scenario, choice, gate)
 
 
 @verb(app, "auto")
@@ -80,10 +75,7 @@ def auto(
     if choice.kind != "ladder":
         raise BadInput(f"auto runs the ladder. For --runner {choice.kind}, use `forge incident`.")
     with _graded(use_case, hosting, as_json) as drill:
-        chosen = drill.use_case.scenario(scenario)
-        drill.require_up()
-        lifecycle.check_inputs(drill, chosen, choice)
-        _arm_and_run(drill, scenario, gate, choice, by_webhook=True)
+        _run_warm(drill, scenario, choice, gate, by_webhook=True)
 
 
 @verb(app, "quiesce")
@@ -97,13 +89,8 @@ def quiesce_verb(
         try:
             quiet = quiesce(drill, chosen, gate, by_default=not scenario)
         except StillNoisy as noisy:
-            drill.progress.pause()
-            tell(f"forge: {noisy}")
-            if as_json:
-                say_json(
-                    {"quiet": False, "scenario_id": chosen and chosen.id, "reason": str(noisy)}
-                )
-            raise typer.Exit(noisy.exit_code) from None
+            terminal.known.update(quiet=False, scenario_id=chosen and chosen.id, reason=str(noisy))
+            raise
     if as_json:
         scope, exempt = list(quiet.scope.services), quiet.exempt
         say_json({"quiet": True, "scenario_id": quiet.scenario, "scope": scope, "exempt": exempt})
@@ -114,7 +101,7 @@ def arm(
     use_case: UseCaseName, gate: QuiesceFlags, scenario: ScenarioId = None, as_json: AsJson = False
 ) -> None:
     with _armed(use_case, as_json) as drill:
-        arming.arm(drill, drill.use_case.scenario(scenario), gate, by_default=not scenario)
+        arming.arm(drill, scenario, gate)
 
 
 @verb(app, "arm-regress")
@@ -136,7 +123,7 @@ def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = N
     loaded = load_use_case(use_case)
     with (
         show_progress() as progress,
-        lifecycle.take_work_area(loaded, scenario, access, progress) as held,
+        take_work_area(loaded, scenario, access, progress) as held,
     ):
         area, brief = held
         if area.launcher.sandbox.name == "none":
@@ -169,7 +156,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as drill:
-        lifecycle.run(drill, scenario, choice)
+        lifecycle.respond(drill, scenario, choice)
 
 
 @verb(app, "verify")
@@ -184,24 +171,29 @@ def verify(
     if not found:
         of = f"{scenario} in {location.name}" if scenario else location.name
         raise BadInput(f"{home.runs()} holds no run of {of}. Try `forge e2e {location.argument}`.")
-    _finish(found.verify(), found, as_json)
+    _finish(found, as_json)
 
 
-def _arm_and_run(
-    drill: Drill, asked: str | None, gate: QuiesceOptions, choice: Choice, by_webhook: bool = False
+def _run_warm(
+    drill: Drill, asked: str | None, choice: Choice, gate: QuiesceOptions, by_webhook: bool = False
 ) -> None:
-    scenario = drill.use_case.scenario(asked)
-    lifecycle.checked_responder(drill, scenario, choice)
-    arming.arm(drill, scenario, gate, by_default=not asked)
-    with drill.closing_on_failure():
-        lifecycle.run(drill, scenario.id, choice, by_webhook=by_webhook)
+    chosen = drill.use_case.scenario(asked)
+    drill.require_up()
+    lifecycle.check_inputs(drill, chosen, choice)
+    lifecycle.run_warm(drill, asked, choice, gate, by_webhook=by_webhook)
 
 
 @contextmanager
 def _held(use_case: str) -> Iterator[Drill]:
     loaded = load_use_case(use_case)
     with show_progress() as progress, Drill.claim(loaded, progress) as drill:
-        yield drill
+        try:
+            yield drill
+        finally:
+            if drill.closed:
+                # Where the command fails, --json still gives the run's record.
+                with suppress(ForgeError):
+                    terminal.known.update(drill.record.document())
 
 
 @contextmanager
@@ -210,28 +202,21 @@ def _graded(use_case: str, hosting: Hosting, as_json: bool) -> Iterator[Drill]:
     with _held(use_case) as drill:
         drill.hosting = hosting
         try:
-            yield drill
-        except CannotJudge:
-            if not drill.closed:
-                raise
+            with drill.recording_failure():
+                yield drill
         except KeyboardInterrupt:
             if drill.closed:
                 drill.progress.warn(f"Interrupted. The record is in {drill.closed.folder}.")
             raise
         assert drill.closed
         drill.progress.pause()
-        _finish(drill.closed.verify(), drill.closed, as_json)
+        _finish(drill.closed, as_json)
 
 
 @contextmanager
 def _armed(use_case: str, as_json: bool) -> Iterator[Drill]:
     with _held(use_case) as drill:
-        try:
-            yield drill
-        except CannotJudge:
-            if as_json and drill.closed:
-                say_json(drill.closed.record())
-            raise
+        yield drill
         drill.progress.pause()
         state = drill.state
         if as_json:
@@ -241,6 +226,6 @@ def _armed(use_case: str, as_json: bool) -> Iterator[Drill]:
             print(f"Run {drill.run.id} is {state.phase} with {state.scenario}. Next: {then}")
 
 
-def _finish(record: Record, run: Run, as_json: bool) -> None:
-    show_verdict(record, run, as_json)
-    raise typer.Exit(EXIT_CODES[record["verdict"]])
+def _finish(run: Run, as_json: bool) -> None:
+    show_verdict(record := run.verify(), as_json)
+    raise typer.Exit(EXIT_CODES[record.verdict])

@@ -18,7 +18,7 @@ from forge.drill.backend import standalone_ci
 from forge.errors import BadInput
 from forge.incident import guarding, guards, judge
 from forge.incident.learning import Case
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.model import language_model
 from forge.usecase.live_loading import is_live_only, load_live
 from forge.usecase.loading import load_use_case

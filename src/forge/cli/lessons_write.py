@@ -3,9 +3,10 @@
 They use argparse: `log` runs in hooks, and loading Typer would take longer than all its work.
 """
 
+import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from forge.cli import lessons_output as out
 from forge.cli.terminal import say, say_json, tell
@@ -72,8 +73,14 @@ def report(lesson: Lesson, as_json: bool, **more: object) -> None:
         tell(f"{lesson.latest[:10]} is in the future. If that is a slip, edit the entry.")
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        raise BadInput(message)
+
+
 def _parser(prog: str, description: str, required: Sequence[str] = ()) -> ArgumentParser:
-    parser = ArgumentParser(prog, description=description, allow_abbrev=False)
+    parser = _Parser(prog, description=description, allow_abbrev=False)
     for flag, (metavar, help) in _VALUES.items():
         parser.add_argument(flag, metavar=metavar, help=help, required=flag in required)
     parser.add_argument("--json", action="store_true", help="Print the lesson as JSON.")

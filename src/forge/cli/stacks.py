@@ -139,7 +139,8 @@ verb(app, "fresh")(up)
 def down(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
     location = locate(use_case)
     with show_progress() as progress:
-        closing.down_with_leftovers(Layout.of(location), progress)
+        closing.down(Layout.of(location), progress)
+        closing.down_leftovers(Layout.of(location), progress)
     _show_status(overview.status(location, Progress()), as_json)
 
 

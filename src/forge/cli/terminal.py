@@ -7,6 +7,9 @@ from collections.abc import Sequence
 
 # A log or an agent's output could otherwise move the cursor and repaint the verdict.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# For --json: what a command that fails has found out, and whether it has printed its document.
+known: dict[str, object] = {}
+printed = False
 
 
 def printable(text: str) -> str:
@@ -22,6 +25,8 @@ def tell(text: str) -> None:
 
 
 def say_json(document: object) -> None:
+    global printed
+    printed = True
     print(json.dumps(document, indent=2), flush=True)
 
 

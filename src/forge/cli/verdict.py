@@ -5,65 +5,67 @@ import sys
 from collections.abc import Sequence
 
 from forge.cli.terminal import printable, say, say_json, say_rows, tell
-from forge.incident.record import Record, Run
-from forge.timeline.file import Event
-from forge.verdict.evidence import Evidence, Journey, last
+from forge.incident.record import Record
+from forge.incident.run import Run
+from forge.timeline.events import Armed, Deployed, Event, Regressed, last, opening
+from forge.verdict.evidence import Evidence, Journey
+from forge.verdict.grade import Check
 
 COLOURS = {"passed": "green", "failed": "red", "rejected": "red"}
 BLOCKS = " ▁▂▃▄▅▆▇█"
 WIDTH, HEIGHT, MARGIN = 64, 5, 10
-MARKS = {"regressed": "fault", "armed": "page", "deployed": "deploy"}
+MARKS: dict[type[Event], str] = {Regressed: "fault", Armed: "page", Deployed: "deploy"}
 # Waits longer than this are cut out of the chart, so that an agent's minutes do not flatten it.
 LONGEST_QUIET_SECONDS = 20
 
 
-def show_verdict(record: Record, run: Run, as_json: bool) -> None:
+def show_verdict(record: Record, as_json: bool) -> None:
     if as_json:
-        say_json(record)
-        said = [f"{record['verdict']}: {record['reason']}", *_what_follows(record)]
+        say_json(record.document())
+        said = [f"{record.verdict}: {record.reason}", *_what_follows(record)]
         tell("\n".join(said))
         return
-    subject = record["scenario_id"] or printable(record["alert"])
-    headline = f"{record['verdict'].upper()}  score {record['score']:.2f}  {subject}"
-    rows = [(_mark(check), check["id"], check["detail"]) for check in record["checks"]]
+    subject = record.scenario_id or printable(record.alert)
+    headline = f"{record.verdict.upper()}  score {record.score:.2f}  {subject}"
+    rows = [(_mark(check), check.id, check.detail) for check in record.checks]
     print()
     if sys.stdout.isatty():
-        _show_styled(headline, COLOURS.get(record["verdict"], "yellow"), rows)
+        _show_styled(headline, COLOURS.get(record.verdict, "yellow"), rows)
     else:
         print(headline)
         say_rows(rows, "  ")
-    attempts = record["attempts"]
-    if record["verdict"] != "passed" and not record["span"]:
-        print(f"\n{printable(record['reason'])}")
-    if record["verdict"] == "rejected":
-        say("\n".join(attempts[-1]["feedback"].splitlines()[-25:]))
+    attempts = record.attempts
+    if record.verdict != "passed" and not record.span:
+        print(f"\n{printable(record.reason)}")
+    if record.verdict == "rejected":
+        say("\n".join(attempts[-1].feedback.splitlines()[-25:]))
     if len(attempts) > 1:
-        print("\nAttempts: " + "; ".join(f"tier {it['tier']} {it['verdict']}" for it in attempts))
-    if lines := chart(run.timeline.read(), record):
+        print("\nAttempts: " + "; ".join(f"tier {it.tier} {it.verdict}" for it in attempts))
+    if lines := chart(Run(record.folder).timeline.read(), record):
         encoding = sys.stdout.encoding
         print("\n" + "\n".join(lines).encode(encoding, "replace").decode(encoding))
     print("".join(f"\n{line}" for line in _what_follows(record)))
-    print(f"Run {record['run_id']}: {run.folder}", flush=True)
+    print(f"Run {record.run_id}: {record.folder}", flush=True)
 
 
 def _what_follows(record: Record) -> list[str]:
     """What a ladder run learned, or left for a person."""
-    passed = [it for it in record["attempts"] if it["verdict"] == "passed"]
-    lines = [f"Mended by the skill {it['skill']}, with no model." for it in passed if it["skill"]]
-    lines += (f"Learned the skill {skill}." for skill in record["learned"])
-    if record["review_id"]:
-        lines.append(f"Left for a person: forge review show {record['review_id']}")
-    if lesson := record["lesson"]:
-        lines.append(f"Lesson {lesson['id']}: occurrence {lesson['seen_count']}.")
-        if lesson["guard_due"]:
-            lines.append(f"A guard is due. To have one written: forge guard draft {lesson['id']}")
+    passed = [it for it in record.attempts if it.verdict == "passed"]
+    lines = [f"Mended by the skill {it.skill}, with no model." for it in passed if it.skill]
+    lines += (f"Learned the skill {skill}." for skill in record.learned)
+    if record.review_id:
+        lines.append(f"Left for a person: forge review show {record.review_id}")
+    if lesson := record.lesson:
+        lines.append(f"Lesson {lesson.id}: occurrence {lesson.seen_count}.")
+        if lesson.guard_due:
+            lines.append(f"A guard is due. To have one written: forge guard draft {lesson.id}")
     return lines
 
 
-def _mark(check: Record) -> str:
-    if check["detail"].startswith(("not measured", "unchecked")):
+def _mark(check: Check) -> str:
+    if check.detail.startswith(("not measured", "unchecked")):
         return "-"
-    return "ok" if check["ok"] else "FAIL"
+    return "ok" if check.ok else "FAIL"
 
 
 def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> None:
@@ -80,12 +82,12 @@ def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> N
 
 def chart(events: Sequence[Event], record: Record) -> list[str]:
     """The slowest journey in each slice of the run, on a log scale; x where any was wrong."""
-    journeys, slo = Evidence.of(events).journeys, events[0]["terms"]["slo_seconds"]
+    journeys, slo = Evidence.of(events).journeys, opening(events).terms.slo_seconds
     if len(journeys) < 2:
         return []
-    marks = [(event["t"], MARKS[event["kind"]]) for event in events if event["kind"] in MARKS]
-    if record["verdict"] == "passed":
-        marks.append((events[last(events, "deployed") or 0]["t"] + record["span"][0], "clear"))
+    marks = [(event.t, MARKS[type(event)]) for event in events if type(event) in MARKS]
+    if record.verdict == "passed" and record.span and (deployed := last(events, Deployed)):
+        marks.append((deployed.t + record.span[0], "clear"))
     anchors = [journeys[0].t, *(t for t, _ in marks), journeys[-1].t]
     shown = [
         it for it in journeys if min(abs(it.t - t) for t in anchors) < LONGEST_QUIET_SECONDS / 2

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from forge import home
 from forge.authoring import certification
@@ -12,11 +13,13 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import Report, summarise
 from forge.dashboard.run_page import responder_name
 from forge.errors import BadInput, ForgeError
-from forge.incident.record import Record, Run
+from forge.incident.run import Run
 
 KEPT = ("run_id", "use_case", "scenario_id", "alert", "started_at", "verdict", "reason", "score")
 REMEMBERED = 100_000
 UNDER_WAY, UNREADABLE = "under way", "unreadable"
+# A run in a list: the keys in KEPT, who responded, the text to search, and its record if readable.
+Row = dict[str, Any]
 
 
 class NotFound(BadInput):
@@ -38,14 +41,14 @@ class Source:
             raise NotFound(f"There is no run {run_id} in {self.runs}.")
         return run
 
-    def summary(self, run_id: str) -> Record:
+    def summary(self, run_id: str) -> Row:
         folder = f"{self.runs}/{run_id}"
         try:
             return _summary(folder, os.stat(f"{folder}/record.json").st_mtime_ns)  # noqa: PTH116
         except OSError:
             return _placeholder(run_id, UNDER_WAY, "It has no record yet.")
 
-    def search(self, verdict: str = "", words: str = "", before: str = "") -> Iterator[Record]:
+    def search(self, verdict: str = "", words: str = "", before: str = "") -> Iterator[Row]:
         wanted = words.lower().split()
         for run_id in self.ids():
             if before and run_id >= before:
@@ -72,30 +75,26 @@ def source(name: str) -> Source:
 
 def campaign_report(folder: CampaignFolder) -> Report:
     runs = Source("", folder.runs)
-    records = [runs.summary(run_id) for run_id in reversed(runs.ids())]
-    for record in records:
-        if record["verdict"] == UNREADABLE:
-            raise BadInput(record["reason"])
-    return summarise(folder.manifest(), records)
+    rows = [runs.summary(run_id) for run_id in reversed(runs.ids())]
+    for row in rows:
+        if row["verdict"] == UNREADABLE:
+            raise BadInput(row["reason"])
+    return summarise(folder.manifest(), [row["record"] for row in rows if "record" in row])
 
 
 @lru_cache(REMEMBERED)
-def _summary(folder: str, changed: int) -> Record:
+def _summary(folder: str, changed: int) -> Row:
     run = Run(Path(folder))
     try:
-        record = run.record()
-        kept = {key: record[key] for key in (*KEPT, "tokens", "timings")}
-        kept |= {
-            "run_id": run.id,
-            "campaign": record.get("campaign"),
-            "who": responder_name(record),
-        }
-    except (ForgeError, KeyError) as error:
+        record = run.record().model_copy(update={"checks": [], "attempts": [], "machine": {}})
+    except ForgeError as error:
         return _placeholder(run.id, UNREADABLE, f"Run {run.id} cannot be read: {error}")
+    kept = {key: getattr(record, key) for key in (*KEPT, "timings")}
+    kept |= {"run_id": run.id, "who": responder_name(record), "record": record}
     searched = ("run_id", "use_case", "scenario_id", "alert", "who")
     return kept | {"text": " ".join(str(kept[key] or "") for key in searched).lower()}
 
 
-def _placeholder(run_id: str, verdict: str, reason: str) -> Record:
+def _placeholder(run_id: str, verdict: str, reason: str) -> Row:
     known = {"run_id": run_id, "verdict": verdict, "reason": reason, "text": run_id, "timings": {}}
-    return dict.fromkeys((*KEPT, "tokens", "who")) | known
+    return dict.fromkeys((*KEPT, "who")) | known

@@ -6,13 +6,32 @@ from itertools import pairwise
 
 from forge.incident.record import Record
 from forge.pages.chart import Chart, TimeAxis, duration, linear_scale, round_step, seconds_scale
-from forge.stack.monitor.sampler import stale_after
-from forge.timeline.file import Event
-from forge.timeline.terms import Terms
-from forge.verdict.evidence import Evidence, Journey, Tally, last
+from forge.timeline.events import (
+    Armed,
+    Deployed,
+    Deploying,
+    Event,
+    Injecting,
+    LoadStarted,
+    Regressed,
+    RollingBack,
+    last,
+    opening,
+)
+from forge.timeline.terms import Terms, stale_after
+from forge.verdict.evidence import Evidence, Journey, Tally
 
-MARKS = {"regressed": "fault", "armed": "page", "deployed": "deploy", "rolling_back": "roll back"}
-RESTARTS = {"injecting": "regressed", "rolling_back": "regressed", "deploying": "deployed"}
+MARKS: dict[type[Event], str] = {
+    Regressed: "fault",
+    Armed: "page",
+    Deployed: "deploy",
+    RollingBack: "roll back",
+}
+RESTARTS: dict[type[Event], type[Event]] = {
+    Injecting: Regressed,
+    RollingBack: Regressed,
+    Deploying: Deployed,
+}
 RUN_WIDTH, MOST_SLICES = 1120, 220
 FEWEST_JOURNEYS_IN_A_SLICE = 5
 # A longer wait is squeezed, so that an agent's minutes do not flatten the seconds that matter.
@@ -22,16 +41,16 @@ Slice = tuple[float, float, Tally]
 
 
 def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
-    evidence, terms = _evidence(events), Terms.read(events[0]["terms"])
+    evidence, terms = _evidence(events), opening(events).terms
     times = [it.t for it in evidence.journeys] or [it.t for it in evidence.samples]
     if len(times) < 2:
         return None
-    marks = [(it["t"], MARKS[it["kind"]]) for it in events if it["kind"] in MARKS]
+    marks = [(it.t, MARKS[type(it)]) for it in events if type(it) in MARKS]
     window: list[float] = []
-    if record["span"] and (deployed := last(events, "deployed")) is not None:
-        window = [events[deployed]["t"] + offset for offset in record["span"]]
-        marks += [(window[0], "clear")] * (record["verdict"] == "passed")
-    restarts = [event["t"] for event in events if event["kind"] in RESTARTS]
+    if record.span and (deployed := last(events, Deployed)):
+        window = [deployed.t + offset for offset in record.span]
+        marks += [(window[0], "clear")] * (record.verdict == "passed")
+    restarts = [event.t for event in events if type(event) in RESTARTS]
     knots = [times[0], times[-1], *(t for t, _ in marks), *restarts, *window]
 
     def room(start: float, end: float) -> float:
@@ -46,11 +65,11 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
     for start, end in pairwise(x.times):
         if room(start, end) < end - start and start not in restarts:
             chart.add_band("plain", start, end, f"{duration(end - start)}, squeezed")
-    steps = (it for it in events if it["kind"] in RESTARTS or it["kind"] in RESTARTS.values())
+    steps = (it for it in events if type(it) in RESTARTS or type(it) in RESTARTS.values())
     for began, ended in pairwise(steps):
-        if RESTARTS.get(began["kind"]) == ended["kind"]:
-            chart.add_band("plain", began["t"], ended["t"], "restart")
-    if window and record["verdict"] == "passed":
+        if RESTARTS.get(type(began)) is type(ended):
+            chart.add_band("plain", began.t, ended.t, "restart")
+    if window and record.verdict == "passed":
         chart.add_band("good", window[0], window[1], "sustained window")
     elif window:
         chart.add_band("warn", window[0], window[1], "closest span")
@@ -96,7 +115,11 @@ def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[
 
 def _evidence(events: Sequence[Event]) -> Evidence:
     """A journey that was cut off when its load stopped must not grow older with the next load."""
-    starts = [0, *(at for at, event in enumerate(events) if event["kind"] == "load"), len(events)]
+    starts = [
+        0,
+        *(at for at, event in enumerate(events) if isinstance(event, LoadStarted)),
+        len(events),
+    ]
     loads = (Evidence.of(events[start:end]) for start, end in pairwise(starts))
     return replace(Evidence.of(events), journeys=[it for load in loads for it in load.journeys])
 

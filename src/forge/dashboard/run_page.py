@@ -9,10 +9,11 @@ from forge import pages
 from forge.dashboard.charts import run_chart
 from forge.errors import CannotJudge
 from forge.incident import judge
-from forge.incident.record import Record, Run, summarise
+from forge.incident.record import Record, summarise
+from forge.incident.run import Run
 from forge.pages.chart import duration
 from forge.store import read_json
-from forge.verdict.grade import WEIGHTS
+from forge.verdict.checks import WEIGHTS
 
 MOST_STEPS = 500
 LONGEST_STEP = 20_000
@@ -30,7 +31,7 @@ class ShownStep:
 
 def render(run: Run, in_dashboard: bool = False) -> str:
     events, ended, doubt = run.timeline.read(), run.record_path.exists(), ""
-    record = run.record() if ended else summarise(events) | {"verdict": "under way"}
+    record = run.record() if ended else summarise(events, run.folder)
     try:
         record = run.verify() if ended else record
     except CannotJudge as error:
@@ -58,40 +59,38 @@ def render(run: Run, in_dashboard: bool = False) -> str:
 
 
 def responder_name(record: Record) -> str:
-    if place := record.get("campaign"):
+    if place := record.campaign:
         return str(place["responder"])
-    it = record.get("responder") or {}
+    it = record.responder or {}
     detail = it.get("agent") or it.get("model") or it.get("patch")
     return f"{it['runner']} ({detail})" if detail else str(it.get("runner", ""))
 
 
 def _headline(record: Record) -> list[tuple[str, str]]:
-    timings, tokens = record["timings"], record["tokens"]
+    timings, tokens = record.timings, record.tokens
     spans = {
         "fire_seconds": "from fault to page",
         "respond_seconds": "to respond",
         "mitigate_seconds": "from hand-off to clear",
     }
     return [
-        (f"{record['score']:.2f}", "score"),
+        (f"{record.score:.2f}", "score"),
         *((duration(timings[key]), label) for key, label in spans.items() if key in timings),
         *([] if tokens is None else [(f"{tokens:,}", "tokens")]),
     ]
 
 
 def _about(record: Record) -> list[tuple[str, Any]]:
-    machine, responder = record.get("machine") or {}, record.get("responder") or {}
-    timings = (
-        f"{key.removesuffix('_seconds')} {it:.1f} s" for key, it in record["timings"].items()
-    )
+    machine, responder = record.machine or {}, record.responder or {}
+    timings = (f"{key.removesuffix('_seconds')} {it:.1f} s" for key, it in record.timings.items())
     return [
-        ("alert", record["alert"]),
+        ("alert", record.alert),
         *((key, ", ".join(it) if isinstance(it, list) else it) for key, it in responder.items()),
-        ("sandbox", record["confinement"]),
+        ("sandbox", record.confinement),
         ("timings", ", ".join(timings)),
-        ("use case's hash", record["use_case_hash"]),
+        ("use case's hash", record.use_case_hash),
         ("machine", ", ".join(f"{key} {value}" for key, value in machine.items())),
-        ("Forge", record["forge_version"]),
+        ("Forge", record.forge_version),
     ]
 
 

@@ -1,9 +1,6 @@
 """Every use case that this home knows, and what its stacks are doing."""
 
-import os
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from forge import home
@@ -15,6 +12,7 @@ from forge.drill.state import StackState
 from forge.errors import ForgeError
 from forge.stack.layout import Layout
 from forge.stack.supervisor import client
+from forge.usecase import keys
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import BUNDLED, Location
 
@@ -22,9 +20,7 @@ from forge.usecase.locate import BUNDLED, Location
 def locations() -> dict[str, Location]:
     """The bundled ones, those in the home's top folders, and those that were used under it."""
     files = [*BUNDLED.glob("*/stack.toml"), *home.home().glob("*/stack.toml")]
-    for layout in _layouts():
-        with suppress(OSError):
-            files.append(Path(os.fsdecode(layout.use_case.read_bytes()), "stack.toml"))
+    files += (folder / "stack.toml" for folder in keys.known().values())
     found = {Location(file.parent.resolve()) for file in files if file.is_file()}
     return {it.key: it for it in sorted(found, key=lambda it: (it.name, it.key))}
 

@@ -9,22 +9,36 @@ from dataclasses import replace
 from forge.drill.controller import Aborted, Drill
 from forge.drill.peak import peak_against_threshold
 from forge.drill.quiesce import QuiesceOptions, quiesce
+from forge.drill.terms import terms_of
 from forge.errors import BadInput, CannotJudge
 from forge.stack import logs
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew
 from forge.stack.load import edge
-from forge.stack.monitor.sampler import Sampling, stale_after
 from forge.stack.processes import Child, ending
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.sandbox.policy import Policy
-from forge.timeline.file import Follower
-from forge.timeline.terms import Terms
+from forge.timeline.events import (
+    Armed,
+    Baseline,
+    Blind,
+    Event,
+    Healthy,
+    Injecting,
+    Quiet,
+    Regressed,
+    RollingBack,
+    Sample,
+    Unattended,
+    last,
+    position,
+)
+from forge.timeline.terms import Terms, stale_after
 from forge.usecase.loading import check_expected
 from forge.usecase.model import Scenario
 from forge.verdict import symptoms
-from forge.verdict.evidence import Evidence, last
+from forge.verdict.evidence import Evidence
 
 TRIES_TO_FIRE = 2
 COMMAND_SECONDS = 300
@@ -33,12 +47,18 @@ POLL_SECONDS = 0.04
 RECENT_EVENTS = 4000
 
 
-def arm(drill: Drill, scenario: Scenario, gate: QuiesceOptions, by_default: bool = False) -> None:
-    begin(drill, scenario)
+def arm(
+    drill: Drill,
+    asked: str | None,
+    options: QuiesceOptions | None = None,
+    while_healthy: Callable[[], None] = lambda: None,
+) -> None:
+    begin(drill, scenario := drill.use_case.scenario(asked))
     with drill.closing_on_failure():
-        quiesce(drill, scenario, gate, by_default)
-        drill.run.timeline.append("quiet")
+        quiesce(drill, scenario, options or QuiesceOptions(), by_default=not asked)
+        drill.run.timeline.append(Quiet())
         prove_healthy(drill, scenario)
+        while_healthy()
         inject(drill, scenario)
         await_page(drill, scenario)
 
@@ -84,7 +104,7 @@ def begin(drill: Drill, scenario: Scenario) -> None:
 
 def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase("Check the healthy revision")
-    terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
+    terms, timeline = terms_of(drill.use_case, scenario), drill.run.timeline
     if not scenario.spec.inject.bundle:
         drill.supervisor.restore()
     renew(drill.layout.run)
@@ -94,10 +114,8 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
         fixed = history.commit_past_fix(drill.repository, scenario, fault)
         drill.supervisor.restore(Release(drill.repository, fixed))
     _run_commands(drill, scenario, scenario.spec.data.commands)
-    timeline.append("baseline")
-    drill.supervisor.record(
-        timeline, Sampling(terms.interval_seconds, terms.selectors, terms.alive)
-    )
+    timeline.append(Baseline())
+    drill.supervisor.record(timeline.path)
     began = time.monotonic()
     if problem := drill.supervisor.start_load(scenario.load):
         raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
@@ -109,18 +127,18 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
         if isinstance(since, str):
             return since
         warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
-        timeline.append("healthy", since=since, warm_up_seconds=warm_up)
+        timeline.append(Healthy(since=since, warm_up_seconds=warm_up))
         return None
 
     least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
     patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
-    if wrong := wait(drill, terms, "baseline", unwell, patience):
+    if wrong := wait(drill, terms, Baseline, unwell, patience):
         raise Aborted(f"The healthy revision is not healthy under load: {wrong}.")
 
 
 def inject(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase("Inject the fault")
-    drill.run.timeline.append("injecting")
+    drill.run.timeline.append(Injecting())
     if scenario.spec.inject.bundle:
         _forget_the_fix(drill, scenario)
     _run_commands(drill, scenario, scenario.spec.inject.commands)
@@ -151,41 +169,42 @@ def roll_back(drill: Drill, scenario: Scenario) -> None:
         finally:
             drill.supervisor.start_load(scenario.load)
 
-    drill.run.timeline.append("rolling_back")
+    drill.run.timeline.append(RollingBack())
     _start_fault(drill, scenario, restart)
 
 
 def await_incident(drill: Drill, scenario: Scenario) -> str | None:
     """Wait until the alert fires and users are harmed. Returns what is missing if time runs out."""
-    terms, events = Terms.of(drill.use_case, scenario), drill.run.timeline.read()
-    healthy, regressed = (events[last(events, kind) or 0] for kind in ("healthy", "regressed"))
+    terms, events = terms_of(drill.use_case, scenario), drill.run.timeline.read()
+    healthy, regressed = last(events, Healthy), last(events, Regressed)
+    assert healthy and regressed
     # A restart and a cold cache harm users too, so the harm must outlast the healthy revision's.
-    not_before = regressed["t"] + 1.5 * healthy["warm_up_seconds"]
+    not_before = regressed.t + 1.5 * healthy.warm_up_seconds
 
     def missing(evidence: Evidence) -> str | None:
         return symptoms.missing_symptom(evidence, terms, scenario.spec.expected.also, not_before)
 
     seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
-    return wait(drill, terms, "regressed", missing, seconds)
+    return wait(drill, terms, Regressed, missing, seconds)
 
 
 def wait(
     drill: Drill,
     terms: Terms,
-    since: str,
+    since: type[Event],
     lacking: Callable[[Evidence], str | None],
     seconds: float,
 ) -> str | None:
     """Follow the timeline from a mark until nothing is lacking, or say what still is."""
-    follower, began = Follower(drill.run.timeline.path), time.time()
+    timeline, began = drill.run.timeline, time.time()
     while True:
-        events, now = follower.events(), time.time()
-        if (unattended := last(events, "unattended")) is not None:
-            raise Aborted(events[unattended]["reason"])
-        evidence = Evidence.of(events[last(events, since) :][-RECENT_EVENTS:])
+        events, now = timeline.read(), time.time()
+        if unattended := last(events, Unattended):
+            raise Aborted(unattended.reason)
+        evidence = Evidence.of(events[position(events, since) :][-RECENT_EVENTS:])
         limit = stale_after(terms.interval_seconds)
         heard = min(evidence.reported_until, evidence.samples[-1].t if evidence.samples else 0)
-        troubled = (last(events, "blind") or 0) > (last(events, "sample") or 0)
+        troubled = (position(events, Blind) or 0) > (position(events, Sample) or 0)
         if now - heard > limit or troubled:
             lack: str | None = "no word from the monitor or the load"
             if now - max(heard, began) > limit:
@@ -202,7 +221,7 @@ def wait(
 
 
 def await_page(drill: Drill, scenario: Scenario) -> None:
-    terms, timeline = Terms.of(drill.use_case, scenario), drill.run.timeline
+    terms, timeline = terms_of(drill.use_case, scenario), drill.run.timeline
     drill.progress.phase(f"Wait for {terms.alert}")
     began = time.time()
     for tries_left in reversed(range(TRIES_TO_FIRE)):
@@ -218,24 +237,24 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
         drill.progress.warn(f"No incident yet ({missing}). Trying again.")
         roll_back(drill, scenario)
     events = timeline.read()
-    regressed = last(events, "regressed") or 0
-    window = symptoms.window_seconds(Evidence.of(events[regressed:]), terms, events[regressed]["t"])
+    regressed = position(events, Regressed) or 0
+    window = symptoms.window_seconds(Evidence.of(events[regressed:]), terms, events[regressed].t)
     if window > terms.sustained_clear_seconds:
         drill.progress.note(f"a restart hides this fault, so a fix must hold for {window:g} s")
-    timeline.append("armed", window_seconds=window)
+    timeline.append(Armed(window_seconds=window))
     drill.change(phase="armed")
 
 
 def _start_fault(drill: Drill, scenario: Scenario, start: Callable[[], None]) -> None:
     with _outage_allowed(drill, scenario):
         start()
-    drill.run.timeline.append("regressed")
+    drill.run.timeline.append(Regressed())
 
 
 @contextmanager
 def _outage_allowed(drill: Drill, scenario: Scenario) -> Iterator[None]:
     """Where the alert can see it, a service that will not start may be the very fault."""
-    names = {it.partition("{")[0] for it in Terms.of(drill.use_case, scenario).selectors}
+    names = {it.partition("{")[0] for it in terms_of(drill.use_case, scenario).selectors}
     try:
         yield
     except WillNotStart as error:

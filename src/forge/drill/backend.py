@@ -10,6 +10,7 @@ from forge.agents.work_area import WorkArea
 from forge.drill import arm
 from forge.drill.closing import SLOT
 from forge.drill.controller import Aborted, Drill
+from forge.drill.terms import terms_of
 from forge.errors import CannotJudge
 from forge.incident import guards
 from forge.incident.brief import Surroundings, Trigger
@@ -17,6 +18,7 @@ from forge.incident.ci import CiGate, CiResult
 from forge.incident.guarding import StandaloneCi
 from forge.incident.learning import Case
 from forge.incident.progress import Progress
+from forge.masking import Masker
 from forge.stack import http
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew, require_room
@@ -24,7 +26,7 @@ from forge.stack.ports import url
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.policy import DATA, Mount
 from forge.timeline.alerts import Alert
-from forge.timeline.terms import Terms
+from forge.timeline.events import Paged
 from forge.usecase.model import Scenario, UseCase
 
 LOGS = "/var/log/services"
@@ -41,7 +43,7 @@ class DrillBackend:
     def __init__(self, drill: Drill, scenario: Scenario, by_webhook: bool = False) -> None:
         self._drill = drill
         self._scenario = scenario
-        self._terms = Terms.of(drill.use_case, scenario)
+        self._terms = terms_of(drill.use_case, scenario)
         self._launcher = drill.launcher
         self._by_webhook = by_webhook
         self.guards: Sequence[guards.Guard] = ()
@@ -100,10 +102,13 @@ class DrillBackend:
         deadline = time.monotonic() + self._scenario.spec.determinism.confirm_fire_timeout_seconds
         while time.monotonic() < deadline:
             for trigger in self._notified() if self._by_webhook else self._polled():
-                if self._terms.expects(Alert.of({"labels": trigger.labels, "state": "firing"})):
+                if self._terms.expects(Alert(trigger.labels, "firing")):
                     return self._masked(trigger)
             time.sleep(0.03)
         raise CannotJudge(f"{self._terms.alert} did not come through Alertmanager.")
+
+    def hide(self, masker: Masker) -> Masker:
+        return self._drill.supervisor.hide(masker)
 
     def gate(self, commit: str) -> CiResult:
         log = self._drill.run.folder / "logs/ci.log"
@@ -118,10 +123,8 @@ class DrillBackend:
             raise
 
     def _masked(self, trigger: Trigger) -> Trigger:
-        labels, annotations = (
-            {name: self._launcher.secrets.masked(text) for name, text in pairs.items()}
-            for pairs in (trigger.labels, trigger.annotations)
-        )
+        masker = self._launcher.secrets.masker
+        labels, annotations = (masker.document(it) for it in (trigger.labels, trigger.annotations))
         return Trigger(labels | {"alertname": trigger.name}, annotations, trigger.since)
 
     def _polled(self) -> list[Trigger]:
@@ -133,7 +136,7 @@ class DrillBackend:
 
     def _notified(self) -> list[Trigger]:
         events = reversed(self._drill.run.timeline.read())
-        return [Trigger.of(event) for event in events if event["kind"] == "paged"]
+        return [Trigger(it.labels, it.annotations) for it in events if isinstance(it, Paged)]
 
 
 @contextmanager

@@ -1,15 +1,16 @@
 """Ending a run, however it ends: the record, the clean-up, and what a killed command left."""
 
 import shutil
-import time
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from typing import Literal
 
+from forge import home
 from forge.drill.state import StackState
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.progress import Progress
 from forge.incident.record import Record
+from forge.masking import Masker
 from forge.stack import processes
 from forge.stack.claims import Busy, claim
 from forge.stack.layout import Layout, remove
@@ -17,10 +18,10 @@ from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.supervisor import client
 from forge.stack.supervisor.client import SupervisorGone
 from forge.store import write_json
-from forge.verdict.grade import Verdict
+from forge.timeline.events import CutShort
 
 SLOT = "+"
-Cut = tuple[Verdict, str]
+Cut = tuple[Literal["aborted", "error"], str]
 KILLED: Cut = ("error", "The command that was working on this run ended before it could record it.")
 ORPHANED: Cut = ("error", "The stack's supervisor died during this run.")
 TAKEN_DOWN: Cut = ("aborted", "The stack was taken down before a responder took the incident.")
@@ -32,26 +33,28 @@ def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record 
     if not (run := state.run):
         return None
     processes.stop_all(layout.run / "processes")
+    masker = Masker()
     if supervisor := client.reach(layout):
         with suppress(ForgeError):
-            supervisor.stop_recording()
+            masker = supervisor.stop_recording()
     record = None
     if run.record_path.exists():
         record = run.record()
     elif run.begun:
         unwritten = []
         if cut:
-            fields = {"verdict": cut[0], "reason": cut[1]}
+            event = CutShort(verdict=cut[0], reason=masker(cut[1]))
             try:
-                run.timeline.append("cut_short", **fields)
+                run.timeline.append(event)
             except CannotJudge:
-                unwritten = [{"t": time.time(), "kind": "cut_short", **fields}]
+                unwritten = [event]
         record = run.write_record(*unwritten)
         try:
             if layout.logs.exists():
                 shutil.copytree(layout.logs, run.folder / "logs", dirs_exist_ok=True)
+            run.mask_logs(masker)
             if state.records:
-                write_json(Path(state.records, f"{run.id}.json"), record)
+                write_json(home.home() / state.records / f"{run.id}.json", record.document())
         except (OSError, CannotJudge) as error:
             progress.warn(f"The record is written, but not its copy or the logs: {error}")
     remove(layout.work_area)
@@ -63,7 +66,7 @@ def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record 
 def clean_up(layout: Layout) -> None:
     """Discard the fix and its data, leaving the faulty revision with no load."""
     state = StackState.read(layout)
-    if not (supervisor := client.reach(layout)):
+    if not (supervisor := client.reach(layout)) or client.is_other_version(layout):
         return discard(layout)
     try:
         # A fault may well be that the service does not start.
@@ -97,10 +100,9 @@ def halt(layout: Layout) -> None:
     processes.stop_all(layout.run / "processes")
 
 
-def down_with_leftovers(layout: Layout, progress: Progress) -> None:
-    """`down`, also for the further stacks of a certification or campaign that was killed."""
-    down(layout, progress)
-    for folder in layout.folder.parent.iterdir():
+def down_leftovers(layout: Layout, progress: Progress) -> None:
+    """Stop the further stacks of a campaign, certification or program that was killed."""
+    for folder in layout.folder.parent.glob("*"):
         if folder.name.startswith(f"{layout.folder.name}{SLOT}"):
             with suppress(Busy), claim((further := Layout(folder)).claim, "busy", 0):
                 down(further, progress, claimed=True)
@@ -123,6 +125,9 @@ def down(layout: Layout, progress: Progress, claimed: bool = False) -> None:
             return down(layout, progress, claimed=True)
     state = StackState.read(layout)
     cut = KILLED if state.in_a_command else TAKEN_DOWN if client.reach(layout) else ORPHANED
+    if client.is_other_version(layout):
+        # It cannot be asked to stop recording.
+        halt(layout)
     try:
         record = write_record(layout, cut, progress)
     except (CannotJudge, OSError):
@@ -139,4 +144,4 @@ def down(layout: Layout, progress: Progress, claimed: bool = False) -> None:
 
 def _announce(record: Record | None, progress: Progress) -> None:
     if record:
-        progress.warn(f"Run {record['run_id']} ended as {record['verdict']}. {record['reason']}")
+        progress.warn(f"Run {record.run_id} ended as {record.verdict}. {record.reason}")

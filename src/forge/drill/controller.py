@@ -1,22 +1,23 @@
 """One command's hold on a use case's stack."""
 
 import os
-import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from forge import home
 from forge.drill import closing
 from forge.drill.state import StackState
+from forge.drill.terms import terms_of
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident import preparation
 from forge.incident.progress import Progress
-from forge.incident.record import Run
+from forge.incident.record import Record
+from forge.incident.run import Run
+from forge.interrupts import uninterrupted
 from forge.stack import logs
 from forge.stack.claims import Busy, claim, is_claimed
 from forge.stack.git.repository import Repository
@@ -30,7 +31,6 @@ from forge.stack.secrets import Secrets
 from forge.stack.supervisor import client
 from forge.stack.supervisor.server import Supervisor
 from forge.store import read_text, write_atomic
-from forge.timeline.terms import Terms
 from forge.usecase.model import Scenario, UseCase
 
 DISCOVERY_SECONDS = 30
@@ -55,17 +55,24 @@ class Drill:
         self.campaign: dict[str, Any] | None = None
         self.hidden: tuple[Path, ...] = ()
         self.hosting = Hosting()
+        # The process that the stack must not outlive.
+        self.owner: Identity | None = None
 
     @classmethod
     @contextmanager
     def claim(
-        cls, use_case: UseCase, progress: Progress, slot: str = "", runs: Path | None = None
+        cls,
+        use_case: UseCase,
+        progress: Progress,
+        slot: str = "",
+        runs: Path | None = None,
+        wait_seconds: float = 0.3,
     ) -> Iterator["Drill"]:
         """`slot` names a further stack under one home, and `runs` a folder of its own for runs."""
         layout = Layout.of(use_case.location, slot)
-        with claim(layout.claim, f"The {use_case.name} stack is busy with another command"):
-            if not layout.use_case.exists():
-                write_atomic(layout.use_case, bytes(use_case.folder))
+        with claim(
+            layout.claim, f"The {use_case.name} stack is busy with another command", wait_seconds
+        ):
             closing.recover(layout, progress)
             drill = cls(use_case, layout, progress, runs)
             try:
@@ -120,7 +127,7 @@ class Drill:
         runtime = self.hosting.runtime_of(self.use_case)
         if self.hosting.sandbox and not confined:
             raise BadInput(f"Give --sandbox {self.hosting.sandbox} or --no-sandbox, not both.")
-        if client.reach(self.layout):
+        if client.reach(self.layout) and not client.is_other_version(self.layout):
             status = self.supervisor.status()
             dead = status.lost_monitors or (status.dead_services and not self.state.run)
             unwanted = not confined and status.launcher.sandbox.name != "none"
@@ -138,7 +145,7 @@ class Drill:
         )
         project = Project.of(self.use_case) if runtime == "compose" else None
         try:
-            client.start(self.use_case, self.layout, sandbox, project).restore()
+            client.start(self.use_case, self.layout, sandbox, project, self.owner).restore()
             if scraped:
                 self._await_first_scrapes()
             if load and (problem := self.supervisor.start_load(self.use_case.load)):
@@ -181,20 +188,22 @@ class Drill:
         records = bundled if location.bundled else scenario.folder / "records"
 
         def own(run: Run) -> None:
-            copy_to = None if self._runs else str(records)
-            StackState("arming", scenario.id, None, str(run.folder), copy_to).write(self.layout)
+            folder, copy_to = (
+                str(it).removeprefix(f"{home.home()}/") for it in (run.folder, records)
+            )
+            StackState("arming", scenario.id, None, folder, None if self._runs else copy_to).write(
+                self.layout
+            )
 
         run = Run.open(
             self._runs or home.runs(),
+            self.use_case,
             own,
-            use_case=self.use_case.name,
-            use_case_key=location.key,
-            use_case_hash=self.use_case.hash,
             scenario_id=scenario.id,
             campaign=self.campaign,
             confinement=self.launcher.sandbox.name,
             runtime=self.launcher.runtime,
-            terms=asdict(Terms.of(self.use_case, scenario)),
+            terms=terms_of(self.use_case, scenario),
         )
         if scenario.root_cause.is_file():
             write_atomic(run.reference, read_text(scenario.root_cause))
@@ -212,6 +221,21 @@ class Drill:
             aborted = arming or isinstance(error, Aborted)
             self.close(("aborted" if aborted else "error", reason or type(error).__name__))
             raise
+
+    @contextmanager
+    def recording_failure(self) -> Iterator[None]:
+        """A failure to judge that has become a run's record is that run's result, and no error."""
+        self.closed = None
+        try:
+            yield
+        except CannotJudge:
+            if not self.closed:
+                raise
+
+    @property
+    def record(self) -> Record:
+        assert self.closed
+        return self.closed.record()
 
     def close(self, cut: closing.Cut | None = None) -> None:
         with uninterrupted():
@@ -251,21 +275,3 @@ class Drill:
             f"{self.use_case.folder / 'stack.toml'}: services.{name}.metrics: Prometheus cannot "
             f"scrape it: {failing[0].error}" + (f"\nIts log ends:\n{said}" if said else "")
         )
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Finish this before acting on Ctrl-C or SIGTERM."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = [signal.signal(number, lambda number, _: caught.append(number)) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
-    if caught:
-        signal.raise_signal(caught[0])

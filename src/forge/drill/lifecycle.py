@@ -1,74 +1,111 @@
-"""The verbs `run` and `agent`: an armed incident goes to a responder, and ends in a record."""
+"""The one lifecycle of a drill. The command line, campaigns and the Python API all run it."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from forge.agents.access import Access
 from forge.agents.choice import Choice
 from forge.agents.responder import Responder
 from forge.agents.scripted import Scripted
-from forge.agents.work_area import WorkArea
-from forge.drill.arm import open_scenario
+from forge.drill.arm import arm, open_scenario
 from forge.drill.backend import DrillBackend, ci_of
 from forge.drill.controller import Drill
-from forge.errors import BadInput, ForgeError
+from forge.drill.person import with_waiting_person
+from forge.drill.quiesce import QuiesceOptions
+from forge.errors import ForgeError
 from forge.incident import guards, learning, preparation
-from forge.incident.brief import write_brief
 from forge.incident.conductor import Conductor
 from forge.incident.preparation import require_confinable
-from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
-from forge.stack.claims import Busy, claim, is_claimed
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
-from forge.stack.layout import Layout
+from forge.timeline.events import Taken
 from forge.usecase.loading import check_expected
-from forge.usecase.model import Scenario, UseCase
+from forge.usecase.model import Scenario
 
 
-def run(
+def run_cold(
+    drill: Drill, asked: str | None, choice: Choice, options: QuiesceOptions | None = None
+) -> Record:
+    """One incident, on a stack that is started for it and stopped after it."""
+    check_inputs(drill, drill.use_case.scenario(asked), choice)
+    try:
+        drill.up(confined=not choice.no_sandbox)
+        return run_warm(drill, asked, choice, options)
+    finally:
+        drill.down()
+
+
+def run_warm(
+    drill: Drill,
+    asked: str | None,
+    choice: Choice,
+    options: QuiesceOptions | None = None,
+    *,
+    memory: Memory | None = None,
+    by_webhook: bool = False,
+    while_healthy: Callable[[], None] = lambda: None,
+    while_armed: Callable[[], None] = lambda: None,
+) -> Record:
+    """Arm, respond, grade. `aborted` and `error` are records like any other."""
+    with drill.recording_failure():
+        checked_responder(drill, drill.use_case.scenario(asked), choice)
+        arm(drill, asked, options, while_healthy)
+        with drill.closing_on_failure():
+            while_armed()
+            respond(drill, asked, choice, memory, by_webhook)
+    return drill.record
+
+
+@contextmanager
+def taken(drill: Drill, backend: DrillBackend, described: dict[str, Any]) -> Iterator[Conductor]:
+    """The armed incident in a responder's hands. However the block ends, the run has a record."""
+    conductor = Conductor(backend, drill.run, drill.progress)
+    drill.change(phase="running")
+    try:
+        with drill.closing_on_failure():
+            conductor.timeline.append(Taken(responder=described))
+            yield conductor
+        drill.close()
+    finally:
+        # The supervisor knew the secrets too, but it may be what was lost.
+        conductor.run.mask_logs(conductor.transcript.masker)
+
+
+def respond(
     drill: Drill,
     asked: str | None,
     choice: Choice,
     memory: Memory | None = None,
     by_webhook: bool = False,
-) -> Record:
+) -> None:
     """Only the ladder has a `memory`; by default, the home's."""
     scenario = open_scenario(drill, asked, ["armed"], "arm")
     backend = DrillBackend(drill, scenario, by_webhook)
-    choice = _with_waiting_person(drill, backend.area, choice)
+    choice = with_waiting_person(drill, backend.area, choice)
     responder = checked_responder(drill, scenario, choice)
     if isinstance(responder, Scripted):
         responder.tree(backend.area.repository, backend.area.base)
-    conductor = Conductor(backend, drill.run, drill.progress)
     described = responder.describe() if responder else {}
-    drill.change(phase="running")
-    try:
-        with drill.closing_on_failure():
-            drill.run.timeline.append("taken", responder=described | {"runner": choice.kind})
-            if responder and choice.kind != "ladder":
-                _respond(conductor, responder, choice.attempts or 1)
-            else:
-                memory = memory or Memory.of_home()
-                backend.guards = guards.shipped(drill.use_case) if memory.lessons else ()
-                rungs = Rungs(conductor, drill.use_case.name, responder, memory)
-                climb = rungs.climb(backend.page(), choice.attempts)
-                if memory.lessons:
-                    _log_lesson(drill, scenario, backend, conductor, climb)
-                if rungs.failure:
-                    raise rungs.failure
-        drill.close()
-    finally:
-        conductor.transcript.mask_logs()
-    assert drill.closed
-    return drill.closed.record()
+    with taken(drill, backend, described | {"runner": choice.kind}) as conductor:
+        if responder and choice.kind != "ladder":
+            return _attempt(conductor, responder, choice.attempts or 1)
+        memory = memory or Memory.of_home()
+        conductor.hide(choice.access.masker)
+        backend.guards = guards.shipped(drill.use_case) if memory.lessons else ()
+        rungs = Rungs(conductor, drill.use_case.name, responder, memory)
+        climb = rungs.climb(backend.page(), choice.attempts)
+        if memory.lessons:
+            _log_lesson(drill, scenario, backend, conductor, climb)
+        if rungs.failure:
+            raise rungs.failure
+    return None
 
 
-def _respond(conductor: Conductor, responder: Responder, attempts: int) -> None:
+def _attempt(conductor: Conductor, responder: Responder, attempts: int) -> None:
     tier, feedback = KNOWN_FIX if isinstance(responder, Scripted) else REASONING, list[str]()
     for _ in range(attempts):
         outcome = conductor.attempt(responder, tier, feedback)
@@ -125,39 +162,3 @@ def checked_responder(drill: Drill, scenario: Scenario, choice: Choice) -> Respo
     if responder := choice.responder(scenario, announce):
         require_confinable(responder, drill.launcher.sandbox, choice)
     return responder
-
-
-@contextmanager
-def take_work_area(
-    use_case: UseCase, asked: str | None, access: Access, progress: Progress
-) -> Iterator[tuple[WorkArea, str]]:
-    """The armed incident's work area and brief, for one person at a time."""
-    layout = Layout.of(use_case.location)
-    try:
-        with Drill.claim(use_case, progress) as drill:
-            backend = DrillBackend(drill, open_scenario(drill, asked, ["armed"], "arm"))
-            if not backend.area.tools.host.exists():
-                backend.area.prepare(write_brief(backend.trigger(), backend.surroundings))
-    except Busy:
-        if not (layout.work_area / "awaited").exists():
-            raise
-        drill = Drill(use_case, layout, progress)
-        backend = DrillBackend(drill, use_case.scenario(drill.state.scenario))
-    access.check(backend.area.launcher.sandbox.hidden)
-    if backend.area.left():
-        raise BadInput(f"A submission is already waiting. Run {drill.hint('run')}.")
-    with claim(layout.run / "shell", "Somebody already has a shell open on this incident"):
-        yield backend.area, (backend.area.tools.host / "brief.md").read_text(encoding="utf-8")
-
-
-def _with_waiting_person(drill: Drill, area: WorkArea, choice: Choice) -> Choice:
-    """A person's work is never thrown away for another responder's."""
-    if not (area.left() or is_claimed(drill.layout.run / "shell")):
-        return choice
-    chosen = choice.patch or choice.agent or choice.agent_cmd or choice.model
-    if chosen or choice.runner not in (None, "external"):
-        raise BadInput(
-            f"A person has taken this incident. Run {drill.hint('run')} with no responder to "
-            f"grade their work, or {drill.hint('arm')} to drop it."
-        )
-    return replace(choice, runner="external")

@@ -24,7 +24,7 @@ from forge.stack.runtimes.compose.project import Project, find_compose
 from forge.stack.runtimes.hosting import Hosting
 from forge.stack.sandbox.bubblewrap import why_no_bubblewrap
 from forge.stack.supervisor import client
-from forge.timeline.alerts import Alert, Scope
+from forge.timeline.alerts import Scope
 from forge.usecase.loading import check_expected, load_use_case
 from forge.usecase.locate import Location
 
@@ -83,7 +83,7 @@ def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:
 
 def _alerts(prometheus: Prometheus, state: StackState) -> list[dict[str, Any]] | None:
     """None where Prometheus cannot say."""
-    scope = Scope(tuple(state.run.timeline.opening()["terms"]["services"]) if state.run else ())
+    scope = state.run.timeline.opening().terms.scope if state.run else Scope()
     with suppress(CannotJudge):
         return [
             {
@@ -92,7 +92,7 @@ def _alerts(prometheus: Prometheus, state: StackState) -> list[dict[str, Any]] |
                 "state": it.state,
                 "exempt": scope.exemption(it),
             }
-            for it in map(Alert.of, prometheus.evaluation().alerts)
+            for it in prometheus.evaluation().alerts
         ]
     return None
 

@@ -8,17 +8,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from forge.agents.choice import Choice
-from forge.drill import arm, closing, lifecycle
-from forge.drill.controller import Drill, uninterrupted
-from forge.drill.quiesce import QuiesceOptions
+from forge.drill import closing
+from forge.drill.controller import Drill
 from forge.errors import CannotJudge
 from forge.incident.progress import Progress
-from forge.incident.record import Record, Run
-from forge.incident.rungs import Memory
+from forge.incident.run import Run
+from forge.interrupts import uninterrupted
 from forge.stack.runtimes.hosting import Hosting
 from forge.stack.supervisor import client
-from forge.usecase.model import Scenario, UseCase
+from forge.timeline.events import CutShort
+from forge.usecase.model import UseCase
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
@@ -30,22 +29,6 @@ def default_jobs() -> int:
     """A drill mostly waits, so two cores carry three without slowing what they measure."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, min(MOST_JOBS, (cores or 1) * 3 // 2))
-
-
-def one_run(
-    drill: Drill, scenario: Scenario, choice: Choice, memory: Memory | None = None
-) -> Record:
-    """The unit of work: arm, respond, grade. `aborted` and `error` are records like any other."""
-    drill.closed = None
-    try:
-        lifecycle.checked_responder(drill, scenario, choice)
-        arm.arm(drill, scenario, QuiesceOptions())
-        with drill.closing_on_failure():
-            return lifecycle.run(drill, scenario.id, choice, memory)
-    except CannotJudge:
-        if not drill.closed:
-            raise
-    return drill.closed.record()
 
 
 def spread(
@@ -123,7 +106,7 @@ def _stop(threads: dict[threading.Thread, Drill]) -> None:
             # First, or an agent or a CI run that is stopped here would read as having failed.
             if (run := drill.state.run) and run not in cut and not run.record_path.exists():
                 with suppress(CannotJudge):
-                    run.timeline.append("cut_short", verdict="error", reason="Interrupted.")
+                    run.timeline.append(CutShort(verdict="error", reason="Interrupted."))
                     cut.add(run)
             closing.halt(drill.layout)
         busy[0].join(0.2)

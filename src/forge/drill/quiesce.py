@@ -18,7 +18,7 @@ class QuiesceOptions:
 
 
 @dataclass(frozen=True)
-class Quiet:
+class Quiesced:
     scenario: str | None
     scope: Scope
     exempt: dict[str, str]
@@ -29,8 +29,8 @@ class StillNoisy(Aborted):
 
 
 def quiesce(
-    drill: Drill, scenario: Scenario | None, gate: QuiesceOptions, by_default: bool = False
-) -> Quiet:
+    drill: Drill, scenario: Scenario | None, options: QuiesceOptions, by_default: bool = False
+) -> Quiesced:
     progress, supervisor = drill.progress, drill.supervisor
     scope = Scope(tuple(scenario.spec.verify.services) if scenario else ())
     progress.phase("Quiesce")
@@ -42,13 +42,13 @@ def quiesce(
     supervisor.stop_load()
     drill.undo_fault()
     drill.prometheus.delete_all_series()
-    if gate.warmup_seconds:
-        progress.note(f"warm-up: {gate.warmup_seconds:g} s of healthy load")
+    if options.warmup_seconds:
+        progress.note(f"warm-up: {options.warmup_seconds:g} s of healthy load")
         supervisor.start_load(scenario.load if scenario else drill.use_case.load, warm_up=True)
-        time.sleep(gate.warmup_seconds)
+        time.sleep(options.warmup_seconds)
         supervisor.stop_load()
-    quiet = Quiet(scenario.id if scenario else None, scope, _await_quiet(drill, scope, gate))
-    progress.note(f"quiet for {gate.rounds} fresh scrapes and evaluations")
+    quiet = Quiesced(scenario.id if scenario else None, scope, _await_quiet(drill, scope, options))
+    progress.note(f"quiet for {options.rounds} fresh scrapes and evaluations")
     return quiet
 
 
@@ -66,16 +66,15 @@ def noise(
     return blocking
 
 
-def _await_quiet(drill: Drill, scope: Scope, gate: QuiesceOptions) -> dict[str, str]:
+def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[str, str]:
     spec, prometheus = drill.use_case.spec, drill.prometheus
     scraped = drill.use_case.scraped
-    deadline = time.monotonic() + gate.deadline_seconds
+    deadline = time.monotonic() + options.deadline_seconds
     exempt: dict[str, str] = {}
     clean, since, wiped = 0, time.time(), False
     while True:
         evaluation, targets = prometheus.evaluation(), prometheus.targets()
-        alerts = [Alert.of(alert) for alert in evaluation.alerts]
-        for alert in alerts:
+        for alert in evaluation.alerts:
             if (why := scope.exemption(alert)) and str(alert) not in exempt:
                 exempt[str(alert)] = why
                 drill.progress.note(f"exempt: {alert} is {alert.state} ({why})")
@@ -83,7 +82,7 @@ def _await_quiet(drill: Drill, scope: Scope, gate: QuiesceOptions) -> dict[str, 
             # Only now has Prometheus dropped the old alerts, which it would otherwise send again.
             drill.supervisor.wipe_alertmanager()
             wiped = True
-        blocking = noise(alerts, targets, scraped, scope)
+        blocking = noise(evaluation.alerts, targets, scraped, scope)
         for name in drill.supervisor.status().dead_services:
             blocking.append(f"{name} is not running (`forge up` starts it again)")
         times = [evaluation.at, *(target.scraped_at for target in targets)]
@@ -91,11 +90,13 @@ def _await_quiet(drill: Drill, scope: Scope, gate: QuiesceOptions) -> dict[str, 
             clean = 0
         elif min(times) > since:
             clean, since = clean + 1, max(times)
-        if clean >= gate.rounds:
+        if clean >= options.rounds:
             return exempt
-        blocking = blocking or [f"only {clean} of {gate.rounds} fresh scrapes and evaluations"]
+        blocking = blocking or [f"only {clean} of {options.rounds} fresh scrapes and evaluations"]
         if time.monotonic() > deadline:
             listed = "".join(f"\n  {reason}" for reason in blocking)
-            raise StillNoisy(f"The stack was not quiet within {gate.deadline_seconds:g} s:{listed}")
+            raise StillNoisy(
+                f"The stack was not quiet within {options.deadline_seconds:g} s:{listed}"
+            )
         drill.progress.waiting(blocking[0])
         time.sleep(min(0.1, spec.monitor.interval_seconds / 5))

@@ -1,10 +1,10 @@
 """What a stack is in the middle of, kept on disk so that the next command can finish it."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Literal
 
-from forge.incident.record import Run
+from forge import home
+from forge.incident.run import Run
 from forge.stack.layout import Layout
 from forge.store import read_json, write_json
 
@@ -17,8 +17,8 @@ class StackState:
     scenario: str | None = None
     # The faulty commit, for as long as it is what the stack goes back to.
     fault: str | None = None
+    # The open run, and where a copy of its record goes: from the home, where they lie in it.
     run_folder: str | None = None
-    # Where a copy of the open run's record goes.
     records: str | None = None
 
     @classmethod
@@ -30,7 +30,7 @@ class StackState:
 
     @property
     def run(self) -> Run | None:
-        return Run(Path(self.run_folder)) if self.run_folder else None
+        return Run(home.home() / self.run_folder) if self.run_folder else None
 
     @property
     def in_a_command(self) -> bool:

@@ -5,19 +5,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from forge.agents.responder import Responder
+from forge.agents.access import Access
+from forge.agents.responder import Responder, Response
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import Submission, WorkArea
 from forge.errors import CannotJudge
 from forge.incident.brief import Surroundings, Trigger, write_brief
 from forge.incident.ci import CiResult
 from forge.incident.progress import Progress
-from forge.incident.record import Run
+from forge.incident.run import Run
+from forge.masking import Masker
 from forge.stack.layout import require_room
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.store import write_atomic
-from forge.timeline.file import Follower
-from forge.verdict.grade import Grade, blindness, grade_attempt, observe
+from forge.timeline.events import (
+    AttemptBegan,
+    CiEnded,
+    Deployed,
+    DeployFailed,
+    Deploying,
+    NoSubmission,
+    Observed,
+    Responded,
+    Submitted,
+)
+from forge.verdict import window
+from forge.verdict.grade import Grade, grade_attempt, observe
 
 POLL_SECONDS = 0.05
 DIFF_IN_FEEDBACK = 6000
@@ -34,6 +47,9 @@ class Backend(Protocol):
 
     def page(self) -> Trigger:
         """Undo any earlier attempt, and return the alert once it is confirmed to be firing."""
+
+    def hide(self, masker: Masker) -> Masker:
+        """Keep these secrets out of what the backend records. Returns all that it knows."""
 
     def gate(self, commit: str) -> CiResult: ...
 
@@ -56,10 +72,12 @@ class Conductor:
     def __init__(self, backend: Backend, run: Run, progress: Progress) -> None:
         self.backend = backend
         self.run = run
-        self.transcript = Transcript(run.folder / "transcript.json", run.id)
-        self.transcript.hide(backend.area.launcher.secrets.spellings)
-        self._timeline = run.timeline
+        self.transcript = Transcript(
+            run.folder / "transcript.json", run.id, backend.area.launcher.secrets.masker
+        )
+        self.timeline = run.timeline
         self._progress = progress
+        self._handed_over = 0.0
 
     def attempt(
         self,
@@ -68,10 +86,45 @@ class Conductor:
         feedback: Sequence[str] = (),
         skill: str | None = None,
     ) -> Outcome:
-        trigger = self.backend.page()
-        brief = write_brief(trigger, self.backend.surroundings, feedback)
-        self._timeline.append("attempt", tier=tier, skill=skill)
-        if not (submission := self._respond(responder, brief)):
+        described = responder.describe()
+        who = described.get("agent") or described.get("model") or described.get("patch")
+        brief = self.hand_over(str(who), responder.access, tier, feedback, skill)
+        return self.judge(responder.respond(brief, self.backend.area, self.transcript))
+
+    def hand_over(
+        self,
+        who: str,
+        access: Access,
+        tier: int,
+        feedback: Sequence[str] = (),
+        skill: str | None = None,
+    ) -> str:
+        """The first half of an attempt. Returns the brief."""
+        self.hide(access.masker)
+        brief = write_brief(self.backend.page(), self.backend.surroundings, feedback)
+        self.timeline.append(AttemptBegan(tier=tier, skill=skill))
+        self._progress.phase(f"Respond ({who})")
+        write_atomic(self.run.folder / "brief.md", self.transcript.masker(brief))
+        self._handed_over = time.monotonic()
+        return brief
+
+    def judge(self, response: Response) -> Outcome:
+        """The second half: CI, the deploy and the grade."""
+        seconds = round(time.monotonic() - self._handed_over, 3)
+        self.timeline.append(
+            Responded(seconds=seconds, tokens=response.tokens, model_calls=response.model_calls)
+        )
+        # A person's shell, in another process, may have brought secrets of its own.
+        self.hide(Masker())
+        try:
+            if not response.submission:
+                require_room(self.run.folder, "Nothing was submitted")
+        finally:
+            self.backend.area.clear()
+        if response.outage:
+            raise CannotJudge(self.transcript.masker(response.failure))
+        if not (submission := response.submission):
+            self.timeline.append(NoSubmission(reason=response.failure))
             return self._outcome()
         commit = self._commit(submission)
         ci = self._gate(commit)
@@ -79,72 +132,64 @@ class Conductor:
             return self._outcome(submission, commit, ci.output)
         return self.release(submission, commit)
 
+    def hide(self, masker: Masker) -> None:
+        self.transcript.masker |= masker
+        self.transcript.masker |= self.backend.hide(self.transcript.masker)
+        self.timeline.masker = self.transcript.masker
+
+    def holds_a_secret(self, commit: str) -> bool:
+        area = self.backend.area
+        lines = area.repository.diff(area.base, commit, "--text").split(b"\n")
+        added = b"\n".join(line for line in lines if line.startswith(b"+"))
+        return self.transcript.masker.raw(added) != added
+
     def release(self, submission: Submission, commit: str) -> Outcome:
         """What follows a green CI."""
         if self._deploy(commit):
             self._observe()
         return self._outcome(submission, commit)
 
-    def _respond(self, responder: Responder, brief: str) -> Submission | None:
-        described = responder.describe()
-        who = described.get("agent") or described.get("model") or described.get("patch")
-        self._progress.phase(f"Respond ({who})")
-        write_atomic(self.run.folder / "brief.md", brief)
-        began = time.monotonic()
-        response = responder.respond(brief, self.backend.area, self.transcript)
-        spent = {"tokens": response.tokens, "model_calls": response.model_calls}
-        self._timeline.append("responded", seconds=round(time.monotonic() - began, 3), **spent)
-        try:
-            if not response.submission:
-                require_room(self.run.folder, "Nothing was submitted")
-        finally:
-            self.backend.area.clear()
-        if response.outage:
-            raise CannotJudge(self.transcript.masked(response.failure))
-        if not response.submission:
-            self._timeline.append("no_submission", reason=self.transcript.masked(response.failure))
-        return response.submission
-
     def _commit(self, submission: Submission) -> str:
-        area, masked = self.backend.area, self.transcript.masked
-        diff = area.repository.diff(area.base, submission.tree).decode(errors="surrogateescape")
-        write_atomic(self.run.folder / "diff.patch", masked(diff).encode(errors="surrogateescape"))
+        area, masked = self.backend.area, self.transcript.masker
+        # A binary patch is compressed, which would hide a secret from the masker.
+        form = "--text" if self.holds_a_secret(submission.tree) else "--binary"
+        write_atomic(
+            self.run.folder / "diff.patch",
+            masked.raw(area.repository.diff(area.base, submission.tree, form)),
+        )
         write_atomic(self.run.folder / "rca.md", masked(submission.rca))
         note = masked(submission.note)[:2000]
         tree = area.repository.restored(
             submission.tree, area.base, self.backend.surroundings.protected
         )
         commit = area.repository.commit(tree, area.base, note or "Fix the incident")
-        self._timeline.append("submitted", commit=commit, note=note)
+        self.timeline.append(Submitted(commit=commit, note=note))
         return commit
 
     def _gate(self, commit: str) -> CiResult:
         self._progress.phase("CI")
         ci = self.backend.gate(commit)
-        self._timeline.append(
-            "ci", ok=ci.ok, detail=ci.detail, output=self.transcript.masked(ci.output)
-        )
+        self.timeline.append(CiEnded(ok=ci.ok, detail=ci.detail, output=ci.output))
         return ci
 
     def _deploy(self, commit: str) -> bool:
         self._progress.phase("Deploy")
-        self._timeline.append("deploying")
+        self.timeline.append(Deploying())
         try:
             self.backend.deploy(commit)
         except WillNotStart as error:
-            self._timeline.append("deploy_failed", reason=self.transcript.masked(str(error)))
+            self.timeline.append(DeployFailed(reason=str(error)))
             return False
-        self._timeline.append("deployed")
+        self.timeline.append(Deployed())
         return True
 
     def _observe(self) -> None:
         """Watch until the verdict is certain, and no longer."""
         self._progress.phase("Observe")
-        follower = Follower(self._timeline.path)
         while True:
-            seen = observe(follower.events())
-            spans = seen.spans()
-            if seen.settled(spans) or blindness(seen, time.time()):
+            seen = observe(self.timeline.read())
+            spans = window.spans(seen)
+            if window.settled(seen, spans) or seen.blindness(time.time()):
                 break
             length, elapsed = seen.terms.sustained_clear_seconds, time.time() - seen.ready
             if best := next((span for span in spans if not span.broken), None):
@@ -154,18 +199,16 @@ class Conductor:
             else:
                 self._progress.waiting("not recovered yet")
             time.sleep(max(POLL_SECONDS, seen.terms.interval_seconds / 5))
-        self._timeline.append("observed")
+        self.timeline.append(Observed())
 
     def _outcome(
         self, submission: Submission | None = None, commit: str = "", ci_output: str = ""
     ) -> Outcome:
-        grade, area = grade_attempt(self._timeline.read()), self.backend.area
+        grade, area = grade_attempt(self.timeline.read()), self.backend.area
         patch = area.repository.diff(area.base, commit) if commit else b""
         lines = [grade.reason, *filter(None, [ci_output])]
-        lines += [
-            f"- {it.id}: {it.detail}" for it in grade.failed_checks if it.detail != "not measured"
-        ]
+        lines += [f"- {it.id}: {it.detail}" for it in grade.failed_checks if it.measured]
         if patch:
             lines += ["", "The change was:", "", patch[:DIFF_IN_FEEDBACK].decode(errors="replace")]
-        feedback = self.transcript.masked("\n".join(lines))
+        feedback = self.transcript.masker("\n".join(lines))
         return Outcome(grade, feedback, submission, patch, commit)

@@ -80,7 +80,9 @@ def draft(held: StandaloneCi, case: Case, choice: Choice) -> Draft:
     repository.move_head(case.fixed)
     area = WorkArea(held.layout.work_area, held.ci.registry, repository, case.fixed, launcher)
     drafts = home.home() / "guards" / "drafts" / case.lesson.replace("/", "%")
-    transcript = Transcript(drafts / "transcript.json", case.run_id)
+    transcript = Transcript(
+        drafts / "transcript.json", case.run_id, agent.access.masker | launcher.secrets.masker
+    )
     brief = BRIEF.format(
         title=get_lesson(case.lesson).title,
         rca=case.rca.strip(),
@@ -93,8 +95,8 @@ def draft(held: StandaloneCi, case: Case, choice: Choice) -> Draft:
         response = agent.respond(brief, area, transcript)
         area.clear()
         if response.outage:
-            raise CannotJudge(transcript.masked(response.failure))
-        made = Draft(None, objection=transcript.masked(response.failure))
+            raise CannotJudge(transcript.masker(response.failure))
+        made = Draft(None, objection=transcript.masker(response.failure))
         if response.submission:
             held.progress.phase("Try it on both revisions")
             made = _take(held, case, response.submission.tree, drafts, transcript)
@@ -148,7 +150,7 @@ def _take(held: StandaloneCi, case: Case, tree: str, drafts: Path, transcript: T
         return Draft(None, objection=f"It added {len(added)} files, and a guard is one new file.")
     text = repository.git("cat-file", "blob", f"{tree}:{added[0]}").decode(errors="replace")
     path = PurePosixPath(added[0])
-    write_atomic(file := drafts / path.name, transcript.masked(text))
+    write_atomic(file := drafts / path.name, transcript.masker(text))
     at = "" if str(path.parent) == guards.tests_folder(use_case) else str(path)
     try:
         guard = guards.from_file(use_case, case.lesson, file, at, ())

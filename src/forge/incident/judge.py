@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from forge.errors import BadInput
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.model import BadAnswer, ModelClient, ModelSettings
 from forge.store import read_json, read_text, require_version, write_json
 
@@ -24,7 +24,7 @@ LONGEST_TEXT = 20_000
 
 
 def judge(run: Run, settings: ModelSettings) -> dict[str, Any]:
-    verdict, rca, reference = run.record()["verdict"], run.folder / "rca.md", run.reference
+    verdict, rca, reference = run.record().verdict, run.folder / "rca.md", run.reference
     if not rca.exists() or not (analysis := read_text(rca).strip()):
         raise BadInput(f"Run {run.id} has no analysis to judge: none came with `submit --rca`.")
     if not reference.exists():

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from forge import home
 from forge.errors import BadInput
@@ -14,9 +15,11 @@ from forge.incident.rungs import IncidentClimb, held
 from forge.lessons import Lesson, get_lesson, log_incident, update_lesson
 from forge.stack.git.repository import Repository
 from forge.store import locked, read_json, require_version, write_json
+from forge.timeline.events import LessonLogged
+from forge.usecase.locate import bundled_names
 from forge.usecase.model import UseCase
 
-CASE_VERSION = 1
+CASE_VERSION = 2
 LONGEST_LINE = 300
 
 
@@ -46,6 +49,8 @@ class Case:
             if (path := cls._path(name)).exists():
                 require_version(stored := read_json(path), "case_version", CASE_VERSION, path)
                 del stored["case_version"]
+                if (place := stored["use_case"]) not in bundled_names():
+                    stored["use_case"] = str(home.find_again(place, "stack.toml"))
                 return cls(**stored | {"lesson": lesson.id})
         raise BadInput(
             f"No ladder run under {home.home()} has mended {lesson.id}, so there is no fixed "
@@ -57,7 +62,10 @@ class Case:
             if not (revisions := self.revisions()).path.exists():
                 Repository.create(revisions.path)
             source.git("push", "--quiet", revisions.path, f"{self.fixed}:refs/fixed/{self.run_id}")
-            write_json(self._path(self.lesson), {"case_version": CASE_VERSION, **asdict(self)})
+            stored: dict[str, Any] = {"case_version": CASE_VERSION, **asdict(self)}
+            if self.use_case not in bundled_names():
+                stored["use_case"] = home.place_of(Path(self.use_case))
+            write_json(self._path(self.lesson), stored)
 
     def fetch(self, into: Repository) -> None:
         ref = f"refs/fixed/{self.run_id}"
@@ -93,21 +101,24 @@ def log_occurrence(
 
     A drill's fault goes round CI, so it is no failure of a guard that would have stopped it.
     """
-    run, area, masked = conductor.run, conductor.backend.area, conductor.transcript.masked
+    run, area, masked = conductor.run, conductor.backend.area, conductor.transcript.masker
     cause = fix = None
     if (outcome := held(climb)) and outcome.submission:
         rca, note = masked(outcome.submission.rca), _line(masked(outcome.submission.note))
         cause = _first_paragraph(rca) or note or None
         fix = f"{note.rstrip('.') or 'See its diff.patch'} (run {run.id})"
-        Case(id, use_case.location.argument, run.id, area.base, outcome.commit, rca).keep(
-            area.repository
-        )
+        # The revisions are kept whole, so one that holds a secret is not kept.
+        if not conductor.holds_a_secret(outcome.commit):
+            Case(id, use_case.location.argument, run.id, area.base, outcome.commit, rca).keep(
+                area.repository
+            )
     title = f"{climb.subject.name} fired on {use_case.name}"
     lesson = log_incident(id, title, root_cause=cause, fix=fix, occurrence=run.id, new=True).lesson
     if lesson.guard_failed and guard_holds(lesson.id):
         lesson = update_lesson(lesson.id, guard_status="shipped")
-    facts = {"id": lesson.id, "seen_count": lesson.seen_count, "guard_due": lesson.guard_due}
-    run.timeline.append("lesson", **facts)
+    run.timeline.append(
+        LessonLogged(id=lesson.id, seen_count=lesson.seen_count, guard_due=lesson.guard_due)
+    )
     return lesson
 
 

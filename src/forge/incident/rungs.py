@@ -22,6 +22,7 @@ from forge.remediation import (
     SkillRegistry,
 )
 from forge.stack.git.repository import DoesNotApply
+from forge.timeline.events import AttemptBegan, Climbed, NoSubmission
 
 KIND = "incident"
 # Every attempt is filed by tier, on the ladder or not: a given patch is a known fix.
@@ -88,11 +89,11 @@ class Rungs:
             queue=self._memory.queue,
             report=self._report,
         )
-        climb, timeline = ladder.climb(trigger, earlier), self._conductor.run.timeline
+        climb, timeline = ladder.climb(trigger, earlier), self._conductor.timeline
         if not climb.attempts:
-            timeline.append("attempt", tier=PERSON, skill=None)
-            timeline.append("no_submission", reason=self._nothing_to_try)
-        timeline.append("climbed", learned=list(climb.learned), review_id=climb.review_id)
+            timeline.append(AttemptBegan(tier=PERSON, skill=None))
+            timeline.append(NoSubmission(reason=self._nothing_to_try))
+        timeline.append(Climbed(learned=climb.learned, review_id=climb.review_id))
         return climb
 
     @property
@@ -134,12 +135,12 @@ class Rungs:
         return Proof(grade.verdict == "passed", outcome, outcome.feedback, grade.score)
 
     def _distil(self, climb: IncidentClimb) -> list[Skill]:
-        area, masked = self._conductor.backend.area, self._conductor.transcript.masked
+        area, masked = self._conductor.backend.area, self._conductor.transcript.masker
         outcome = held(climb)
         assert outcome and outcome.submission
         patch = outcome.patch.decode(errors="surrogateescape")
         # A restart teaches nothing, and a patch that holds a secret must not be kept.
-        if not patch or masked(patch) != patch:
+        if not patch or self._conductor.holds_a_secret(outcome.commit) or masked(patch) != patch:
             return []
         origin = {
             "run": self._conductor.run.id,

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.request import urlopen
 
-from forge.model.failures import SHORTEST_SECRET, BadAnswer, ModelOutage, mask
+from forge.masking import ORDINARY
+from forge.model.failures import BadAnswer, ModelOutage, mask
 from forge.model.messages import Message, Reply, Tool, Usage, json_object, read_reply
 from forge.model.settings import ModelSettings
 from forge.model.transport import Rejected, connect, request
@@ -117,7 +118,7 @@ class ModelClient:
 
         def send(timeout: float) -> str:
             body: str = call(model=self.settings.name, timeout=timeout, **options).text
-            return body.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else body
+            return body if ORDINARY.fullmatch(key) else body.replace(key, "[key]")
 
         return request(self.settings, send, self._allowed(seconds))
 

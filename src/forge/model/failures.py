@@ -1,20 +1,7 @@
 """How a model call can go wrong, in words that are safe to store."""
 
-import os
-import re
-
 from forge.errors import CannotJudge, ForgeError
-
-KEY_VARIABLES = (
-    "FORGE_MODEL_KEY",
-    "FORGE_VISION_MODEL_KEY",
-    "FORGE_IMAGES_KEY",
-    "MOONSHOT_API_KEY",
-)
-# Local servers take placeholders such as "x" or "none"; masking those would mangle plain words.
-SHORTEST_SECRET = 8
-# Providers quote a refused key back, often in part, so its exact value is not enough to find it.
-KEY_SHAPED = re.compile(r"(?<![\w-])[sa]k-[\w*-]{12,}")
+from forge.masking import Masker
 
 
 class ModelOutage(CannotJudge):
@@ -31,8 +18,4 @@ class BadAnswer(ForgeError):
 
 def mask(text: str, *keys: str) -> str:
     """`text` without these keys, the configured ones, or anything shaped like one."""
-    known = {*keys, *(os.environ.get(name, "").strip() for name in KEY_VARIABLES)}
-    for key in sorted(known, key=len, reverse=True):
-        if len(key) >= SHORTEST_SECRET:
-            text = text.replace(key, "[key]")
-    return KEY_SHAPED.sub("[key]", text)
+    return Masker.of_model_keys(*keys)(text, "[key]")

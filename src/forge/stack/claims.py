@@ -18,7 +18,7 @@ class Busy(BadInput):
 def claim(path: Path, what: str, wait_seconds: float = 0.3) -> Iterator[None]:
     """Hold a lock that the system frees when its holder dies, however it dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock, holder = FileLock(path), path.with_suffix(".pid")
+    lock, holder = FileLock(path, thread_local=False), path.with_suffix(".pid")
     try:
         lock.acquire(timeout=wait_seconds, poll_interval=0.02)
     except Timeout:

@@ -86,4 +86,4 @@ class Launcher:
         env = {key: fill(text, values) for key, text in policy.env.items()}
         policy = self.with_dependencies(replace(policy, mounts=[*policy.mounts, mount], env=env))
         launch = self.sandbox.launch(policy, [fill(word, values) for word in command])
-        return replace(launch, secrets=self.secrets.spellings)
+        return replace(launch, masker=self.secrets.masker)

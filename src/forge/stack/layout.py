@@ -29,11 +29,6 @@ class Layout:
         return self.folder / "origin.git"
 
     @property
-    def use_case(self) -> Path:
-        """A file that holds the path of the use case's folder."""
-        return self.folder / "use-case"
-
-    @property
     def claim(self) -> Path:
         return self.folder / "claim"
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import psutil
 
-from forge.masking import copy_masked
+from forge.masking import Masker
 from forge.stack.docker_engine import Container
 
 TAG = "INVOCATION_ID"
@@ -39,7 +39,7 @@ class Launch:
     env: Mapping[str, str]
     cwd: Path
     # What must not reach its log.
-    secrets: Sequence[str] = field(default=(), repr=False)
+    masker: Masker = field(default_factory=Masker)
     container: Container | None = None
 
 
@@ -140,11 +140,11 @@ class Child:
     def logged(cls, registry: Path, launch: Launch, log: Path, **options: Any) -> "Child":
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
-            if not launch.secrets:
+            if not launch.masker.spellings:
                 return cls(registry, launch, stdout=output, stderr=output, **options)
         child = cls(registry, launch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
-        work = child.popen.stdout, log, launch.secrets
-        child._copier = threading.Thread(target=copy_masked, args=work, daemon=True)
+        work = child.popen.stdout, log
+        child._copier = threading.Thread(target=launch.masker.copy, args=work, daemon=True)
         child._copier.start()
         return child
 

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from forge.errors import BadInput
-from forge.masking import masked, spellings
+from forge.masking import Masker
 from forge.usecase.model import UseCase
 from forge.usecase.placeholders import variables
 
@@ -28,12 +27,9 @@ class Secrets:
     def placeholders(self) -> dict[str, str]:
         return {f"env:{name}": value for name, value in self.by_name.items()}
 
-    @cached_property
-    def spellings(self) -> list[str]:
-        return spellings(self.by_name.values())
-
-    def masked(self, text: str) -> str:
-        return masked(text, self.spellings)
+    @property
+    def masker(self) -> Masker:
+        return Masker.of(*self.by_name.values())
 
 
 def missing(use_case: UseCase) -> list[str]:

@@ -2,23 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass(frozen=True)
 class Alert:
-    """Pending or firing. Two are the same alert when their labels are."""
+    """Two are the same alert when their labels are."""
 
-    pairs: tuple[tuple[str, str], ...]
-    firing: bool = field(compare=False)
+    labels: Mapping[str, str]
+    # "pending" or "firing"
+    state: str = field(compare=False)
 
-    @classmethod
-    def of(cls, written: Mapping[str, Any]) -> "Alert":
-        return cls(tuple(sorted(written["labels"].items())), written["state"] == "firing")
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return dict(self.pairs)
+    def __hash__(self) -> int:
+        return hash(frozenset(self.labels.items()))
 
     @property
     def name(self) -> str:
@@ -29,8 +24,8 @@ class Alert:
         return self.labels.get("service")
 
     @property
-    def state(self) -> str:
-        return "firing" if self.firing else "pending"
+    def firing(self) -> bool:
+        return self.state == "firing"
 
     def __str__(self) -> str:
         return f"{self.name} on {self.service}" if self.service else self.name

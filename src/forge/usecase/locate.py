@@ -1,11 +1,12 @@
 """From a bundled name or a path to a use case's folder."""
 
-import hashlib
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 
 from forge.errors import BadInput
+from forge.usecase import keys
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the bundled use cases; in a checkout they lie beside src/.
@@ -32,12 +33,10 @@ class Location:
         """What to type to name this use case."""
         return self.name if self.bundled else str(self.folder)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Tells apart two use cases whose folders have the same name."""
-        if self.bundled:
-            return self.name
-        return f"{self.name}-{hashlib.sha256(bytes(self.folder)).hexdigest()[:8]}"
+        return self.name if self.bundled else keys.key_of(self.folder)
 
 
 def bundled_names() -> list[str]:

@@ -2,36 +2,17 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from forge.timeline.alerts import Alert
-from forge.timeline.file import Event
+from forge.timeline.events import Blind, Event, Journeys, Sample, Unattended
 
 RIGHT_PERCENT = 99
 TIMELY_PERCENT = 95
 LAGGING_PERCENT = 5
-Series = tuple[int, str]
 when = attrgetter("t")
-
-
-@dataclass(frozen=True)
-class Sample:
-    t: float
-    alerts: tuple[Alert, ...]
-    targets: Mapping[str, bool]
-    readings: Mapping[Series, float]
-    alive: float | None
-    cpu: Sequence[float] = ()
-
-    @classmethod
-    def of(cls, event: Event) -> "Sample":
-        readings = {(number, service): value for number, service, value in event["readings"]}
-        alerts = tuple(map(Alert.of, event["alerts"]))
-        optional = event.get("alive"), event.get("cpu", ())
-        return cls(event["t"], alerts, event["targets"], readings, *optional)
 
 
 @dataclass(frozen=True)
@@ -113,14 +94,14 @@ class Evidence:
         begun: dict[float, float] = {}
         ended: dict[float, tuple[float, str | None]] = {}
         for event in events:
-            if event["kind"] == "sample":
-                samples.append(Sample.of(event))
-            elif event["kind"] == "journeys":
-                reports.append(event["until"])
-                begun.update(event["begun"])
-                ended.update((t, (seconds, problem)) for t, seconds, problem in event["ended"])
-            elif event["kind"] in ("blind", "unattended"):
-                blind.append(event["reason"])
+            if isinstance(event, Sample):
+                samples.append(event)
+            elif isinstance(event, Journeys):
+                reports.append(event.until)
+                begun.update(event.begun)
+                ended.update((t, (seconds, problem)) for t, seconds, problem in event.ended)
+            elif isinstance(event, Blind | Unattended):
+                blind.append(event.reason)
         journeys = [
             Journey(t, lag, ended[t][0], True, ended[t][1])
             if t in ended
@@ -170,8 +151,3 @@ class Evidence:
             if (gap := max(after - before for before, after in pairwise(seen))) > limit:
                 return f"{name} was silent for {gap:.1f} s."
         return None
-
-
-def last(events: Sequence[Event], *kinds: str) -> int | None:
-    """The position of the latest event of one of these kinds."""
-    return next((at for at in reversed(range(len(events))) if events[at]["kind"] in kinds), None)

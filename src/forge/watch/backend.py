@@ -12,20 +12,21 @@ from forge.incident import guards
 from forge.incident.brief import Surroundings, Trigger
 from forge.incident.ci import CiResult
 from forge.incident.guarding import StandaloneCi
-from forge.incident.record import Run
+from forge.incident.run import Run
+from forge.masking import Masker
 from forge.stack import processes
 from forge.stack.layout import renew
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
-from forge.stack.monitor.sampler import Sampler, Sampling
+from forge.stack.monitor.sampler import Sampler
 from forge.stack.ports import url
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.bridge import background
 from forge.stack.sandbox.policy import Mount
 from forge.store import write_atomic
-from forge.timeline.file import Follower
-from forge.timeline.terms import Terms
+from forge.timeline.events import Landed, Sample, last
+from forge.timeline.file import Timeline
 from forge.watch.attempt_log import AttemptLog
 from forge.watch.commands import Done
 from forge.watch.context import Ticket
@@ -93,6 +94,9 @@ class LiveBackend:
         assert ticket.incident.trigger
         return ticket.incident.trigger
 
+    def hide(self, masker: Masker) -> Masker:
+        return self._site.masker
+
     def gate(self, commit: str) -> CiResult:
         standalone, log = self._standalone, self._run.folder / "logs/ci.log"
         self._ticket.stop_if_asked()
@@ -119,27 +123,27 @@ class LiveBackend:
 
     def deploy(self, commit: str) -> None:
         clone = self._site.clone
-        if "landed" not in AttemptLog.of(self._run).current:
+        if not AttemptLog.of(self._run).latest(Landed):
             if failure := self._once("deploy", commit, self._base).failure:
                 raise WillNotStart(failure)
             try:
                 landed = self._await(lambda it: it != self._base and clone.holds(it, commit))
             except CannotJudge as error:
                 raise WillNotStart(f"The fix never came to be deployed. {error}") from None
-            self._run.timeline.append("landed", revision=landed)
+            self._run.timeline.append(Landed(revision=landed))
         self._ticket.change(state=State.VERIFYING)
         if self._probe:
             self._probe.set_up_again()
 
     def require_undisturbed(self, commit: str) -> None:
         """Somebody else's deploy is not Forge's to take credit for, nor to undo."""
-        landed = AttemptLog.of(self._run).current.get("landed", {}).get("revision")
+        landed = AttemptLog.of(self._run).latest(Landed)
         try:
             now = self.deployed()
         except CannotJudge:
             # A bad fix may have taken down the very thing that names the revision.
             return
-        if now not in (commit, landed, self._base) and (
+        if now not in (commit, landed and landed.revision, self._base) and (
             landed or not self._site.clone.holds(now, commit)
         ):
             raise CannotJudge(
@@ -163,23 +167,21 @@ class LiveBackend:
     @contextmanager
     def recording(self) -> Iterator[None]:
         """Prometheus and the probe write to the timeline. It begins once Prometheus has."""
-        site, timeline = self._site, self._run.timeline
-        follower, terms = Follower(timeline.path), Terms.read(timeline.opening()["terms"])
-        before = len(follower.events())
+        site, timeline = self._site, Timeline(self._run.timeline.path, self._site.masker)
+        terms, before = timeline.opening().terms, len(timeline.read())
         with ExitStack() as stack:
-            watch = Sampling(terms.interval_seconds, alive=terms.alive)
-            stack.callback(Sampler(site.monitor.about(terms.alert), timeline, watch).stop)
+            stack.callback(Sampler(site.monitor.about(terms.alert), timeline).stop)
             deadline = time.monotonic() + site.live.confirm_fire_timeout_seconds
-            while not any(it["kind"] == "sample" for it in follower.events()[before:]):
+            while not last(timeline.read()[before:], Sample):
                 if time.monotonic() > deadline + terms.interval_seconds:
-                    said = follower.events()[-1].get("reason", "")
+                    said = getattr(timeline.read()[-1], "reason", "")
                     raise CannotJudge(f"Prometheus gives nothing to judge a fix by. {said}".strip())
                 time.sleep(POLL_SECONDS)
             if terms.rate:
-                self._start_probe(stack)
+                self._start_probe(stack, timeline)
             yield
 
-    def _start_probe(self, stack: ExitStack) -> None:
+    def _start_probe(self, stack: ExitStack, timeline: Timeline) -> None:
         layout, load, live = self._ticket.layout, self._site.use_case.probe, self._site.live
         if not (load and live.load):
             raise CannotJudge("This run is judged by the probe, which has since been turned off.")
@@ -187,7 +189,7 @@ class LiveBackend:
         stack.callback(processes.stop_all, layout.processes)
         stack.callback(self._probe.stop)
         # Its setup may well fail now, in the middle of the outage. It runs again after the deploy.
-        self._probe.start(load, f"{live.load.url}/", self._run.timeline, secrets.randbits(63))
+        self._probe.start(load, f"{live.load.url}/", timeline, secrets.randbits(63))
 
     @property
     def _number(self) -> int:

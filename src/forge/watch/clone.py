@@ -11,7 +11,7 @@ from forge.errors import CannotJudge
 from forge.stack.git.repository import GitFailed, Repository, git
 from forge.stack.layout import remove
 from forge.stack.logs import last_lines
-from forge.store import locked
+from forge.store import locked, write_atomic
 
 FETCH_SECONDS = 600
 COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
@@ -84,8 +84,7 @@ class Clone:
         """A repository for one incident, so that each has a HEAD of its own."""
         if not (borrowed := path / "objects/info/alternates").exists():
             Repository.create(path)
-            (aside := borrowed.with_suffix(".new")).write_bytes(bytes(self.path / "objects"))
-            aside.replace(borrowed)
+        write_atomic(borrowed, os.path.relpath(self.path / "objects", path / "objects"))
         return Repository(path, author)
 
     def keep(self, source: Repository, commit: str, branch: str) -> None:

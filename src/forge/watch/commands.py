@@ -13,10 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from forge.agents.access import SECRET_NAME
 from forge.errors import BadInput, CannotJudge
-from forge.masking import masked, spellings
-from forge.model.failures import SHORTEST_SECRET
+from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.processes import GRACE_SECONDS, Child, Launch, ending
 from forge.stack.secrets import Secrets
@@ -56,6 +54,7 @@ class Commands:
 
     use_case: LiveUseCase
     secrets: Secrets
+    masker: Masker
     labels: Mapping[str, str]
     folder: Path
     registry: Path
@@ -118,12 +117,7 @@ class Commands:
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - MAX_OUTPUT_BYTES))
             text = file.read(MAX_OUTPUT_BYTES).decode(errors="replace")
-        hidden = [
-            value
-            for key, value in os.environ.items()
-            if SECRET_NAME.search(key) and len(value) >= SHORTEST_SECRET
-        ]
-        return masked(text, spellings([*hidden, *self.secrets.by_name.values()]))
+        return (self.masker | Masker.guessed(os.environ))(text)
 
 
 def require_programs(use_case: LiveUseCase) -> None:

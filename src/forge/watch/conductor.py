@@ -7,8 +7,23 @@ from forge.agents.responder import Responder
 from forge.agents.work_area import Submission
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.conductor import Conductor, Outcome
-from forge.incident.record import Run
+from forge.incident.run import Run
+from forge.masking import Masker
 from forge.store import read_text
+from forge.timeline.events import (
+    Approved,
+    AttemptBegan,
+    CiEnded,
+    DeployFailed,
+    Observed,
+    Proposed,
+    RolledBack,
+    RollingBack,
+    Settled,
+    Submitted,
+    Withheld,
+    position,
+)
 from forge.watch import approval
 from forge.watch.approval import Fix
 from forge.watch.attempt_log import AttemptLog
@@ -26,9 +41,7 @@ class LiveConductor(Conductor):
         super().__init__(backend, run, ticket)
         self._ticket = ticket
         self.transcript.take_up()
-        self.transcript.hide(ticket.watch.site.secrets.spellings)
-        if agent := ticket.watch.agent:
-            self.transcript.hide(agent.access.secrets)
+        self.hide(Masker())
 
     def attempt(
         self,
@@ -37,23 +50,21 @@ class LiveConductor(Conductor):
         feedback: Sequence[str] = (),
         skill: str | None = None,
     ) -> Outcome:
-        log = AttemptLog.of(self.run)
+        fix = AttemptLog.of(self.run).fix
         try:
-            if log.fix:
-                outcome = self.release(self._submission(log), log.fix)
+            if fix:
+                outcome = self.release(self._submission(fix), fix.commit)
             else:
                 outcome = super().attempt(responder, tier, feedback, skill)
         except ForgeError as error:
             self._ticket.stop_if_asked()
-            self._timeline.append("settled", feedback=str(error), unjudged=True)
+            self.timeline.append(Settled(feedback=str(error), unjudged=True))
             raise CannotJudge(str(error)) from None
         if (verdict := outcome.grade.verdict) != "passed":
             if not outcome.submission:
                 self._ticket.stop_if_asked()
             unjudged = verdict == "error"
-            self._timeline.append(
-                "settled", feedback=outcome.feedback, tried=True, unjudged=unjudged
-            )
+            self.timeline.append(Settled(feedback=outcome.feedback, tried=True, unjudged=unjudged))
         return outcome
 
     def release(self, submission: Submission, commit: str) -> Outcome:
@@ -62,7 +73,7 @@ class LiveConductor(Conductor):
         fix = self._fix(submission, commit)
         caveat = self._propose(fix)
         if refusal := approval.await_approval(self._ticket, fix, self.run.folder, caveat):
-            self._timeline.append("withheld", reason=refusal)
+            self.timeline.append(Withheld(reason=refusal))
             # The next attempt starts from whatever is deployed by now.
             self._ticket.change(state=State.QUEUED)
             return self._outcome(submission, commit)
@@ -71,8 +82,8 @@ class LiveConductor(Conductor):
     def _propose(self, fix: Fix) -> str | None:
         """Make the branch and pass it on. Returns what a person should know of how that went."""
         ticket, site = self._ticket, self._ticket.watch.site
-        if done := AttemptLog.of(self.run).current.get("proposed"):
-            return done["problem"]  # type: ignore[no-any-return]
+        if done := AttemptLog.of(self.run).latest(Proposed):
+            return done.problem
         site.clone.keep(self.backend.area.repository, fix.commit, fix.branch)
         ticket.change(branch=fix.branch)
         problem = approval.HOLDS_A_SECRET if fix.holds_a_secret else None
@@ -80,7 +91,7 @@ class LiveConductor(Conductor):
             problem = self.backend.propose(fix.commit, fix.report(ticket.title))
         if problem:
             ticket.warn(problem)
-        self._timeline.append("proposed", branch=fix.branch, problem=problem)
+        self.timeline.append(Proposed(branch=fix.branch, problem=problem))
         return problem
 
     def _look_again(self) -> None:
@@ -88,20 +99,20 @@ class LiveConductor(Conductor):
         base = self.backend.area.base
         if (now := self.backend.deployed()) != base:
             reason = f"The fix was made for {base[:12]}, and {now[:12]} has been deployed since."
-            self._timeline.append("withheld", reason=reason)
-            self._timeline.append("settled", feedback=reason)
+            self.timeline.append(Withheld(reason=reason))
+            self.timeline.append(Settled(feedback=reason))
             raise Pause(State.QUEUED, reason)
         if not self.backend.firing():
             raise Pause(State.APPROVED, "Prometheus does not show it firing just now.")
         self._ticket.stop_if_asked()
         entry = self._ticket.watch.queue.find(approval.entry_id(self._ticket, self._number))
-        self._timeline.append("approved", review_id=entry and entry.id, note=entry and entry.note)
+        self.timeline.append(
+            Approved(review_id=entry.id if entry else None, note=entry.note if entry else None)
+        )
         self._ticket.change(deployed_at=time.time())
 
     def _prove_or_undo(self, submission: Submission, commit: str) -> Outcome:
-        over = {"observed", "deploy_failed", "rolling_back"} & AttemptLog.of(
-            self.run
-        ).current.keys()
+        over = position(AttemptLog.of(self.run).attempts[-1], Observed, DeployFailed, RollingBack)
         try:
             if not over:
                 with self.backend.recording():
@@ -123,48 +134,48 @@ class LiveConductor(Conductor):
         return outcome
 
     def _undo(self, commit: str, why: str) -> None:
-        ticket, marks = self._ticket, AttemptLog.of(self.run).current
-        if "rolled_back" in marks:
+        ticket, log = self._ticket, AttemptLog.of(self.run)
+        if log.latest(RolledBack):
             return
         try:
-            if "rolling_back" not in marks:
+            if not log.latest(RollingBack):
                 self.backend.require_undisturbed(commit)
-                self._timeline.append("rolling_back")
+                self.timeline.append(RollingBack())
             ticket.change(state=State.ROLLING_BACK, detail=why)
             self.backend.roll_back(commit)
         except CannotJudge as error:
             ticket.announce("Not rolled back", f"{why}\n{error}", warning=True)
             raise CannotJudge(f"{why} {error}") from None
-        self._timeline.append("rolled_back")
+        self.timeline.append(RolledBack())
         ticket.announce("Rolled back", f"{why}\nThe run is {self.run.id}.", warning=True)
 
     @property
     def _number(self) -> int:
         return len(AttemptLog.of(self.run).attempts)
 
-    def _submission(self, log: AttemptLog) -> Submission:
-        tree = self.backend.area.repository.resolve(f"{log.fix}^{{tree}}")
-        note = log.current["submitted"]["note"]
-        return Submission(tree, note, read_text(self.run.folder / "rca.md"))
+    def _submission(self, fix: Submitted) -> Submission:
+        tree = self.backend.area.repository.resolve(f"{fix.commit}^{{tree}}")
+        return Submission(tree, fix.note, read_text(self.run.folder / "rca.md"))
 
     def _fix(self, submission: Submission, commit: str) -> Fix:
-        area, masked, marks = (
-            self.backend.area,
-            self.transcript.masked,
-            AttemptLog.of(self.run).current,
+        area, masked, log = self.backend.area, self.transcript.masker, AttemptLog.of(self.run)
+        began, ci, holds_a_secret = (
+            log.latest(AttemptBegan),
+            log.latest(CiEnded),
+            self.holds_a_secret(commit),
         )
-        diff = area.repository.diff(area.base, commit).decode(errors="replace")
-        added = "\n".join(line for line in diff.split("\n") if line.startswith("+"))
+        assert began and ci and log.fix
+        diff = area.repository.diff(area.base, commit, "--text" if holds_a_secret else "--binary")
         return Fix(
             number=self._number,
-            tier=marks["attempt"]["tier"],
-            skill=marks["attempt"]["skill"],
+            tier=began.tier,
+            skill=began.skill,
             base=area.base,
             commit=commit,
             branch=f"forge/{self._ticket.incident.id}-{self._number}",
-            note=marks["submitted"]["note"],
+            note=log.fix.note,
             rca=masked(submission.rca),
-            ci=marks["ci"]["detail"],
-            diff=masked(diff),
-            holds_a_secret=masked(added) != added,
+            ci=ci.detail,
+            diff=masked(diff.decode(errors="replace")),
+            holds_a_secret=holds_a_secret,
         )

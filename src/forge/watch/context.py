@@ -11,7 +11,7 @@ from forge import home, notify
 from forge.agents.responder import Responder
 from forge.errors import ForgeError
 from forge.incident.progress import Progress
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.remediation import ReviewQueue
 from forge.stack.sandbox.policy import Sandbox
 from forge.watch.incident import LiveIncident, Pause, State

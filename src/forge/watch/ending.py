@@ -1,8 +1,10 @@
 """Ending an incident. The ending is stored first, so the rest can be done again after a kill."""
 
-from forge.incident.record import Record, Run
+from forge.incident.record import Record
+from forge.incident.run import Run
 from forge.incident.rungs import KIND
 from forge.remediation import Entry
+from forge.timeline.events import Approved, Climbed, CutShort, RolledBack, Withheld, last
 from forge.verdict.grade import grade_run
 from forge.watch.approval import APPROVAL
 from forge.watch.attempt_log import AttemptLog
@@ -12,11 +14,11 @@ from forge.watch.site import discard
 
 
 def end(ticket: Ticket, ending: State, detail: str) -> None:
+    detail = ticket.watch.site.masker(detail)
     run, changing = ticket.run, ticket.incident.state in CHANGING
     log = AttemptLog.of(run) if run and changing and ending == State.ESCALATED else None
-    marks = log.current if log else {}
-    if log and log.fix and "approved" in marks and "rolled_back" not in marks:
-        detail += f" The fix {log.fix[:12]} may be deployed, unverified. Look at it now."
+    if log and log.fix and log.latest(Approved) and not log.latest(RolledBack):
+        detail += f" The fix {log.fix.commit[:12]} may be deployed, unverified. Look at it now."
         ticket.announce("Not rolled back", detail, warning=True)
     ticket.change(state=State.CLOSING, ending=ending, detail=detail)
     finish(ticket)
@@ -32,10 +34,10 @@ def finish(ticket: Ticket) -> None:
     record = _write_record(ticket, run) if run else None
     discard(ticket.layout)
     if record and incident.ending == State.MENDED:
-        lines = [incident.detail, f"The run is {record['run_id']}."]
-        lines += (f"{it['id']}: {it['detail']}" for it in record["checks"])
-        if (lesson := record["lesson"]) and lesson["guard_due"]:
-            due = f"A guard is due. To have one written: forge guard draft {lesson['id']}"
+        lines = [incident.detail, f"The run is {record.run_id}."]
+        lines += (f"{it.id}: {it.detail}" for it in record.checks)
+        if (lesson := record.lesson) and lesson.guard_due:
+            due = f"A guard is due. To have one written: forge guard draft {lesson.id}"
             ticket.note(due)
             lines.append(due)
         ticket.announce("Mended", "\n".join(lines))
@@ -61,14 +63,13 @@ def _hand_over(ticket: Ticket, run: Run | None) -> None:
 
 def _write_record(ticket: Ticket, run: Run) -> Record:
     incident, log = ticket.incident, AttemptLog.of(run)
-    kinds = {event["kind"] for event in log.events}
-    if "climbed" not in kinds:
+    if not last(log.events, Climbed):
         if incident.ending == State.ESCALATED:
-            run.timeline.append("cut_short", verdict="error", reason=incident.detail)
+            run.timeline.append(CutShort(verdict="error", reason=incident.detail))
         elif log.fix:
-            run.timeline.append("withheld", reason=f"Not deployed. {incident.detail}")
+            run.timeline.append(Withheld(reason=f"Not deployed. {incident.detail}"))
         elif grade_run(log.events).verdict == "error":
-            run.timeline.append("cut_short", verdict="aborted", reason=incident.detail)
+            run.timeline.append(CutShort(verdict="aborted", reason=incident.detail))
         left = incident.review_id if incident.ending in WITH_A_PERSON else None
-        run.timeline.append("climbed", learned=[], review_id=left)
+        run.timeline.append(Climbed(learned=(), review_id=left))
     return run.write_record()

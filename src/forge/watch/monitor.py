@@ -9,6 +9,7 @@ from typing import Any, Literal
 from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
 from forge.stack.monitor.prometheus import Evaluation, Prometheus, Target
+from forge.timeline.alerts import Alert
 from forge.usecase.live import Live
 from forge.watch.incident import LiveIncident, Notice, lasting, stamp
 
@@ -98,7 +99,7 @@ class LiveMonitor(Prometheus):
         for trouble in filter(None, (rule.trouble for rule in view.rules[self.alert])):
             raise CannotJudge(trouble)
         alerts = [
-            {"labels": self.live.relabelled(alert.labels), "state": alert.state}
+            Alert(self.live.relabelled(alert.labels), alert.state)
             for rules in view.rules.values()
             for rule in rules
             for alert in rule.alerts

@@ -12,6 +12,7 @@ from forge.incident.ci import CiGate
 from forge.incident.guarding import StandaloneCi
 from forge.incident.learning import Case
 from forge.incident.progress import Progress
+from forge.masking import Masker
 from forge.stack import processes
 from forge.stack.claims import claim
 from forge.stack.git.repository import Repository
@@ -36,8 +37,13 @@ def folder_of(location: Location) -> Path:
 
 
 def unset_variables(use_case: LiveUseCase) -> list[str]:
-    texts = [*use_case.spec.live.texts, *use_case.at(use_case.location.folder).texts]
-    return [name for name in placeholders.variables(texts) if name not in os.environ]
+    return [name for name in _variables(use_case) if name not in os.environ]
+
+
+def _variables(use_case: LiveUseCase) -> list[str]:
+    return placeholders.variables(
+        [*use_case.spec.live.texts, *use_case.at(use_case.location.folder).texts]
+    )
 
 
 class Site:
@@ -56,6 +62,9 @@ class Site:
         self.folder = folder_of(use_case.location)
         names = placeholders.variables(self.live.texts)
         self.secrets = Secrets({name: os.environ[name] for name in names})
+        self.masker = (
+            Masker.of(*(os.environ[name] for name in _variables(use_case))) | Masker.of_model_keys()
+        )
         self.clone = Clone(self.folder / "clone.git", use_case.repository)
         self.connection = Connection(use_case, self.secrets)
         self.monitor = LiveMonitor(self.connection.send, self.live)
@@ -66,7 +75,7 @@ class Site:
 
     def commands(self, layout: Layout, labels: Mapping[str, str]) -> Commands:
         folder = layout.folder / "commands"
-        return Commands(self.use_case, self.secrets, labels, folder, layout.processes)
+        return Commands(self.use_case, self.secrets, self.masker, labels, folder, layout.processes)
 
     def deployed(self, commands: Commands) -> str:
         done = commands.ask("revision")

@@ -74,6 +74,7 @@ def _prepare(site: Site, choice: Choice, propose_only: bool, progress: Progress)
     sandbox = site.sandbox(not choice.no_sandbox, progress)
     if agent:
         require_confinable(agent, sandbox, choice)
+        site.masker |= agent.access.masker
     else:
         progress.warn("No agent or model is configured, so only stored patches can be tried.")
     if not notify.configured():

@@ -1,16 +1,16 @@
 """Take one incident up the ladder, from where it was left, as far as it can go for now."""
 
 import traceback
-from dataclasses import asdict
 
 from forge import home
 from forge.errors import ForgeError
 from forge.incident import learning
 from forge.incident.guarding import StandaloneCi
-from forge.incident.record import Run
+from forge.incident.run import Run
 from forge.incident.rungs import IncidentClimb, Memory, Rungs, held
 from forge.remediation import Ending, SkillRegistry
-from forge.timeline.terms import Terms
+from forge.timeline.events import Climbed, CutShort, Taken
+from forge.timeline.terms import RULES_VERSION, Terms
 from forge.usecase.live import SERVICE
 from forge.watch import ending
 from forge.watch.attempt_log import AttemptLog
@@ -44,26 +44,26 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
     log, skills = AttemptLog.of(run), SkillRegistry()
     if not log.attempts:
         described = watch.agent.describe() if watch.agent else {}
-        run.timeline.append("taken", responder=described | {"runner": "ladder"})
+        run.timeline.append(Taken(responder=described | {"runner": "ladder"}))
     base = _base(ticket, log)
     standalone = site.ci_at(ticket.layout, base, watch.sandbox, ticket)
     with prometheus_view(ticket) as view:
         conductor = LiveConductor(LiveBackend(ticket, run, standalone, base, view), run, ticket)
         # Where a kill came just after the ladder's end, its skills have been counted already.
         counted = SkillRegistry(ticket.layout.folder / "skills")
-        memory = Memory(counted if "climbed" in log.current else skills, watch.handovers)
+        memory = Memory(counted if log.latest(Climbed) else skills, watch.handovers)
         rungs = Rungs(conductor, site.use_case.name, watch.agent, memory)
         earlier, unfinished = log.earlier(skills), log.unfinished()
         try:
             climb = rungs.climb(trigger, watch.attempts, earlier, unfinished)
         finally:
-            conductor.transcript.mask_logs()
+            run.mask_logs(conductor.transcript.masker)
     _log_lesson(ticket, standalone, conductor, climb)
     if outcome := held(climb):
         return State.MENDED, f"{outcome.commit[:12]} is deployed. {outcome.grade.reason}"
     ticket.change(review_id=climb.review_id)
     if climb.ending == Ending.CANNOT_JUDGE:
-        run.timeline.append("cut_short", verdict="error", reason=climb.attempts[-1].feedback)
+        run.timeline.append(CutShort(verdict="error", reason=climb.attempts[-1].feedback))
         return State.ESCALATED, climb.attempts[-1].feedback
     if not (count := len(climb.attempts)):
         return State.ESCALATED, "No stored fix applies, and no agent is configured."
@@ -73,7 +73,7 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
 def _base(ticket: Ticket, log: AttemptLog) -> str:
     site = ticket.watch.site
     if log.fix:
-        return site.lend(ticket.layout).resolve(f"{log.fix}^")
+        return site.lend(ticket.layout).resolve(f"{log.fix.commit}^")
     return site.deployed(site.commands(ticket.layout, ticket.incident.labels))
 
 
@@ -81,13 +81,11 @@ def _open_run(ticket: Ticket) -> Run:
     watch, use_case = ticket.watch, ticket.watch.site.use_case
     return Run.open(
         home.runs(),
+        use_case,
         lambda run: ticket.change(run_id=run.id),
-        use_case=use_case.name,
-        use_case_key=use_case.location.key,
-        use_case_hash=use_case.hash,
         scenario_id=None,
         confinement=watch.sandbox.name,
-        terms=asdict(_terms(ticket)),
+        terms=_terms(ticket),
         incident_id=ticket.incident.id,
     )
 
@@ -111,6 +109,7 @@ def _terms(ticket: Ticket) -> Terms:
         max_clear_seconds=live.max_clear_seconds,
         sustained_clear_seconds=live.sustained_clear_seconds,
         labels=tuple(lasting(trigger.labels).items()),
+        rules_version=RULES_VERSION,
     )
 
 

@@ -169,8 +169,8 @@ class Repository:
                 raise Unsubmittable(f"The workspace cannot be read: {error}") from None
             return index.tree()
 
-    def diff(self, before: str, after: str) -> bytes:
-        return self.git("diff", "--binary", "--no-renames", "--no-ext-diff", before, after)
+    def diff(self, before: str, after: str, form: str = "--binary") -> bytes:
+        return self.git("diff", form, "--no-renames", "--no-ext-diff", before, after)
 
     def export(self, revision: str, folder: Path) -> None:
         folder.mkdir(parents=True)

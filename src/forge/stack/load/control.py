@@ -17,6 +17,7 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.load.edge import Edge
 from forge.stack.processes import Child, Launch
+from forge.timeline.events import Event, Journeys, LoadStarted, SetUp
 from forge.timeline.file import Timeline
 from forge.usecase.placeholders import fill
 from forge.usecase.schema import Load
@@ -30,8 +31,10 @@ class LoadGenerator:
 
     def __init__(self, layout: Layout, launcher: Launcher, edge: Edge) -> None:
         self._layout = layout
-        self._secrets = launcher.secrets
-        self._values: Mapping[str, str] = launcher.addresses.values() | self._secrets.placeholders
+        self._masker = launcher.secrets.masker
+        self._values: Mapping[str, str] = (
+            launcher.addresses.values() | launcher.secrets.placeholders
+        )
         self._edge = edge
         self._log = layout.own_logs / "load.log"
         self._timeline: Timeline | None = None
@@ -40,7 +43,7 @@ class LoadGenerator:
         self._child = self._spawn()
         self.running = False
         # The latest reports, with or without a run to record them.
-        self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_REPORTS)
+        self.recent: deque[Event] = deque(maxlen=RECENT_REPORTS)
 
     @property
     def lost(self) -> bool:
@@ -52,16 +55,16 @@ class LoadGenerator:
         if self._child.exit_code is not None:
             self._child.stop()
             self._child = self._spawn()
+        self.recent.append(started := LoadStarted(seed=seed))
         if timeline:
-            timeline.append("load", seed=seed)
-        self.recent.append({"kind": "load"})
+            timeline.append(started)
         self._timeline, self._answers = timeline, queue.Queue()
         reports = self._child.popen.stdout, load.service
         self._reader = threading.Thread(target=self._read, args=reports)
         self._reader.start()
         self.running = True
         orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
-        orders |= {"timeout": load.patience_seconds, "secrets": self._secrets.spellings}
+        orders |= {"timeout": load.patience_seconds}
         self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
         try:
             answer = self._answers.get(timeout=ANSWER_SECONDS)
@@ -72,7 +75,7 @@ class LoadGenerator:
         self.stop()
         if answer["kind"] == "refused":
             raise BadInput(f"{load.journey} cannot be used: {answer['problem']}")
-        said = self._secrets.masked(logs.tail(self._log))
+        said = self._masker(logs.tail(self._log))
         raise CannotJudge(f"The load generator did not start.\n{said}")
 
     def set_up_again(self) -> None:
@@ -110,13 +113,26 @@ class LoadGenerator:
                 if not line.endswith(b"\n"):
                     break
                 report = json.loads(line)
-                if report["kind"] == "journeys":
-                    self._edge.count(service, report["ended"])
-                    self.recent.append(report)
-                else:
-                    self._answers.put(report)
-                if self._timeline:
-                    # A report that cannot be written leaves a gap, which the oracle finds.
-                    with suppress(CannotJudge):
-                        self._timeline.append(**report)
+                if report["kind"] == Journeys.kind:
+                    ended = [(*times, self._short(problem)) for *times, problem in report["ended"]]
+                    self._record(event := Journeys(**report | {"ended": ended}))
+                    self._edge.count(service, event.ended)
+                    self.recent.append(event)
+                    continue
+                self._answers.put(report := report | {"problem": self._short(report["problem"])})
+                if report["kind"] == SetUp.kind:
+                    self._record(SetUp(**report))
         self._answers.put({"kind": "gone"})
+
+    def _short(self, problem: str | None) -> str | None:
+        if problem is None:
+            return None
+        masker = self._timeline.masker if self._timeline else self._masker
+        said, _, where = masker(problem).rpartition("\n")
+        return " ".join(said.split())[:160] + where
+
+    def _record(self, event: Event) -> None:
+        # A report that cannot be written leaves a gap, which the verdict finds.
+        with suppress(CannotJudge):
+            if self._timeline:
+                self._timeline.append(event)

@@ -19,11 +19,11 @@ from typing import IO, Any
 
 import aiohttp
 
-from forge.masking import masked
 from forge.store import read_text
 
 REPORT_SECONDS = 0.1
 SETUP_SECONDS = 30
+LONGEST_PROBLEM = 10_000
 # Under every common server's own, so a request never races the server's close.
 KEEP_ALIVE_SECONDS = 1
 
@@ -96,17 +96,18 @@ class Generator:
             async with asyncio.timeout(seconds):
                 await step(*arguments)
         except TimeoutError:
-            return f"no answer within {seconds:g} s"
+            return f"no answer within {seconds:g} s\n"
         except Exception as error:
-            return describe(error, self._orders["journey"], self._orders["secrets"])
+            return describe(error, self._orders["journey"])
         return None
 
 
-def describe(error: BaseException, script: str, secrets: list[str]) -> str:
+def describe(error: BaseException, script: str) -> str:
+    """What went wrong, and on a second line where. The supervisor masks it, then cuts it."""
     frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename == script]
     where = f" ({Path(script).name}, line {frames[-1].lineno})" if frames else ""
     said = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-    return " ".join(masked(said, secrets).split())[:160] + where
+    return f"{said[:LONGEST_PROBLEM]}\n{where}"
 
 
 def report(out: IO[str], kind: str, **fields: Any) -> None:
@@ -142,7 +143,7 @@ async def main() -> None:
     try:
         script = load_script(orders["journey"])
     except Exception as error:
-        report(out, "refused", problem=describe(error, orders["journey"], orders["secrets"]))
+        report(out, "refused", problem=describe(error, orders["journey"]))
         return
     await Generator(orders, script, out).run()
 

@@ -10,13 +10,14 @@ from urllib.parse import urlencode
 
 from forge.errors import CannotJudge
 from forge.stack import http
+from forge.timeline.alerts import Alert
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """The alerts that are pending or firing, and when the rules were last evaluated."""
 
-    alerts: list[dict[str, Any]]
+    alerts: list[Alert]
     at: float
 
 
@@ -47,7 +48,7 @@ class Prometheus:
             if rule["health"] == "err":
                 raise CannotJudge(f"Prometheus cannot evaluate {rule['name']}: {rule['lastError']}")
         alerts = [
-            {key: alert.get(key, {}) for key in ("labels", "annotations", "state")}
+            Alert(alert["labels"], alert["state"])
             for rule in rules
             for alert in rule["alerts"]
             if alert["state"] != "inactive"

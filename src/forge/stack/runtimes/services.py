@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from forge.errors import CannotJudge
+from forge.masking import Masker
 from forge.stack import http, logs
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.ports import LOOPBACK
@@ -36,6 +38,8 @@ class Services:
     ) -> None:
         self.runtime = runtime
         self.cpu = CpuMeter()
+        # For the responder's own secrets, which its code may print.
+        self.masker = Masker()
         self._specs = runtime.services
         self._ports = ports
         self._registry = registry
@@ -120,6 +124,7 @@ class Services:
         return self._seeded.add(name)
 
     def _spawn(self, name: str, launch: Launch) -> Child:
+        launch = replace(launch, masker=launch.masker | self.masker)
         child = Child.logged(self._registry, launch, self._log(name), nice=True)
         if self._specs[name].from_workspace:
             self._watched[name] = child

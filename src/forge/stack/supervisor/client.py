@@ -1,27 +1,31 @@
 """Start, reach and stop a stack's supervisor."""
 
+import hashlib
 import os
 import pickle
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Client
 from pathlib import Path
 from typing import Any, cast
 
 from forge import home
-from forge.errors import CannotJudge, ForgeError
+from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.stack import processes
 from forge.stack.layout import Layout, remove, renew
-from forge.stack.processes import Child, Launch
+from forge.stack.processes import Child, Identity, Launch
 from forge.stack.runtimes.compose import resources
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.sandbox.policy import Sandbox
 from forge.stack.supervisor.server import Supervisor
 from forge.store import read_json, write_json
+from forge.usecase.locate import PACKAGE
 from forge.usecase.model import UseCase
 
 # Calls that start services wait on the use case's own time limits; this only ends a hang.
@@ -33,14 +37,32 @@ class SupervisorGone(CannotJudge):
     pass
 
 
+@cache
+def _build() -> str:
+    """Calls are pickled, and pickles name classes, so both ends must run the same code."""
+    files = sorted(
+        it for name in ("stack", "timeline", "usecase") for it in (PACKAGE / name).rglob("*.py")
+    )
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def is_other_version(layout: Layout) -> bool:
+    return layout.supervisor.exists() and read_json(layout.supervisor).get("build") != _build()
+
+
 class _Remote:
     """Turns a method call into a call on the supervisor. Only this user can reach the socket."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, other_version: bool = False) -> None:
         self._address = address
+        self._other_version = other_version
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
+            if self._other_version:
+                raise BadInput(
+                    "Another version of Forge started this stack. Run `forge down` or `forge up`."
+                )
             try:
                 with Client(self._address, "AF_UNIX") as connection:
                     connection.send((name, arguments, options))
@@ -57,15 +79,19 @@ class _Remote:
 
 
 def start(
-    use_case: UseCase, layout: Layout, sandbox: Sandbox, project: Project | None = None
+    use_case: UseCase,
+    layout: Layout,
+    sandbox: Sandbox,
+    project: Project | None,
+    owner: Identity | None,
 ) -> Supervisor:
-    """Start the supervisor, which starts the monitor. Its services wait for `restore`."""
+    """Start the supervisor and its monitor. Services wait for `restore`; all end with `owner`."""
     renew(layout.live)
     if project:
         project.resources.write(layout.docker)
     # Not under the home: a socket's path may be about a hundred bytes long.
     address = str(Path(tempfile.mkdtemp(prefix="forge-"), "socket"))
-    write_json(layout.supervisor, {"socket": address})
+    write_json(layout.supervisor, {"socket": address, "build": _build()})
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
@@ -79,7 +105,9 @@ def start(
         )
     assert child.popen.stdin
     with suppress(BrokenPipeError), child.popen.stdin as orders:
-        pickle.dump((use_case, layout, sandbox, project), orders)
+        pickle.dump((use_case, layout, sandbox, project, owner), orders)
+    # A caller that lives on is left no zombie.
+    threading.Thread(target=child.popen.wait, daemon=True).start()
     return cast(Supervisor, _Remote(address))
 
 
@@ -91,7 +119,7 @@ def reach(layout: Layout) -> Supervisor | None:
     with socket.socket(socket.AF_UNIX) as probe:
         if probe.connect_ex(address):
             return None
-    return cast(Supervisor, _Remote(address))
+    return cast(Supervisor, _Remote(address, is_other_version(layout)))
 
 
 def halt(layout: Layout) -> None:

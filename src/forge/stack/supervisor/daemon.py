@@ -13,7 +13,7 @@ from pathlib import Path
 from socket import socket
 
 from forge.errors import CannotJudge, ForgeError
-from forge.stack.processes import TAG, Identity
+from forge.stack.processes import TAG, Identity, stop_all
 from forge.stack.supervisor.server import Supervisor
 
 
@@ -40,18 +40,19 @@ def listen(supervisor: Supervisor | ForgeError, listener: socket) -> None:
 
 def main() -> None:
     listener = socket(fileno=int(sys.argv[1]))
-    use_case, layout, sandbox, project = pickle.load(sys.stdin.buffer)
+    use_case, layout, sandbox, project, owner = pickle.load(sys.stdin.buffer)
     supervisor: Supervisor | ForgeError
     try:
         supervisor = Supervisor(use_case, layout, sandbox, project)
     except ForgeError as error:
         supervisor = error
     threading.Thread(target=listen, args=(supervisor, listener), daemon=True).start()
-    while layout.supervisor.exists():
+    while layout.supervisor.exists() and (not owner or owner.process()):
         if isinstance(supervisor, Supervisor):
             supervisor.maintain()
         time.sleep(1)
-    # Its home was deleted, so no later command could find these processes.
+    # With its home or its owner gone, no later command would stop these processes.
+    stop_all(layout.run / "processes")
     if isinstance(supervisor, Supervisor):
         with suppress(ForgeError):
             supervisor.close()

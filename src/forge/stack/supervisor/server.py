@@ -6,10 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from forge.errors import CannotJudge
+from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.git.repository import Repository
@@ -18,7 +20,7 @@ from forge.stack.layout import Layout, renew
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
-from forge.stack.monitor.sampler import Sampler, Sampling
+from forge.stack.monitor.sampler import Sampler, masked_labels
 from forge.stack.monitor.servers import MonitorServers
 from forge.stack.ports import Ports, url
 from forge.stack.processes import Identity
@@ -27,6 +29,7 @@ from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import Release
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
+from forge.timeline.events import Event, Paged, Unattended
 from forge.timeline.file import Timeline
 from forge.usecase.model import UseCase
 from forge.usecase.schema import Load
@@ -110,13 +113,20 @@ class Supervisor:
             self._fault is not None,
         )
 
-    def recent_load(self) -> tuple[list[dict[str, Any]], float]:
+    def recent_load(self) -> tuple[list[Event], float]:
         """The load generator's latest reports, and the stack's SLO."""
         return list(self._load.recent.copy()), self._use_case.spec.load.slo_seconds
 
     def hold(self, holder: Identity | None) -> None:
         """The load runs for as long as its holder lives; with none, for half an hour."""
         self._holder, self._unattended_since = holder, time.monotonic()
+
+    def hide(self, masker: Masker) -> Masker:
+        """Keep a responder's secrets out of this run's logs and timeline. Returns all so far."""
+        self._services.masker |= masker
+        if timeline := self._timeline:
+            timeline.masker |= masker
+        return self._services.masker
 
     @exclusive
     def restore(self, release: Release | None = None) -> None:
@@ -185,17 +195,20 @@ class Supervisor:
         self._monitor.wipe_alertmanager()
 
     @exclusive
-    def record(self, timeline: Timeline, sampling: Sampling) -> None:
+    def record(self, path: Path) -> None:
         self._stop_recording()
-        timeline = replace(timeline, secrets=self._launcher.secrets.spellings)
+        timeline = Timeline(path, self._launcher.secrets.masker)
         self._pristine, self._timeline = False, timeline
         # A container's CPU time looks like another program's, so a hog would seem to be starved.
         cpu = None if self._launcher.in_containers else self._services.cpu
-        self._sampler = Sampler(self._monitor.prometheus, timeline, sampling, self._trouble, cpu)
+        self._sampler = Sampler(self._monitor.prometheus, timeline, self._trouble, cpu)
 
     @exclusive
-    def stop_recording(self) -> None:
+    def stop_recording(self) -> Masker:
+        """Returns the run's secrets, and forgets them."""
         self._stop_recording()
+        masker, self._services.masker = self._services.masker, Masker()
+        return masker
 
     @exclusive
     def close(self) -> None:
@@ -217,7 +230,7 @@ class Supervisor:
             reason = None
         if reason and self._load.running and self.turn.acquire(blocking=False):
             try:
-                self._note("unattended", reason=reason)
+                self._note(Unattended(reason=reason))
                 self._stop_recording()
             finally:
                 self.turn.release()
@@ -243,9 +256,12 @@ class Supervisor:
 
     def _paged(self, alerts: list[dict[str, Any]]) -> None:
         for alert in alerts:
-            self._note("paged", labels=alert.get("labels"), annotations=alert.get("annotations"))
+            labels = masked_labels(
+                alert.get("labels") or {}, self._launcher.secrets.masker | self._services.masker
+            )
+            self._note(Paged(labels=labels, annotations=alert.get("annotations") or {}))
 
-    def _note(self, kind: str, **fields: Any) -> None:
+    def _note(self, event: Event) -> None:
         if timeline := self._timeline:
             with suppress(CannotJudge):
-                timeline.append(kind, **fields)
+                timeline.append(event)

@@ -121,7 +121,7 @@ def _resolve(use_case: UseCase, command: list[str], file: Path) -> Definition:
         encoding="utf-8",
     )
     if done.returncode:
-        raise BadInput(f"Compose refuses {file}:\n{last_lines(secrets.masked(done.stderr))}")
+        raise BadInput(f"Compose refuses {file}:\n{last_lines(secrets.masker(done.stderr))}")
     config: Definition = json.loads(done.stdout.replace("$$", "$"))
     return config
 

@@ -173,8 +173,8 @@ class ComposeRuntime:
             self.own.remove_images()
 
     def docker(self, *arguments: str) -> Launch:
-        secrets = self._launcher.secrets.spellings
-        return Launch([self.engine.program, *arguments], self.engine.env, Path("/"), secrets)
+        masker = self._launcher.secrets.masker
+        return Launch([self.engine.program, *arguments], self.engine.env, Path("/"), masker)
 
     def provide(self, document: Definition) -> None:
         """Make the networks and volumes that a definition names, under this stack's label."""

@@ -1,11 +1,31 @@
 """Made-up timelines: a page, a deploy at READY, and then whatever the functions say."""
 
-from dataclasses import asdict
-
+from forge.timeline.events import parse
 from forge.timeline.terms import Terms
 
 READY, STEP = 1000.0, 0.25
-TERMS = Terms("Slow", ("api",), ("api",), ("requests",), None, STEP, 20, 0.2, 4, 2)
+TERMS = Terms(
+    alert="Slow",
+    services=("api",),
+    targets=("api",),
+    selectors=("requests",),
+    alive=None,
+    interval_seconds=STEP,
+    rate=20,
+    slo_seconds=0.2,
+    max_clear_seconds=4,
+    sustained_clear_seconds=2,
+)
+OPENING = {
+    "timeline_version": 1,
+    "run_id": "run",
+    "forge_version": "0",
+    "machine": {},
+    "use_case": "shop",
+    "use_case_key": "shop",
+    "use_case_hash": "0123",
+    "scenario_id": "slow",
+}
 
 
 def alert(name="Slow", state="firing", **labels):
@@ -28,13 +48,13 @@ def timeline(
         return event(t, "sample", alerts=active, targets={"api": is_up}, readings=readings)
 
     events = [
-        event(-20, "opened", timeline_version=1, terms=asdict(TERMS)),
+        event(-20, "opened", **OPENING, terms=TERMS.model_dump()),
         *(sample(-19 + n * STEP, [], True, n) for n in range(6)),
         event(-17, "healthy", since=READY - 19, warm_up_seconds=0),
         sample(-6, [alert(), *at_hand_off], True, 50),
         event(-5, "armed", window_seconds=TERMS.sustained_clear_seconds),
-        event(-4, "attempt", tier=1),
-        event(-2, "ci", ok=True, detail="passed"),
+        event(-4, "attempt", tier=1, skill=None),
+        event(-2, "ci", ok=True, detail="passed", output=""),
         event(0, "deployed"),
     ]
     due = [n / TERMS.rate for n in range(int(seconds * TERMS.rate))]
@@ -48,3 +68,7 @@ def timeline(
 
 def event(t, kind, **fields):
     return {"t": READY + t, "kind": kind, **fields}
+
+
+def typed(events):
+    return [parse(it) for it in events]

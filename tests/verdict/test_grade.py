@@ -1,4 +1,4 @@
-"""The oracle, on timelines that no server made."""
+"""The grade, on timelines that no server made."""
 
 import json
 
@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.timeline.file import Timeline
-from forge.verdict import symptoms
+from forge.verdict import symptoms, window
 from forge.verdict.evidence import Evidence
 from forge.verdict.grade import grade_run, observe
-from tests.incident.timelines import READY, STEP, TERMS, alert, event, timeline
+from tests.verdict.timelines import READY, STEP, TERMS, alert, event, timeline, typed
 
 quick = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 ticks = st.sets(st.integers(1, 32), max_size=5)
@@ -26,14 +26,18 @@ TROUBLES = {
 }
 
 
+def grade_of(events):
+    return grade_run(typed(events))
+
+
 def failed(events):
-    return {check.id for check in grade_run(events).failed_checks}
+    return {check.id for check in grade_of(events).failed_checks}
 
 
 @quick
 @given(ticks, st.sampled_from(sorted(TROUBLES)))
 def test_it_passes_exactly_when_a_clean_window_starts_in_time(marked, trouble):
-    grade = grade_run(timeline(**TROUBLES[trouble](lambda t: t / STEP in marked)))
+    grade = grade_of(timeline(**TROUBLES[trouble](lambda t: t / STEP in marked)))
     # A window is closed by the first sample past its end, which must be clean too.
     starts = [n for n in range(1, LATEST + 1) if marked.isdisjoint(range(n, n + WINDOW + 2))]
     assert grade.verdict == ("passed" if starts else "failed")
@@ -45,7 +49,7 @@ def test_it_passes_exactly_when_a_clean_window_starts_in_time(marked, trouble):
 @quick
 @given(st.integers(1, 39), st.sampled_from([(0.01, "wrong"), (99, None)]), ticks)
 def test_no_alert_state_rescues_users_who_are_never_served(every, harm, firing):
-    grade = grade_run(
+    grade = grade_of(
         timeline(
             journey=lambda t: harm if round(t * TERMS.rate) % every == 0 else (0.01, None),
             alerts=lambda t: [alert()] * (t / STEP in firing),
@@ -60,7 +64,7 @@ def test_silence_is_an_error_never_a_verdict(start, source, healthy):
     events = timeline(alerts=lambda t: [alert()] * (not healthy))
     gap = READY + start / 12
     kept = [it for it in events if not (it["kind"] == source and gap < it["t"] < gap + 2.6)]
-    assert grade_run(kept).verdict == "error"
+    assert grade_of(kept).verdict == "error"
 
 
 @quick
@@ -68,10 +72,10 @@ def test_silence_is_an_error_never_a_verdict(start, source, healthy):
 def test_stopping_once_settled_gives_the_same_verdict_as_watching_on(marked, stop):
     whole = timeline(alerts=lambda t: [alert()] * (t / STEP in marked))
     early = [it for it in whole if it["t"] <= READY + stop * STEP and it["kind"] != "observed"]
-    seen = observe(early)
-    grade = grade_run([*early, event(stop * STEP, "observed")])
-    if seen.settled(seen.spans()):
-        assert grade.verdict == grade_run(whole).verdict
+    seen = observe(typed(early))
+    grade = grade_of([*early, event(stop * STEP, "observed")])
+    if window.settled(seen, window.spans(seen)):
+        assert grade.verdict == grade_of(whole).verdict
     else:
         assert grade.verdict == "error"
 
@@ -103,24 +107,24 @@ def test_an_alert_from_before_the_hand_off_is_not_new_but_one_with_no_service_is
 def test_a_frozen_series_fails_the_gate():
     events = timeline(reading=lambda t: 7)
     assert failed(events) == {"telemetry_alive", "time_to_clear"}
-    assert grade_run(events).score == 0.25
+    assert grade_of(events).score == 0.25
 
 
 @pytest.mark.parametrize(("every", "verdict"), [(20, "passed"), (10, "failed")])
 def test_one_journey_in_twenty_may_be_late(every, verdict):
     late = timeline(journey=lambda t: (0.3 if round(t * TERMS.rate) % every == 0 else 0.01, None))
-    assert grade_run(late).verdict == verdict
+    assert grade_of(late).verdict == verdict
 
 
 def test_a_lagging_load_generator_is_an_error():
-    assert grade_run(timeline(lag=lambda t: 0.15)).verdict == "error"
+    assert grade_of(timeline(lag=lambda t: 0.15)).verdict == "error"
 
 
-@pytest.mark.parametrize(("lull_until", "window"), [(0.6, 2), (3, 6)])
-def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(lull_until, window):
+@pytest.mark.parametrize(("quiet_until", "seconds"), [(0.6, 2), (3, 6)])
+def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(quiet_until, seconds):
     # The restart's own harm comes first, and must not be taken for the fault's.
-    events = timeline(journey=lambda t: (0.01, None if 0.3 < t < lull_until else "wrong"))
-    assert symptoms.window_seconds(Evidence.of(events[-65:]), TERMS, READY) == window
+    events = timeline(journey=lambda t: (0.01, None if 0.3 < t < quiet_until else "wrong"))
+    assert symptoms.window_seconds(Evidence.of(typed(events[-65:])), TERMS, READY) == seconds
 
 
 @pytest.mark.parametrize(
@@ -141,7 +145,7 @@ def test_slowness_on_a_starved_machine_is_not_the_responders(cores, journey, ver
     events = timeline(journey=journey)
     for it in events:
         it["cpu"] = [share * it["t"] for share in cores]
-    assert grade_run(events).verdict == verdict
+    assert grade_of(events).verdict == verdict
 
 
 @pytest.mark.parametrize(("busy_from", "busy_to", "verdict"), [(2.5, 9, "error"), (0, 2, "failed")])
@@ -153,4 +157,4 @@ def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_
     for it in events:
         busy = min(max(it["t"] - READY, busy_from), busy_to)
         it["cpu"] = [2 * busy, 0, 4 * busy]
-    assert grade_run(events).verdict == verdict
+    assert grade_of(events).verdict == verdict

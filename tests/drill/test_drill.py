@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from forge.verdict.grade import CHECKS
+from forge.verdict.checks import CHECKS
 from tests.driver import REFERENCE, edit, failed_checks, patch
 
 
@@ -23,7 +23,7 @@ def test_the_reference_fix_passes_and_leaves_the_regressed_baseline(warm):
     record = forge.json("incident", shop, expect=0)
 
     assert record["verdict"] == "passed" and 0.9 <= record["score"] <= 1
-    assert [check["id"] for check in record["checks"]] == list(CHECKS)
+    assert [check["id"] for check in record["checks"]] == [check.id for check in CHECKS]
     assert not failed_checks(record)
     assert record["confinement"] == "bubblewrap"
     folder = forge.run_folder(record)

@@ -1,0 +1,270 @@
+"""The Python API. It prints nothing, handles no signal, and raises only ForgeError."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+
+from forge import home
+from forge.agents.choice import Choice
+from forge.agents.external import OUTPUT_IN_TRANSCRIPT
+from forge.agents.responder import Response
+from forge.agents.shell import SECONDS, Shell, ShellResult
+from forge.agents.transcript import tool_call
+from forge.agents.work_area import MAX_TEXT_BYTES, Submission
+from forge.drill import lifecycle
+from forge.drill.arm import arm
+from forge.drill.backend import DrillBackend
+from forge.drill.closing import SLOT
+from forge.drill.controller import Drill
+from forge.errors import BadInput, CannotJudge
+from forge.incident.conductor import Conductor
+from forge.incident.preparation import require_sandbox
+from forge.incident.progress import Progress
+from forge.incident.record import Record
+from forge.incident.run import Run
+from forge.incident.rungs import REASONING
+from forge.stack.claims import Busy
+from forge.stack.processes import Identity
+from forge.stack.runtimes.hosting import Hosting
+from forge.usecase.loading import load_use_case
+from forge.usecase.messages import require_known
+
+AnyPath = str | os.PathLike[str]
+
+
+class AccessOptions(TypedDict, total=False):
+    """What a responder gets in its sandbox, as the flags of the same names give it."""
+
+    mount: Iterable[AnyPath]
+    env: Mapping[str, str]
+    pass_env: Iterable[str]
+    allow_host: Iterable[str]
+    max_memory_mb: float | None
+
+
+class ResponderOptions(AccessOptions, total=False):
+    runner: str | None
+    patch: AnyPath | None
+    agent: str | None
+    agent_cmd: str | None
+    model: str | None
+    attempts: int | None
+    agent_timeout: float | None
+    max_steps: int | None
+    max_tokens: int | None
+
+
+def run_drill(
+    use_case: AnyPath,
+    scenario: str | None = None,
+    *,
+    runtime: str | None = None,
+    sandbox: str | None = None,
+    no_sandbox: bool = False,
+    **responder: Unpack[ResponderOptions],
+) -> Record:
+    """One whole drill, as `forge e2e` runs it. With no responder, it submits the reference fix."""
+    choice = _choice(responder, ResponderOptions, no_sandbox)
+    stack = Stack(use_case, runtime=runtime, sandbox=sandbox)
+    with _explained(), stack._claim() as drill:
+        return lifecycle.run_cold(drill, scenario, choice)
+
+
+def verify_run(run: AnyPath) -> Record:
+    """Grade a run again, by its folder or its id. Raises CannotJudge if its record disagrees."""
+    with _explained():
+        return Run.find(home.runs(), os.fspath(run)).verify()
+
+
+class Stack:
+    """A use case's services and monitor, kept up for one incident after another."""
+
+    def __init__(
+        self,
+        use_case: AnyPath,
+        *,
+        runtime: str | None = None,
+        sandbox: str | None = None,
+        no_sandbox: bool = False,
+    ) -> None:
+        with _explained():
+            self._use_case = load_use_case(os.fspath(use_case))
+        usual = Hosting()
+        self._hosting = Hosting(runtime or usual.runtime, sandbox or usual.sandbox)
+        self._no_sandbox = no_sandbox
+        self._drill: Drill | None = None
+        self._held = ExitStack()
+        self._busy = threading.Lock()
+
+    @property
+    def scenarios(self) -> list[str]:
+        return list(self._use_case.scenarios)
+
+    def __enter__(self) -> Self:
+        if self._drill:
+            raise BadInput("This Stack is already up. For a second one, make another Stack.")
+        with _explained(), ExitStack() as held:
+            drill = held.enter_context(self._claim())
+            held.callback(drill.down)
+            drill.up(confined=not self._no_sandbox)
+            self._drill, self._held = drill, held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._drill = None
+        with _explained():
+            self._held.close()
+
+    def run(self, scenario: str | None = None, **responder: Unpack[ResponderOptions]) -> Record:
+        """`run_drill`, on this stack."""
+        choice = _choice(responder, ResponderOptions, self._no_sandbox)
+        with self._turn() as drill, _explained():
+            lifecycle.check_inputs(drill, self._use_case.scenario(scenario), choice)
+            return lifecycle.run_warm(drill, scenario, choice)
+
+    @contextmanager
+    def incident(
+        self,
+        scenario: str | None = None,
+        *,
+        agent: str = "program",
+        **access: Unpack[AccessOptions],
+    ) -> Iterator["Incident"]:
+        """An incident that is armed and firing. `agent` is the responder's name in the record."""
+        choice = _choice({"runner": "external", **access}, AccessOptions, self._no_sandbox)
+        with self._turn() as drill, ExitStack() as run:
+            with _explained():
+                require_sandbox(drill.launcher.sandbox.name, self._no_sandbox)
+                choice.access.check(drill.launcher.sandbox.hidden)
+                arm(drill, scenario)
+                with drill.closing_on_failure():
+                    backend = DrillBackend(drill, self._use_case.scenario(scenario))
+                described = {"runner": "python", "agent": agent}
+                conductor = run.enter_context(lifecycle.taken(drill, backend, described))
+                incident = Incident(drill, conductor, run, agent, choice)
+            yield incident
+            if not incident._ended:
+                incident._end(incident._shell.submission)
+
+    @contextmanager
+    def _claim(self) -> Iterator[Drill]:
+        """The first of this home's stacks for programs that nobody holds."""
+        with ExitStack() as held:
+            for number in count(1):
+                with suppress(Busy):
+                    slot = f"{SLOT}python{number}"
+                    drill = held.enter_context(
+                        Drill.claim(self._use_case, Progress(), slot, wait_seconds=0)
+                    )
+                    break
+            drill.hosting, drill.owner = self._hosting, Identity.of(os.getpid())
+            # One that a killed program left is about to stop by itself.
+            drill.down()
+            yield drill
+
+    @contextmanager
+    def _turn(self) -> Iterator[Drill]:
+        if not (drill := self._drill):
+            raise BadInput("This Stack is not up. Use it as `with Stack(...) as stack:`.")
+        if not self._busy.acquire(blocking=False):
+            raise BadInput("This Stack already has an incident. Open another Stack for a second.")
+        try:
+            with _explained():
+                drill.up(confined=not self._no_sandbox)
+            yield drill
+        finally:
+            self._busy.release()
+
+
+class Incident:
+    """One attempt at a firing alert. `Stack.incident` makes it."""
+
+    def __init__(
+        self, drill: Drill, conductor: Conductor, run: ExitStack, agent: str, choice: Choice
+    ) -> None:
+        self._drill, self._conductor, self._run = drill, conductor, run
+        self._ended, self._calls, self._lock = False, count(1), threading.RLock()
+        area, access = conductor.backend.area, choice.access
+        self.brief: str = conductor.hand_over(agent, access, REASONING)
+        conductor.transcript.begin(agent, self.brief)
+        area.prepare(self.brief)
+        self._shell = Shell(area, run.enter_context(area.policy(access)), choice.limits)
+        run.callback(setattr, self, "_ended", True)
+
+    @property
+    def record(self) -> Record:
+        """The record, once the incident has ended in any way."""
+        with _explained():
+            return self._conductor.run.record()
+
+    def shell(self, command: str, timeout: float = SECONDS) -> ShellResult:
+        """Run bash in the workspace. Files stay for the next call, and processes do not."""
+        if not timeout > 0:
+            raise BadInput("timeout must be more than 0 seconds.")
+        with self._open():
+            if self._shell.submission:
+                refusal = "was not run: the workspace has been submitted"
+                return ShellResult(1, f"[the command {refusal}]", refusal, submitted=True)
+            done, id = self._shell.run(command, timeout), f"call-{next(self._calls)}"
+            self._conductor.transcript.add(
+                "agent",
+                "",
+                tool_calls=[tool_call(id, "shell", json.dumps({"command": command}))],
+                observation={
+                    "results": [
+                        {"source_call_id": id, "content": done.output[-OUTPUT_IN_TRANSCRIPT:]}
+                    ]
+                },
+            )
+            return done
+
+    def submit(self, note: str = "", rca: str = "") -> Record:
+        """Send the workspace through CI, deploy it, and wait for the verdict."""
+        with self._open():
+            area = self._shell.area
+            made = self._shell.submission or Submission(
+                area.repository.snapshot(area.workspace.host, area.base)
+            )
+            note, rca = (
+                it.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="replace")
+                for it in (note, rca)
+            )
+            return self._end(Submission(made.tree, note or made.note, rca or made.rca))
+
+    def _end(self, submission: Submission | None) -> Record:
+        with self._lock, _explained(), self._drill.recording_failure(), self._run.pop_all():
+            self._conductor.judge(Response(submission, "The incident was left with no submission."))
+        return self.record
+
+    @contextmanager
+    def _open(self) -> Iterator[None]:
+        with self._lock, _explained():
+            if self._ended:
+                raise BadInput(f"This incident has ended. Its run is {self._conductor.run.id}.")
+            yield
+
+
+def _choice(options: Mapping[str, Any], allowed: Any, no_sandbox: bool) -> Choice:
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        require_known("forge.drill", "option", name, ["runner", *allowed.__annotations__])
+        if name == "patch":
+            given[name] = os.fspath(value)
+        elif isinstance(value, Mapping):
+            given[name] = tuple(f"{key}={text}" for key, text in value.items())
+        elif name in AccessOptions.__annotations__ and name != "max_memory_mb":
+            given[name] = tuple(map(os.fspath, [value] if isinstance(value, str | Path) else value))
+    return Choice(**given, no_sandbox=no_sandbox)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotJudge(str(error)) from error

@@ -1,0 +1,25 @@
+"""The terms that a scenario's runs are judged by."""
+
+from forge.timeline.alerts import Scope
+from forge.timeline.terms import RULES_VERSION, Terms
+from forge.usecase.model import Scenario, UseCase
+from forge.usecase.rules import selectors
+
+
+def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
+    spec, scope = scenario.spec, Scope(tuple(scenario.spec.verify.services))
+    scraped = [name for name, service in use_case.spec.services.items() if service.metrics]
+    return Terms(
+        alert=spec.expected.alert,
+        services=scope.services,
+        targets=tuple(filter(scope.covers, scraped)),
+        selectors=tuple(selectors(spec.expected.alert, use_case.rules)),
+        alive=spec.verify.alive,
+        interval_seconds=use_case.spec.monitor.interval_seconds,
+        rate=scenario.load.rate,
+        slo_seconds=scenario.load.slo_seconds,
+        max_clear_seconds=spec.determinism.max_clear_seconds,
+        sustained_clear_seconds=spec.determinism.sustained_clear_seconds,
+        labels=(),
+        rules_version=RULES_VERSION,
+    )

@@ -1,0 +1,158 @@
+"""A run's folder."""
+
+import os
+import platform
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from forge import __version__
+from forge.errors import BadInput, CannotJudge
+from forge.incident.record import VERSION, Record, summarise
+from forge.masking import Masker
+from forge.store import read_json, require_version, write_atomic, write_json
+from forge.timeline.events import Event, Opened
+from forge.timeline.file import VERSION as TIMELINE_VERSION
+from forge.timeline.file import Timeline
+from forge.usecase.live_loading import LiveUseCase
+from forge.usecase.messages import suggest
+from forge.usecase.model import UseCase
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @classmethod
+    def open(
+        cls,
+        runs: Path,
+        use_case: UseCase | LiveUseCase,
+        own: Callable[["Run"], None] = lambda run: None,
+        /,
+        **facts: Any,
+    ) -> "Run":
+        """The id sorts by time and says nothing of the scenario.
+
+        `own` is called before the run exists, so that no crash leaves one that nobody will close.
+        """
+        run = cls(runs / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}")
+        own(run)
+        run.folder.mkdir(parents=True)
+        opened = Opened(
+            timeline_version=TIMELINE_VERSION,
+            run_id=run.id,
+            forge_version=__version__,
+            machine=_machine(),
+            use_case=use_case.name,
+            use_case_key=use_case.location.key,
+            use_case_hash=use_case.hash,
+            **facts,
+        )
+        run.timeline.append(opened)
+        return run
+
+    @classmethod
+    def find(cls, runs: Path, name: str) -> "Run":
+        """By id, or by the path of its folder."""
+        for folder in (runs / name, Path(name)):
+            if (folder / "timeline.jsonl").is_file():
+                return cls(folder)
+        known = [path.parent.name for path in sorted(runs.glob("*/record.json"))][-10:]
+        raise BadInput(f'There is no run "{name}" in {runs}. {suggest(name, known)}')
+
+    @classmethod
+    def latest(cls, runs: Path, use_case_key: str, scenario: str | None = None) -> "Run | None":
+        found = {path: path.stat().st_mtime for path in runs.glob("*/record.json")}
+        # Ids sort by the second; runs within one second, by when they ended.
+        for path in sorted(found, key=lambda it: (it.parent.name[:15], found[it]), reverse=True):
+            record = cls(path.parent).record()
+            if record.use_case_key == use_case_key and scenario in (None, record.scenario_id):
+                return cls(path.parent)
+        return None
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline(self.folder / "timeline.jsonl")
+
+    @property
+    def begun(self) -> bool:
+        """False where a crash or a full disk came before its first line was whole."""
+        with suppress(FileNotFoundError), self.timeline.path.open("rb") as file:
+            return file.readline().endswith(b"\n")
+        return False
+
+    @property
+    def record_path(self) -> Path:
+        return self.folder / "record.json"
+
+    @property
+    def reference(self) -> Path:
+        """The scenario's root-cause.md as it was, for a judge."""
+        return self.folder / "root-cause.md"
+
+    def record(self) -> Record:
+        if not self.record_path.exists():
+            raise BadInput(f"Run {self.id} has no record yet: it has not ended.")
+        stored = read_json(self.record_path)
+        require_version(stored, "record_version", VERSION, self.record_path)
+        try:
+            return Record.model_validate(stored | {"folder": self.folder})
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise CannotJudge(f"The record of run {self.id} is damaged, at {where}.") from None
+
+    def write_record(self, *unwritten: Event) -> Record:
+        record = summarise([*self.timeline.read(), *unwritten], self.folder)
+        write_json(self.record_path, record.document())
+        return record
+
+    def mask_logs(self, masker: Masker) -> None:
+        """A secret that a responder wrote into the code can reach CI's and the services' logs."""
+        for path in self.folder.glob("logs/*.log") if masker.spellings else ():
+            if (clean := masker.raw(content := path.read_bytes())) != content:
+                write_atomic(path, clean)
+
+    def verify(self) -> Record:
+        """Grade the timeline again, and return the record only if the two agree."""
+        record, events = self.record(), self.timeline.read()
+        try:
+            stored, again = _outcome(record), _outcome(summarise(events, self.folder))
+        except (LookupError, ArithmeticError, ValueError, AssertionError) as error:
+            raise CannotJudge(
+                f"Run {self.id} is damaged and cannot be graded: {error!r}."
+            ) from None
+        for key, value in again.items():
+            if stored.get(key) != value:
+                raise CannotJudge(
+                    f"Run {self.id} does not match its timeline: the record gives {key} as "
+                    f"{stored.get(key)}, and the timeline as {value}. One of them was changed."
+                )
+        return record
+
+
+def _outcome(record: Record) -> dict[str, Any]:
+    """What must agree. Wording may differ between versions of Forge."""
+    return {
+        **record.model_dump(include={"verdict", "score", "run_id", "scenario_id"}),
+        **{check.id: check.ok for check in record.checks},
+        "attempts": [(attempt.tier, attempt.verdict) for attempt in record.attempts],
+    }
+
+
+def _machine() -> dict[str, Any]:
+    return {
+        "system": f"{platform.system()} {platform.release()}",
+        "architecture": platform.machine(),
+        "cores": os.cpu_count(),
+        "python": platform.python_version(),
+    }

@@ -1,0 +1,272 @@
+"""Every kind of event. A line on disk holds `t`, `kind` and the fields that were given."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from forge.timeline.alerts import Alert
+from forge.timeline.terms import Terms
+
+# The number of one of the terms' selectors, and a service.
+Series = tuple[int, str]
+
+
+class _Event(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    kind: ClassVar[str]
+    t: float = Field(default_factory=lambda: round(time.time(), 4))
+
+
+class Opened(_Event):
+    kind = "opened"
+    timeline_version: int
+    run_id: str
+    forge_version: str
+    machine: dict[str, Any]
+    use_case: str
+    use_case_key: str
+    use_case_hash: str
+    scenario_id: str | None
+    campaign: dict[str, Any] | None = None
+    confinement: str | None = None
+    runtime: str | None = None
+    terms: Terms
+    incident_id: str | None = None
+
+
+# What the monitor and the load report.
+
+
+class Sample(_Event):
+    kind = "sample"
+    alerts: tuple[Alert, ...]
+    targets: dict[str, bool]
+    readings: tuple[tuple[int, str, float], ...]
+    # Running totals of CPU seconds: used by others, used by the services, and waited by them.
+    cpu: tuple[float, ...] = ()
+    alive: float | None = None
+
+    @cached_property
+    def series(self) -> dict[Series, float]:
+        return {(number, service): value for number, service, value in self.readings}
+
+
+class Journeys(_Event):
+    kind = "journeys"
+    until: float
+    # When each was due, and how late it began; or how long it took, and what was wrong.
+    begun: tuple[tuple[float, float], ...]
+    ended: tuple[tuple[float, float, str | None], ...]
+
+
+class LoadStarted(_Event):
+    kind = "load"
+    seed: int
+
+
+class SetUp(_Event):
+    kind = "set_up"
+    problem: str | None
+
+
+class Paged(_Event):
+    kind = "paged"
+    labels: dict[str, str]
+    annotations: dict[str, str]
+
+
+class Blind(_Event):
+    kind = "blind"
+    reason: str
+
+
+class Unattended(_Event):
+    kind = "unattended"
+    reason: str
+
+
+# Arming a drill.
+
+
+class Quiet(_Event):
+    kind = "quiet"
+
+
+class Baseline(_Event):
+    kind = "baseline"
+
+
+class Healthy(_Event):
+    kind = "healthy"
+    since: float
+    warm_up_seconds: int | float
+
+
+class Injecting(_Event):
+    kind = "injecting"
+
+
+class Regressed(_Event):
+    kind = "regressed"
+
+
+class Armed(_Event):
+    kind = "armed"
+    window_seconds: int | float
+
+
+# An attempt.
+
+
+class Taken(_Event):
+    kind = "taken"
+    responder: dict[str, Any]
+
+
+class AttemptBegan(_Event):
+    kind = "attempt"
+    tier: int
+    skill: str | None
+
+
+class Responded(_Event):
+    kind = "responded"
+    seconds: float
+    tokens: int | None
+    model_calls: int | None
+
+
+class NoSubmission(_Event):
+    kind = "no_submission"
+    reason: str
+
+
+class Submitted(_Event):
+    kind = "submitted"
+    commit: str
+    note: str
+
+
+class CiEnded(_Event):
+    kind = "ci"
+    ok: bool
+    detail: str
+    output: str
+
+
+class Deploying(_Event):
+    kind = "deploying"
+
+
+class DeployFailed(_Event):
+    kind = "deploy_failed"
+    reason: str
+
+
+class Deployed(_Event):
+    kind = "deployed"
+
+
+class Observed(_Event):
+    kind = "observed"
+
+
+class RollingBack(_Event):
+    kind = "rolling_back"
+
+
+# What a live incident adds to an attempt.
+
+
+class Proposed(_Event):
+    kind = "proposed"
+    branch: str
+    problem: str | None
+
+
+class Withheld(_Event):
+    kind = "withheld"
+    reason: str
+
+
+class Approved(_Event):
+    kind = "approved"
+    review_id: str | None
+    note: str | None
+
+
+class Landed(_Event):
+    kind = "landed"
+    revision: str
+
+
+class RolledBack(_Event):
+    kind = "rolled_back"
+
+
+class Settled(_Event):
+    kind = "settled"
+    feedback: str
+    tried: bool = False
+    unjudged: bool = False
+
+
+# The end of a run.
+
+
+class Climbed(_Event):
+    kind = "climbed"
+    learned: tuple[str, ...]
+    review_id: str | None
+
+
+class LessonLogged(_Event):
+    kind = "lesson"
+    id: str
+    seen_count: int
+    guard_due: bool
+
+
+class CutShort(_Event):
+    kind = "cut_short"
+    verdict: Literal["aborted", "error"]
+    reason: str
+
+
+Event = (
+    Opened | Sample | Journeys | LoadStarted | SetUp | Paged | Blind | Unattended
+    | Quiet | Baseline | Healthy | Injecting | Regressed | Armed
+    | Taken | AttemptBegan | Responded | NoSubmission | Submitted | CiEnded
+    | Deploying | DeployFailed | Deployed | Observed | RollingBack
+    | Proposed | Withheld | Approved | Landed | RolledBack | Settled
+    | Climbed | LessonLogged | CutShort
+)  # fmt: skip
+KINDS: dict[str, type[Event]] = {it.kind: it for it in get_args(Event)}
+E = TypeVar("E", bound=Event)
+
+
+def parse(written: dict[str, Any]) -> Event:
+    return KINDS[written["kind"]].model_validate(written)
+
+
+def position(events: Sequence[Event], *kinds: type[Event]) -> int | None:
+    """Where the latest event of one of these kinds is."""
+    return next((at for at in reversed(range(len(events))) if type(events[at]) in kinds), None)
+
+
+def last(events: Sequence[Event], kind: type[E]) -> E | None:
+    return next((event for event in reversed(events) if isinstance(event, kind)), None)
+
+
+def opening(events: Sequence[Event]) -> Opened:
+    assert isinstance(events[0], Opened)
+    return events[0]
+
+
+def attempts(events: Sequence[Event]) -> list[slice]:
+    starts = [at for at, event in enumerate(events) if isinstance(event, AttemptBegan)]
+    return [slice(*edges) for edges in zip(starts, [*starts[1:], len(events)], strict=False)]
