@@ -1,5 +1,6 @@
 """The options of `forge assets`, and the renderer that they choose."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,27 +51,26 @@ def chosen_renderer(
     images: tuple[Text, Text, Text],
     example: bool,
 ) -> Renderer | None:
-    given = {
-        "--renderer-cmd": command is not None,
-        "--comfyui": any(comfyui),
-        "--images-url": any(images),
-        "--example-renderer": example,
+    # flag -> whether any of its options was given, and how to make it
+    renderers: dict[str, tuple[bool, Callable[[], Renderer]]] = {
+        "--renderer-cmd": (command is not None, lambda: CommandRenderer(command or "")),
+        "--comfyui": (any(comfyui), lambda: _comfyui(*comfyui)),
+        "--images-url": (any(images), lambda: _images(*images)),
+        "--example-renderer": (example, ExampleRenderer),
     }
-    if sum(given.values()) > 1:
-        flags = " and ".join(flag for flag, is_given in given.items() if is_given)
-        raise BadInput(f"Choose one renderer: there are options for {flags}.")
-    if any(comfyui):
-        url, workflow, binds, output_node = comfyui
-        if not (url and workflow):
-            raise BadInput("ComfyUI needs both --comfyui URL and --workflow FILE.")
-        return ComfyUIRenderer(url, workflow, binds or (), output_node)
-    if any(images):
-        url, model, size = images
-        if not (url and model):
-            raise BadInput(
-                "An images endpoint needs both --images-url URL and --images-model NAME."
-            )
-        return ImagesRenderer(url, model, size=size)
-    if command is not None:
-        return CommandRenderer(command)
-    return ExampleRenderer() if example else None
+    chosen = {flag: make for flag, (given, make) in renderers.items() if given}
+    if len(chosen) > 1:
+        raise BadInput(f"Choose one renderer: there are options for {' and '.join(chosen)}.")
+    return next((make() for make in chosen.values()), None)
+
+
+def _comfyui(url: Text, workflow: Path | None, binds: list[str] | None, node: Text) -> Renderer:
+    if not (url and workflow):
+        raise BadInput("ComfyUI needs both --comfyui URL and --workflow FILE.")
+    return ComfyUIRenderer(url, workflow, binds or (), node)
+
+
+def _images(url: Text, model: Text, size: Text) -> Renderer:
+    if not (url and model):
+        raise BadInput("An images endpoint needs both --images-url URL and --images-model NAME.")
+    return ImagesRenderer(url, model, size=size)
