@@ -15,8 +15,8 @@ def entry(entry_id="shop-1", report="first"):
 
 def test_the_first_format_opens_and_a_later_one_is_refused(own_home):
     assert ReviewQueue(SAMPLES).get("review-v1").decision is Decision.ACCEPTED
-    (own_home / "later.json").write_text('{"review_version": 2}')
-    with pytest.raises(BadInput, match="review_version 2"):
+    (own_home / "later.json").write_text('{"review_version": 3}')
+    with pytest.raises(BadInput, match="review_version 3"):
         ReviewQueue(own_home).entries()
 
 

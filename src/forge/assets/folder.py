@@ -1,9 +1,12 @@
 """One shot's place in the output folder: its pictures, its progress and its winner."""
 
 import hashlib
+import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -11,9 +14,11 @@ from forge.assets import pictures
 from forge.assets.audit.findings import Frozen
 from forge.assets.takes import ShotAttempt, ShotResult, Take
 from forge.errors import BadInput
+from forge.remediation.folders import EntryFolder, with_absolute_paths, with_relative_paths
+from forge.remediation.names import stable_id
 from forge.store import read_json, require_version, write_atomic, write_json
 
-PROGRESS_VERSION = 1
+PROGRESS_VERSION = 2
 
 
 class Rendered(Frozen):
@@ -24,6 +29,7 @@ class Rendered(Frozen):
 class Progress(Frozen):
     """Saved after every render and every audit, so that a stopped batch repeats neither."""
 
+    review_id: str  # of the shot's review entry, should it need one; the same in every round
     shot: str  # a digest of what was asked for
     judge: str  # and one of the lore and the vision model that it was held to
     round: int = 1  # Starting over keeps the earlier rounds' pictures.
@@ -32,6 +38,7 @@ class Progress(Frozen):
     attempts: tuple[ShotAttempt, ...] = ()
     max_iterations: int | None = None
     result: ShotResult | None = None
+    accepted: int | None = None  # the attempt that a person chose
 
 
 @dataclass(frozen=True)
@@ -43,20 +50,38 @@ class ShotFolder:
     def path(self) -> Path:
         return self.out / "shots" / self.name
 
-    def load(self) -> Progress | None:
+    @property
+    def for_review(self) -> EntryFolder:
+        return EntryFolder(self.out, f"shots/{self.name}/progress.json")
+
+    def load(self, shot_id: str) -> Progress | None:
         file = self.path / "progress.json"
         if not file.exists():
             return None
         document = read_json(file)
         require_version(document, "progress_version", PROGRESS_VERSION, file)
         try:
-            return Progress.model_validate(_moved(document, document.get("out"), str(self.out)))
-        except ValidationError:
+            if document["progress_version"] == 1:
+                document = _from_version_1(document, shot_id)
+            return Progress.model_validate(with_absolute_paths(document, self.out))
+        except (ValidationError, KeyError, AttributeError):
             raise BadInput(f"{file} is damaged. Delete it to start that shot over.") from None
 
     def save(self, progress: Progress) -> None:
-        header = {"progress_version": PROGRESS_VERSION, "out": str(self.out)}
-        write_json(self.path / "progress.json", header | progress.model_dump(mode="json"))
+        document = with_relative_paths(progress.model_dump(mode="json"), self.out)
+        write_json(self.path / "progress.json", {"progress_version": PROGRESS_VERSION, **document})
+
+    def published(self, attempts: Sequence[ShotAttempt]) -> int | None:
+        """The number of the attempt whose picture is in final/."""
+        for number, attempt in enumerate(attempts):
+            final = self._final(Path(attempt.image or "").suffix)
+            if (
+                attempt.image
+                and final.exists()
+                and digest_of(final) == digest_of(Path(attempt.image))
+            ):
+                return number
+        return None
 
     def vacant(self, round_number: int, attempt: int) -> Path:
         """Where an attempt's picture goes, cleared of anything that a stopped render left."""
@@ -75,7 +100,7 @@ class ShotFolder:
         return target
 
     def publish(self, picture: Path) -> Path:
-        target = self.out / "final" / f"{self.name}{picture.suffix}"
+        target = self._final(picture.suffix)
         self.unpublish(but=target if picture.is_file() else None)
         _copy(picture, target)
         return target
@@ -83,9 +108,16 @@ class ShotFolder:
     def unpublish(self, but: Path | None = None) -> None:
         """Take out an earlier winner; it is still among its round's pictures."""
         for ending in ("", *pictures.SUFFIXES.values()):
-            earlier = self.out / "final" / f"{self.name}{ending}"
+            earlier = self._final(ending)
             if earlier != but and earlier.is_dir() == (not ending):
                 _remove(earlier)
+
+    def _final(self, ending: str) -> Path:
+        return self.out / "final" / f"{self.name}{ending}"
+
+
+def new_review_id(shot_id: str) -> str:
+    return stable_id(shot_id, os.urandom(8).hex())
 
 
 def digest_of(picture: Path) -> str:
@@ -99,17 +131,11 @@ def digest_of(picture: Path) -> str:
     return digest.hexdigest()
 
 
-def _moved(value: object, old: object, new: str) -> object:
-    """Stored paths, after the output folder was renamed or copied."""
-    if old == new or not isinstance(old, str):
-        return value
-    if isinstance(value, dict):
-        return {key: _moved(item, old, new) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_moved(item, old, new) for item in value]
-    if isinstance(value, str) and value.startswith(f"{old}/"):
-        return new + value.removeprefix(old)
-    return value
+def _from_version_1(document: dict[str, Any], shot_id: str) -> Any:
+    """Version 1 stored whole paths, and made the review id from the folder's path."""
+    out, result = document["out"], document.get("result") or {}
+    review_id = result.get("review_id") or stable_id(shot_id, shot_id, out)
+    return with_relative_paths(document, out) | {"review_id": review_id}
 
 
 def _copy(picture: Path, target: Path) -> None:

@@ -7,7 +7,6 @@ from forge.assets.recipes import KIND
 from forge.assets.takes import ShotResult
 from forge.errors import BadInput
 from forge.remediation import Ending, Entry
-from forge.remediation.names import stable_id
 
 TIERS = {0: "first render", 1: "known fix", 2: "model's fix", 3: "rewrite from the lore"}
 ENDINGS = {
@@ -18,15 +17,11 @@ ENDINGS = {
 }
 
 
-def review_id(shot_id: str, out: Path) -> str:
-    return stable_id(shot_id, shot_id, out)
-
-
-def entry_for(result: ShotResult, folder: ShotFolder) -> Entry:
+def entry_for(result: ShotResult, folder: ShotFolder, review_id: str) -> Entry:
     last = result.attempts[-1]
     kinds = ", ".join(dict.fromkeys(finding.kind for finding in last.findings))
     return Entry(
-        id=review_id(result.shot_id, folder.out),
+        id=review_id,
         kind=KIND,
         title=f"Shot {result.shot_id}: {kinds or 'could not be judged'}",
         report=_report(result),
@@ -35,22 +30,34 @@ def entry_for(result: ShotResult, folder: ShotFolder) -> Entry:
             "name": folder.name,
             **result.model_dump(mode="json", include={"shot_id", "attempts", "best_attempt"}),
         },
+        folder=folder.for_review,
     )
+
+
+def pictures_of(entry: Entry) -> list[Path | None]:
+    """Each attempt's picture, if it is there and is this home's."""
+    ours = not (entry.folder and entry.folder.missing)
+    images = [made["image"] for made in entry.data.get("attempts", [])]
+    return [Path(it) if ours and it and Path(it).exists() else None for it in images]
 
 
 def accept(entry: Entry, attempt: int | None = None) -> tuple[int, Path]:
     """Make an attempt the winner, by default the best one. Returns its number and its new place."""
-    images = [made["image"] for made in entry.data["attempts"]]
-    offered = [number for number, image in enumerate(images) if image and Path(image).exists()]
+    if entry.folder and entry.folder.missing:
+        raise BadInput(
+            f"The batch of {entry.id} is no longer at {entry.folder.path}, or belongs to the home "
+            "that this one is a copy of. Repeat `forge assets run` with its present --out first."
+        )
+    offered = {number: image for number, image in enumerate(pictures_of(entry)) if image}
     if not offered:
         raise BadInput(f"{entry.id} has no picture to accept. Retry it, or dismiss it.")
     if attempt is None:
         best = entry.data["best_attempt"]
-        attempt = best if best in offered else offered[-1]
+        attempt = best if best in offered else max(offered)
     if attempt not in offered:
         raise BadInput(f"--attempt must be one with a picture: {', '.join(map(str, offered))}.")
     folder = ShotFolder(Path(entry.data["out"]), entry.data["name"])
-    return attempt, folder.publish(Path(images[attempt]))
+    return attempt, folder.publish(offered[attempt])
 
 
 def _report(result: ShotResult) -> str:

@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from forge.assets.audit.auditor import ContinuityAuditor, Default, ModelChoice
-from forge.assets.folder import Progress, ShotFolder, digest_of
-from forge.assets.handover import entry_for, review_id
+from forge.assets.folder import Progress, ShotFolder, digest_of, new_review_id
+from forge.assets.handover import entry_for
 from forge.assets.learning import distil
 from forge.assets.lore.canon import Canon, canon_for
 from forge.assets.renderers.base import Renderer
@@ -58,10 +60,11 @@ class RemediationLoop:
     def remediate(self, shot: Shot | Mapping[str, Any], *, fresh: bool = False) -> ShotResult:
         """The result for this shot, going on from what `out` holds of it unless `fresh`."""
         shot = shot if isinstance(shot, Shot) else shot_from(shot, Path())
-        entry = self.queue.find(review_id(shot.shot_id, self.out))
-        session = self._open(shot, entry, fresh)
+        folder = ShotFolder(self.out, shot.name)
+        stored, entry = self._load(shot, folder)
+        session = self._open(shot, folder, stored, entry, fresh)
         result = self._standing(session, entry) or self._climb(shot, session)
-        result = self._publish(result, session.folder, entry)
+        result = self._publish(result, session, entry)
         if result != session.progress.result:
             session.save(result=result, max_iterations=self.settings.max_iterations)
         return result
@@ -75,16 +78,53 @@ class RemediationLoop:
         except BadInput as error:
             raise BadInput(f"Shot {shot.shot_id}: {error}") from None
 
-    def _open(self, shot: Shot, entry: Entry | None, fresh: bool) -> Session:
+    def _load(self, shot: Shot, folder: ShotFolder) -> tuple[Progress | None, Entry | None]:
+        """The shot's progress, and its review entry, which from now on points at this folder."""
+        if not (stored := folder.load(shot.shot_id)):
+            for entry in self._entries_of_deleted_shots:
+                if entry.folder and entry.folder.marker == folder.for_review.marker:
+                    self.queue.withdraw(entry.id, "The shot was started over.")
+            return None, None
+        if not (found := self.queue.find(stored.review_id)):
+            return stored, None
+        if found.folder and not found.folder.missing and found.folder.path != self.out:
+            # This folder is a copy, and the original keeps the entry.
+            own_id = {"review_id": new_review_id(shot.shot_id)}
+            result = stored.result
+            if result and result.review_id:
+                result = result.model_copy(update=own_id)
+            stored = stored.model_copy(update={**own_id, "result": result})
+        folder.save(stored)
+        return stored, self.queue.relocate(found.id, folder.for_review, stored.review_id)
+
+    @cached_property
+    def _entries_of_deleted_shots(self) -> list[Entry]:
+        with suppress(BadInput):  # A damaged entry about something else must not stop a batch.
+            waiting = self.queue.entries()
+            return [
+                e for e in waiting if e.folder and e.folder.missing and e.folder.path == self.out
+            ]
+        return []
+
+    def _open(
+        self,
+        shot: Shot,
+        folder: ShotFolder,
+        stored: Progress | None,
+        entry: Entry | None,
+        fresh: bool,
+    ) -> Session:
         """Go on from stored progress if it is about this very shot; else start a new round."""
-        folder, canon = ShotFolder(self.out, shot.name), self.canon(shot)
-        given = Path(shot.image) if shot.image else None
+        canon, given = self.canon(shot), Path(shot.image) if shot.image else None
+        if given and not given.exists() and stored and stored.attempts and entry and entry.decision:
+            # The list may name its image by a path from before a move. That is no edit.
+            given = Path(stored.attempts[0].image or given)
         vision = self.auditor.vision.settings.name if self.auditor.vision else None
         asked = stable_id(
             "", shot.prompt, shot.seed, dict(shot.columns), given and digest_of(given)
         )
         judge = stable_id("", vision, _in_words(canon))
-        progress = stored = folder.load()
+        progress = stored
         retry = (
             entry
             if entry and entry.decision is Decision.RETRY and _is_about(entry, stored)
@@ -105,7 +145,10 @@ class RemediationLoop:
                 first, given = Take(prompt=retry.choices["prompt"], seed=first.seed), None
             elif stored and stored.shot == asked and not (fresh or retry or _lost(stored)):
                 first, given = _best_so_far(stored) or (first, given)  # Only the judge is new.
-            progress = Progress(shot=asked, judge=judge, round=number, first=first)
+            review_id = stored.review_id if stored else new_review_id(shot.shot_id)
+            progress = Progress(
+                review_id=review_id, shot=asked, judge=judge, round=number, first=first
+            )
         assert progress
         timeout = self.settings.render_timeout
         return Session(
@@ -117,11 +160,24 @@ class RemediationLoop:
         result = session.progress.result
         if result is None or result.status is not Status.NEEDS_HUMAN_REVIEW:
             return result
+        decision, accepted = result.decision, session.progress.accepted
         if entry and entry.decision in (Decision.ACCEPTED, Decision.DISMISSED):
-            return result.model_copy(update={"decision": entry.decision})
+            decision = entry.decision
+            if decision is Decision.ACCEPTED:
+                accepted = entry.choices.get("attempt", result.best_attempt)
+        elif accepted is None and (shown := session.folder.published(result.attempts)) is not None:
+            # Only a person puts an unresolved shot in final/: here, from another home.
+            decision, accepted = Decision.ACCEPTED, shown
+        if decision:
+            if accepted != session.progress.accepted:
+                session.save(accepted=accepted)
+            if entry:
+                self.queue.withdraw(entry.id, f"The shot was {decision} from another home.")
+            return result.model_copy(update={"decision": decision})
+        waiting = entry and entry.decision is not Decision.WITHDRAWN
         spent = result.ending in (Ending.OUT_OF_ITERATIONS, Ending.OUT_OF_CANDIDATES)
         more_allowed = self.settings.max_iterations > (session.progress.max_iterations or 0)
-        return result if entry and spent and not more_allowed else None
+        return result if waiting and spent and not more_allowed else None
 
     def _climb(self, shot: Shot, session: Session) -> ShotResult:
         auditor, canon, progress = self.auditor, session.canon, session.progress
@@ -135,17 +191,20 @@ class RemediationLoop:
             skills=auditor.skills,
             distil=lambda climb: distil(climb, canon, proposers.reusable, model_name),
             queue=self.queue,
-            report=lambda climb: entry_for(session.result(climb), session.folder),
+            report=lambda climb: entry_for(
+                session.result(climb), session.folder, progress.review_id
+            ),
             on_attempt=session.keep,
         )
         earlier = [attempt.revived() for attempt in progress.attempts]
         subject = replace(shot, prompt=progress.first.prompt)
         return session.result(ladder.climb(subject, earlier, progress.first))
 
-    def _publish(self, result: ShotResult, folder: ShotFolder, entry: Entry | None) -> ShotResult:
+    def _publish(self, result: ShotResult, session: Session, entry: Entry | None) -> ShotResult:
         """Keep final/ true: it holds this shot's winner, or nothing of it."""
-        if result.decision is Decision.ACCEPTED and entry:
-            winner = result.attempts[entry.choices.get("attempt", result.best_attempt or 0)].image
+        folder = session.folder
+        if result.decision is Decision.ACCEPTED:
+            winner = result.attempts[session.progress.accepted or 0].image
         elif result.status is Status.NEEDS_HUMAN_REVIEW:
             winner = None
         else:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from forge import home, pages
-from forge.assets.handover import TIERS
+from forge.assets.handover import TIERS, pictures_of
 from forge.assets.known import asset_skills
 from forge.assets.recipes import KIND as ASSET
 from forge.assets.sheet import preview_of
@@ -141,18 +140,17 @@ def picture(entry_id: str, number: int) -> bytes:
     """Only what an entry names, and only once it is drawn anew as a JPEG."""
     attempts = _attempts(entry(entry_id))
     image = attempts[number]["image"] if number < len(attempts) else None
-    if not image or not (preview := preview_of(Path(image))):
+    if not image or not (preview := preview_of(image)):
         raise NotFound("That attempt has no picture.")
     return preview.read_bytes()
 
 
 def _attempts(entry: Entry) -> list[dict[str, Any]]:
     """A shot's attempts. Any other kind of entry is shown by its report."""
-    attempts = entry.data.get("attempts", []) if entry.kind == ASSET else []
-    return [
-        it | {"image": it["image"] if it["image"] and Path(it["image"]).exists() else None}
-        for it in attempts
-    ]
+    if entry.kind != ASSET:
+        return []
+    attempts = zip(entry.data.get("attempts", []), pictures_of(entry), strict=True)
+    return [attempt | {"image": image} for attempt, image in attempts]
 
 
 def _latest() -> list[dict[str, Any]]:

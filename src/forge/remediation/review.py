@@ -11,10 +11,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from forge import notify
 from forge.errors import BadInput
 from forge.home import state
+from forge.remediation.folders import (
+    EntryFolder,
+    StoredFolder,
+    find_folder,
+    with_absolute_paths,
+    with_relative_paths,
+)
 from forge.remediation.names import VALID_ID, now, resolve
 from forge.store import locked, read_json, require_version, write_json
 
-REVIEW_VERSION = 1
+REVIEW_VERSION = 2  # An entry with no folder is still written as version 1.
 POLL_SECONDS = 0.1
 
 
@@ -38,6 +45,7 @@ class Entry(BaseModel):
     decided: str | None = None
     note: str = ""
     choices: dict[str, Any] = {}  # what the person chose along with the decision
+    folder: EntryFolder | None = Field(default=None, exclude=True)  # where its files are
 
     def require_open(self) -> None:
         if self.decision:
@@ -93,6 +101,16 @@ class ReviewQueue:
                 if (entry := self._read(entry_id)).decision is None:
                     self._write(_decided(entry, Decision.WITHDRAWN, note, {}))
 
+    def relocate(self, entry_id: str, folder: EntryFolder, new_id: str) -> Entry:
+        """Point an entry at its folder's present place. With another id, this makes a copy."""
+        with locked(self._lock):
+            entry = self._read(entry_id)
+            texts = with_absolute_paths(_portable_texts(entry), folder.path)
+            moved = entry.model_copy(update={**texts, "id": new_id, "folder": folder})
+            if self._document(moved) != read_json(self._path(entry_id)):
+                self._write(moved)
+            return moved
+
     def wait(self, entry_id: str, seconds: float = math.inf) -> Entry:
         """The entry once it is decided, or still open after `seconds`."""
         deadline = time.monotonic() + seconds
@@ -117,17 +135,41 @@ class ReviewQueue:
         document = read_json(path)
         require_version(document, "review_version", REVIEW_VERSION, path)
         try:
-            return Entry.model_validate(document)
+            entry = Entry.model_validate({**document, "folder": None})
+            return self._located(entry, document.get("folder"))
         except ValidationError as error:
             first = error.errors()[0]
-            raise BadInput(
-                f"{path}: {first['loc'][0]}: {first['msg']}. Mend or delete it."
-            ) from None
+            key = next(iter(first["loc"]), "folder")
+            raise BadInput(f"{path}: {key}: {first['msg']}. Mend or delete it.") from None
+
+    def _located(self, entry: Entry, stored: object) -> Entry:
+        """A stored entry, with its paths made absolute for where its folder is now."""
+        texts = {"report": entry.report, "data": entry.data}
+        if stored is None:
+            out, name = entry.data.get("out"), entry.data.get("name")
+            if entry.kind != "asset" or not (out and name):
+                return entry
+            # Version 1 stored a shot's paths whole.
+            stored = {"absolute": out, "marker": f"shots/{name}/progress.json"}
+            texts = with_relative_paths(texts, out)
+        folder = find_folder(StoredFolder.model_validate(stored), self.folder, entry.id)
+        return entry.model_copy(update=with_absolute_paths(texts, folder.path) | {"folder": folder})
+
+    def _document(self, entry: Entry) -> dict[str, Any]:
+        document = {"review_version": 1, **entry.model_dump()}
+        if entry.folder:
+            stored = entry.folder.stored(self.folder).model_dump(mode="json", exclude_none=True)
+            document |= {"review_version": REVIEW_VERSION, "folder": stored}
+        return document | _portable_texts(entry)
 
     def _write(self, entry: Entry) -> Entry:
-        document = {"review_version": REVIEW_VERSION, **entry.model_dump()}
-        write_json(self._path(entry.id), document)
+        write_json(self._path(entry.id), self._document(entry))
         return entry
+
+
+def _portable_texts(entry: Entry) -> dict[str, Any]:
+    texts = entry.model_dump(include={"report", "data"})
+    return with_relative_paths(texts, entry.folder.path) if entry.folder else texts
 
 
 def _decided(entry: Entry, decision: Decision, note: str, choices: dict[str, Any]) -> Entry:

@@ -30,9 +30,6 @@ class Canon:
     anyone: bool = False  # No one was named, so the picture may be of any one of the cast.
     notes: tuple[str, ...] = ()
 
-    def facts_about(self, owner: str) -> list[Fact]:
-        return [fact for fact in self.facts if fact.owner == owner]
-
 
 def canon_for(
     lore: Lore,
