@@ -1,7 +1,7 @@
 import pytest
 
 from forge.authoring.starter import init
-from forge.authoring.survey import Start
+from forge.authoring.survey import StartCommand
 from forge.errors import BadInput
 from forge.usecase.lint import lint
 from tests.authoring.team import Team
@@ -10,7 +10,7 @@ from tests.authoring.team import Team
 @pytest.fixture
 def team(tmp_path):
     made = Team(tmp_path / "Their Shop")
-    made.commit("Start", {"server.py": "", ".env.example": "KEY=\n"})
+    made.commit("StartCommand", {"server.py": "", ".env.example": "KEY=\n"})
     return made
 
 
@@ -33,7 +33,7 @@ def files(use_case):
     ],
 )
 def test_a_command_is_taken_as_it_is_typed(written, command, env):
-    assert Start.parse(written) == Start(command, {"PORT": "{port}", **env})
+    assert StartCommand.parse(written) == StartCommand(command, {"PORT": "{port}", **env})
 
 
 def test_from_git_only_tracked_files_are_copied(team, tmp_path):

@@ -1,5 +1,6 @@
 """Audit generated pictures against their lore, and mend those that fail."""
 
+from forge.assets.attempts import ShotAttempt, ShotResult, Status
 from forge.assets.audit.auditor import ContinuityAuditor
 from forge.assets.audit.findings import Audit, Category
 from forge.assets.batch import run_batch
@@ -11,7 +12,6 @@ from forge.assets.renderers.command import CommandRenderer
 from forge.assets.renderers.endpoint import ImagesRenderer
 from forge.assets.renderers.example import ExampleRenderer
 from forge.assets.shots import Shot, load_shots
-from forge.assets.takes import ShotAttempt, ShotResult, Status
 
 __all__ = [
     "Audit",

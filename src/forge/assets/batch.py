@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from forge.assets.attempts import ShotResult, Status
 from forge.assets.audit.findings import Finding
 from forge.assets.loop import RemediationLoop
-from forge.assets.recipes import KIND, Recipe
+from forge.assets.recipes import KIND, PromptEdits
 from forge.assets.renderers.base import BaseRenderer
 from forge.assets.renderers.example import ExampleRenderer
 from forge.assets.sheet import write_sheet
 from forge.assets.shots import Shot
-from forge.assets.takes import ShotResult, Status
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import Logged, log_incident
 from forge.remediation.names import stable_id
@@ -101,7 +101,7 @@ def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
             )
     for skill in loop.auditor.skills.all():
         if skill.kind == KIND:
-            Recipe.of(skill)
+            PromptEdits.of(skill)
     if isinstance(loop.renderer, BaseRenderer):
         loop.renderer.check(shots)
 

@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from forge.assets import pictures
+from forge.assets.attempts import ShotAttempt, ShotCandidate, ShotResult
 from forge.assets.audit.findings import Frozen
-from forge.assets.takes import ShotAttempt, ShotResult, Take
 from forge.errors import BadInput
 from forge.remediation.folders import EntryFolder, with_absolute_paths, with_relative_paths
 from forge.remediation.names import stable_id
@@ -22,18 +22,18 @@ PROGRESS_VERSION = 2
 
 
 class Rendered(Frozen):
-    take: Take
+    take: ShotCandidate
     image: str
 
 
-class Progress(Frozen):
+class ShotProgress(Frozen):
     """Saved after every render and every audit, so that a stopped batch repeats neither."""
 
     review_id: str  # of the shot's review entry, should it need one; the same in every round
     shot: str  # a digest of what was asked for
     judge: str  # and one of the lore and the vision model that it was held to
     round: int = 1  # Starting over keeps the earlier rounds' pictures.
-    first: Take
+    first: ShotCandidate
     rendered: Rendered | None = None
     attempts: tuple[ShotAttempt, ...] = ()
     max_iterations: int | None = None
@@ -54,7 +54,7 @@ class ShotFolder:
     def for_review(self) -> EntryFolder:
         return EntryFolder(self.out, f"shots/{self.name}/progress.json")
 
-    def load(self, shot_id: str) -> Progress | None:
+    def load(self, shot_id: str) -> ShotProgress | None:
         file = self.path / "progress.json"
         if not file.exists():
             return None
@@ -63,11 +63,11 @@ class ShotFolder:
         try:
             if document["progress_version"] == 1:
                 document = _from_version_1(document, shot_id)
-            return Progress.model_validate(with_absolute_paths(document, self.out))
+            return ShotProgress.model_validate(with_absolute_paths(document, self.out))
         except (ValidationError, KeyError, AttributeError):
             raise BadInput(f"{file} is damaged. Delete it to start that shot over.") from None
 
-    def save(self, progress: Progress) -> None:
+    def save(self, progress: ShotProgress) -> None:
         document = with_relative_paths(progress.model_dump(mode="json"), self.out)
         write_json(self.path / "progress.json", {"progress_version": PROGRESS_VERSION, **document})
 
@@ -83,7 +83,7 @@ class ShotFolder:
                 return number
         return None
 
-    def vacant(self, round_number: int, attempt: int) -> Path:
+    def clear_place(self, round_number: int, attempt: int) -> Path:
         """Where an attempt's picture goes, cleared of anything that a stopped render left."""
         place = self.path / f"round-{round_number}" / f"attempt-{attempt}.png"
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -91,7 +91,7 @@ class ShotFolder:
             _remove(leftover)
         return place
 
-    def take_in(self, picture: Path, place: Path) -> Path:
+    def store_picture(self, picture: Path, place: Path) -> Path:
         """A picture at `place`, under the ending that fits it. One from elsewhere is copied."""
         target = place.with_suffix(pictures.suffix(picture))
         if picture == place:

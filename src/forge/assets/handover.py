@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from forge.assets.attempts import ShotResult
 from forge.assets.folder import ShotFolder
 from forge.assets.recipes import KIND
-from forge.assets.takes import ShotResult
 from forge.errors import BadInput
 from forge.remediation import Ending, Entry
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from forge.assets.audit.findings import Finding
 from forge.assets.lore.canon import Canon
-from forge.assets.recipes import KIND, STARTERS, Recipe
+from forge.assets.recipes import KIND, STARTERS, PromptEdits
 from forge.remediation import Skill, SkillRegistry
 
 
@@ -35,7 +35,7 @@ def known_fix(
         fitting = registry.find(KIND, finding.observed, min_confidence)
         if skill := next((skill for skill in fitting if skill.id not in used), None):
             chosen[skill.id] = skill
-    recipes = [Recipe.of(skill) for skill in chosen.values()]
+    recipes = [PromptEdits.of(skill) for skill in chosen.values()]
     for recipe in recipes:
         prompt = recipe.apply(prompt, canon, findings)
     new_seed = any(recipe.new_seed for recipe in recipes)

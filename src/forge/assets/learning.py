@@ -1,16 +1,16 @@
-"""Turn a model's fix for one shot into skills for any shot: keep the cure, leave the scene."""
+"""Turn a model's fix for one shot into skills for any shot: keep the fix, drop the scene."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, pairwise
 
+from forge.assets.attempts import ShotClimb, findings_of
 from forge.assets.audit.findings import Category, Finding
 from forge.assets.audit.wording import corrected
 from forge.assets.lore import vocabulary
 from forge.assets.lore.canon import Canon
 from forge.assets.lore.phrases import mentions, tokens
-from forge.assets.recipes import KIND, Recipe
-from forge.assets.takes import ShotClimb, findings_of
+from forge.assets.recipes import KIND, PromptEdits
 from forge.remediation import Skill
 
 LEAST_SHARE_OF_SCENE = 0.25
@@ -47,7 +47,7 @@ def distil(climb: ShotClimb, canon: Canon, reusable: Sequence[str], model: str) 
 
 def _recipe(
     original: str, fix: str, finding: Finding, canon: Canon, reusable: Sequence[str]
-) -> Recipe:
+) -> PromptEdits:
     base = corrected(original, canon)
     offered = [phrase for phrase in reusable if phrase and phrase.lower() in fix.lower()]
     # A skill for one character's trait may describe that character; any other may describe no one.
@@ -61,7 +61,7 @@ def _recipe(
         _impersonal(phrase, canon) == [phrase] for phrase in remove
     ):
         remove = []  # The model retold the scene; what it dropped on the way was not the fault.
-    recipe = Recipe(
+    recipe = PromptEdits(
         correct_from_lore=finding.category is Category.SEMANTIC,
         remove=remove,
         add=list(dict.fromkeys(add)),
@@ -95,7 +95,7 @@ def _runs(clause: str, known: Collection[str]) -> Iterator[str]:
 
 def _impersonal(phrase: str, canon: Canon) -> list[str]:
     """The parts of a phrase that name no one and give no one's looks."""
-    spans = [(start, end) for start, end, _ in canon.lore.sightings(phrase)]
+    spans = [(start, end) for start, end, _ in canon.lore.find_names(phrase)]
     spans += [
         (m.start, max(m.end, *(q.end for q in m.qualities)))
         for m in mentions(phrase)

@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from forge.assets.attempts import AuditedPicture, ShotCandidate, ShotResult, Status, seed_from
 from forge.assets.audit.auditor import ContinuityAuditor, Default, ModelChoice
-from forge.assets.folder import Progress, ShotFolder, digest_of, new_review_id
+from forge.assets.folder import ShotFolder, ShotProgress, digest_of, new_review_id
 from forge.assets.handover import entry_for
 from forge.assets.learning import distil
 from forge.assets.lore.canon import Canon, canon_for
 from forge.assets.renderers.base import Renderer
 from forge.assets.rungs import Proposers
-from forge.assets.session import Session
 from forge.assets.settings import asset_settings
+from forge.assets.shot_run import ShotRun
 from forge.assets.shots import Shot, shot_from
-from forge.assets.takes import Evidence, ShotResult, Status, Take, seed_from
 from forge.errors import BadInput
 from forge.model import ModelClient, language_model
 from forge.remediation import Decision, Ending, Entry, Ladder, ReviewQueue
@@ -62,11 +62,11 @@ class RemediationLoop:
         shot = shot if isinstance(shot, Shot) else shot_from(shot, Path())
         folder = ShotFolder(self.out, shot.name)
         stored, entry = self._load(shot, folder)
-        session = self._open(shot, folder, stored, entry, fresh)
-        result = self._standing(session, entry) or self._climb(shot, session)
-        result = self._publish(result, session, entry)
-        if result != session.progress.result:
-            session.save(result=result, max_iterations=self.settings.max_iterations)
+        run = self._open(shot, folder, stored, entry, fresh)
+        result = self._earlier_result(run, entry) or self._climb(shot, run)
+        result = self._publish(result, run, entry)
+        if result != run.progress.result:
+            run.save(result=result, max_iterations=self.settings.max_iterations)
         return result
 
     def canon(self, shot: Shot) -> Canon:
@@ -78,7 +78,7 @@ class RemediationLoop:
         except BadInput as error:
             raise BadInput(f"Shot {shot.shot_id}: {error}") from None
 
-    def _load(self, shot: Shot, folder: ShotFolder) -> tuple[Progress | None, Entry | None]:
+    def _load(self, shot: Shot, folder: ShotFolder) -> tuple[ShotProgress | None, Entry | None]:
         """The shot's progress, and its review entry, which from now on points at this folder."""
         if not (stored := folder.load(shot.shot_id)):
             for entry in self._entries_of_deleted_shots:
@@ -110,10 +110,10 @@ class RemediationLoop:
         self,
         shot: Shot,
         folder: ShotFolder,
-        stored: Progress | None,
+        stored: ShotProgress | None,
         entry: Entry | None,
         fresh: bool,
-    ) -> Session:
+    ) -> ShotRun:
         """Go on from stored progress if it is about this very shot; else start a new round."""
         canon, given = self.canon(shot), Path(shot.image) if shot.image else None
         if given and not given.exists() and stored and stored.attempts and entry and entry.decision:
@@ -135,76 +135,76 @@ class RemediationLoop:
             or fresh
             or retry
             or (stored.shot, stored.judge) != (asked, judge)
-            or _lost(stored)
+            or _lacks_a_picture(stored)
         ):
             number = stored.round + 1 if stored else 1
             own_seed = shot.seed is not None and not retry
             seed = shot.seed if own_seed else seed_from(shot.shot_id, number)
-            first = Take(prompt=shot.prompt, seed=seed or 0)
+            first = ShotCandidate(prompt=shot.prompt, seed=seed or 0)
             if retry and retry.choices.get("prompt"):
-                first, given = Take(prompt=retry.choices["prompt"], seed=first.seed), None
-            elif stored and stored.shot == asked and not (fresh or retry or _lost(stored)):
+                first, given = ShotCandidate(prompt=retry.choices["prompt"], seed=first.seed), None
+            elif (
+                stored and stored.shot == asked and not (fresh or retry or _lacks_a_picture(stored))
+            ):
                 first, given = _best_so_far(stored) or (first, given)  # Only the judge is new.
             review_id = stored.review_id if stored else new_review_id(shot.shot_id)
-            progress = Progress(
+            progress = ShotProgress(
                 review_id=review_id, shot=asked, judge=judge, round=number, first=first
             )
         assert progress
         timeout = self.settings.render_timeout
-        return Session(
+        return ShotRun(
             self.auditor, self.renderer, canon, folder, progress, given, timeout, self.stopping
         )
 
-    def _standing(self, session: Session, entry: Entry | None) -> ShotResult | None:
+    def _earlier_result(self, run: ShotRun, entry: Entry | None) -> ShotResult | None:
         """An earlier result that there is no reason to redo."""
-        result = session.progress.result
+        result = run.progress.result
         if result is None or result.status is not Status.NEEDS_HUMAN_REVIEW:
             return result
-        decision, accepted = result.decision, session.progress.accepted
+        decision, accepted = result.decision, run.progress.accepted
         if entry and entry.decision in (Decision.ACCEPTED, Decision.DISMISSED):
             decision = entry.decision
             if decision is Decision.ACCEPTED:
                 accepted = entry.choices.get("attempt", result.best_attempt)
-        elif accepted is None and (shown := session.folder.published(result.attempts)) is not None:
+        elif accepted is None and (shown := run.folder.published(result.attempts)) is not None:
             # Only a person puts an unresolved shot in final/: here, from another home.
             decision, accepted = Decision.ACCEPTED, shown
         if decision:
-            if accepted != session.progress.accepted:
-                session.save(accepted=accepted)
+            if accepted != run.progress.accepted:
+                run.save(accepted=accepted)
             if entry:
                 self.queue.withdraw(entry.id, f"The shot was {decision} from another home.")
             return result.model_copy(update={"decision": decision})
         waiting = entry and entry.decision is not Decision.WITHDRAWN
         spent = result.ending in (Ending.OUT_OF_ITERATIONS, Ending.OUT_OF_CANDIDATES)
-        more_allowed = self.settings.max_iterations > (session.progress.max_iterations or 0)
+        more_allowed = self.settings.max_iterations > (run.progress.max_iterations or 0)
         return result if waiting and spent and not more_allowed else None
 
-    def _climb(self, shot: Shot, session: Session) -> ShotResult:
-        auditor, canon, progress = self.auditor, session.canon, session.progress
+    def _climb(self, shot: Shot, run: ShotRun) -> ShotResult:
+        auditor, canon, progress = self.auditor, run.canon, run.progress
         proposers = Proposers(canon, auditor.skills, auditor.min_confidence, self.model)
         model_name = self.model.settings.name if self.model else ""
-        ladder = Ladder[Shot, Take, Evidence](
+        ladder = Ladder[Shot, ShotCandidate, AuditedPicture](
             rungs=proposers.rungs(),
-            prove=session.prove,
+            prove=run.prove,
             limits=self.settings.limits,
             identity=lambda take: (" ".join(take.prompt.casefold().split()), take.seed),
             skills=auditor.skills,
             distil=lambda climb: distil(climb, canon, proposers.reusable, model_name),
             queue=self.queue,
-            report=lambda climb: entry_for(
-                session.result(climb), session.folder, progress.review_id
-            ),
-            on_attempt=session.keep,
+            report=lambda climb: entry_for(run.result(climb), run.folder, progress.review_id),
+            on_attempt=run.keep,
         )
         earlier = [attempt.revived() for attempt in progress.attempts]
         subject = replace(shot, prompt=progress.first.prompt)
-        return session.result(ladder.climb(subject, earlier, progress.first))
+        return run.result(ladder.climb(subject, earlier, progress.first))
 
-    def _publish(self, result: ShotResult, session: Session, entry: Entry | None) -> ShotResult:
+    def _publish(self, result: ShotResult, run: ShotRun, entry: Entry | None) -> ShotResult:
         """Keep final/ true: it holds this shot's winner, or nothing of it."""
-        folder = session.folder
+        folder = run.folder
         if result.decision is Decision.ACCEPTED:
-            winner = result.attempts[session.progress.accepted or 0].image
+            winner = result.attempts[run.progress.accepted or 0].image
         elif result.status is Status.NEEDS_HUMAN_REVIEW:
             winner = None
         else:
@@ -223,20 +223,22 @@ def _in_words(canon: Canon) -> list[object]:
     return [facts, canon.counts, sorted(canon.allowed)]
 
 
-def _is_about(entry: Entry, stored: Progress | None) -> bool:
+def _is_about(entry: Entry, stored: ShotProgress | None) -> bool:
     """Whether the entry was made for this round, so that one retry starts one new round."""
     return bool(stored and stored.result and stored.result.review_id == entry.id)
 
 
-def _lost(stored: Progress) -> bool:
+def _lacks_a_picture(stored: ShotProgress) -> bool:
     """Whether a picture was deleted, or a prompt passed with no picture to show for it."""
     images = [attempt.image for attempt in stored.attempts]
     passed_unseen = any(a.audit and a.audit.is_consistent and not a.image for a in stored.attempts)
     return passed_unseen or any(image and not Path(image).exists() for image in images)
 
 
-def _best_so_far(stored: Progress) -> tuple[Take, Path] | None:
+def _best_so_far(stored: ShotProgress) -> tuple[ShotCandidate, Path] | None:
     best = stored.result.best_attempt if stored.result else None
     if best is None or not (image := stored.attempts[best].image):
         return None
-    return Take(prompt=stored.attempts[best].prompt, seed=stored.attempts[best].seed), Path(image)
+    return ShotCandidate(
+        prompt=stored.attempts[best].prompt, seed=stored.attempts[best].seed
+    ), Path(image)

@@ -28,7 +28,7 @@ MOST_BYTES = 256 * 2**20
 MOST_FRAMES = 2000
 MOST_SHOT_PIXELS = 5_000_000_000
 WORKING_SIDE = 768
-GLANCE_SIDE = 32
+THUMBNAIL_SIDE = 32
 
 # Pillow warns at 89 megapixels, before Forge can refuse the image in its own words.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
@@ -39,26 +39,26 @@ class Unreadable(BadInput):
 
 
 @dataclass(frozen=True)
-class Footage:
-    """A glance at every frame, and a good look at the first, the middle and the last."""
+class Frames:
+    """A thumbnail of every frame, and the first, middle and last at working size."""
 
-    glances: tuple[Image.Image, ...]
+    thumbnails: tuple[Image.Image, ...]
     samples: dict[int, Image.Image]  # by frame number, from 1
 
 
-def load(path: Path) -> Footage:
-    glances, samples, pixels = [], {}, 0
+def load(path: Path) -> Frames:
+    thumbnails, samples, pixels = [], {}, 0
     with _explained(path):
         for number, (frame, count) in enumerate(_frames(path), 1):
             pixels += frame.width * frame.height
             if count > MOST_FRAMES or pixels > MOST_SHOT_PIXELS:
                 raise Unreadable(f"{path} is over {MOST_FRAMES} frames or 5 gigapixels. Split it.")
             flat = _flattened(frame)
-            glances.append(flat.resize((GLANCE_SIDE, GLANCE_SIDE), Image.Resampling.BOX))
+            thumbnails.append(flat.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX))
             if number in (1, (count + 1) // 2, count):
                 flat.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.LANCZOS)
                 samples[number] = flat
-    return Footage(tuple(glances), samples)
+    return Frames(tuple(thumbnails), samples)
 
 
 def frame_files(folder: Path) -> list[Path]:

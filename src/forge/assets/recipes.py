@@ -15,7 +15,7 @@ from forge.remediation import Skill
 KIND = "asset"
 
 
-class Recipe(BaseModel):
+class PromptEdits(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     correct_from_lore: bool = False
@@ -25,7 +25,7 @@ class Recipe(BaseModel):
     rewrite: dict[str, str] = {}  # Whole prompts, where the fix was more than these edits.
 
     @classmethod
-    def of(cls, skill: Skill) -> "Recipe":
+    def of(cls, skill: Skill) -> "PromptEdits":
         try:
             return cls.model_validate(yaml.safe_load(skill.fix))
         except (yaml.YAMLError, ValidationError):
@@ -72,7 +72,7 @@ def _pattern(phrase: str, unless: str = "") -> re.Pattern[str]:
 
 def _starter(fault: str, title: str, add: str, remove: str = "") -> Skill:
     # Each says what is wanted, never "no blur": image models draw the words that they are given.
-    recipe = Recipe(add=add.split(", "), remove=remove.split(", ") if remove else [])
+    recipe = PromptEdits(add=add.split(", "), remove=remove.split(", ") if remove else [])
     return Skill(
         id=f"starter-{fault}",
         kind=KIND,
@@ -134,7 +134,7 @@ STARTERS = (
         kind=KIND,
         title="Put the lore's words in place of those that contradict it",
         match={"category": Category.SEMANTIC.value},
-        fix=Recipe(correct_from_lore=True).text(),
+        fix=PromptEdits(correct_from_lore=True).text(),
         origin={"source": "starter"},
     ),
 )

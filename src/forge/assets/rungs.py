@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from forge.assets.attempts import AuditedPicture, ShotCandidate, ShotClimb, findings_of, seed_from
 from forge.assets.audit.findings import Category, Finding
 from forge.assets.audit.wording import corrected
 from forge.assets.known import known_fix
 from forge.assets.learning import keeps_the_scene
 from forge.assets.lore.canon import Canon
-from forge.assets.recipes import STARTERS, Recipe, with_phrases
+from forge.assets.recipes import STARTERS, PromptEdits, with_phrases
 from forge.assets.shots import LONGEST_PROMPT, Shot
-from forge.assets.takes import Evidence, ShotClimb, Take, findings_of, seed_from
 from forge.model import BadAnswer, ModelClient
 from forge.remediation import Proposal, Rung, SkillRegistry
 
@@ -41,16 +41,16 @@ class Proposers:
     model: ModelClient | None
     reusable: list[str] = field(default_factory=list)  # from the model's latest answer
 
-    def rungs(self) -> list[Rung[Shot, Take, Evidence]]:
+    def rungs(self) -> list[Rung[Shot, ShotCandidate, AuditedPicture]]:
         reasoning = [Rung(2, self.reasoned, reasons=True)] if self.model else []
         return [Rung(1, self.known), *reasoning, Rung(3, self.rewritten, last_resort=True)]
 
-    def known(self, climb: ShotClimb) -> Iterator[Proposal[Take]]:
+    def known(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
         last = climb.attempts[-1]
         findings = findings_of(last)
         # Once a known fix has failed for a fault, a second is tried only for want of a model.
         if self.model or climb.iterations_left == 1:
-            failed = _faults_that_outlived_a_skill(climb)
+            failed = _faults_a_skill_failed_on(climb)
             findings = tuple(finding for finding in findings if finding.kind not in failed)
         used = [skill for attempt in climb.attempts for skill in attempt.proposal.skills]
         prompt = last.proposal.candidate.prompt
@@ -60,9 +60,11 @@ class Proposers:
             }
             seed = _seed(climb, fix.prompt, again=fix.new_seed or _by_chance(findings))
             reason = "; ".join(skill.origin.get("root_cause", skill.title) for skill in fix.skills)
-            yield Proposal(Take(prompt=fix.prompt, seed=seed, aims=aims), reason, tuple(aims))
+            yield Proposal(
+                ShotCandidate(prompt=fix.prompt, seed=seed, aims=aims), reason, tuple(aims)
+            )
 
-    def reasoned(self, climb: ShotClimb) -> Iterator[Proposal[Take]]:
+    def reasoned(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
         if not self.model or (climb.iterations_left == 1 and climb.tries(2)):
             return  # The last iteration is kept for the rewrite.
         answer = self.model.ask_json(
@@ -81,22 +83,24 @@ class Proposers:
             prompt = with_phrases(corrected(climb.subject.prompt, self.canon), [prompt])
         self.reusable = [_text(p) for p in phrases] if isinstance(phrases, list) else []
         seed = _seed(climb, prompt, again=_by_chance(findings_of(climb.attempts[-1])))
-        yield Proposal(Take(prompt=prompt, seed=seed), _text(answer.get("root_cause") or "")[:1000])
+        yield Proposal(
+            ShotCandidate(prompt=prompt, seed=seed), _text(answer.get("root_cause") or "")[:1000]
+        )
 
-    def rewritten(self, climb: ShotClimb) -> Iterator[Proposal[Take]]:
+    def rewritten(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
         findings = [finding for attempt in climb.attempts for finding in findings_of(attempt)]
         prompt = corrected(climb.subject.prompt, self.canon)
         for starter in STARTERS:
             if any(starter.fits(starter.kind, f.observed) for f in findings if not f.subject):
-                prompt = Recipe.of(starter).apply(prompt, self.canon)
+                prompt = PromptEdits.of(starter).apply(prompt, self.canon)
         style = [text for text in self.canon.style if not re.search(r"\b(no|not|never)\b", text)]
         plainly = [PLAINLY[finding.category] for finding in findings]
         prompt = with_phrases(prompt, [*_descriptions(self.canon), *style, *plainly])
         seed = _seed(climb, prompt, again=True)
-        yield Proposal(Take(prompt=prompt, seed=seed), "Rewritten from the lore")
+        yield Proposal(ShotCandidate(prompt=prompt, seed=seed), "Rewritten from the lore")
 
 
-def _faults_that_outlived_a_skill(climb: ShotClimb) -> set[str]:
+def _faults_a_skill_failed_on(climb: ShotClimb) -> set[str]:
     steps = zip(climb.attempts, climb.attempts[1:], strict=False)
     return {f.kind for before, after in steps if after.tier == 1 for f in findings_of(before)}
 

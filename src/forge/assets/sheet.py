@@ -11,8 +11,8 @@ from PIL import Image
 
 from forge import pages
 from forge.assets import pictures
+from forge.assets.attempts import ShotResult, Status
 from forge.assets.handover import ENDINGS, TIERS
-from forge.assets.takes import ShotResult, Status
 from forge.store import write_atomic
 
 SHEET = "contact-sheet.html"
@@ -48,18 +48,18 @@ def preview_of(image: Path) -> Path | None:
     if preview.exists():
         return preview
     try:
-        footage = pictures.load(image)
+        frames = pictures.load(image)
     except pictures.Unreadable:
         return None
-    picture = footage.samples[1]
+    picture = frames.samples[1]
     picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
-    if (count := len(footage.glances)) > 1:
+    if (count := len(frames.thumbnails)) > 1:
         shown = min(count, MOST_STRIP_FRAMES)
         side = -(-picture.width // shown)
         height = max(1, min(side, picture.height // 4))
         for place in range(shown):
-            glance = footage.glances[place * (count - 1) // (shown - 1)]
-            tile = glance.resize((side, height), Image.Resampling.BICUBIC)
+            thumbnail = frames.thumbnails[place * (count - 1) // (shown - 1)]
+            tile = thumbnail.resize((side, height), Image.Resampling.BICUBIC)
             picture.paste(tile, (place * side, picture.height - height))
     write_atomic(preview, pictures.encoded(picture, "JPEG"))
     return preview

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from forge.authoring.past import Past
+from forge.authoring.past import ServiceHistory
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
 from forge.stack.git.repository import MAX_CHANGE_BYTES, Repository
@@ -23,7 +23,7 @@ SLOW_ALERT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Added:
+class AddedScenario:
     scenario: Scenario
     fix: str
     parent: str
@@ -33,13 +33,15 @@ class Added:
 
 def add_scenario(
     use_case: UseCase, name: str, revision: str, alert: str, repository: Path | None = None
-) -> Added:
+) -> AddedScenario:
     if not re.fullmatch(NAME, name):
         raise BadInput(f'"{name}" cannot be a scenario\'s id. Use letters, digits and dashes.')
     require_alert(use_case, "--alert", alert)
     folder = use_case.folder / "scenarios" / name
     with tempfile.TemporaryDirectory() as scratch:
-        past = Past.open((repository or use_case.repository).resolve(), Path(scratch, "git"))
+        past = ServiceHistory.open(
+            (repository or use_case.repository).resolve(), Path(scratch, "git")
+        )
         fix, parent = past.fix_and_parent(revision)
         fixed = past.tree(fix, fix)
         faulty, commits = past.replay(parent, fix) if fixed else (None, 0)
@@ -53,7 +55,7 @@ def add_scenario(
                 f"--fix-commit: {fix[:12]} changes {what} in {past.folder} that a responder could "
                 f"change (protected: {kept}). Name the commit that mended the service."
             )
-        notes = [*_doubts(use_case, past.copy, faulty, fixed)]
+        notes = [*_warnings(use_case, past.copy, faulty, fixed)]
         message, timing = past.message(fix), _timing(use_case, alert)
         if timing["fire_seconds"] > Determinism().confirm_fire_timeout_seconds + SLOW_ALERT_SECONDS:
             notes.append(
@@ -70,7 +72,7 @@ def add_scenario(
             values = {"title": title, "parent": parent, "alert": alert}
             render(folder, "scenario.toml", **values, **timing, services=_scope(use_case, alert))
             scenario = load_use_case(use_case.location).scenario(name)
-    return Added(scenario, fix, parent, commits, notes)
+    return AddedScenario(scenario, fix, parent, commits, notes)
 
 
 def _timing(use_case: UseCase, alert: str) -> dict[str, int]:
@@ -95,7 +97,7 @@ def _scope(use_case: UseCase, alert: str) -> list[str]:
     return [] if unknown else graded
 
 
-def _doubts(use_case: UseCase, copy: Repository, faulty: str, fixed: str) -> Iterator[str]:
+def _warnings(use_case: UseCase, copy: Repository, faulty: str, fixed: str) -> Iterator[str]:
     if use_case.protected:
         changed = ("diff", "--name-only", "-z", "--no-renames", "--diff-filter=MD", faulty, fixed)
         names = copy.git(*changed, "--", *use_case.protected).split(b"\0")

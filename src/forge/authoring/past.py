@@ -17,14 +17,14 @@ FORMAT = "--format=%an%x00%ae%x00%aI%x00%cn%x00%ce%x00%cI%x00%B"
 
 
 @dataclass(frozen=True)
-class Past:
+class ServiceHistory:
     """`folder` is the service's: the root of a repository, or a folder in one. It is only read."""
 
     folder: Path
     copy: Repository
 
     @classmethod
-    def open(cls, folder: Path, scratch: Path) -> "Past":
+    def open(cls, folder: Path, scratch: Path) -> "ServiceHistory":
         if not folder.is_dir() or not tracked_files(folder):
             raise BadInput(
                 f"No git repository tracks {folder}. Give --repository, or set "

@@ -24,15 +24,15 @@ OF_A_USE_CASE = ("scenarios", "load.py")
 
 
 @dataclass(frozen=True)
-class Started:
+class NewUseCase:
     use_case: UseCase
     files: int
     from_git: bool
     notes: list[str]
 
 
-def init(folder: Path, source: Path, command: str, path: str = "/") -> Started:
-    folder, source, start = folder.resolve(), source.resolve(), survey.Start.parse(command)
+def init(folder: Path, source: Path, command: str, path: str = "/") -> NewUseCase:
+    folder, source, start = folder.resolve(), source.resolve(), survey.StartCommand.parse(command)
     if not source.is_dir():
         raise BadInput(f"--source: there is no folder {source}.")
     if not re.fullmatch(URL_PATH, path):
@@ -47,7 +47,7 @@ def init(folder: Path, source: Path, command: str, path: str = "/") -> Started:
             (app / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source / name, app / name, follow_symlinks=False)
         tests = survey.test_command(app)
-        notes = [*_gather_requirements(app, tests), *_doubts(start, tests)]
+        notes = [*_gather_requirements(app, tests), *_warnings(start, tests)]
         vendored = [it for it in VENDORED if (source / it).is_dir() and not (app / it).exists()]
         service = re.sub(r"[^a-z0-9]+", "-", source.name.lower()).strip("-")
         values = {
@@ -63,7 +63,7 @@ def init(folder: Path, source: Path, command: str, path: str = "/") -> Started:
         }
         for template in ("stack.toml", "rules.yml", "load.py"):
             render(folder, template, **values)
-        return Started(load_use_case(Location(folder)), len(names), from_git, notes)
+        return NewUseCase(load_use_case(Location(folder)), len(names), from_git, notes)
 
 
 def _files(source: Path) -> list[str]:
@@ -100,13 +100,13 @@ def _gather_requirements(app: Path, tests: list[str] | None) -> list[str]:
     return [f"Added to app/requirements.txt: {', '.join(missing)}."]
 
 
-def _doubts(start: survey.Start, tests: list[str] | None) -> list[str]:
-    doubts = []
+def _warnings(start: survey.StartCommand, tests: list[str] | None) -> list[str]:
+    warnings = []
     if start.fixed_port:
-        doubts.append(
+        warnings.append(
             f"The command names port {start.fixed_port}. If the service listens there, write "
             "{port} in its place: Forge chooses a free one."
         )
     if not tests:
-        doubts.append("No tests were found, so CI passes any change. Set [ci] commands.")
-    return doubts
+        warnings.append("No tests were found, so CI passes any change. Set [ci] commands.")
+    return warnings

@@ -22,12 +22,12 @@ SHELL_SYNTAX = re.compile(r"""'[^']*'|\\.|"(?:[^"\\$`]|\\.)*"|([$`&|;<>*()\n])""
 
 
 @dataclass(frozen=True)
-class Start:
+class StartCommand:
     command: list[str]
     env: dict[str, str]
 
     @classmethod
-    def parse(cls, written: str) -> "Start":
+    def parse(cls, written: str) -> "StartCommand":
         """A command line as it is typed. What only a shell can run is given to one."""
         try:
             words = shlex.split(written)

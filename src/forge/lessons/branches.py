@@ -7,8 +7,8 @@ from functools import reduce
 from pathlib import Path
 
 from forge.errors import BadInput, CannotJudge
-from forge.lessons.combine import Side, combine
-from forge.lessons.entry import Entry
+from forge.lessons.combine import EntryVersion, combine
+from forge.lessons.entry import EntryText
 from forge.lessons.ledger import Ledger, overwrite, read
 from forge.lessons.markdown import gap_after, newline_of
 
@@ -118,9 +118,9 @@ def _merge_entry(name: str, *versions: list[tuple[str, str]] | None) -> str:
     return combine(ours, theirs, base).entry.text
 
 
-def _joined(name: str, version: list[tuple[str, str]]) -> Side | None:
+def _joined(name: str, version: list[tuple[str, str]]) -> EntryVersion | None:
     keeper_first = sorted(version, key=lambda entry: entry[0].casefold() != name)
-    sides = [Side.of(Entry(text, newline_of(text)), id) for id, text in keeper_first]
+    sides = [EntryVersion.of(EntryText(text, newline_of(text)), id) for id, text in keeper_first]
     return reduce(combine, sides) if sides else None
 
 

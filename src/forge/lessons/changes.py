@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from forge.lessons import fields
-from forge.lessons.entry import Entry, bullet, new_entry
+from forge.lessons.entry import EntryText, bullet, new_entry
 from forge.lessons.fields import REQUIRED, SECTIONS, SETTLED
 from forge.lessons.lesson import Lesson, is_count
 from forge.lessons.text import clean, escape_inline, is_blank, one_line, unescape_block
@@ -35,7 +35,7 @@ def given(**values: str | None) -> dict[str, str]:
     return checked
 
 
-def first_occurrence(id: str, values: Values, time: str, key: str, newline: str) -> Entry:
+def first_occurrence(id: str, values: Values, time: str, key: str, newline: str) -> EntryText:
     written = dict.fromkeys(REQUIRED, "tbd")
     written |= {"incident_id": id, "seen_count": "1", "first_occurrence": key}
     written |= {"first_seen": time[:10], "last_seen": time[:10]}
@@ -46,8 +46,8 @@ def first_occurrence(id: str, values: Values, time: str, key: str, newline: str)
 
 
 def later_occurrence(
-    entry: Entry, lesson: Lesson, values: Values, time: str, key: str, *, just_now: bool
-) -> Entry:
+    entry: EntryText, lesson: Lesson, values: Values, time: str, key: str, *, just_now: bool
+) -> EntryText:
     """Count a repeat. What it says differently goes in its bullet, so nothing is overwritten."""
     notes, changes = [], dict(values)
     if (title := changes.pop("title")) != lesson.title:
@@ -75,7 +75,7 @@ def later_occurrence(
     if repeated and not _names_another_guard(entry, changes):
         # A script that repeats its old flags ships nothing new, and mends no failed guard.
         del changes["guard_status"]
-    if _defeats(lesson, time, just_now):
+    if _came_after_guard(lesson, time, just_now):
         notes.append(_did_not_hold(lesson))
         reopened = {"guard_status": "proposed", "guard_failed": time, "guard_proved": ""}
         entry = entry.with_fields(reopened | _UNSETTLED)
@@ -96,7 +96,7 @@ def _narrows(blast: str | None, known: str) -> bool:
     return fields.blast_rank(blast) < fields.blast_rank(known) or known.startswith(blast)
 
 
-def _defeats(lesson: Lesson, time: str, just_now: bool) -> bool:
+def _came_after_guard(lesson: Lesson, time: str, just_now: bool) -> bool:
     """Whether an occurrence came after the guard, and is not a late report from before it."""
     if lesson.guard_status not in SETTLED:
         return False
@@ -115,7 +115,7 @@ def _did_not_hold(lesson: Lesson) -> str:
     return f"The guard did not hold: it had been marked not-needed{since}."
 
 
-def counted(entry: Entry, count: int, first_seen: str, last_seen: str) -> Entry:
+def counted(entry: EntryText, count: int, first_seen: str, last_seen: str) -> EntryText:
     """Set the count and the dates. An unreadable old value stays on as a note."""
     values = {"seen_count": str(count), "first_seen": first_seen, "last_seen": last_seen}
     for name, value in values.items():
@@ -126,7 +126,7 @@ def counted(entry: Entry, count: int, first_seen: str, last_seen: str) -> Entry:
     return entry
 
 
-def updated(entry: Entry, values: Values, time: str) -> Entry:
+def updated(entry: EntryText, values: Values, time: str) -> EntryText:
     """Set fields and sections. A status that settles the lesson does so as of `time`."""
     changes = dict(values)
     if _names_another_guard(entry, changes):
@@ -148,6 +148,6 @@ def updated(entry: Entry, values: Values, time: str) -> Entry:
     return entry
 
 
-def _names_another_guard(entry: Entry, values: Values) -> bool:
+def _names_another_guard(entry: EntryText, values: Values) -> bool:
     given = values.get("guard")
     return given is not None and fields.split_value("guard", given)[0] != entry.value("guard")

@@ -12,8 +12,8 @@ from forge.lessons.fields import level_of
 from forge.lessons.ledger import Ledger, read
 from forge.lessons.lesson import Lesson, why_due
 from forge.lessons.project import environment, recall, remember, root_of
-from forge.lessons.registry import LINKS, ORPHANS, SCHEMA, Check
-from forge.lessons.schema import headless_lines, nonconformities
+from forge.lessons.registry import LINKS, ORPHANS, SCHEMA, LedgerCheck
+from forge.lessons.schema import lines_without_heading, nonconformities
 from forge.lessons.times import day
 
 WEEK = timedelta(days=7)
@@ -21,43 +21,45 @@ PARSES = "lessons-md-parses"
 
 
 @dataclass(frozen=True)
-class Finding:
+class LedgerProblem:
     message: str
     incident_id: str | None = None
     line: int | None = None
 
 
 @dataclass(frozen=True)
-class Result:
+class LedgerCheckResult:
     id: str
     severity: str
-    findings: tuple[Finding, ...]
+    findings: tuple[LedgerProblem, ...]
 
 
 @dataclass(frozen=True)
-class Report:
-    results: tuple[Result, ...]
+class LedgerReport:
+    results: tuple[LedgerCheckResult, ...]
     tightening: str | None = None  # what `--tighten` did, or why it did not
 
     def count(self, severity: str) -> int:
         return sum(len(result.findings) for result in self.results if result.severity == severity)
 
 
-def run_checks(path: Path, today: date, *, tighten: bool = False) -> Report:
+def run_checks(path: Path, today: date, *, tighten: bool = False) -> LedgerReport:
     checks = registry.registered(registry.registry_path(path))
     try:
         ledger = read(path)
     except BadInput as error:
         _clean_since(path, today, clean=False)
-        return Report((Result(PARSES, "error", (Finding(str(error)),)),))
+        return LedgerReport((LedgerCheckResult(PARSES, "error", (LedgerProblem(str(error)),)),))
     lessons = {index: (ledger.lesson(index), line) for index, line in ledger.lines().items()}
-    results = [Result(c.id, c.severity, tuple(_run(c, ledger, lessons, today))) for c in checks]
+    results = [
+        LedgerCheckResult(c.id, c.severity, tuple(_run(c, ledger, lessons, today))) for c in checks
+    ]
     if not path.exists():
-        absent = Finding(f"{path} does not exist. `forge lessons init` starts it.")
-        return Report((Result(PARSES, "warning", (absent,)), *results))
+        absent = LedgerProblem(f"{path} does not exist. `forge lessons init` starts it.")
+        return LedgerReport((LedgerCheckResult(PARSES, "warning", (absent,)), *results))
     plain = [lesson for lesson, _ in lessons.values()]
     since = _clean_since(path, today, clean=not any(is_orphan(one, today) for one in plain))
-    report = Report(tuple(results))
+    report = LedgerReport(tuple(results))
     return (
         _tightened(report, path, since and max(since, last_orphaned(plain)), today)
         if tighten
@@ -86,14 +88,14 @@ def _was_late(lesson: Lesson) -> bool:
 
 
 def _run(
-    check: Check, ledger: Ledger, lessons: dict[int, tuple[Lesson, int]], today: date
-) -> Iterator[Finding]:
+    check: LedgerCheck, ledger: Ledger, lessons: dict[int, tuple[Lesson, int]], today: date
+) -> Iterator[LedgerProblem]:
     if check.command is not None:
         env = environment() | {"FORGE_LESSONS_FILE": str(ledger.path)}
         outcome = shell.run(check.command, root_of(ledger.path), env, check.timeout_seconds)
         if outcome.exit_code != 0:
             about = f"{check.description}: " if check.description else ""
-            yield Finding(f"{about}the command {outcome.summary}\n{outcome.output}".strip())
+            yield LedgerProblem(f"{about}the command {outcome.summary}\n{outcome.output}".strip())
         return
     first_lines: dict[str, int] = {}
     for index, (lesson, line) in lessons.items():
@@ -110,14 +112,14 @@ def _run(
             )
         elif check.id == LINKS and lesson.guard_status == "shipped":
             problems.append(links.broken_link(lesson, ledger.path))
-        yield from (Finding(problem, lesson.id, line) for problem in problems if problem)
+        yield from (LedgerProblem(problem, lesson.id, line) for problem in problems if problem)
     if check.id == SCHEMA:
         remedy = "Restore their heading: ## 2026-04-27T14:05 [id] Title"
-        for line in headless_lines(ledger):
-            yield Finding(f"these fields belong to no entry. {remedy}", line=line)
+        for line in lines_without_heading(ledger):
+            yield LedgerProblem(f"these fields belong to no entry. {remedy}", line=line)
     if check.id == LINKS:
         plain = [lesson for lesson, _ in lessons.values()]
-        yield from map(Finding, links.unknown_citations(plain, ledger.path))
+        yield from map(LedgerProblem, links.unknown_citations(plain, ledger.path))
 
 
 def _clean_since(path: Path, today: date, *, clean: bool) -> date | None:
@@ -131,7 +133,7 @@ def _clean_since(path: Path, today: date, *, clean: bool) -> date | None:
     return since
 
 
-def _tightened(report: Report, path: Path, since: date | None, today: date) -> Report:
+def _tightened(report: LedgerReport, path: Path, since: date | None, today: date) -> LedgerReport:
     file = registry.registry_path(path)
     result = next((result for result in report.results if result.id == ORPHANS), None)
     if result is None:
@@ -145,4 +147,4 @@ def _tightened(report: Report, path: Path, since: date | None, today: date) -> R
         return replace(report, tightening=f"Not tightened: {ORPHANS} {wait}")
     registry.raise_to_error(file, ORPHANS)
     results = tuple(replace(r, severity="error") if r is result else r for r in report.results)
-    return Report(results, f"Tightened: {ORPHANS} is now an error. Commit {file}.")
+    return LedgerReport(results, f"Tightened: {ORPHANS} is now an error. Commit {file}.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from forge.errors import BadInput
 from forge.lessons.api import require
 from forge.lessons.changes import counted
-from forge.lessons.entry import Entry, bullet
+from forge.lessons.entry import EntryText, bullet
 from forge.lessons.fields import GUARD_TIMES, SETTLED, blast_rank
 from forge.lessons.ledger import File, editing, locate
 from forge.lessons.lesson import Lesson, read_lesson
@@ -17,12 +17,12 @@ from forge.lessons.times import with_clock
 _GUARD = ("guard", "guard_status", *GUARD_TIMES, "guard_proved")
 
 
-class Side(NamedTuple):
-    entry: Entry
+class EntryVersion(NamedTuple):
+    entry: EntryText
     lesson: Lesson
 
     @classmethod
-    def of(cls, entry: Entry, id: str) -> "Side":
+    def of(cls, entry: EntryText, id: str) -> "EntryVersion":
         return cls(entry, read_lesson(entry, id))
 
 
@@ -32,24 +32,26 @@ def merge_lessons(keep: str, absorb: str, *, file: File = None) -> Lesson:
         kept, *absorbed = dict.fromkeys([*require(ledger, keep), *require(ledger, absorb)])
         if not absorbed:
             raise BadInput(f"{keep} and {absorb} are already one lesson.")
-        side = Side(ledger.entry(kept), ledger.lesson(kept))
+        side = EntryVersion(ledger.entry(kept), ledger.lesson(kept))
         for index in absorbed:
-            side = combine(side, Side(ledger.entry(index), ledger.lesson(index)))
+            side = combine(side, EntryVersion(ledger.entry(index), ledger.lesson(index)))
         ledger.replace(kept, side.entry)
         for index in sorted(absorbed, reverse=True):
             del ledger.blocks[index]
     return side.lesson
 
 
-def combine(ours: Side, theirs: Side, base: Side | None = None) -> Side:
+def combine(
+    ours: EntryVersion, theirs: EntryVersion, base: EntryVersion | None = None
+) -> EntryVersion:
     """Our entry, with all that theirs has gained since `base`."""
     entry = _with_notes(ours.entry, theirs.entry, base.entry if base else None)
     entry = _with_occurrences(entry, ours, theirs, base)
     entry = _with_fields(entry, ours, theirs, base)
-    return Side.of(entry, ours.lesson.id)
+    return EntryVersion.of(entry, ours.lesson.id)
 
 
-def _with_notes(entry: Entry, theirs: Entry, base: Entry | None) -> Entry:
+def _with_notes(entry: EntryText, theirs: EntryText, base: EntryText | None) -> EntryText:
     for name, part in theirs.parts.items():
         before, after = _paragraphs(base, name), _paragraphs(theirs, name)
         known = {*before, *_paragraphs(entry, name)}
@@ -66,13 +68,13 @@ def _with_notes(entry: Entry, theirs: Entry, base: Entry | None) -> Entry:
     return entry
 
 
-def _paragraphs(entry: Entry | None, name: str) -> list[str]:
+def _paragraphs(entry: EntryText | None, name: str) -> list[str]:
     if entry is None:
         return []
     return [entry.text[start:end].replace("\r\n", "\n") for start, end in entry.paragraphs(name)]
 
 
-def _occurrences(side: Side) -> list[tuple[str, str]]:
+def _occurrences(side: EntryVersion) -> list[tuple[str, str]]:
     """Each occurrence as what identifies it and the text of its bullet; the first one first."""
     entry, lesson = side
     key = lesson.first_occurrence
@@ -84,7 +86,9 @@ def _occurrences(side: Side) -> list[tuple[str, str]]:
     return found
 
 
-def _with_occurrences(entry: Entry, ours: Side, theirs: Side, base: Side | None) -> Entry:
+def _with_occurrences(
+    entry: EntryText, ours: EntryVersion, theirs: EntryVersion, base: EntryVersion | None
+) -> EntryText:
     old = _occurrences(base) if base else []
     their_texts = {text for _, text in _occurrences(theirs)}
     old_texts = {text for _, text in old}
@@ -111,14 +115,18 @@ def _with_occurrences(entry: Entry, ours: Side, theirs: Side, base: Side | None)
     )
 
 
-def _date(ours: Side, theirs: Side, base: Side | None, name: str, earliest: bool) -> str:
+def _date(
+    ours: EntryVersion, theirs: EntryVersion, base: EntryVersion | None, name: str, earliest: bool
+) -> str:
     values: set[str] = {getattr(ours.lesson, name), getattr(theirs.lesson, name)}
     changed = values - {getattr(base.lesson, name)} if base else values
     return (min if earliest else max)(changed or values)
 
 
-def _with_fields(entry: Entry, ours: Side, theirs: Side, base: Side | None) -> Entry:
-    def changed(side: Side, *names: str) -> bool:
+def _with_fields(
+    entry: EntryText, ours: EntryVersion, theirs: EntryVersion, base: EntryVersion | None
+) -> EntryText:
+    def changed(side: EntryVersion, *names: str) -> bool:
         return not base or any(side.entry.value(n) != base.entry.value(n) for n in names)
 
     decider = max(ours, theirs, key=lambda s: (changed(s, *_GUARD), *_guard_rank(s.lesson)))
@@ -154,7 +162,7 @@ def _with_fields(entry: Entry, ours: Side, theirs: Side, base: Side | None) -> E
     return entry
 
 
-def _with_field_notes(entry: Entry, theirs: Entry, base: Entry | None) -> Entry:
+def _with_field_notes(entry: EntryText, theirs: EntryText, base: EntryText | None) -> EntryText:
     for name, field in theirs.fields.items():
         old = base.fields[name].note if base and name in base.fields else ""
         own = entry.fields[name].note if name in entry.fields else ""

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from forge.lessons.fields import SECTIONS, Field, find_fields
-from forge.lessons.markdown import HIDDEN, SPACE, end_of_line, gap_after, mask
+from forge.lessons.markdown import HIDDEN, SPACE, end_of_line, gap_after, hide_code
 from forge.lessons.text import escape_block, escape_inline, unescape_block, unescape_inline
 from forge.lessons.times import TIME
 
@@ -41,13 +41,13 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryText:
     text: str
     newline: str = "\n"
 
     @cached_property
     def view(self) -> str:
-        return mask(self.text).view
+        return hide_code(self.text).view
 
     @cached_property
     def heading(self) -> re.Match[str]:
@@ -103,20 +103,20 @@ class Entry:
             start = resume
         return spans
 
-    def spliced(self, start: int, end: int, text: str) -> "Entry":
+    def spliced(self, start: int, end: int, text: str) -> "EntryText":
         added = re.sub(r"\r\n?|\n", self.newline, text)
-        return Entry(self.text[:start] + added + self.text[end:], self.newline)
+        return EntryText(self.text[:start] + added + self.text[end:], self.newline)
 
-    def without(self, start: int, end: int) -> "Entry":
+    def without(self, start: int, end: int) -> "EntryText":
         return self.spliced(start, end_of_line(self.view, end), "")
 
-    def with_title(self, title: str) -> "Entry":
+    def with_title(self, title: str) -> "EntryText":
         start = self.heading.start("title")
         space = "" if self.text[start - 1] in " \t" else " "
         end = start + len(self.heading["title"].rstrip())
         return self.spliced(start, end, space + escape_inline(title))
 
-    def with_field(self, name: str, value: str, note: str | None = None) -> "Entry":
+    def with_field(self, name: str, value: str, note: str | None = None) -> "EntryText":
         """Set a field, keeping the note after it. An empty value removes a line with no note."""
         old = self.fields.get(name)
         if old is None:
@@ -136,7 +136,7 @@ class Entry:
         space = "" if self.text[old.value_start - 1] in " \t" else " "
         return self.spliced(old.value_start, old.end, space + escape_inline(value or "none") + note)
 
-    def with_fields(self, values: Mapping[str, str]) -> "Entry":
+    def with_fields(self, values: Mapping[str, str]) -> "EntryText":
         entry = self
         for name, value in values.items():
             entry = entry.with_field(name, value)
@@ -150,12 +150,12 @@ class Entry:
                 return start, start + len(prose)
         return None
 
-    def with_section(self, name: str, text: str) -> "Entry":
+    def with_section(self, name: str, text: str) -> "EntryText":
         span = self.statement(name)
         written = escape_block(text)
         return self.spliced(*span, written) if span else self.with_paragraph(name, written)
 
-    def with_paragraph(self, name: str, markdown: str, title: str = "") -> "Entry":
+    def with_paragraph(self, name: str, markdown: str, title: str = "") -> "EntryText":
         """Add Markdown at the end of a part, and the part itself if it is missing."""
         if name in self.parts:
             return self._with_block(self.parts[name].end, markdown)
@@ -165,7 +165,7 @@ class Entry:
         at = self.view.rfind("\n", 0, min(following) - 1) + 1 if following else len(self.text)
         return self._with_block(at, f"### {SECTIONS.get(name, title)}\n\n{markdown}")
 
-    def with_bullets(self, bullets: Sequence[str]) -> "Entry":
+    def with_bullets(self, bullets: Sequence[str]) -> "EntryText":
         """Add occurrences, each given without its bullet mark."""
         if not bullets:
             return self
@@ -179,7 +179,7 @@ class Entry:
         # Straight under the heading: what follows it may be free text that ends the file.
         return self._with_block(self.parts["recurrence"].start, lines)
 
-    def _with_block(self, at: int, markdown: str) -> "Entry":
+    def _with_block(self, at: int, markdown: str) -> "EntryText":
         before, after = self.text[:at], self.text[at:]
         spaced = after[:1] not in ("", "\r", "\n") or (not after and not gap_after(before, "\n"))
         return self.spliced(at, at, gap_after(before, "\n") + markdown + "\n" * (1 + spaced))
@@ -191,11 +191,11 @@ def bullet(time: str, key: str, note: str) -> str:
 
 def new_entry(
     time: str, title: str, fields: Mapping[str, str], sections: Mapping[str, str], newline: str
-) -> Entry:
+) -> EntryText:
     lines = [f"## {time} [{fields['incident_id']}] {escape_inline(title)}", ""]
     lines += [f"- **{name}:** {escape_inline(value)}" for name, value in fields.items()]
     for name, heading in SECTIONS.items():
         lines += ["", f"### {heading}"]
         if name != "recurrence":
             lines += ["", escape_block(sections.get(name, "tbd"))]
-    return Entry("", newline).spliced(0, 0, "\n".join(lines) + "\n")
+    return EntryText("", newline).spliced(0, 0, "\n".join(lines) + "\n")

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from forge.errors import BadInput, CannotJudge
 from forge.home import home
-from forge.lessons.entry import HEADING, KNOWN_SECTION, Entry
+from forge.lessons.entry import HEADING, KNOWN_SECTION, EntryText
 from forge.lessons.fields import ID, REQUIRED, find_fields, line_pattern, split_value
 from forge.lessons.lesson import Lesson, read_lesson, split_aliases
 from forge.lessons.markdown import (
@@ -26,7 +26,7 @@ from forge.lessons.markdown import (
     count_lines,
     end_of_line,
     gap_after,
-    mask,
+    hide_code,
     newline_of,
 )
 from forge.lessons.text import is_blank
@@ -84,9 +84,9 @@ class Ledger:
             n for n, block in blocks if any(wanted == old.casefold() for old in block.aliases)
         ]
 
-    def entry(self, index: int) -> Entry:
+    def entry(self, index: int) -> EntryText:
         text = self.blocks[index].text
-        return Entry(text + self._closing(index), newline_of(text))
+        return EntryText(text + self._closing(index), newline_of(text))
 
     def lesson(self, index: int) -> Lesson:
         return read_lesson(self.entry(index), self.blocks[index].id)
@@ -103,12 +103,12 @@ class Ledger:
             line += count_lines(block.text)
         return starts
 
-    def replace(self, index: int, entry: Entry) -> None:
+    def replace(self, index: int, entry: EntryText) -> None:
         if self._closing(index):
             self.closer = ""
         self.blocks[index] = self.blocks[index]._replace(text=entry.text)
 
-    def append(self, id: str, entry: Entry) -> None:
+    def append(self, id: str, entry: EntryText) -> None:
         if not self.blocks:
             self.blocks.append(Block(PREAMBLE.replace("\n", self.newline)))
         last = self.blocks[-1].text + self._closing(len(self.blocks) - 1)
@@ -152,7 +152,7 @@ def parse(content: str, path: Path) -> Ledger:
 
     if "\0" in text:
         raise refusal(text.index("\0"), "a NUL byte. Remove it, or save the file as UTF-8.")
-    view, unclosed_at, closer = mask(text)
+    view, unclosed_at, closer = hide_code(text)
     for marked in _VERSION.finditer(text):
         at = marked.start()
         # Only a comment of its own counts: inside code it is somebody's example.
@@ -163,16 +163,16 @@ def parse(content: str, path: Path) -> Ledger:
         raise refusal(conflict.start(), "a merge conflict marker. Resolve the conflict first.")
     if unclosed_at is not None:
         rest = text[unclosed_at:]
-        if any(block.id for block in _cut(rest, rest)):
+        if any(block.id for block in _split_blocks(rest, rest)):
             raise refusal(
                 unclosed_at,
                 f"this block is never closed, and hides entries. End it with {closer.strip()}",
             )
     bom = content[: len(content) - len(text)]
-    return Ledger(path, list(_cut(text, view)), bom, newline_of(text), closer)
+    return Ledger(path, list(_split_blocks(text, view)), bom, newline_of(text), closer)
 
 
-def _cut(text: str, view: str) -> Iterator[Block]:
+def _split_blocks(text: str, view: str) -> Iterator[Block]:
     starts = [0, *(found.end() for found in _BOUNDARY.finditer(view)), len(text)]
     has_breaks = any(f"\n{mark * 3}" in view for mark in "=-*_")
     for start, end in pairwise(starts):

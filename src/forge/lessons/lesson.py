@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from forge.lessons.entry import Entry
+from forge.lessons.entry import EntryText
 from forge.lessons.fields import SETTLED, level_of, status_of
 from forge.lessons.text import is_blank, one_line, unescape_inline
 from forge.lessons.times import DAY, day, is_after, read_time
@@ -80,7 +80,7 @@ def split_aliases(value: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\s,`]+", value))
 
 
-def read_lesson(entry: Entry, id: str) -> Lesson:
+def read_lesson(entry: EntryText, id: str) -> Lesson:
     def shown(text: str) -> str:
         return "tbd" if is_blank(text) else text
 
@@ -133,7 +133,7 @@ def is_count(value: str) -> bool:
     return bool(re.fullmatch(r"[0-9]{1,9}", value)) and int(value) > 0
 
 
-def _note(entry: Entry, bullet: re.Match[str]) -> str:
+def _note(entry: EntryText, bullet: re.Match[str]) -> str:
     return entry.text[slice(*bullet.span("note"))].lstrip(" :-\u2013\u2014")
 
 

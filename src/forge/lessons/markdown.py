@@ -15,7 +15,7 @@ _FENCE_LEAD = re.compile(r" {0,3}((?:[-*+]|\d+[.)]) +)?")
 _COMMENT_MARK = re.compile(r"<!--|-->")
 
 
-class Masked(NamedTuple):
+class VisibleText(NamedTuple):
     """`view` is as long as the text, with code and comments overwritten by HIDDEN."""
 
     view: str
@@ -23,7 +23,7 @@ class Masked(NamedTuple):
     closer: str = ""
 
 
-def mask(text: str) -> Masked:
+def hide_code(text: str) -> VisibleText:
     view = re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
     pieces: list[str] = []
     done = position = 0
@@ -36,9 +36,9 @@ def mask(text: str) -> Masked:
         if end is None:
             indent = " " * len(_lead(view, start)) if opener[0][0] in "`~" else ""
             closer = {"<!--": "-->", "<pre": "</pre>"}.get(opener[0], opener[0])
-            return Masked("".join(pieces), start, indent + closer)
+            return VisibleText("".join(pieces), start, indent + closer)
         done = position = end
-    return Masked("".join([*pieces, view[done:]]))
+    return VisibleText("".join([*pieces, view[done:]]))
 
 
 def _lead(view: str, start: int) -> str:

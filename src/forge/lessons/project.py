@@ -25,7 +25,7 @@ _REPOSITORY_VARIABLES = {
 }
 
 
-class Guard(NamedTuple):
+class GuardLocation(NamedTuple):
     """What a `guard` field points at: a file, a line of one, or a section of the doctrine."""
 
     path: str = ""
@@ -33,18 +33,18 @@ class Guard(NamedTuple):
     section: str = ""
 
 
-def read_guard(value: str) -> Guard | None:
+def read_guard(value: str) -> GuardLocation | None:
     """None for `none`, `tbd` and anything else that names no place."""
     if found := re.fullmatch(r"doctrine:\s*(?:section[- ]?|§ ?)?(.*)", value, re.I):
-        return Guard(section=found[1]) if found[1] else None
+        return GuardLocation(section=found[1]) if found[1] else None
     is_prose = " " in value and not re.search(r"/|\.\w", value)
     if is_blank(value) or value.lower() in ("none", "n/a") or "://" in value or is_prose:
         return None
     found = re.fullmatch(r"([^:]+)(?::([1-9]\d{0,8})(?:[-:]\d+)?|::.+)?", value)
-    return found and Guard(found[1].replace("\\", "/"), int(found[2]) if found[2] else None)
+    return found and GuardLocation(found[1].replace("\\", "/"), int(found[2]) if found[2] else None)
 
 
-def guard_file(guard: Guard, ledger: Path) -> Path | None:
+def guard_file(guard: GuardLocation, ledger: Path) -> Path | None:
     """The file that holds the guard, looked for from the root, beside the ledger and at home."""
     names = DOCTRINE_FILES if guard.section else (guard.path,)
     folders = root_of(ledger), ledger.parent, home()

@@ -19,17 +19,17 @@ Case = str | Path  # a revision, or a file for a hook to read
 
 
 @dataclass(frozen=True)
-class Trial:
+class GuardRun:
     case: str
-    outcome: shell.Outcome
+    outcome: shell.CommandExit
 
 
 @dataclass(frozen=True)
-class Proof:
+class GuardProof:
     id: str
     guard: str
-    bad: Trial
-    good: Trial
+    bad: GuardRun
+    good: GuardRun
 
     @property
     def judged(self) -> bool:
@@ -66,7 +66,7 @@ def prove_guard(
     carry: Sequence[Path] = (),
     timeout_seconds: float = 600,
     file: File = None,
-) -> Proof:
+) -> GuardProof:
     """Run `cmd` on both cases in scratch folders. Only a proof that holds is recorded."""
     ledger = locate(file)
     lesson = get_lesson(id, file=ledger)
@@ -80,7 +80,7 @@ def prove_guard(
     todays = [_relative(path, root) for path in (found, *carry)]
     cases = [_checked(case, root) for case in (bad, good)]
     trials = [_try(case, cmd, todays, root, timeout_seconds) for case in cases]
-    proof = Proof(lesson.id, named, *trials)
+    proof = GuardProof(lesson.id, named, *trials)
     if proof.proved:
         words = f"fails on {proof.bad.case}, passes on {proof.good.case}, run as: {cmd}"
         update_lesson(lesson.id, guard=guard, proof=words, file=ledger)
@@ -121,7 +121,7 @@ def _checked(case: Case, root: Path) -> Case:
     raise BadInput(f"{case!r} is not a commit in {root}. A shallow clone may need a fetch.")
 
 
-def _try(case: Case, cmd: str, todays: list[Path], root: Path, timeout_seconds: float) -> Trial:
+def _try(case: Case, cmd: str, todays: list[Path], root: Path, timeout_seconds: float) -> GuardRun:
     with tempfile.TemporaryDirectory(prefix="forge-prove-", ignore_cleanup_errors=True) as scratch:
         tree = Path(scratch).resolve() / "tree"
         env = environment() | {"FORGE_PROJECT": str(root), "FORGE_HOME": str(tree)}
@@ -141,7 +141,7 @@ def _try(case: Case, cmd: str, todays: list[Path], root: Path, timeout_seconds: 
             _clear_links(tree, path)
             _copy(root / path, tree / path)
         outcome = shell.run(cmd, tree, env, timeout_seconds, source)
-    return Trial(f"input {case.name}" if isinstance(case, Path) else case[:12], outcome)
+    return GuardRun(f"input {case.name}" if isinstance(case, Path) else case[:12], outcome)
 
 
 def _working_files(root: Path) -> list[Path]:

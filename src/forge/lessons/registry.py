@@ -26,7 +26,7 @@ DEFAULT: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Check:
+class LedgerCheck:
     id: str
     severity: str = "warning"
     command: str | list[str] | None = None
@@ -41,7 +41,7 @@ def registry_path(ledger: Path) -> Path:
     return next((f for f in folders if (f / "eval.json").exists()), root) / "eval.json"
 
 
-def registered(path: Path) -> list[Check]:
+def registered(path: Path) -> list[LedgerCheck]:
     document = read_json(path) if path.exists() else DEFAULT
     if isinstance(document, dict) and "version" in document:
         if type(document["version"]) is not int:
@@ -59,13 +59,13 @@ def registered(path: Path) -> list[Check]:
     return checks
 
 
-def _check(item: Any, where: str) -> Check:
+def _check(item: Any, where: str) -> LedgerCheck:
     if not isinstance(item, dict):
         raise BadInput(f'{where}: write an object with an "id" and a "severity".')
-    _refuse_unknown(item, tuple(Check.__dataclass_fields__), where)
+    _refuse_unknown(item, tuple(LedgerCheck.__dataclass_fields__), where)
     if not isinstance(item.get("id"), str) or not item["id"].strip():
         raise BadInput(f'{where} needs an "id".')
-    check = Check(**item)
+    check = LedgerCheck(**item)
     check = replace(check, severity=str(check.severity).strip().lower())
     if check.severity not in SEVERITIES:
         raise BadInput(f'{where}: severity is {check.severity!r}. Use "warning" or "error".')

@@ -13,7 +13,7 @@ from typing import Any
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import ledger as ledgers
 from forge.lessons import registry
-from forge.lessons.markdown import gap_after, mask, newline_of
+from forge.lessons.markdown import gap_after, hide_code, newline_of
 from forge.lessons.project import git, repository_of, root_of
 from forge.store import read_json, read_text, write_atomic
 
@@ -23,12 +23,12 @@ REFERENCE = "memory/lessons-ledger.md"
 
 
 @dataclass(frozen=True)
-class Step:
+class InitStep:
     what: str
     outcome: str  # "created", "extended", "kept", or "skipped" with the reason
 
 
-def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list[Step]:
+def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list[InitStep]:
     root = root_of(ledger)
     name = (ledger.parent.resolve() / ledger.name).relative_to(root).as_posix()
     flag = "" if name == "LESSONS.md" else f" --file {shlex.quote(name)}"
@@ -54,17 +54,19 @@ def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list
         _content(root / file)
     hooked = _with_hook(settings, name) if claude_code else None
 
-    steps = [Step(name, "created" if ledgers.create(ledger) else "kept")]
+    steps = [InitStep(name, "created" if ledgers.create(ledger) else "kept")]
     try:
         steps += _merge_driver(ledger)
     except CannotJudge as error:
-        steps.append(Step("git merge driver", f"skipped: {error}"))
-    steps += [Step(file, _add(root / file, *addition)) for file, addition in additions.items()]
+        steps.append(InitStep("git merge driver", f"skipped: {error}"))
+    steps += [InitStep(file, _add(root / file, *addition)) for file, addition in additions.items()]
     if full:
         checks = registry.registry_path(ledger)
-        steps.append(Step("eval.json", _put(checks, None if checks.exists() else registry.DEFAULT)))
+        steps.append(
+            InitStep("eval.json", _put(checks, None if checks.exists() else registry.DEFAULT))
+        )
     if claude_code:
-        steps.append(Step(".claude/settings.json", _put(settings, hooked)))
+        steps.append(InitStep(".claude/settings.json", _put(settings, hooked)))
     return steps
 
 
@@ -94,7 +96,7 @@ def _add(path: Path, sign: str, start: str, addition: str) -> str:
         return "kept"
     newline = newline_of(old)
     text = old or start
-    if closer := mask(text).closer:
+    if closer := hide_code(text).closer:
         text += newline + closer
     write_atomic(path, text + gap_after(text, newline) + addition.replace("\n", newline))
     return "extended" if existed else "created"
@@ -108,30 +110,32 @@ def _put(path: Path, document: Any) -> str:
     return "extended" if existed else "created"
 
 
-def _merge_driver(ledger: Path) -> Iterator[Step]:
+def _merge_driver(ledger: Path) -> Iterator[InitStep]:
     root = repository_of(ledger)
     if root is None:
-        yield Step("git merge driver", "skipped: not a git repository; run init again once it is")
+        yield InitStep(
+            "git merge driver", "skipped: not a git repository; run init again once it is"
+        )
         return
     # git merges the file that a symlink leads to, not the link.
     real = ledger.resolve()
     stored = real if real.is_relative_to(root) else ledger.parent.resolve() / ledger.name
     name = stored.relative_to(root).as_posix()
     if git(root, "check-attr", "merge", "--", name).endswith(f": {DRIVER}"):
-        yield Step(".gitattributes", "kept")
+        yield InitStep(".gitattributes", "kept")
     else:
         pattern = re.sub(r"([\[*?\\])", r"\\\1", name).replace(" ", "[[:space:]]")
         line = f"{'' if name == 'LESSONS.md' else '/'}{pattern} merge={DRIVER}\n"
-        yield Step(".gitattributes", _add(root / ".gitattributes", line, "", line))
+        yield InitStep(".gitattributes", _add(root / ".gitattributes", line, "", line))
     key = f"merge.{DRIVER}"
     configured = git(root, "config", "--get", f"{key}.driver", may_fail=True)
     if configured and shutil.which(shlex.split(configured)[0]):
-        yield Step("git merge driver", "kept")
+        yield InitStep("git merge driver", "kept")
         return
     command = f"{_this_forge().replace('%', '%%')} lessons merge-driver %O %A %B"
     git(root, "config", f"{key}.name", "Merges the lessons ledger by id")
     git(root, "config", f"{key}.driver", command)
-    yield Step("git merge driver", "created")
+    yield InitStep("git merge driver", "created")
 
 
 def _with_hook(path: Path, ledger_name: str) -> dict[str, Any] | None:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from forge.lessons import fields
-from forge.lessons.entry import Entry
+from forge.lessons.entry import EntryText
 from forge.lessons.ledger import Ledger
 from forge.lessons.lesson import Lesson, is_count
-from forge.lessons.markdown import count_lines, mask
+from forge.lessons.markdown import count_lines, hide_code
 from forge.lessons.project import read_guard
 from forge.lessons.text import is_blank
 from forge.lessons.times import has_clock, read_time
 
 
-def nonconformities(entry: Entry, lesson: Lesson) -> Iterator[str]:
+def nonconformities(entry: EntryText, lesson: Lesson) -> Iterator[str]:
     missing = [name for name in fields.REQUIRED if name not in entry.fields]
     blank = [n for n in fields.REQUIRED if n in entry.fields and is_blank(entry.value(n))]
     for name, heading in fields.SECTIONS.items():
@@ -30,12 +30,12 @@ def nonconformities(entry: Entry, lesson: Lesson) -> Iterator[str]:
     yield from _contradictions(entry, lesson)
 
 
-def headless_lines(ledger: Ledger) -> Iterator[int]:
+def lines_without_heading(ledger: Ledger) -> Iterator[int]:
     """Fields that Forge wrote and no entry owns: an edit has broken the heading above them."""
     key_line, line = fields.line_pattern("first_occurrence"), 1
     for block in ledger.blocks:
-        own = Entry(block.text).fields.get("first_occurrence") if block.id else None
-        for found in key_line.finditer(mask(block.text).view):
+        own = EntryText(block.text).fields.get("first_occurrence") if block.id else None
+        for found in key_line.finditer(hide_code(block.text).view):
             if found["bold"] and not (own and found.end() == own.end):
                 yield line + count_lines(block.text[: found.end()])
         line += count_lines(block.text)
@@ -61,7 +61,7 @@ def _legal_instead(name: str, value: str) -> str | None:
     return None
 
 
-def _contradictions(entry: Entry, lesson: Lesson) -> Iterator[str]:
+def _contradictions(entry: EntryText, lesson: Lesson) -> Iterator[str]:
     time = read_time(entry.heading["time"])
     if not time or not has_clock(time):
         yield f"the heading's time is {entry.heading['time']!r}; write it like 2026-04-27T14:05"

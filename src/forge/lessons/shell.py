@@ -16,7 +16,7 @@ NOT_FOUND, NOT_EXECUTABLE = 127, 126
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandExit:
     exit_code: int | None  # None when it ran out of time
     output: str  # the end of both streams
 
@@ -37,7 +37,7 @@ def run(
     env: Mapping[str, str],
     timeout_seconds: float,
     stdin: Path | None = None,
-) -> Outcome:
+) -> CommandExit:
     """A string goes to the shell, and a list is run as it is."""
     with tempfile.TemporaryFile() as output, (stdin or Path(os.devnull)).open("rb") as source:
         try:
@@ -52,7 +52,7 @@ def run(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            return Outcome(NOT_FOUND, str(error))
+            return CommandExit(NOT_FOUND, str(error))
         try:
             exit_code = process.wait(timeout_seconds)
         except subprocess.TimeoutExpired:
@@ -62,4 +62,4 @@ def run(
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - KEPT_BYTES))
-        return Outcome(exit_code, printable(output.read().decode(errors="replace")).strip())
+        return CommandExit(exit_code, printable(output.read().decode(errors="replace")).strip())

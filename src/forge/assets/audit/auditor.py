@@ -12,7 +12,7 @@ from forge.assets import pictures
 from forge.assets.audit.findings import Audit, Category, Finding, Inspection
 from forge.assets.audit.photometric import photometric
 from forge.assets.audit.temporal import temporal
-from forge.assets.audit.vision import Sight, look, visible_facts
+from forge.assets.audit.vision import VisionAnswers, look, visible_facts
 from forge.assets.audit.wording import contradictions
 from forge.assets.known import asset_skills, known_fix
 from forge.assets.lore.canon import Canon, canon_for
@@ -82,20 +82,20 @@ class ContinuityAuditor:
                 ["There was no picture: only the prompt was checked."],
             )
         else:
-            footage = pictures.load(image)
-            if flaws := _pixel_findings(footage, canon):
+            frames = pictures.load(image)
+            if flaws := _pixel_findings(frames, canon):
                 findings += flaws
             if not self.vision:
                 notes = [NO_VISION]
             elif flaws:  # Its answers about a black or smeared picture would be guesses.
                 notes = ["The vision model was not asked, since the pixel checks failed."]
             else:
-                sight = _sight(self.vision, footage, canon, time.monotonic() + seconds)
-                findings += sight.findings
+                answers = _ask_vision(self.vision, frames, canon, time.monotonic() + seconds)
+                findings += answers.findings
                 unchecked = [
-                    category for category in NEEDS_VISION if category not in sight.answered
+                    category for category in NEEDS_VISION if category not in answers.answered
                 ]
-                notes = sight.notes
+                notes = answers.notes
                 if not visible_facts(canon):
                     notes.append("The lore gives no colour for anyone or anything in this shot.")
         notes = [*notes, *canon.notes]
@@ -135,11 +135,11 @@ class ContinuityAuditor:
         )
 
 
-def _pixel_findings(footage: pictures.Footage, canon: Canon) -> list[Finding]:
+def _pixel_findings(frames: pictures.Frames, canon: Canon) -> list[Finding]:
     """A fault of the whole shot is photometric; one that comes and goes is temporal."""
-    if unsteady := temporal(footage.glances, canon.allowed):
+    if unsteady := temporal(frames.thumbnails, canon.allowed):
         return unsteady
-    by_frame = [photometric(frame, canon.allowed) for frame in footage.samples.values()]
+    by_frame = [photometric(frame, canon.allowed) for frame in frames.samples.values()]
     # A flash or a fade that the lore allows may darken one frame, so most of them must agree.
     faults = [finding.fault for findings in by_frame for finding in findings]
     common = (
@@ -148,21 +148,23 @@ def _pixel_findings(footage: pictures.Footage, canon: Canon) -> list[Finding]:
     return list({finding.fault: finding for finding in common}.values())
 
 
-def _sight(vision: ModelClient, footage: pictures.Footage, canon: Canon, deadline: float) -> Sight:
+def _ask_vision(
+    vision: ModelClient, frames: pictures.Frames, canon: Canon, deadline: float
+) -> VisionAnswers:
     """The first frame and, if that is right, the last: a character can drift on the way."""
 
     def ask(picture: bytes, question: str) -> str:
         return vision.ask(question, images=[picture], seconds=deadline - time.monotonic())
 
-    last = max(footage.samples)
+    last = max(frames.samples)
     try:
-        sight = look(partial(ask, pictures.encoded(footage.samples[1])), canon)
-        if last > 1 and not sight.findings:
-            ending = look(partial(ask, pictures.encoded(footage.samples[last])), canon)
-            sight.findings += [_at_the_end(finding, last) for finding in ending.findings]
+        answers = look(partial(ask, pictures.encoded(frames.samples[1])), canon)
+        if last > 1 and not answers.findings:
+            ending = look(partial(ask, pictures.encoded(frames.samples[last])), canon)
+            answers.findings += [_at_the_end(finding, last) for finding in ending.findings]
     except (BadAnswer, ModelOutage) as error:
         raise CannotJudge(f"The vision model could not check the picture. {error}") from error
-    return sight
+    return answers
 
 
 def _at_the_end(finding: Finding, frame: int) -> Finding:

@@ -28,16 +28,16 @@ class Tone(NamedTuple):
         return [("brightness", self.brightness), *(("colour", level) for level in self[1:])]
 
 
-def temporal(glances: Sequence[Image.Image], allowed: Collection[Look] = ()) -> list[Finding]:
-    if len(glances) < 2:
+def temporal(thumbnails: Sequence[Image.Image], allowed: Collection[Look] = ()) -> list[Finding]:
+    if len(thumbnails) < 2:
         return []
-    tones = [_tone(glance).aspects for glance in glances]
+    tones = [_tone(thumbnail).aspects for thumbnail in thumbnails]
     found: dict[str, str] = {}
     for column in zip(*tones, strict=True):
         aspect, levels = column[0][0], [level for _, level in column]
         if flicker := _flicker(aspect, levels):
             found.setdefault("flicker", flicker)
-        elif drift := _drift(aspect, levels, glances):
+        elif drift := _drift(aspect, levels, thumbnails):
             found.setdefault("drift", drift)
     if "flicker" in found:  # Its clipped frames can move the colour too.
         found.pop("drift", None)
@@ -49,8 +49,8 @@ def temporal(glances: Sequence[Image.Image], allowed: Collection[Look] = ()) -> 
     ]
 
 
-def _tone(glance: Image.Image) -> Tone:
-    red, green, blue = ImageStat.Stat(glance).mean
+def _tone(thumbnail: Image.Image) -> Tone:
+    red, green, blue = ImageStat.Stat(thumbnail).mean
     brightness = 0.299 * red + 0.587 * green + 0.114 * blue
     return Tone(brightness, red - brightness, green - brightness, blue - brightness)
 
@@ -70,11 +70,11 @@ def _flicker(aspect: str, levels: list[float]) -> str | None:
     return None
 
 
-def _drift(aspect: str, levels: list[float], glances: Sequence[Image.Image]) -> str | None:
+def _drift(aspect: str, levels: list[float], thumbnails: Sequence[Image.Image]) -> str | None:
     furthest = max(range(len(levels)), key=lambda index: abs(levels[index] - levels[0]))
     if (moved := abs(levels[furthest] - levels[0])) < DRIFT[aspect]:
         return None
-    if _least_difference(glances[0], glances[furthest]) < LEFT_BY_A_PAN * moved:
+    if _least_difference(thumbnails[0], thumbnails[furthest]) < LEFT_BY_A_PAN * moved:
         return None
     return f"The shot drifts: {aspect} moves by {moved:.0f} of 255 by frame {furthest + 1}."
 

@@ -31,7 +31,7 @@ REFUSAL = re.compile(
 
 
 @dataclass
-class Sight:
+class VisionAnswers:
     """What the questions about one frame came to."""
 
     findings: list[Finding] = field(default_factory=list)
@@ -49,9 +49,9 @@ def visible_facts(canon: Canon) -> list[Fact]:
     return [fact for fact in canon.facts if "colour" in fact.qualities and not fact.forbidden]
 
 
-def look(ask: Callable[[str], str], canon: Canon) -> Sight:
+def look(ask: Callable[[str], str], canon: Canon) -> VisionAnswers:
     """Raises BadAnswer if the model refuses, or if its answers leave nothing to compare."""
-    sight = Sight()
+    answers = VisionAnswers()
 
     def answer_to(question: str) -> str:
         answer = " ".join(ask(f"{question} Answer briefly.").replace("\u2019", "'").split())
@@ -59,20 +59,20 @@ def look(ask: Callable[[str], str], canon: Canon) -> Sight:
             raise BadAnswer(f'It refused: "{answer[:120]}"')
         return answer
 
-    _compare_colours(answer_to, canon, sight)
-    _count_limbs(answer_to, canon, sight)
-    if not sight.findings:
-        lore_unseen = visible_facts(canon) and Category.SEMANTIC not in sight.answered
-        if not sight.answered and (sight.garbled or lore_unseen):
-            raise BadAnswer(f"None of its answers could be used. {sight.notes[0]}")
-        if lore_unseen and Category.SEMANTIC in sight.garbled:
+    _compare_colours(answer_to, canon, answers)
+    _count_limbs(answer_to, canon, answers)
+    if not answers.findings:
+        lore_unseen = visible_facts(canon) and Category.SEMANTIC not in answers.answered
+        if not answers.answered and (answers.garbled or lore_unseen):
+            raise BadAnswer(f"None of its answers could be used. {answers.notes[0]}")
+        if lore_unseen and Category.SEMANTIC in answers.garbled:
             raise BadAnswer(
-                f"None of its answers could be compared with the lore. {sight.notes[0]}"
+                f"None of its answers could be compared with the lore. {answers.notes[0]}"
             )
-    return sight
+    return answers
 
 
-def _compare_colours(answer_to: Callable[[str], str], canon: Canon, sight: Sight) -> None:
+def _compare_colours(answer_to: Callable[[str], str], canon: Canon, answers: VisionAnswers) -> None:
     by_question: dict[str, list[Fact]] = {}
     for fact in visible_facts(canon):
         by_question.setdefault(_question(fact, canon), []).append(fact)
@@ -80,13 +80,13 @@ def _compare_colours(answer_to: Callable[[str], str], canon: Canon, sight: Sight
     for number, (question, facts) in enumerate(by_question.items()):
         what = f"The colour of the {facts[0].noun}"
         if number >= MOST_QUESTIONS:
-            sight.notes.append(f"{what} went unchecked: {MOST_QUESTIONS} questions is the limit.")
+            answers.notes.append(f"{what} went unchecked: {MOST_QUESTIONS} questions is the limit.")
             continue
         answer = answer_to(question)
         if not (seen := _colours(answer, facts[0])):
-            sight.unanswered(Category.SEMANTIC, what, answer)
+            answers.unanswered(Category.SEMANTIC, what, answer)
             continue
-        sight.answered.add(Category.SEMANTIC)
+        answers.answered.add(Category.SEMANTIC)
         for fact in _contradicted(facts, seen, canon):
             report = (
                 f"The lore gives {fact.owner} {fact.wording}, but asked about the {fact.noun} "
@@ -96,7 +96,7 @@ def _compare_colours(answer_to: Callable[[str], str], canon: Canon, sight: Sight
     if canon.anyone:  # The picture is taken to be of whoever it fits best.
         owners = dict.fromkeys(fact.owner for fact in visible_facts(canon))
         wrong = min(([f for f in wrong if f.subject == o] for o in owners), key=len, default=[])
-    sight.findings += wrong
+    answers.findings += wrong
 
 
 def _question(fact: Fact, canon: Canon) -> str:
@@ -145,7 +145,7 @@ def _contradicted(facts: Sequence[Fact], seen: list[frozenset[str]], canon: Cano
     return missing if len(seen) >= people or (stray and len(owners) == people) else []
 
 
-def _count_limbs(answer_to: Callable[[str], str], canon: Canon, sight: Sight) -> None:
+def _count_limbs(answer_to: Callable[[str], str], canon: Canon, answers: VisionAnswers) -> None:
     """Only too many is a fault: too few may be out of sight."""
     for part, most in (USUAL_COUNTS | dict(canon.counts)).items():
         if part == "fingers":
@@ -154,18 +154,18 @@ def _count_limbs(answer_to: Callable[[str], str], canon: Canon, sight: Sight) ->
             answer = answer_to(f"How many {part} does the person have?")
         counts = numbers_in(answer, part, bare=True)
         if not counts and not HIDDEN.search(answer):
-            sight.unanswered(Category.ANATOMICAL, f"The number of {part}", answer)
+            answers.unanswered(Category.ANATOMICAL, f"The number of {part}", answer)
             continue
         if not counts:
             continue
-        sight.answered.add(Category.ANATOMICAL)
+        answers.answered.add(Category.ANATOMICAL)
         # Models often add up both hands, or everyone in the picture.
         sums = {most * 2} if part == "fingers" else {most * len(canon.cast)}
         if extra := [count for count in counts if count > most and count not in sums]:
             report = (
                 f'The vision model counts {extra[0]} {part} where {most} belong: "{answer[:120]}"'
             )
-            sight.findings.append(
+            answers.findings.append(
                 Finding(
                     category=Category.ANATOMICAL,
                     fault=f"extra-{part}",

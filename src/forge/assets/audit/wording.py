@@ -31,7 +31,7 @@ PASSING = re.compile(
 
 
 @dataclass(frozen=True)
-class Clash:
+class Contradiction:
     fact: Fact
     said: str
     start: int
@@ -79,7 +79,7 @@ def corrected(prompt: str, canon: Canon) -> str:
     return prompt
 
 
-def _clashes(prompt: str, canon: Canon) -> Iterator[Clash]:
+def _clashes(prompt: str, canon: Canon) -> Iterator[Contradiction]:
     prompt = PASSING.sub(lambda idiom: " " * len(idiom[0]), prompt.replace("\xa0", " "))
     for fact in canon.facts:
         # "Outfit: green" is about whatever is worn, and "a red outfit" about the lore's garment.
@@ -99,12 +99,12 @@ def _clashes(prompt: str, canon: Canon) -> Iterator[Clash]:
 
 def _wrong_qualities(
     prompt: str, mention: Mention, fact: Fact, owners: Sequence[str], canon: Canon
-) -> Iterator[Clash]:
+) -> Iterator[Contradiction]:
     said = prompt[mention.start : max([mention.end, *(q.end for q in mention.qualities)])]
     if fact.forbidden:
         given = {quality.dimension: quality.families for quality in mention.qualities}
         if all(value.families & given.get(d, frozenset()) for d, value in fact.qualities.items()):
-            yield Clash(fact, said, mention.start, mention.end, "")
+            yield Contradiction(fact, said, mention.start, mention.end, "")
         return
     rivals = [
         f for f in canon.facts if f.owner in owners and f.noun == fact.noun and not f.forbidden
@@ -117,10 +117,10 @@ def _wrong_qualities(
         agrees = any(v.families & quality.families or spoken in v.wording for v in allowed)
         if quality.dimension in fact.qualities and not agrees:
             right = fact.qualities[quality.dimension].wording + quality.suffix
-            yield Clash(fact, said, quality.start, quality.end, right)
+            yield Contradiction(fact, said, quality.start, quality.end, right)
 
 
-def _wrong_things(prompt: str, canon: Canon) -> Iterator[Clash]:
+def _wrong_things(prompt: str, canon: Canon) -> Iterator[Contradiction]:
     """A gown where the lore has a coat, unless the prompt has the coat as well."""
     for slot, puts_on in SLOTS:
         said = [m for m in mentions(prompt, slot) if not m.negated]
@@ -134,19 +134,19 @@ def _wrong_things(prompt: str, canon: Canon) -> Iterator[Clash]:
             lead = puts_on.search(prompt[max(0, mention.start - 60) : mention.start])
             if first and lead and not named & {fact.noun for fact in own}:
                 phrase = prompt[mention.start : mention.end]
-                yield Clash(first, phrase, mention.start, mention.end, first.wording)
+                yield Contradiction(first, phrase, mention.start, mention.end, first.wording)
 
 
 def _owners(prompt: str, mention: Mention, canon: Canon) -> list[str]:
     """Whose it may be, the likeliest first; no one's if it is a bystander's."""
     named = [
-        (s, e, who.name) for s, e, who in canon.lore.sightings(prompt) if who.name in canon.cast
+        (s, e, who.name) for s, e, who in canon.lore.find_names(prompt) if who.name in canon.cast
     ]
     adjective = prompt[: mention.end].endswith("ed") or any(q.suffix for q in mention.qualities)
     for start, _, name in named:  # "blue-eyed Mara"
         if adjective and re.fullmatch(r" (?:[\w-]+ )?", prompt[mention.end : start]):
             return [name]
-    earlier = [sighting for sighting in named if sighting[1] <= mention.start]
+    earlier = [place for place in named if place[1] <= mention.start]
     since, nearest = earlier[-1][1:] if earlier else (0, None)
     between = prompt[since : mention.start]
     line = tokens(between)

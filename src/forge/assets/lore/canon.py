@@ -40,7 +40,7 @@ def canon_for(
 ) -> Canon:
     listed = [(name, _lookup(lore, name)) for name in characters]
     strangers = [name for name, entity in listed if entity is None and lore.entities]
-    named = [entity for *_, entity in lore.sightings(f"{prompt or ''}\n{location}")]
+    named = [entity for *_, entity in lore.find_names(f"{prompt or ''}\n{location}")]
     present = list(dict.fromkeys([*(entity for _, entity in listed if entity), *named]))
     anyone = not (prompt or characters)
     if anyone:

@@ -95,7 +95,7 @@ class Lore:
             name.strip().lower()
         )
 
-    def sightings(self, text: str) -> list[tuple[int, int, Entity]]:
+    def find_names(self, text: str) -> list[tuple[int, int, Entity]]:
         """Where `text` names an entity, in order; the longest name wins."""
         text = text.replace("\xa0", " ")
         lowered = text.lower()

@@ -1,16 +1,24 @@
-"""One shot's time on the ladder: how a take is proved, and what is kept of it."""
+"""One run of one shot: render and audit each candidate, and save the progress."""
 
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from forge.assets.attempts import (
+    AuditedPicture,
+    ShotAttempt,
+    ShotCandidate,
+    ShotClimb,
+    ShotResult,
+    Status,
+    proof_of,
+)
 from forge.assets.audit.auditor import ContinuityAuditor
 from forge.assets.audit.findings import Audit, Category
-from forge.assets.folder import Progress, Rendered, ShotFolder
+from forge.assets.folder import Rendered, ShotFolder, ShotProgress
 from forge.assets.lore.canon import Canon
 from forge.assets.pictures import Unreadable
 from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob
-from forge.assets.takes import Evidence, ShotAttempt, ShotClimb, ShotResult, Status, Take, proof_of
 from forge.errors import CannotJudge
 from forge.remediation import Ending, Proof, Proposal
 
@@ -20,18 +28,18 @@ class Stopped(Exception):
 
 
 @dataclass
-class Session:
+class ShotRun:
     auditor: ContinuityAuditor
     renderer: Renderer | None
     canon: Canon
     folder: ShotFolder
-    progress: Progress
+    progress: ShotProgress
     given: Path | None  # a picture that stands for the first render
     render_timeout: float
     stopping: threading.Event
     failure: Exception | None = None
 
-    def prove(self, climb: ShotClimb, proposal: Proposal[Take]) -> Proof[Evidence]:
+    def prove(self, climb: ShotClimb, proposal: Proposal[ShotCandidate]) -> Proof[AuditedPicture]:
         take = proposal.candidate
         try:
             image = self._picture(climb, take)
@@ -41,7 +49,9 @@ class Session:
             raise CannotJudge(str(error)) from error
         finally:
             self._require_running()
-        return proof_of(Evidence(inspection=inspection, image=str(image) if image else None), take)
+        return proof_of(
+            AuditedPicture(inspection=inspection, image=str(image) if image else None), take
+        )
 
     def keep(self, climb: ShotClimb) -> None:
         judged = tuple(ShotAttempt.of(attempt) for attempt in climb.attempts if attempt.proof)
@@ -74,11 +84,11 @@ class Session:
             review_id=climb.review_id,
         )
 
-    def _picture(self, climb: ShotClimb, take: Take) -> Path | None:
+    def _picture(self, climb: ShotClimb, take: ShotCandidate) -> Path | None:
         """None where there is no renderer, or the prompt is not worth a render."""
         if made := self._already_made(take):
             return made
-        place = self.folder.vacant(self.progress.round, len(climb.attempts))
+        place = self.folder.clear_place(self.progress.round, len(climb.attempts))
         if self.given and not climb.attempts:
             picture = self.given
         elif self.renderer and not self.auditor.inspect(None, take.prompt, self.canon).findings:
@@ -88,17 +98,17 @@ class Session:
             picture = Path(next(iter(self.renderer.dispatch_shots([job]) or ()), place))
         else:
             return None
-        kept = self.folder.take_in(picture, place)
+        kept = self.folder.store_picture(picture, place)
         self.save(rendered=Rendered(take=take, image=str(kept)))
         return kept
 
-    def _already_made(self, take: Take) -> Path | None:
+    def _already_made(self, take: ShotCandidate) -> Path | None:
         made = self.progress.rendered
         if made and (made.take.prompt, made.take.seed) == (take.prompt, take.seed):
             return Path(made.image) if Path(made.image).exists() else None
         return None
 
-    def _unjudged(self, attempt: ShotAttempt, take: Take) -> ShotAttempt:
+    def _unjudged(self, attempt: ShotAttempt, take: ShotCandidate) -> ShotAttempt:
         if not isinstance(self.failure, Unreadable):
             made = self._already_made(take)
             return attempt.model_copy(update={"image": str(made) if made else None})

@@ -10,20 +10,18 @@ from forge.assets.shots import Shot
 from forge.remediation import Attempt, Climb, Decision, Ending, Proof, Proposal, Setback
 
 
-class Take(Frozen):
+class ShotCandidate(Frozen):
     prompt: str
     seed: int
-    aims: dict[str, Category] = Field(
-        default_factory=dict
-    )  # what each skill in it is meant to mend
+    aims: dict[str, Category] = Field(default_factory=dict)  # the fault that each skill is for
 
 
-class Evidence(Frozen):
+class AuditedPicture(Frozen):
     inspection: Inspection
     image: str | None  # None where the prompt failed before any render
 
 
-ShotClimb = Climb[Shot, Take, Evidence]
+ShotClimb = Climb[Shot, ShotCandidate, AuditedPicture]
 
 
 class Status(StrEnum):
@@ -46,7 +44,7 @@ class ShotAttempt(Frozen):
     error: str = ""
 
     @classmethod
-    def of(cls, attempt: Attempt[Take, Evidence]) -> "ShotAttempt":
+    def of(cls, attempt: Attempt[ShotCandidate, AuditedPicture]) -> "ShotAttempt":
         proposal, evidence = attempt.proposal, attempt.proof.evidence if attempt.proof else None
         seen = dict(evidence.inspection) if evidence else {"audit": None, "unchecked": [*Category]}
         return cls(
@@ -60,12 +58,14 @@ class ShotAttempt(Frozen):
             **seen,
         )
 
-    def revived(self) -> Attempt[Take, Evidence]:
+    def revived(self) -> Attempt[ShotCandidate, AuditedPicture]:
         """This attempt as the ladder had it. Only one that was judged can be."""
         inspection = Inspection.model_validate(dict(self))
-        proposal = Proposal(Take(prompt=self.prompt, seed=self.seed), self.root_cause, self.skills)
+        proposal = Proposal(
+            ShotCandidate(prompt=self.prompt, seed=self.seed), self.root_cause, self.skills
+        )
         return Attempt(
-            self.tier, proposal, proof_of(Evidence(inspection=inspection, image=self.image))
+            self.tier, proposal, proof_of(AuditedPicture(inspection=inspection, image=self.image))
         )
 
 
@@ -89,7 +89,7 @@ class ShotResult(Frozen):
         return self.status is not Status.NEEDS_HUMAN_REVIEW or self.decision is Decision.ACCEPTED
 
 
-def proof_of(evidence: Evidence, take: Take | None = None) -> Proof[Evidence]:
+def proof_of(evidence: AuditedPicture, take: ShotCandidate | None = None) -> Proof[AuditedPicture]:
     inspection = evidence.inspection
     failed = {finding.category for finding in inspection.findings}
     # A picture that got as far as the vision model is closer than one that did not.
@@ -105,7 +105,7 @@ def proof_of(evidence: Evidence, take: Take | None = None) -> Proof[Evidence]:
     )
 
 
-def findings_of(attempt: Attempt[Take, Evidence]) -> tuple[Finding, ...]:
+def findings_of(attempt: Attempt[ShotCandidate, AuditedPicture]) -> tuple[Finding, ...]:
     return attempt.proof.evidence.inspection.findings if attempt.proof else ()
 
 
