@@ -125,11 +125,9 @@ class RemediationLoop:
         )
         judge = stable_id("", vision, _in_words(canon))
         progress = stored
-        retry = (
-            entry
-            if entry and entry.decision is Decision.RETRY and _is_about(entry, stored)
-            else None
-        )
+        # Only a round that ended in this entry is retried, so one retry starts one new round.
+        escalated = stored and stored.result and stored.result.review_id
+        retry = entry if escalated and entry and entry.decision is Decision.RETRY else None
         if (
             not stored
             or fresh
@@ -221,11 +219,6 @@ class RemediationLoop:
 def _in_words(canon: Canon) -> list[object]:
     facts = [(fact.owner, fact.wording, fact.forbidden) for fact in canon.facts]
     return [facts, canon.counts, sorted(canon.allowed)]
-
-
-def _is_about(entry: Entry, stored: ShotProgress | None) -> bool:
-    """Whether the entry was made for this round, so that one retry starts one new round."""
-    return bool(stored and stored.result and stored.result.review_id == entry.id)
 
 
 def _lacks_a_picture(stored: ShotProgress) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from forge.assets.attempts import AuditedPicture, ShotCandidate, ShotClimb, findings_of, seed_from
 from forge.assets.audit.findings import Category, Finding
@@ -101,7 +102,7 @@ class Proposers:
 
 
 def _faults_a_skill_failed_on(climb: ShotClimb) -> set[str]:
-    steps = zip(climb.attempts, climb.attempts[1:], strict=False)
+    steps = pairwise(climb.attempts)
     return {f.kind for before, after in steps if after.tier == 1 for f in findings_of(before)}
 
 

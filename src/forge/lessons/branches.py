@@ -9,8 +9,9 @@ from pathlib import Path
 from forge.errors import BadInput, CannotJudge
 from forge.lessons.combine import EntryVersion, combine
 from forge.lessons.entry import EntryText
-from forge.lessons.ledger import Ledger, overwrite, read
+from forge.lessons.ledger import Ledger, read
 from forge.lessons.markdown import gap_after, newline_of
+from forge.store import write_atomic
 
 # Stands in for an entry while the free text is merged. A private-use character is in no text.
 _SLOT = "\U000f0e17"
@@ -20,13 +21,14 @@ Entries = dict[str, list[tuple[str, str]]]  # the id that all sides share -> (ow
 
 def merge_files(base: Path, ours: Path, theirs: Path) -> str | None:
     """Leave the merge in `ours`. Returns what a person must still settle, if anything."""
+    # No lock: `ours` is a copy that git has made for this merge.
     try:
         ledgers = [read(path) for path in (base, ours, theirs)]
     except BadInput as error:
-        overwrite(ours, _merge_text([path.read_bytes() for path in (base, ours, theirs)])[0])
+        write_atomic(ours, _merge_text([path.read_bytes() for path in (base, ours, theirs)])[0])
         return f"one side cannot be read, so check the counts by hand. {error}"
     text, clean = merge_ledgers(*ledgers)
-    overwrite(ours, text.encode())
+    write_atomic(ours, text.encode())
     return None if clean else "the entries are merged, but both sides changed the same free text."
 
 

@@ -78,7 +78,8 @@ def later_occurrence(
     if _came_after_guard(lesson, time, just_now):
         notes.append(_did_not_hold(lesson))
         reopened = {"guard_status": "proposed", "guard_failed": time, "guard_proved": ""}
-        entry = entry.with_fields(reopened | _UNSETTLED)
+        for name, value in (reopened | _UNSETTLED).items():
+            entry = entry.with_field(name, value)
     entry = counted(
         entry,
         lesson.seen_count + 1,

@@ -136,10 +136,11 @@ def _with_fields(
     set_aside = []
     for name in ("doctrine", "eval_check", "blast_radius", *_GUARD):
         chosen = decider if name in _GUARD else widest if name == "blast_radius" else ours
+        group = _GUARD if name in _GUARD else (name,)
         other = theirs if chosen is ours else ours
         value, rival = chosen.entry.value(name), other.entry.value(name)
         if name not in _GUARD[1:] and value != rival and changed(other, name):
-            if not _says_something(value) or not changed(chosen, *_group(name)):
+            if not _says_something(value) or not changed(chosen, *group):
                 value = rival if not is_blank(rival) else value
             elif _says_something(rival):
                 set_aside.append(f"{name} {rival}")
@@ -170,10 +171,6 @@ def _with_field_notes(entry: EntryText, theirs: EntryText, base: EntryText | Non
             note = field.note if own == old else own + field.note
             entry = entry.with_field(name, entry.value(name) or "none", note)
     return entry
-
-
-def _group(name: str) -> tuple[str, ...]:
-    return _GUARD if name in _GUARD else (name,)
 
 
 def _says_something(value: str) -> bool:

@@ -136,12 +136,6 @@ class EntryText:
         space = "" if self.text[old.value_start - 1] in " \t" else " "
         return self.spliced(old.value_start, old.end, space + escape_inline(value or "none") + note)
 
-    def with_fields(self, values: Mapping[str, str]) -> "EntryText":
-        entry = self
-        for name, value in values.items():
-            entry = entry.with_field(name, value)
-        return entry
-
     def statement(self, name: str) -> tuple[int, int] | None:
         """The span of a section's first paragraph of prose. What follows it is notes."""
         for start, end in self.paragraphs(name):

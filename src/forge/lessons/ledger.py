@@ -1,4 +1,4 @@
-"""The ledger file: the one module that reads and writes it.
+"""The ledger file: how it is read, locked and written.
 
 It is cut into blocks, entries and free text, whose concatenation is the file byte for byte.
 An entry is parsed only when asked for, which keeps `log` quick in a large ledger.
@@ -241,11 +241,6 @@ def create(path: Path) -> bool:
         if missing := not path.exists():
             write_atomic(path, PREAMBLE)
     return missing
-
-
-def overwrite(path: Path, content: bytes) -> None:
-    """Replace a copy of the ledger that git has made for a merge, and that nobody else writes."""
-    write_atomic(path, content)
 
 
 def _ids(ledger: Ledger) -> list[str]:

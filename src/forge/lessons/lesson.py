@@ -101,6 +101,7 @@ def read_lesson(entry: EntryText, id: str) -> Lesson:
     if settled:
         # A merge or a hand edit can bring in a later occurrence and leave the status alone.
         failed = max((t for t in [*times, last] if t and is_after(t, settled)), default=None)
+    proof = entry.value("guard_proved")
     prevention = shown(entry.section("prevention"))
     target = read_time(entry.value("guard_target")) or _target_in(prevention, status)
     return Lesson(
@@ -125,7 +126,7 @@ def read_lesson(entry: EntryText, id: str) -> Lesson:
         guard_failed=failed,
         # A target from before the guard failed belonged to that guard.
         guard_target=None if target and failed and is_after(failed, target) else target,
-        guard_proved=_proof(entry.value("guard_proved")),
+        guard_proved=None if is_blank(proof) or proof == "none" else proof,
     )
 
 
@@ -140,10 +141,6 @@ def _note(entry: EntryText, bullet: re.Match[str]) -> str:
 def _blast(value: str) -> str:
     level = level_of(value)
     return level + value.lstrip("`*_")[len(level) :].strip("`*_") if level else value
-
-
-def _proof(value: str) -> str | None:
-    return None if is_blank(value) or value == "none" else value
 
 
 def _target_in(prevention: str, status: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from forge.errors import CannotJudge
@@ -91,11 +92,9 @@ def _under_another_ledger(path: Path, ledger: Path, root: Path) -> bool:
 
 
 def _text_of(path: Path) -> str | None:
-    try:
+    with suppress(OSError):
         if path.is_file() and path.stat().st_size <= MAX_GUARD_BYTES:
             return path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        pass
     return None
 
 

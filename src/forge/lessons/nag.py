@@ -23,15 +23,11 @@ class Nag:
     delivery: notify.Delivery | None = None
 
 
-def sunday_of(today: date) -> date:
-    return today - timedelta(days=today.isoweekday() % 7)
-
-
 def nag(path: Path, today: date, *, now: bool = False) -> Nag:
     due = tuple(lesson for lesson in ranked(read(path).lessons(), today) if lesson.guard_due)
     if not path.exists():
         return Nag(due)
-    week = sunday_of(today)
+    week = today - timedelta(days=today.isoweekday() % 7)  # its Sunday
     with locked(state_file(path, _DONE)):
         done = recall(path, _DONE)
         if done == week and not now:

@@ -67,9 +67,8 @@ def briefing(lessons: Sequence[Lesson], max_chars: int) -> tuple[str, list[Lesso
         items.append(item)
         room -= len(item)
     left = len(lessons) - len(items)
-    return intro + "".join(items) + (_more(left) if intro and left else ""), [
-        *lessons[: len(items)]
-    ]
+    more = _more(left) if intro and left else ""
+    return intro + "".join(items) + more, list(lessons[: len(items)])
 
 
 def _item(lesson: Lesson) -> str:

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from forge.lessons.ledger import Block
 
@@ -12,28 +13,27 @@ _FILLER = {"a", "an", "and", "the", "of", "on", "in", "to", "is", "for", "with",
 _WORD = re.compile(r"[^\W_]+")
 
 
-class _Stems(dict[str, str]):
-    def __missing__(self, word: str) -> str:
-        self[word] = re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word)
-        return self[word]
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word)
 
-    def of(self, text: str) -> set[str]:
-        return {self[word] for word in _WORD.findall(text.casefold()) if word not in _FILLER}
+
+def _stems(text: str) -> set[str]:
+    return {_stem(word) for word in _WORD.findall(text.casefold()) if word not in _FILLER}
 
 
 def close_ids(id: str, title: str, blocks: Iterable[Block]) -> tuple[str, ...]:
     """Ids that share most words with `id`, are a typo away, or have nearly the same title."""
-    stems = _Stems()
-    id_words, title_words, spelling = stems.of(id), stems.of(title), id.casefold()
+    id_words, title_words, spelling = _stems(id), _stems(title), id.casefold()
     pairs = {spelling[n : n + 2] for n in range(len(spelling) - 1)}
     scores: dict[str, float] = {}
     spelled_alike: list[tuple[float, str]] = []
     for block in blocks:
         if not block.id:
             continue
-        words, other = stems.of(block.id), block.id.casefold()
+        words, other = _stems(block.id), block.id.casefold()
         by_id = 1.0 if words and words == id_words else _overlap(id_words, words, 2)
-        by_title = _overlap(title_words, stems.of(block.title), 3)
+        by_title = _overlap(title_words, _stems(block.title), 3)
         if by_id >= 0.5 or by_title >= 0.6:
             scores[block.id] = max(by_id, by_title)
         shared = sum(map(other.__contains__, pairs))

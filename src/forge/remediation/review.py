@@ -56,6 +56,7 @@ class ReviewQueue:
     def __init__(self, folder: Path | str | None = None, *, max_notices: float = math.inf) -> None:
         """After `max_notices`, this instance adds quietly, so that one outage is not a storm."""
         self.folder = Path(folder) if folder else state() / "review"
+        self._lock = self.folder / "queue"
         self._notices_left = max_notices
 
     def add(self, entry: Entry) -> Entry:
@@ -119,10 +120,6 @@ class ReviewQueue:
             time.sleep(POLL_SECONDS)
             entry = self._read(entry.id)
         return entry
-
-    @property
-    def _lock(self) -> Path:
-        return self.folder / "queue"
 
     def _path(self, entry_id: str) -> Path:
         return self.folder / f"{entry_id}.json"

@@ -52,14 +52,10 @@ def read_model(path: Path, model: type[Model]) -> Model:
 def _keys_at(model: type[BaseModel], location: Sequence[int | str]) -> list[str]:
     held: Any = model
     for part in location:
-        if _is_model(held):
+        if isinstance(held, type) and issubclass(held, BaseModel):
             held = held.model_fields[str(part)].annotation
             if type(None) in get_args(held):
                 held = get_args(held)[0]
         else:
             held = get_args(held)[-1]
     return list(held.model_fields)
-
-
-def _is_model(annotation: object) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, BaseModel)

@@ -77,14 +77,12 @@ class ContinuityAuditor:
         findings = contradictions(prompt or "", canon)
         unchecked: Sequence[Category] = NEEDS_VISION
         if image is None:
-            unchecked, notes = (
-                list(Category),
-                ["There was no picture: only the prompt was checked."],
-            )
+            unchecked = list(Category)
+            notes = ["There was no picture: only the prompt was checked."]
         else:
             frames = pictures.load(image)
-            if flaws := _pixel_findings(frames, canon):
-                findings += flaws
+            flaws = _pixel_findings(frames, canon)
+            findings += flaws
             if not self.vision:
                 notes = [NO_VISION]
             elif flaws:  # Its answers about a black or smeared picture would be guesses.

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise, product
-from typing import NamedTuple
 
 from PIL import Image, ImageChops, ImageStat
 
@@ -17,21 +16,10 @@ DRIFT = {"brightness": 30, "colour": 22}
 LEFT_BY_A_PAN = 0.3
 
 
-class Tone(NamedTuple):
-    brightness: float
-    red: float  # each channel's excess over the brightness
-    green: float
-    blue: float
-
-    @property
-    def aspects(self) -> list[tuple[str, float]]:
-        return [("brightness", self.brightness), *(("colour", level) for level in self[1:])]
-
-
 def temporal(thumbnails: Sequence[Image.Image], allowed: Collection[Look] = ()) -> list[Finding]:
     if len(thumbnails) < 2:
         return []
-    tones = [_tone(thumbnail).aspects for thumbnail in thumbnails]
+    tones = [_tone(thumbnail) for thumbnail in thumbnails]
     found: dict[str, str] = {}
     for column in zip(*tones, strict=True):
         aspect, levels = column[0][0], [level for _, level in column]
@@ -49,10 +37,11 @@ def temporal(thumbnails: Sequence[Image.Image], allowed: Collection[Look] = ()) 
     ]
 
 
-def _tone(thumbnail: Image.Image) -> Tone:
+def _tone(thumbnail: Image.Image) -> list[tuple[str, float]]:
+    """The brightness, then each channel's excess over it."""
     red, green, blue = ImageStat.Stat(thumbnail).mean
     brightness = 0.299 * red + 0.587 * green + 0.114 * blue
-    return Tone(brightness, red - brightness, green - brightness, blue - brightness)
+    return [("brightness", brightness), *(("colour", it - brightness) for it in (red, green, blue))]
 
 
 def _flicker(aspect: str, levels: list[float]) -> str | None:

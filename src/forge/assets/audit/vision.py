@@ -153,10 +153,9 @@ def _count_limbs(answer_to: Callable[[str], str], canon: Canon, answers: VisionA
         else:
             answer = answer_to(f"How many {part} does the person have?")
         counts = numbers_in(answer, part, bare=True)
-        if not counts and not HIDDEN.search(answer):
-            answers.unanswered(Category.ANATOMICAL, f"The number of {part}", answer)
-            continue
         if not counts:
+            if not HIDDEN.search(answer):
+                answers.unanswered(Category.ANATOMICAL, f"The number of {part}", answer)
             continue
         answers.answered.add(Category.ANATOMICAL)
         # Models often add up both hands, or everyone in the picture.

@@ -31,15 +31,12 @@ def load_lore(path: Path | str) -> Lore:
     else:
         entities = _from_markdown(text)
     lore = Lore(_merged(entities))
-    if not any(e.kind is not Kind.THING or facts_of(e) or _keyed(e) for e in lore.entities):
+    keyed = any(key != PROSE for entity in lore.entities for key, _ in entity.traits)
+    if not keyed and not any(e.kind is not Kind.THING or facts_of(e) for e in lore.entities):
         raise BadInput(f"{path} describes no character, place or style. {EXAMPLE}")
     for entity in lore.entities:
         _require_agreement(entity, path)
     return lore
-
-
-def _keyed(entity: Entity) -> bool:
-    return any(key != PROSE for key, _ in entity.traits)
 
 
 def _merged(entities: list[Entity]) -> tuple[Entity, ...]:
