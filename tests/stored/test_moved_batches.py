@@ -19,7 +19,7 @@ from forge.remediation import ReviewQueue
 from tests.model.isolation import own_home  # noqa: F401
 
 HERE = Path(__file__).parent
-# name -> the batch beside the home `p/a`, the move, and then the home and the batch
+# name -> the batch of the home `p/a`, the move, and then the home and the batch
 MOVES = {
     "nothing": ("p/a/out", None, "p/a", "p/a/out"),
     "home with the batch inside": ("p/a/art/out", ("p/a", "b"), "b", "b/art/out"),
@@ -189,6 +189,9 @@ def test_a_copy_with_no_batch_of_its_own_leaves_the_originals_alone(site, batch)
     assert "is a copy of" in site.forge("review", "accept", "open", expect=2)
     with pytest.raises(NotFound):
         views.picture(site.entry("open").id, 0)
+    site.move(batch, f"{batch}-renamed")
+    assert "is a copy of" in site.forge("review", "accept", "open", expect=2)
+    site.move(f"{batch}-renamed", batch)
     assert site.files(batch) == before
 
 

@@ -109,7 +109,14 @@ def prove(
     else:
         raise BadInput("Give either --bad and --good, or --bad-input and --good-input.")
     proof = prove_guard(
-        id, *cases, cmd, guard=guard, carry=carry or [], timeout_seconds=timeout, file=file
+        id,
+        cases[0],
+        cases[1],
+        cmd,
+        guard=guard,
+        carry=carry or [],
+        timeout_seconds=timeout,
+        file=file,
     )
     trials = {"bad": proof.bad, "good": proof.good}
     if as_json:

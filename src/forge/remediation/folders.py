@@ -61,7 +61,8 @@ def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder
     signs = json.dumps(entry_id), f'"out": {json.dumps(str(stored.absolute))}'
 
     def has_entry(other: Path) -> bool:
-        return os.path.exists(other / QUEUE / f"{entry_id}.json")  # noqa: PTH110 (never raises)
+        # Unlike Path.exists, this takes a folder that cannot be read for an empty one.
+        return os.path.exists(other / QUEUE / f"{entry_id}.json")  # noqa: PTH110
 
     def is_ours(folder: Path) -> bool:
         try:
@@ -69,12 +70,14 @@ def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder
         except OSError:
             return False
         owner = next(filter(has_entry, (folder, *folder.parents)), home)
-        if folder == stored.absolute and stored.home and has_entry(stored.home):
-            owner = stored.home
         return owner == home and any(sign in text for sign in signs)
 
     def candidates() -> Iterator[Path]:
-        if stored.absolute and not stored.relative:
+        if stored.home and stored.home != home and has_entry(stored.home):
+            # This home is a copy, so only a folder that was copied along with it is its own.
+            yield from (path for path in expected if path != stored.absolute)
+            return
+        if stored.absolute and not stored.relative:  # Version 1 did not say where the home was.
             for old_home, folder in _possible_moves(stored.absolute, home):
                 if is_ours(folder) and (has_entry(old_home) or not is_ours(stored.absolute)):
                     yield folder
