@@ -135,7 +135,7 @@ def _twice(run):
     ],
 )
 def test_verify_finds_what_was_changed(campaign, tamper, problem):
-    (failed,) = (run for run in campaign.all_runs() if run.record()["verdict"] == "failed")
+    (failed,) = (run for run in campaign.all_runs() if run.record().verdict == "failed")
     tamper(failed)
     code, said = command("campaign", "verify", campaign.path)
     assert code == 1 and problem in said and failed.id in said

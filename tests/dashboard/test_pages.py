@@ -43,7 +43,7 @@ def test_a_runs_page_marks_its_story_and_gives_what_was_measured(dashboard, tmp_
     page = dashboard.page(f"/runs/{run.id}")
     for label in ("fault", "page", "deploy", "clear", "sustained window"):
         assert f">{label}</text>" in page
-    assert all(check["detail"] in page for check in run.record()["checks"])
+    assert all(check.detail in page for check in run.record().checks)
 
 
 def test_a_failed_run_has_no_clear_and_a_changed_record_is_called_out(dashboard, tmp_path):

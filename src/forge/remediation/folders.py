@@ -32,7 +32,7 @@ class EntryFolder:
     missing: StoredFolder | None = None  # what was stored, if that led to no folder
 
     def stored(self, queue: Path) -> StoredFolder:
-        home = _home_of(queue)
+        home = home_of(queue)
         stored = StoredFolder(marker=self.marker, relative=os.path.relpath(self.path, home))
         if not self.path.is_relative_to(home):
             stored.absolute, stored.home = self.path, home
@@ -54,7 +54,7 @@ def with_absolute_paths(document: Any, folder: Path) -> Any:
 
 def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder:
     """Where the folder is now. A copy of a home is never given the original's folder."""
-    home = _home_of(queue)
+    home = home_of(queue)
     beside = (home / stored.relative).resolve() if stored.relative else None
     expected = [path for path in (beside, stored.absolute) if path] or [home]
     # Version 1 did not always have the id in its marker, but did have the folder's own path.
@@ -105,7 +105,7 @@ def _children(folder: Path) -> list[Path]:
     return []
 
 
-def _home_of(queue: Path) -> Path:
+def home_of(queue: Path) -> Path:
     queue = queue.absolute()
     return (queue.parents[1] if queue.match(str(QUEUE)) else queue).resolve()
 

@@ -1,6 +1,7 @@
 """What waits for a person, one file an entry, so that any process can add, decide or wait."""
 
 import math
+import re
 import time
 from enum import StrEnum
 from pathlib import Path
@@ -15,13 +16,16 @@ from forge.remediation.folders import (
     EntryFolder,
     StoredFolder,
     find_folder,
+    home_of,
     with_absolute_paths,
     with_relative_paths,
 )
 from forge.remediation.names import VALID_ID, now, resolve
 from forge.store import locked, read_json, require_version, write_json
 
-REVIEW_VERSION = 2  # An entry with no folder is still written as version 1.
+REVIEW_VERSION = 2
+# How an incident's entry of version 1 gives away where its home was.
+RUN_FOLDER = re.compile(r"(?m)^The run is in (/.*)/runs/[\w-]+\.$")
 POLL_SECONDS = 0.1
 
 
@@ -106,7 +110,7 @@ class ReviewQueue:
         """Point an entry at its folder's present place. With another id, this makes a copy."""
         with locked(self._lock):
             entry = self._read(entry_id)
-            texts = with_absolute_paths(_portable_texts(entry), folder.path)
+            texts = with_absolute_paths(self._portable_texts(entry), folder.path)
             moved = entry.model_copy(update={**texts, "id": new_id, "folder": folder})
             if self._document(moved) != read_json(self._path(entry_id)):
                 self._write(moved)
@@ -133,19 +137,24 @@ class ReviewQueue:
         require_version(document, "review_version", REVIEW_VERSION, path)
         try:
             entry = Entry.model_validate({**document, "folder": None})
-            return self._located(entry, document.get("folder"))
+            return self._located(entry, document.get("folder"), document["review_version"])
         except ValidationError as error:
             first = error.errors()[0]
             key = next(iter(first["loc"]), "folder")
             raise BadInput(f"{path}: {key}: {first['msg']}. Mend or delete it.") from None
 
-    def _located(self, entry: Entry, stored: object) -> Entry:
+    def _located(self, entry: Entry, stored: object, version: int) -> Entry:
         """A stored entry, with its paths made absolute for where its folder is now."""
         texts = {"report": entry.report, "data": entry.data}
         if stored is None:
             out, name = entry.data.get("out"), entry.data.get("name")
             if entry.kind != "asset" or not (out and name):
-                return entry
+                if version == 1:
+                    old_home = RUN_FOLDER.search(entry.report)
+                    texts = with_relative_paths(
+                        texts, old_home[1] if old_home else home_of(self.folder)
+                    )
+                return entry.model_copy(update=with_absolute_paths(texts, home_of(self.folder)))
             # Version 1 stored a shot's paths whole.
             stored = {"absolute": out, "marker": f"shots/{name}/progress.json"}
             texts = with_relative_paths(texts, out)
@@ -153,20 +162,21 @@ class ReviewQueue:
         return entry.model_copy(update=with_absolute_paths(texts, folder.path) | {"folder": folder})
 
     def _document(self, entry: Entry) -> dict[str, Any]:
-        document = {"review_version": 1, **entry.model_dump()}
+        document = {"review_version": REVIEW_VERSION, **entry.model_dump()}
         if entry.folder:
-            stored = entry.folder.stored(self.folder).model_dump(mode="json", exclude_none=True)
-            document |= {"review_version": REVIEW_VERSION, "folder": stored}
-        return document | _portable_texts(entry)
+            stored = entry.folder.stored(self.folder)
+            document["folder"] = stored.model_dump(mode="json", exclude_none=True)
+        return document | self._portable_texts(entry)
+
+    def _portable_texts(self, entry: Entry) -> dict[str, Any]:
+        """With paths from the entry's folder, or else from the home."""
+        texts = entry.model_dump(include={"report", "data"})
+        base = entry.folder.path if entry.folder else home_of(self.folder)
+        return dict(with_relative_paths(texts, base))
 
     def _write(self, entry: Entry) -> Entry:
         write_json(self._path(entry.id), self._document(entry))
         return entry
-
-
-def _portable_texts(entry: Entry) -> dict[str, Any]:
-    texts = entry.model_dump(include={"report", "data"})
-    return with_relative_paths(texts, entry.folder.path) if entry.folder else texts
 
 
 def _decided(entry: Entry, decision: Decision, note: str, choices: dict[str, Any]) -> Entry:
