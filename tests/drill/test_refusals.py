@@ -1,5 +1,7 @@
 """Bad input ends in one message, with nothing left running."""
 
+import json
+
 import pytest
 
 from tests.driver import edit, patch
@@ -19,7 +21,7 @@ from tests.driver import edit, patch
 def test_a_broken_use_case(forge, shop, file, old, new, said):
     edit(shop / file, old, new)
     done = forge("e2e", shop, "--json", expect=2)
-    assert said in done.stderr and done.stdout == ""
+    assert said in done.stderr and said in json.loads(done.stdout)["error"]
     assert forge.processes() == []
 
 

@@ -17,7 +17,6 @@ from forge.store import read_text
 from forge.usecase.messages import require_known
 from forge.usecase.model import Scenario
 
-RUNNERS = ("scripted", "external", "model", "ladder")
 PERSON_SECONDS = 3600
 FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox"}
 
@@ -79,13 +78,7 @@ class Choice:
 
     def responder(self, scenario: Scenario, announce: Callable[[], None]) -> Responder | None:
         """For the ladder, its tier 2: None where no agent or model is configured."""
-        if self.kind == "scripted":
-            return self._scripted(scenario)
-        if self.kind == "external" and not self.agent and self.agent_cmd is None:
-            return Person(self.agent_timeout or PERSON_SECONDS, announce)
-        if (agent := self.agent_responder()) or self.kind == "ladder":
-            return agent
-        raise BadInput("--runner model needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
+        return RUNNERS[self.kind](self, scenario, announce)
 
     def agent_responder(self) -> Responder | None:
         if self.agent:
@@ -95,13 +88,34 @@ class Choice:
         settings = language_model(self.model)
         return Builtin(settings, self.access, self.limits) if settings else None
 
-    def _scripted(self, scenario: Scenario) -> Scripted:
-        if self.patch:
-            return Scripted.from_file(Path(self.patch).expanduser())
-        if not scenario.reference_fix.is_file():
-            raise BadInput(f"There is no {scenario.reference_fix}. Add it, or give --patch FILE.")
-        rca = read_text(scenario.root_cause) if scenario.root_cause.is_file() else ""
-        return Scripted.from_file(scenario.reference_fix, rca)
+
+def _scripted(choice: Choice, scenario: Scenario, _: object) -> Scripted:
+    if choice.patch:
+        return Scripted.from_file(Path(choice.patch).expanduser())
+    if not scenario.reference_fix.is_file():
+        raise BadInput(f"There is no {scenario.reference_fix}. Add it, or give --patch FILE.")
+    rca = read_text(scenario.root_cause) if scenario.root_cause.is_file() else ""
+    return Scripted.from_file(scenario.reference_fix, rca)
+
+
+def _external(choice: Choice, _: object, announce: Callable[[], None]) -> Responder | None:
+    if choice.agent or choice.agent_cmd is not None:
+        return choice.agent_responder()
+    return Person(choice.agent_timeout or PERSON_SECONDS, announce)
+
+
+def _model(choice: Choice, *_: object) -> Responder:
+    if agent := choice.agent_responder():
+        return agent
+    raise BadInput("--runner model needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
+
+
+RUNNERS: dict[str, Callable[[Choice, Scenario, Callable[[], None]], Responder | None]] = {
+    "scripted": _scripted,
+    "external": _external,
+    "model": _model,
+    "ladder": lambda choice, *_: choice.agent_responder(),
+}
 
 
 def _flag(name: str) -> str:

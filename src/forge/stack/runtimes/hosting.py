@@ -1,6 +1,7 @@
 """Which runtime a stack's services run under, and which sandbox confines a responder's code."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from forge.errors import BadInput
@@ -15,7 +16,10 @@ from forge.usecase.model import UseCase
 from forge.usecase.order import dependencies
 from forge.usecase.schema import StackFile
 
-RUNTIMES = ("processes", "compose")
+RUNTIMES: dict[str, Callable[[StackFile, Layout, Launcher, bool], Runtime]] = {
+    "processes": ProcessRuntime,
+    "compose": ComposeRuntime,
+}
 SANDBOXES = ("bubblewrap", "docker")
 
 
@@ -50,11 +54,7 @@ class Hosting:
 
 
 def runtime_for(spec: StackFile, layout: Layout, launcher: Launcher, ci: bool = False) -> Runtime:
-    return (
-        ComposeRuntime(spec, layout, launcher, ci)
-        if launcher.project
-        else ProcessRuntime(spec, layout, launcher)
-    )
+    return RUNTIMES[launcher.runtime](spec, layout, launcher, ci)
 
 
 def private_services(spec: StackFile, launcher: Launcher) -> list[str]:

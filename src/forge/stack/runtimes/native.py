@@ -63,6 +63,7 @@ class ProcessRuntime:
     spec: StackFile
     layout: Layout
     launcher: Launcher
+    ci: bool = False
     jobs: Sequence[str] = ()
 
     @property
