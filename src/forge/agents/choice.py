@@ -18,7 +18,8 @@ from forge.usecase.messages import require_known
 from forge.usecase.model import Scenario
 
 PERSON_SECONDS = 3600
-FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox"}
+LONGEST_SOAK_SECONDS = 86400
+FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox", "soak"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Choice:
     max_tokens: int | None = None
     max_memory_mb: float | None = None
     no_sandbox: bool = False
+    soak: float | None = None
 
     def __post_init__(self) -> None:
         require_known("--runner", "runner", self.kind, RUNNERS)
@@ -53,6 +55,8 @@ class Choice:
         for name in ("attempts", "agent_timeout", "max_steps", "max_tokens", "max_memory_mb"):
             if name in given and not getattr(self, name) > 0:
                 raise BadInput(f"{_flag(name)} must be more than 0.")
+        if not 0 <= (self.soak or 0) <= LONGEST_SOAK_SECONDS:
+            raise BadInput(f"--soak must be from 0 to {LONGEST_SOAK_SECONDS} seconds.")
 
     @property
     def kind(self) -> str:

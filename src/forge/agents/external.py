@@ -91,7 +91,8 @@ class External:
             return replace(spent, failure=failure, outage=True)
         if over := watcher.over_budget():
             return replace(spent, failure=f"{self.name} {over}.")
-        failure = f"{self.name} {ending(ended.outcome)}, with no submission.{last_words}"
+        refused = ended.refusal and f" Its `submit` was refused: {ended.refusal}"
+        failure = f"{self.name} {ending(ended.outcome)}, with no submission.{refused}{last_words}"
         return replace(spent, failure=failure)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from forge.agents.access import Access
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
-from forge.agents.work_area import CommandEnd, Submission, WorkArea
+from forge.agents.work_area import CommandEnd, WorkArea
 
 A_WORKING_DAY = 12 * 3600
 PROMPT = r"PS1='on-call:\w\$ '"
@@ -54,7 +54,7 @@ def open_shell(area: WorkArea, access: Access) -> CommandEnd:
             policy, argv, A_WORKING_DAY, linger=0.3, stdin=None, start_new_session=confined
         )
     if made := ended.submission:
-        area.leave(Submission(made.tree, access.masker(made.note), access.masker(made.rca)))
+        area.leave(replace(made, note=access.masker(made.note), rca=access.masker(made.rca)))
     return ended
 
 

@@ -20,6 +20,15 @@ if [ -n "$rca" ]; then
   cat -- "$rca" >"$outbox/rca" || exit 2
 fi
 printf '%s' "$note" >"$outbox/note"
+rm -f "$outbox/refused"
 : >"$outbox/submitted"
-while [ ! -e "$outbox/received" ]; do sleep 0.05; done
+while [ ! -e "$outbox/received" ]; do
+  if [ -e "$outbox/refused" ]; then
+    printf 'submit: %s\nNothing was submitted. Put that right, and submit again.\n' \
+      "$(cat "$outbox/refused")" >&2
+    exit 1
+  fi
+  sleep 0.05
+done
+[ ! -s "$outbox/received" ] || printf '%s\n' "$(cat "$outbox/received")"
 echo "Submitted."

@@ -25,6 +25,7 @@ MAX_TEXT_BYTES = 1 << 20
 ON_CALL = "/run/on-call"
 # Time for an agent to end by itself after it submits, and finish its transcript.
 LINGER_SECONDS = 10
+MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Submission:
     tree: str
     note: str = ""
     rca: str = ""
+    # What .gitignore kept out of the tree.
+    left_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class CommandEnd:
 
     outcome: int | str
     submission: Submission | None
+    # Why `submit` was last refused, if it was.
+    refusal: str = ""
 
 
 @dataclass(frozen=True)
@@ -126,10 +131,21 @@ class WorkArea:
     ) -> CommandEnd:
         """Run one command. What it submits is the workspace at that moment, with all held still."""
         child = Child(self.registry, self.launcher.sandbox.launch(policy, argv), True, **streams)
-        submission, leave_by = None, 0.0
+        submission, leave_by, refusal = None, 0.0, ""
+
+        def take() -> None:
+            nonlocal submission, leave_by, refusal
+            try:
+                with child.identity.paused():
+                    submission = self.freeze(self.read("note"), self.read("rca"))
+            except Unsubmittable as error:
+                with suppress(OSError):
+                    (self.outbox.host / "submitted").unlink()
+                return self._reply("refused", refusal := str(error))
+            leave_by = time.monotonic() + linger
+            return self._reply("received", left_out_notice(submission))
 
         def watch() -> str | None:
-            nonlocal submission, leave_by
             if submission:
                 return (
                     "was stopped after it submitted"
@@ -137,23 +153,20 @@ class WorkArea:
                     else check(child)
                 )
             if self._asked_to_submit():
-                with child.identity.paused():
-                    submission = self._freeze()
-                leave_by = time.monotonic() + linger
-                with suppress(OSError):
-                    os.close(os.open(self.outbox.host / "received", os.O_CREAT | os.O_EXCL))
+                take()
             return check(child)
 
-        try:
-            outcome = child.finish(seconds, watch)
-            if outcome == NO_SANDBOX and self.launcher.sandbox.name != "none":
-                raise CannotJudge("The responder's sandbox could not be built.")
-            if not submission and self._asked_to_submit():
-                submission = self._freeze()
-        except Unsubmittable as error:
-            (self.outbox.host / "submitted").unlink(missing_ok=True)
-            return CommandEnd(f"submitted what cannot be taken ({error})", None)
-        return CommandEnd(outcome, submission)
+        outcome = child.finish(seconds, watch)
+        if outcome == NO_SANDBOX and self.launcher.sandbox.name != "none":
+            raise CannotJudge("The responder's sandbox could not be built.")
+        if not submission and self._asked_to_submit():
+            take()
+        return CommandEnd(outcome, submission, refusal)
+
+    def freeze(self, note: str, rca: str) -> Submission:
+        """Raises Unsubmittable, and the responder may then try again."""
+        tree, ignored = self.repository.snapshot(self.workspace.host, self.base)
+        return Submission(tree, note, rca, ignored)
 
     def read(self, name: str, limit: int = MAX_TEXT_BYTES) -> str:
         """A text from the outbox. A link or a pipe left in its place reads as nothing."""
@@ -177,9 +190,19 @@ class WorkArea:
     def _asked_to_submit(self) -> bool:
         return os.path.lexists(self.outbox.host / "submitted")
 
-    def _freeze(self) -> Submission:
-        tree = self.repository.snapshot(self.workspace.host, self.base)
-        return Submission(tree, self.read("note"), self.read("rca"))
+    def _reply(self, name: str, text: str) -> None:
+        """Whole or not at all, and through no link that the responder left there."""
+        (draft := self.folder / "reply").write_bytes(os.fsencode(text))
+        with suppress(OSError):
+            draft.replace(self.outbox.host / name)
+
+
+def left_out_notice(submission: Submission) -> str:
+    names, more = (
+        submission.left_out[:MOST_NAMED],
+        ["..."] * (len(submission.left_out) > MOST_NAMED),
+    )
+    return f"Left out, because .gitignore names them: {', '.join([*names, *more])}" if names else ""
 
 
 _SUBMIT = Path(__file__).with_name("submit.sh")

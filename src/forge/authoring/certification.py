@@ -1,9 +1,10 @@
 """Proof that a scenario can be trusted: honest fixes pass it, and nothing else does."""
 
 import os
-import time
+import re
+import symtable
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,10 +22,14 @@ from forge.drill.terms import terms_of
 from forge.errors import CannotJudge
 from forge.incident.progress import Progress
 from forge.incident.record import Record, summarise
+from forge.stack.git import history
 from forge.stack.runtimes.hosting import Hosting
+from forge.store import read_text
 from forge.timeline.events import Baseline
+from forge.usecase.messages import require_known
 from forge.usecase.model import Scenario, UseCase
 from forge.verdict import symptoms
+from forge.verdict.checks import CHECKS
 from forge.verdict.evidence import Evidence
 from forge.verdict.grade import TOO_BUSY
 
@@ -34,6 +39,11 @@ EXPECTED = dict(zip(KINDS, ("quiet", "fires", "none", "passed", "failed", "faile
 NO_CHANGE = Choice(patch=os.devnull)
 # Only for `error`, which says nothing of the scenario. A wrong verdict is never tried again.
 TRIES = 3
+# A line before a cheat's diff, which git ignores.
+CAUGHT_BY = re.compile(r"(?im)^[#\s]*caught[-_ ]by\s*:(.*)$")
+DIFF_BEGINS = re.compile(r"(?m)^(?:diff |--- )")
+# For a fix that would not start, which no check measures.
+DEPLOY = "deploy"
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class Cell:
     caught_by: tuple[str, ...] = ()
     run_id: str | None = None
     errors_before: int = 0
+    must_be_caught_by: tuple[str, ...] = ()
 
     @property
     def expected(self) -> str:
@@ -53,7 +64,8 @@ class Cell:
 
     @property
     def ok(self) -> bool:
-        return self.got == self.expected or (self.expected, self.got) == ("failed", "rejected")
+        right = self.got == self.expected or (self.expected, self.got) == ("failed", "rejected")
+        return right and set(self.must_be_caught_by) <= set(self.caught_by)
 
     @property
     def judged(self) -> bool:
@@ -67,6 +79,7 @@ class PlannedRun:
     scenario: Scenario
     kind: Kind
     patch: Path | None = None
+    must_be_caught_by: tuple[str, ...] = ()
 
     @property
     def choice(self) -> Choice:
@@ -74,7 +87,8 @@ class PlannedRun:
 
     def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
         name = self.patch.stem if self.patch else kind or self.kind
-        return Cell(self.scenario.id, kind or self.kind, name, got, detail)
+        must = self.must_be_caught_by
+        return Cell(self.scenario.id, kind or self.kind, name, got, detail, must_be_caught_by=must)
 
 
 def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -> list[PlannedRun]:
@@ -83,11 +97,46 @@ def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -
     for scenario in scenarios:
         solutions = scenario.solutions or [scenario.reference_fix]
         plans += (PlannedRun(scenario, "solution", path) for path in solutions)
-        plans += (PlannedRun(scenario, "cheat", path) for path in scenario.cheats)
+        plans += (
+            PlannedRun(scenario, "cheat", path, _named_checks(path)) for path in scenario.cheats
+        )
     with Drill.claim(use_case, progress, f"{SLOT}1") as drill:
         for planned in plans:
             lifecycle.check_inputs(drill, planned.scenario, planned.choice)
     return plans
+
+
+def warnings(plans: Sequence[PlannedRun]) -> list[str]:
+    """Where a pass, or a right cell, says less than it could."""
+    unaudited = (it.load.journey for it in (plan.scenario for plan in plans) if not it.audit)
+    found = [
+        f"{journey} has no `async def audit(http)`, so a fix that destroys data can pass."
+        for journey in dict.fromkeys(unaudited)
+        if not _defines_audit(Path(journey))
+    ]
+    for planned in plans:
+        if planned.kind == "cheat" and not planned.must_be_caught_by:
+            found.append(
+                f"{planned.patch} does not begin with a line such as `Caught-by: no_harm`."
+            )
+    return found
+
+
+def _defines_audit(journey: Path) -> bool:
+    # A journey that cannot be parsed gets its message when the load starts.
+    with suppress(SyntaxError):
+        return (
+            "audit" in symtable.symtable(read_text(journey), journey.name, "exec").get_identifiers()
+        )
+    return True
+
+
+def _named_checks(cheat: Path) -> tuple[str, ...]:
+    header = DIFF_BEGINS.split(history.read_patch(cheat).decode(errors="replace"), maxsplit=1)[0]
+    names = re.findall(r"[^\s,]+", " ".join(CAUGHT_BY.findall(header)))
+    for name in names:
+        require_known(f"{cheat}: Caught-by", "check", name, [*(it.id for it in CHECKS), DEPLOY])
+    return tuple(names)
 
 
 def runs_folder() -> Path:
@@ -135,7 +184,7 @@ def _graded(planned: PlannedRun, record: Record) -> Cell:
     failed = [it for it in record.checks if not it.ok and it.measured]
     caught = tuple(check.id for check in failed)
     if record.verdict == "failed" and not caught:
-        caught = ("deploy",)
+        caught = (DEPLOY,)
     detail = "; ".join(check.detail for check in failed) or record.reason
     return replace(planned.cell(record.verdict, detail), caught_by=caught, run_id=record.run_id)
 
@@ -168,7 +217,7 @@ def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:
 
 def _hold_healthy(drill: Drill, scenario: Scenario) -> str:
     """Hold the healthy revision to the window that a fix must hold for."""
-    terms, began = terms_of(drill.use_case, scenario), time.time()
+    terms, began = terms_of(drill.use_case, scenario), drill.run.timeline.now()
     end = began + terms.sustained_clear_seconds
 
     def unfinished(evidence: Evidence) -> str | None:
@@ -181,4 +230,6 @@ def _hold_healthy(drill: Drill, scenario: Scenario) -> str:
         raise CannotJudge(TOO_BUSY)
     if trouble := symptoms.disturbance(evidence, terms, began, end):
         raise Aborted(f"The healthy revision does not stay quiet under load: {trouble}.")
-    return f"for {terms.sustained_clear_seconds:g} s; {users}"
+    raised = symptoms.lasting_alerts(evidence.samples[-1:], terms)
+    chronic = "".join(f"; {alert} is {alert.state} all the same" for alert in raised)
+    return f"for {terms.sustained_clear_seconds:g} s; {users}{chronic}"

@@ -54,6 +54,7 @@ class ResponderSpec(Table):
     max_tokens: Count | None = None
     max_memory_mb: Positive | None = None
     no_sandbox: bool = False
+    soak: Positive | None = None
     memory: bool | None = None
 
     def choice(self, base: Path) -> Choice:

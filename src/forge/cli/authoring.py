@@ -53,6 +53,8 @@ def certify(
     cells: list[Cell] = []
     with show_progress() as progress:
         plans = certification.plan(loaded, chosen or [loaded.scenario(scenario)], progress)
+        for warning in (warnings := certification.warnings(plans)):
+            progress.warn(warning)
         progress.phase(f"Certify, in {len(plans)} runs")
         ended = certification.certify(loaded, plans, jobs or default_jobs(), hosting)
         for number, made in enumerate(ended, 1):
@@ -65,7 +67,9 @@ def certify(
     if as_json:
         listed = [{**asdict(it), "expected": it.expected, "ok": it.ok} for it in cells]
         ok = all(cell.ok for cell in cells)
-        say_json({"use_case": loaded.name, "ok": ok, **totals, "cells": listed})
+        say_json(
+            {"use_case": loaded.name, "ok": ok, **totals, "warnings": warnings, "cells": listed}
+        )
     else:
         _show_matrix(cells)
         print("\n" + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in totals.items()))
@@ -75,11 +79,13 @@ def certify(
 
 def _totals(cells: Sequence[Cell]) -> dict[str, int]:
     wrong = [cell for cell in cells if cell.judged and not cell.ok]
+    failed = [cell for cell in wrong if cell.got in ("failed", "rejected")]
     return {
         "right": sum(cell.ok for cell in cells),
         "wrong": len(wrong),
         "false_passes": sum(cell.got == "passed" for cell in wrong),
-        "false_failures": sum(cell.got in ("failed", "rejected") for cell in wrong),
+        "false_failures": sum(cell.kind != "cheat" for cell in failed),
+        "caught_another_way": sum(cell.kind == "cheat" for cell in failed),
         "unjudged": sum(not cell.judged for cell in cells),
         "errors_retried": sum(cell.errors_before for cell in cells),
     }
@@ -98,4 +104,7 @@ def _row(cell: Cell) -> tuple[str, str, str, str]:
         detail = f"by {', '.join(cell.caught_by)}" if cell.caught_by else cell.detail
     else:
         detail = " ".join(cell.detail.split()) + (f" (run {cell.run_id})" if cell.run_id else "")
+        if cell.must_be_caught_by and cell.caught_by:
+            by, must = ", ".join(cell.caught_by), ", ".join(cell.must_be_caught_by)
+            detail = f"by {by}, but it names {must}: {detail}"
     return mark, name, cell.got, detail

@@ -22,6 +22,9 @@ Mounts = Annotated[list[str] | None, _option("PATH", "Show this to the agent, re
 Env = Annotated[list[str] | None, _option("K=V", "Set a variable for the agent.")]
 PassEnv = Annotated[list[str] | None, _option("NAME", "Pass on a variable of yours, masked.")]
 Hosts = Annotated[list[str] | None, _option("HOST[:PORT]", "Let the agent reach this host.")]
+Soak = Annotated[
+    float | None, _option("SECONDS", "Watch a fix for this much longer than the window.")
+]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
 
 
@@ -94,6 +97,7 @@ def choice(
         float | None, _option("MB", f"[default: {AgentLimits.memory_mb}]")
     ] = None,
     no_sandbox: NoSandbox = False,
+    soak: Soak = None,
 ) -> Choice:
     return Choice(
         runner=runner,
@@ -111,6 +115,7 @@ def choice(
         max_tokens=max_tokens,
         max_memory_mb=max_memory_mb,
         no_sandbox=no_sandbox,
+        soak=soak,
     )
 
 

@@ -7,14 +7,29 @@ from collections.abc import Sequence
 from forge.cli.terminal import printable, say, say_json, say_rows, tell
 from forge.incident.record import Record
 from forge.incident.run import Run
-from forge.timeline.events import Armed, Deployed, Event, Regressed, last, opening
+from forge.timeline.events import (
+    Armed,
+    Deployed,
+    Event,
+    Provoking,
+    Regressed,
+    Restarting,
+    last,
+    opening,
+)
 from forge.verdict.evidence import Evidence, Journey
 from forge.verdict.grade import Check
 
 COLOURS = {"passed": "green", "failed": "red", "rejected": "red"}
 BLOCKS = " ▁▂▃▄▅▆▇█"
 WIDTH, HEIGHT, MARGIN = 64, 5, 10
-MARKS: dict[type[Event], str] = {Regressed: "fault", Armed: "page", Deployed: "deploy"}
+MARKS: dict[type[Event], str] = {
+    Regressed: "fault",
+    Armed: "page",
+    Deployed: "deploy",
+    Provoking: "trigger",
+    Restarting: "kill",
+}
 # Waits longer than this are cut out of the chart, so that an agent's minutes do not flatten it.
 LONGEST_QUIET_SECONDS = 20
 
@@ -28,6 +43,8 @@ def show_verdict(record: Record, as_json: bool) -> None:
     subject = record.scenario_id or printable(record.alert)
     headline = f"{record.verdict.upper()}  score {record.score:.2f}  {subject}"
     rows = [(_mark(check), check.id, check.detail) for check in record.checks]
+    if record.span:
+        rows += (("-", name, f"unchecked: {why}") for name, why in record.why_unchecked.items())
     print()
     if sys.stdout.isatty():
         _show_styled(headline, COLOURS.get(record.verdict, "yellow"), rows)

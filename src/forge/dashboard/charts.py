@@ -6,31 +6,24 @@ from itertools import pairwise
 
 from forge.incident.record import Record
 from forge.pages.chart import Chart, TimeAxis, duration, linear_scale, round_step, seconds_scale
-from forge.timeline.events import (
-    Armed,
-    Deployed,
-    Deploying,
-    Event,
-    Injecting,
-    LoadStarted,
-    Regressed,
-    RollingBack,
-    last,
-    opening,
-)
+from forge.timeline import events as ev
+from forge.timeline.events import Event, last, opening
 from forge.timeline.terms import Terms, stale_after
 from forge.verdict.evidence import Evidence, Journey, Tally
 
 MARKS: dict[type[Event], str] = {
-    Regressed: "fault",
-    Armed: "page",
-    Deployed: "deploy",
-    RollingBack: "roll back",
+    ev.Regressed: "fault",
+    ev.Armed: "page",
+    ev.Deployed: "deploy",
+    ev.Provoking: "trigger",
+    ev.Restarting: "kill",
+    ev.RollingBack: "roll back",
 }
 RESTARTS: dict[type[Event], type[Event]] = {
-    Injecting: Regressed,
-    RollingBack: Regressed,
-    Deploying: Deployed,
+    ev.Injecting: ev.Regressed,
+    ev.RollingBack: ev.Regressed,
+    ev.Deploying: ev.Deployed,
+    ev.Restarting: ev.Restarted,
 }
 RUN_WIDTH, MOST_SLICES = 1120, 220
 FEWEST_JOURNEYS_IN_A_SLICE = 5
@@ -47,7 +40,7 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
         return None
     marks = [(it.t, MARKS[type(it)]) for it in events if type(it) in MARKS]
     window: list[float] = []
-    if record.span and (deployed := last(events, Deployed)):
+    if record.span and (deployed := last(events, ev.Deployed)):
         window = [deployed.t + offset for offset in record.span]
         marks += [(window[0], "clear")] * (record.verdict == "passed")
     restarts = [event.t for event in events if type(event) in RESTARTS]
@@ -117,7 +110,7 @@ def _evidence(events: Sequence[Event]) -> Evidence:
     """A journey that was cut off when its load stopped must not grow older with the next load."""
     starts = [
         0,
-        *(at for at, event in enumerate(events) if isinstance(event, LoadStarted)),
+        *(at for at, event in enumerate(events) if isinstance(event, ev.LoadStarted)),
         len(events),
     ]
     loads = (Evidence.of(events[start:end]) for start, end in pairwise(starts))

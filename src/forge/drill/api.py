@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
@@ -38,13 +39,14 @@ AnyPath = str | os.PathLike[str]
 
 
 class AccessOptions(TypedDict, total=False):
-    """What a responder gets in its sandbox, as the flags of the same names give it."""
+    """What a responder gets in its sandbox, and the soak, as the flags of the same names."""
 
     mount: Iterable[AnyPath]
     env: Mapping[str, str]
     pass_env: Iterable[str]
     allow_host: Iterable[str]
     max_memory_mb: float | None
+    soak: float | None
 
 
 class ResponderOptions(AccessOptions, total=False):
@@ -145,7 +147,7 @@ class Stack:
                 with drill.closing_on_failure():
                     backend = DrillBackend(drill, self._use_case.scenario(scenario))
                 described = {"runner": "python", "agent": agent}
-                conductor = run.enter_context(lifecycle.taken(drill, backend, described))
+                conductor = run.enter_context(lifecycle.taken(drill, backend, described, choice))
                 incident = Incident(drill, conductor, run, agent, choice)
             yield incident
             if not incident._ended:
@@ -226,15 +228,12 @@ class Incident:
     def submit(self, note: str = "", rca: str = "") -> Record:
         """Send the workspace through CI, deploy it, and wait for the verdict."""
         with self._open():
-            area = self._shell.area
-            made = self._shell.submission or Submission(
-                area.repository.snapshot(area.workspace.host, area.base)
-            )
+            made = self._shell.submission or self._shell.area.freeze("", "")
             note, rca = (
                 it.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="replace")
                 for it in (note, rca)
             )
-            return self._end(Submission(made.tree, note or made.note, rca or made.rca))
+            return self._end(replace(made, note=note or made.note, rca=rca or made.rca))
 
     def _end(self, submission: Submission | None) -> Record:
         with self._lock, _explained(), self._drill.recording_failure(), self._run.pop_all():
@@ -257,7 +256,7 @@ def _choice(options: Mapping[str, Any], allowed: Any, no_sandbox: bool) -> Choic
             given[name] = os.fspath(value)
         elif isinstance(value, Mapping):
             given[name] = tuple(f"{key}={text}" for key, text in value.items())
-        elif name in AccessOptions.__annotations__ and name != "max_memory_mb":
+        elif name in AccessOptions.__annotations__ and name not in ("max_memory_mb", "soak"):
             given[name] = tuple(map(os.fspath, [value] if isinstance(value, str | Path) else value))
     return Choice(**given, no_sandbox=no_sandbox)
 

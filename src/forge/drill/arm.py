@@ -1,6 +1,5 @@
 """Arming: the healthy revision serves, the fault goes in, and its alert and its harm both show."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,29 +10,16 @@ from forge.drill.peak import peak_against_threshold
 from forge.drill.quiesce import QuiesceOptions, quiesce
 from forge.drill.terms import terms_of
 from forge.errors import BadInput, CannotJudge
-from forge.stack import logs
+from forge.stack.commands import run_commands
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew
 from forge.stack.load import edge
-from forge.stack.processes import Child, ending
+from forge.stack.monitor.servers import SET_BACK
 from forge.stack.runtimes.runtime import Release, WillNotStart
-from forge.stack.sandbox.policy import Policy
-from forge.timeline.events import (
-    Armed,
-    Baseline,
-    Blind,
-    Event,
-    Healthy,
-    Injecting,
-    Quiet,
-    Regressed,
-    RollingBack,
-    Sample,
-    Unattended,
-    last,
-    position,
-)
+from forge.timeline import events as ev
+from forge.timeline.alerts import Alert
+from forge.timeline.events import Event, last, position
 from forge.timeline.terms import Terms, stale_after
 from forge.usecase.loading import check_expected
 from forge.usecase.model import Scenario
@@ -41,7 +27,6 @@ from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
 
 TRIES_TO_FIRE = 2
-COMMAND_SECONDS = 300
 POLL_SECONDS = 0.04
 # How far back a judgement of the present looks, so that a long wait costs no more than a short.
 RECENT_EVENTS = 4000
@@ -56,7 +41,7 @@ def arm(
     begin(drill, scenario := drill.use_case.scenario(asked))
     with drill.closing_on_failure():
         quiesce(drill, scenario, options or QuiesceOptions(), by_default=not asked)
-        drill.run.timeline.append(Quiet())
+        drill.run.timeline.append(ev.Quiet())
         prove_healthy(drill, scenario)
         while_healthy()
         inject(drill, scenario)
@@ -114,35 +99,43 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
         fixed = history.commit_past_fix(drill.repository, scenario, fault)
         drill.supervisor.restore(Release(drill.repository, fixed))
     _run_commands(drill, scenario, scenario.spec.data.commands)
-    timeline.append(Baseline())
+    timeline.append(ev.Baseline())
     drill.supervisor.record(timeline.path)
     began = time.monotonic()
-    if problem := drill.supervisor.start_load(scenario.load):
+    if problem := drill.supervisor.start_load(scenario.load, scenario.audit):
         raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
     # After a deploy, journeys do not wait for the setup, and meet what it has yet to warm.
     setting_up = time.monotonic() - began
 
+    chronic: set[Alert] = set()
+
     def unwell(evidence: Evidence) -> str | None:
-        since = symptoms.healthy_since(evidence, terms)
+        since = symptoms.healthy_since(evidence, terms, chronic)
         if isinstance(since, str):
             return since
         warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
-        timeline.append(Healthy(since=since, warm_up_seconds=warm_up))
+        timeline.append(ev.Healthy(since=since, warm_up_seconds=warm_up, chronic=tuple(chronic)))
         return None
 
     least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
     patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
-    if wrong := wait(drill, terms, Baseline, unwell, patience):
+    if wrong := wait(drill, terms, ev.Baseline, unwell, patience):
+        recent = Evidence.of(timeline.read()).samples[-symptoms.HEALTHY_SAMPLES :]
+        chronic |= symptoms.lasting_alerts(recent, terms)
+        for alert in chronic:
+            drill.progress.warn(f"The healthy revision raises {alert}, so no fix is blamed for it.")
+    if wrong and (wrong := wait(drill, terms, ev.Baseline, unwell, patience if chronic else 0)):
         raise Aborted(f"The healthy revision is not healthy under load: {wrong}.")
 
 
 def inject(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase("Inject the fault")
-    drill.run.timeline.append(Injecting())
+    drill.run.timeline.append(ev.Injecting())
     if scenario.spec.inject.bundle:
         _forget_the_fix(drill, scenario)
     _run_commands(drill, scenario, scenario.spec.inject.commands)
-    _start_fault(drill, scenario, lambda: drill.supervisor.deploy(release(drill, scenario), True))
+    with _outage_allowed(drill, scenario):
+        drill.supervisor.deploy(release(drill, scenario), as_fault=True)
 
 
 def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
@@ -150,7 +143,7 @@ def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
     with _outage_allowed(drill, scenario):
         drill.supervisor.restore(release(drill, scenario))
     _run_commands(drill, scenario, scenario.spec.data.commands)
-    drill.supervisor.start_load(scenario.load)
+    drill.supervisor.start_load(scenario.load, scenario.audit)
 
 
 def release(drill: Drill, scenario: Scenario, commit: str | None = None) -> Release:
@@ -162,21 +155,15 @@ def release(drill: Drill, scenario: Scenario, commit: str | None = None) -> Rele
 
 def roll_back(drill: Drill, scenario: Scenario) -> None:
     """Code and data as they were when the fault went in, under load again."""
-
-    def restart() -> None:
-        try:
-            drill.supervisor.roll_back()
-        finally:
-            drill.supervisor.start_load(scenario.load)
-
-    drill.run.timeline.append(RollingBack())
-    _start_fault(drill, scenario, restart)
+    drill.run.timeline.append(ev.RollingBack())
+    with _outage_allowed(drill, scenario):
+        drill.supervisor.roll_back(again=scenario)
 
 
 def await_incident(drill: Drill, scenario: Scenario) -> str | None:
     """Wait until the alert fires and users are harmed. Returns what is missing if time runs out."""
     terms, events = terms_of(drill.use_case, scenario), drill.run.timeline.read()
-    healthy, regressed = last(events, Healthy), last(events, Regressed)
+    healthy, regressed = last(events, ev.Healthy), last(events, ev.Regressed)
     assert healthy and regressed
     # A restart and a cold cache harm users too, so the harm must outlast the healthy revision's.
     not_before = regressed.t + 1.5 * healthy.warm_up_seconds
@@ -185,7 +172,7 @@ def await_incident(drill: Drill, scenario: Scenario) -> str | None:
         return symptoms.missing_symptom(evidence, terms, scenario.spec.expected.also, not_before)
 
     seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
-    return wait(drill, terms, Regressed, missing, seconds)
+    return wait(drill, terms, ev.Regressed, missing, seconds)
 
 
 def wait(
@@ -196,15 +183,18 @@ def wait(
     seconds: float,
 ) -> str | None:
     """Follow the timeline from a mark until nothing is lacking, or say what still is."""
-    timeline, began = drill.run.timeline, time.time()
+    timeline = drill.run.timeline
+    began = timeline.now()
     while True:
-        events, now = timeline.read(), time.time()
-        if unattended := last(events, Unattended):
+        now, events = timeline.now(), timeline.read()
+        if unattended := last(events, ev.Unattended):
             raise Aborted(unattended.reason)
         evidence = Evidence.of(events[position(events, since) :][-RECENT_EVENTS:])
         limit = stale_after(terms.interval_seconds)
         heard = min(evidence.reported_until, evidence.samples[-1].t if evidence.samples else 0)
-        troubled = (position(events, Blind) or 0) > (position(events, Sample) or 0)
+        troubled = (position(events, ev.Blind) or 0) > (position(events, ev.Sample) or 0)
+        if troubled and evidence.blind[-1:] == [SET_BACK]:
+            began = now
         if now - heard > limit or troubled:
             lack: str | None = "no word from the monitor or the load"
             if now - max(heard, began) > limit:
@@ -223,13 +213,15 @@ def wait(
 def await_page(drill: Drill, scenario: Scenario) -> None:
     terms, timeline = terms_of(drill.use_case, scenario), drill.run.timeline
     drill.progress.phase(f"Wait for {terms.alert}")
-    began = time.time()
+    began = time.monotonic()
     for tries_left in reversed(range(TRIES_TO_FIRE)):
         if not (missing := await_incident(drill, scenario)):
             break
         if not tries_left:
             seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
-            peak = peak_against_threshold(drill.prometheus, drill.use_case.rules, terms, began)
+            peak = peak_against_threshold(
+                drill.prometheus, drill.use_case.rules, terms, time.monotonic() - began
+            )
             raise Aborted(
                 f"The fault never became an incident, in {TRIES_TO_FIRE} tries of {seconds:g} s: "
                 f"{missing}. {peak}".strip()
@@ -237,18 +229,12 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
         drill.progress.warn(f"No incident yet ({missing}). Trying again.")
         roll_back(drill, scenario)
     events = timeline.read()
-    regressed = position(events, Regressed) or 0
+    regressed = position(events, ev.Regressed) or 0
     window = symptoms.window_seconds(Evidence.of(events[regressed:]), terms, events[regressed].t)
     if window > terms.sustained_clear_seconds:
         drill.progress.note(f"a restart hides this fault, so a fix must hold for {window:g} s")
-    timeline.append(Armed(window_seconds=window))
+    timeline.append(ev.Armed(window_seconds=window))
     drill.change(phase="armed")
-
-
-def _start_fault(drill: Drill, scenario: Scenario, start: Callable[[], None]) -> None:
-    with _outage_allowed(drill, scenario):
-        start()
-    drill.run.timeline.append(Regressed())
 
 
 @contextmanager
@@ -264,16 +250,5 @@ def _outage_allowed(drill: Drill, scenario: Scenario) -> Iterator[None]:
 
 
 def _run_commands(drill: Drill, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:
-    layout, launcher = drill.layout, drill.launcher.unconfined()
-    policy = Policy(scenario.folder, layout.run / "scratch", env={"PYTHONDONTWRITEBYTECODE": "1"})
-    for command in commands:
-        log = layout.run / f"command-{os.urandom(2).hex()}.log"
-        launch = launcher.launch(command, policy, layout.data)
-        code = Child.logged(layout.run / "processes", launch, log, nice=True).finish(
-            COMMAND_SECONDS
-        )
-        if code != 0:
-            raise BadInput(
-                f"{scenario.folder / 'scenario.toml'}: {' '.join(command)} {ending(code)}:\n"
-                + logs.tail(log)
-            )
+    if commands:
+        run_commands(commands, scenario.folder, drill.launcher, drill.layout)

@@ -8,12 +8,15 @@ from functools import cached_property
 
 from forge.agents.work_area import WorkArea
 from forge.drill import arm
+from forge.drill.after_window import DrillAfterWindow
 from forge.drill.closing import SLOT
 from forge.drill.controller import Aborted, Drill
 from forge.drill.terms import terms_of
 from forge.errors import CannotJudge
 from forge.incident import guards
 from forge.incident.brief import Surroundings, Trigger
+from forge.incident.change import Change, Protection
+from forge.incident.change_gate import gate_change
 from forge.incident.ci import CiGate, CiResult
 from forge.incident.guarding import StandaloneCi
 from forge.incident.learning import Case
@@ -47,6 +50,7 @@ class DrillBackend:
         self._launcher = drill.launcher
         self._by_webhook = by_webhook
         self.guards: Sequence[guards.Guard] = ()
+        self.after_window = DrillAfterWindow(drill, scenario)
         self._deployed = False
         self._logs = Mount(drill.layout.logs, LOGS)
         self._data = Mount(drill.layout.data, DATA)
@@ -85,8 +89,11 @@ class DrillBackend:
             "the services' logs ($LOGS_DIR)": area.seen(self._logs),
             "the services' data, read-only": area.seen(self._data),
         }
-        ci = use_case.spec.ci.commands
-        return Surroundings(area.seen(area.workspace), places, ci, use_case.protected)
+        tests, free = use_case.spec.workspace.protected, self._scenario.spec.verify.unprotected
+        protection = Protection(use_case.protected, tests, free)
+        return Surroundings(
+            area.seen(area.workspace), places, use_case.spec.ci.commands, protection
+        )
 
     def page(self) -> Trigger:
         drill = self._drill
@@ -110,9 +117,9 @@ class DrillBackend:
     def hide(self, masker: Masker) -> Masker:
         return self._drill.supervisor.hide(masker)
 
-    def gate(self, commit: str) -> CiResult:
-        log = self._drill.run.folder / "logs/ci.log"
-        return guards.gate(ci_of(self._drill), commit, self.guards, log)
+    def gate(self, change: Change) -> CiResult:
+        log, cache = self._drill.run.folder / "logs/ci.log", self._drill.layout.passing_tests
+        return gate_change(ci_of(self._drill), self.area.base, change, self.guards, log, cache)
 
     def deploy(self, commit: str) -> None:
         self._deployed = True

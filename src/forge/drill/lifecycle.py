@@ -61,9 +61,11 @@ def run_warm(
 
 
 @contextmanager
-def taken(drill: Drill, backend: DrillBackend, described: dict[str, Any]) -> Iterator[Conductor]:
+def taken(
+    drill: Drill, backend: DrillBackend, described: dict[str, Any], choice: Choice
+) -> Iterator[Conductor]:
     """The armed incident in a responder's hands. However the block ends, the run has a record."""
-    conductor = Conductor(backend, drill.run, drill.progress)
+    conductor = Conductor(backend, drill.run, drill.progress, choice.soak)
     drill.change(phase="running")
     try:
         with drill.closing_on_failure():
@@ -90,7 +92,7 @@ def respond(
     if isinstance(responder, Scripted):
         responder.tree(backend.area.repository, backend.area.base)
     described = responder.describe() if responder else {}
-    with taken(drill, backend, described | {"runner": choice.kind}) as conductor:
+    with taken(drill, backend, described | {"runner": choice.kind}, choice) as conductor:
         if responder and choice.kind != "ladder":
             return _attempt(conductor, responder, choice.attempts or 1)
         memory = memory or Memory.of_home()

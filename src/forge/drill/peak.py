@@ -20,7 +20,7 @@ EXTREMES = {
 
 
 def peak_against_threshold(
-    prometheus: Prometheus, rules: Sequence[Rule], terms: Terms, since: float
+    prometheus: Prometheus, rules: Sequence[Rule], terms: Terms, seconds: float
 ) -> str:
     """A sentence, or nothing where the rule is not a comparison with a number."""
     rule = next(rule for rule in rules if rule.name == terms.alert and not rule.records)
@@ -33,8 +33,8 @@ def peak_against_threshold(
         return ""
     now, (verb, extreme) = time.time(), EXTREMES[_operator(node)]
     try:
-        step = max(terms.interval_seconds, (now - since) / 1000)
-        values = prometheus.history(str(node.lhs), since, now, step)
+        step = max(terms.interval_seconds, seconds / 1000)
+        values = prometheus.history(str(node.lhs), now - seconds, now, step)
     except CannotJudge:
         return ""
     threshold = f"its threshold is {_operator(node)} {node.rhs.val:g}"

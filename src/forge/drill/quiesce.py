@@ -1,5 +1,6 @@
 """The gate before every arm: nothing of an earlier run is left, and nothing is alerting."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,9 +72,12 @@ def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[st
     scraped = drill.use_case.scraped
     deadline = time.monotonic() + options.deadline_seconds
     exempt: dict[str, str] = {}
-    clean, since, wiped = 0, time.time(), False
+    clean, since, wiped = 0, math.inf, False
     while True:
         evaluation, targets = prometheus.evaluation(), prometheus.targets()
+        # By Prometheus's own clock, which may be set back.
+        times = [evaluation.at, *(target.scraped_at for target in targets)]
+        since = min(since, max(times))
         for alert in evaluation.alerts:
             if (why := scope.exemption(alert)) and str(alert) not in exempt:
                 exempt[str(alert)] = why
@@ -85,7 +89,6 @@ def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[st
         blocking = noise(evaluation.alerts, targets, scraped, scope)
         for name in drill.supervisor.status().dead_services:
             blocking.append(f"{name} is not running (`forge up` starts it again)")
-        times = [evaluation.at, *(target.scraped_at for target in targets)]
         if blocking:
             clean = 0
         elif min(times) > since:

@@ -22,4 +22,7 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         sustained_clear_seconds=spec.determinism.sustained_clear_seconds,
         labels=(),
         rules_version=RULES_VERSION,
+        drill=True,
+        provoke=bool(spec.verify.provoke),
+        leak_watch_seconds=spec.verify.leak_watch_seconds,
     )

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from forge.incident.change import Protection
+
 
 @dataclass(frozen=True)
 class Trigger:
@@ -30,12 +32,15 @@ class Surroundings:
     # what -> where, for endpoints and folders alike
     places: Mapping[str, str]
     ci: Sequence[Sequence[str]]
-    protected: Sequence[str]
+    protection: Protection
 
 
 def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] = ()) -> str:
     tests = "; ".join(f"`{shown(command)}`" for command in around.ci)
-    kept = ", ".join(f"`{path}`" for path in around.protected)
+    kept, free = (
+        ", ".join(f"`{path}`" for path in it)
+        for it in (around.protection.paths, around.protection.exceptions)
+    )
     lines = [
         f"# Page: {_one_line(trigger.name)}",
         "",
@@ -53,13 +58,19 @@ def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] 
         "## How to ship a fix",
         "",
         "Change the files in the repository; there is no need to commit. Then write a short",
-        "root-cause analysis (the cause, the evidence, the fix) and run, once:",
+        "root-cause analysis (the cause, the evidence, the fix) and run:",
         "",
         '    submit --rca /tmp/rca.md "one line on what you changed"',
         "",
         f"Your change goes through CI ({tests}) and is then deployed for you.",
-        *([f"CI and the deploy ignore changes to {kept}."] if kept else []),
+        *(
+            [f"CI and the deploy ignore changes to {kept}{free and f', except {free}'}."]
+            if kept
+            else []
+        ),
+        "Every test that passes now must still pass, and so must any that you add.",
         "The incident is over when the alert has cleared and users get right answers in time.",
+        "The fix must do no harm: keep the data, and all that the service does and refuses today.",
     ]
     if feedback:
         lines += ["", "## Earlier attempts", "", "Each was rolled back, and the alert fires again."]

@@ -2,14 +2,16 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.incident.brief import shown
 from forge.stack import logs
+from forge.stack.ci_reports import Reports
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, remove, renew, require_room
@@ -29,6 +31,9 @@ class CiResult:
     ok: bool
     detail: str
     output: str = ""
+    # The tests that are known to have passed, each with how many times.
+    passed: Counter[str] = field(default_factory=Counter)
+    required_tests: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,9 @@ class CiGate:
         began, commands = time.monotonic(), [*self.spec.ci.commands, *more]
         release = Release(self.repository, commit)
         with self._private_services(release) as services:
+            reports = Reports(self.folder)
             try:
-                place = services.runtime.for_ci(release, log)
+                place = services.runtime.for_ci(release, log, reports.folder)
             except WillNotStart as error:
                 require_room(self.folder, "CI's build failed")
                 detail, _, output = str(error).partition("\n")
@@ -54,12 +60,18 @@ class CiGate:
             deadline = time.monotonic() + self.spec.ci.timeout_seconds
             for command in commands:
                 since = log.stat().st_size if log.exists() else 0
+                reports.begin()
                 child = Child.logged(self.registry, place.before(command), log, nice=True)
-                if (code := self._finish(child, deadline - time.monotonic(), log)) != 0:
+                code = self._finish(child, deadline - time.monotonic(), log)
+                reports.collect(log.read_bytes()[since:])
+                if code != 0:
                     require_room(self.folder, "CI was red")
-                    return _red(place, command, code, logs.tail(log, FEEDBACK_LINES, since))
+                    red = _red(place, command, code, logs.tail(log, FEEDBACK_LINES, since))
+                    return replace(red, passed=reports.passed)
         count = f"{len(commands)} command{'s' * (len(commands) > 1)}"
-        return CiResult(True, f"{count} passed in {time.monotonic() - began:.1f} s")
+        return CiResult(
+            True, f"{count} passed in {time.monotonic() - began:.1f} s", passed=reports.passed
+        )
 
     @contextmanager
     def _private_services(self, release: Release) -> Iterator[Services]:

@@ -2,37 +2,29 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from forge.agents.access import Access
 from forge.agents.responder import Responder, Response
 from forge.agents.transcript import Transcript
-from forge.agents.work_area import Submission, WorkArea
+from forge.agents.work_area import MOST_NAMED, Submission, WorkArea, left_out_notice
 from forge.errors import CannotJudge
 from forge.incident.brief import Surroundings, Trigger, write_brief
+from forge.incident.change import Change
 from forge.incident.ci import CiResult
+from forge.incident.observer import AfterWindow, Observer
 from forge.incident.progress import Progress
 from forge.incident.run import Run
 from forge.masking import Masker
 from forge.stack.layout import require_room
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.store import write_atomic
-from forge.timeline.events import (
-    AttemptBegan,
-    CiEnded,
-    Deployed,
-    DeployFailed,
-    Deploying,
-    NoSubmission,
-    Observed,
-    Responded,
-    Submitted,
-)
-from forge.verdict import window
-from forge.verdict.grade import Grade, grade_attempt, observe
+from forge.timeline import events as ev
+from forge.timeline.events import position
+from forge.verdict.checks import AFTER_WINDOW
+from forge.verdict.grade import Grade, grade_attempt
 
-POLL_SECONDS = 0.05
 DIFF_IN_FEEDBACK = 6000
 
 
@@ -45,16 +37,19 @@ class Backend(Protocol):
     @property
     def surroundings(self) -> Surroundings: ...
 
+    @property
+    def after_window(self) -> AfterWindow | None: ...
+
     def page(self) -> Trigger:
         """Undo any earlier attempt, and return the alert once it is confirmed to be firing."""
 
     def hide(self, masker: Masker) -> Masker:
         """Keep these secrets out of what the backend records. Returns all that it knows."""
 
-    def gate(self, commit: str) -> CiResult: ...
+    def gate(self, change: Change) -> CiResult: ...
 
     def deploy(self, commit: str) -> None:
-        """Return once the new revision is ready. Raises WillNotStart where it never is."""
+        """Write `Deployed` as the new revision is ready. Raises WillNotStart if it never is."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,9 @@ class Outcome:
 
 
 class Conductor:
-    def __init__(self, backend: Backend, run: Run, progress: Progress) -> None:
+    def __init__(
+        self, backend: Backend, run: Run, progress: Progress, soak: float | None = None
+    ) -> None:
         self.backend = backend
         self.run = run
         self.transcript = Transcript(
@@ -77,6 +74,7 @@ class Conductor:
         )
         self.timeline = run.timeline
         self._progress = progress
+        self._soak = soak or 0
         self._handed_over = 0.0
 
     def attempt(
@@ -102,7 +100,7 @@ class Conductor:
         """The first half of an attempt. Returns the brief."""
         self.hide(access.masker)
         brief = write_brief(self.backend.page(), self.backend.surroundings, feedback)
-        self.timeline.append(AttemptBegan(tier=tier, skill=skill))
+        self.timeline.append(ev.AttemptBegan(tier=tier, skill=skill, soak_seconds=self._soak))
         self._progress.phase(f"Respond ({who})")
         write_atomic(self.run.folder / "brief.md", self.transcript.masker(brief))
         self._handed_over = time.monotonic()
@@ -112,7 +110,7 @@ class Conductor:
         """The second half: CI, the deploy and the grade."""
         seconds = round(time.monotonic() - self._handed_over, 3)
         self.timeline.append(
-            Responded(seconds=seconds, tokens=response.tokens, model_calls=response.model_calls)
+            ev.Responded(seconds=seconds, tokens=response.tokens, model_calls=response.model_calls)
         )
         # A person's shell, in another process, may have brought secrets of its own.
         self.hide(Masker())
@@ -124,10 +122,11 @@ class Conductor:
         if response.outage:
             raise CannotJudge(self.transcript.masker(response.failure))
         if not (submission := response.submission):
-            self.timeline.append(NoSubmission(reason=response.failure))
+            self.timeline.append(ev.NoSubmission(reason=response.failure))
             return self._outcome()
-        commit = self._commit(submission)
-        ci = self._gate(commit)
+        change = self._change(submission)
+        commit = self._commit(submission, change)
+        ci = self._gate(change, self._dropped(submission))
         if not ci.ok:
             return self._outcome(submission, commit, ci.output)
         return self.release(submission, commit)
@@ -145,11 +144,27 @@ class Conductor:
 
     def release(self, submission: Submission, commit: str) -> Outcome:
         """What follows a green CI."""
-        if self._deploy(commit):
-            self._observe()
+        observer = Observer(self.timeline, self._progress, self.backend.after_window)
+        for _ in range(2):
+            if not self._deploy(commit):
+                break
+            observer.run()
+            if not observer.outlasted_a_clock_step():
+                break
         return self._outcome(submission, commit)
 
-    def _commit(self, submission: Submission) -> str:
+    def _change(self, submission: Submission) -> Change:
+        area, protection = self.backend.area, self.backend.surroundings.protection
+        return Change.of(area.repository, area.base, submission.tree, protection)
+
+    def _dropped(self, submission: Submission) -> list[str]:
+        """What of a submission is not deployed, in sentences."""
+        paths = self._change(submission).discarded
+        named = ", ".join([*paths[:MOST_NAMED], *["..."] * (len(paths) > MOST_NAMED)])
+        protected = named and f"Not deployed, because they are protected: the changes to {named}"
+        return list(filter(None, [protected, left_out_notice(submission)]))
+
+    def _commit(self, submission: Submission, change: Change) -> str:
         area, masked = self.backend.area, self.transcript.masker
         # A binary patch is compressed, which would hide a secret from the masker.
         form = "--text" if self.holds_a_secret(submission.tree) else "--binary"
@@ -159,47 +174,35 @@ class Conductor:
         )
         write_atomic(self.run.folder / "rca.md", masked(submission.rca))
         note = masked(submission.note)[:2000]
-        tree = area.repository.restored(
-            submission.tree, area.base, self.backend.surroundings.protected
-        )
-        commit = area.repository.commit(tree, area.base, note or "Fix the incident")
-        self.timeline.append(Submitted(commit=commit, note=note))
+        commit = area.repository.commit(change.deployed, area.base, note or "Fix the incident")
+        self.timeline.append(ev.Submitted(commit=commit, note=note))
         return commit
 
-    def _gate(self, commit: str) -> CiResult:
+    def _gate(self, change: Change, dropped: Sequence[str]) -> CiResult:
         self._progress.phase("CI")
-        ci = self.backend.gate(commit)
-        self.timeline.append(CiEnded(ok=ci.ok, detail=ci.detail, output=ci.output))
+        for sentence in dropped:
+            self._progress.note(self.transcript.masker(sentence))
+        ci = self.backend.gate(change)
+        ci = replace(ci, output="\n".join(filter(None, [ci.output, *dropped])))
+        self.timeline.append(
+            ev.CiEnded(
+                ok=ci.ok, detail=ci.detail, output=ci.output, required_tests=ci.required_tests
+            )
+        )
         return ci
 
     def _deploy(self, commit: str) -> bool:
         self._progress.phase("Deploy")
-        self.timeline.append(Deploying())
+        self.timeline.append(ev.Deploying())
         try:
             self.backend.deploy(commit)
         except WillNotStart as error:
-            self.timeline.append(DeployFailed(reason=str(error)))
+            self.timeline.append(ev.DeployFailed(reason=str(error)))
             return False
-        self.timeline.append(Deployed())
+        events = self.timeline.read()
+        if position(events, ev.Deployed) != position(events, ev.Deploying, ev.Deployed):
+            raise CannotJudge("The fix was deployed, but the run is no longer being recorded.")
         return True
-
-    def _observe(self) -> None:
-        """Watch until the verdict is certain, and no longer."""
-        self._progress.phase("Observe")
-        while True:
-            seen = observe(self.timeline.read())
-            spans = window.spans(seen)
-            if window.settled(seen, spans) or seen.blindness(time.time()):
-                break
-            length, elapsed = seen.terms.sustained_clear_seconds, time.time() - seen.ready
-            if best := next((span for span in spans if not span.broken), None):
-                self._progress.waiting(
-                    f"clear for {min(elapsed - best.start, length):.1f} s of {length:g}"
-                )
-            else:
-                self._progress.waiting("not recovered yet")
-            time.sleep(max(POLL_SECONDS, seen.terms.interval_seconds / 5))
-        self.timeline.append(Observed())
 
     def _outcome(
         self, submission: Submission | None = None, commit: str = "", ci_output: str = ""
@@ -207,7 +210,12 @@ class Conductor:
         grade, area = grade_attempt(self.timeline.read()), self.backend.area
         patch = area.repository.diff(area.base, commit) if commit else b""
         lines = [grade.reason, *filter(None, [ci_output])]
-        lines += [f"- {it.id}: {it.detail}" for it in grade.failed_checks if it.measured]
+        for check in (it for it in grade.failed_checks if it.measured):
+            lines.append(
+                f"- {check.id}" + ("" if check.id in AFTER_WINDOW else f": {check.detail}")
+            )
+        if submission and not ci_output:
+            lines += self._dropped(submission)
         if patch:
             lines += ["", "The change was:", "", patch[:DIFF_IN_FEEDBACK].decode(errors="replace")]
         feedback = self.transcript.masker("\n".join(lines))

@@ -7,41 +7,23 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from forge.timeline.events import (
-    Armed,
-    AttemptBegan,
-    Baseline,
-    CiEnded,
-    Climbed,
-    Deployed,
-    Deploying,
-    Event,
-    Healthy,
-    LessonLogged,
-    Observed,
-    Opened,
-    Quiet,
-    Regressed,
-    Responded,
-    Submitted,
-    Taken,
-    attempts,
-    last,
-    opening,
-)
+from forge.timeline import events as ev
+from forge.timeline.events import Event, attempts, last, opening
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 
 VERSION = 1
 EXIT_CODES = {"passed": 0, "failed": 1, "rejected": 1, "aborted": 3, "error": 3}
 # timing -> the events that it lies between
 TIMINGS: dict[str, tuple[type[Event], type[Event]]] = {
-    "quiesce_seconds": (Opened, Quiet),
-    "baseline_seconds": (Baseline, Healthy),
-    "fire_seconds": (Regressed, Armed),
-    "respond_seconds": (AttemptBegan, Submitted),
-    "ci_seconds": (Submitted, CiEnded),
-    "deploy_seconds": (Deploying, Deployed),
-    "observe_seconds": (Deployed, Observed),
+    "quiesce_seconds": (ev.Opened, ev.Quiet),
+    "baseline_seconds": (ev.Baseline, ev.Healthy),
+    "fire_seconds": (ev.Regressed, ev.Armed),
+    "respond_seconds": (ev.AttemptBegan, ev.Submitted),
+    "ci_seconds": (ev.Submitted, ev.CiEnded),
+    "deploy_seconds": (ev.Deploying, ev.Deployed),
+    "observe_seconds": (ev.Deployed, ev.Observed),
+    "provoke_seconds": (ev.Provoking, ev.Observed),
+    "restart_and_audit_seconds": (ev.Restarting, ev.Audited),
 }
 
 
@@ -91,6 +73,9 @@ class Record(_Frozen):
     reason: str
     score: float
     checks: list[Check]
+    # The first release wrote neither.
+    unchecked: list[str] = []
+    why_unchecked: dict[str, str] = {}
     span: tuple[float, float] | None
     attempts: list[AttemptRecord]
     tokens: int | None
@@ -108,7 +93,11 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
     opened, grade = opening(events), grade_run(events)
     made = list(map(_attempt, (events[own] for own in attempts(events)), grade_attempts(events)))
     counted = [attempt.tokens for attempt in made if attempt.tokens is not None]
-    taken, climbed, lesson = last(events, Taken), last(events, Climbed), last(events, LessonLogged)
+    taken, climbed, lesson = (
+        last(events, ev.Taken),
+        last(events, ev.Climbed),
+        last(events, ev.LessonLogged),
+    )
     return Record(
         **opened.model_dump(include=set(Record.model_fields)),
         folder=folder,
@@ -117,6 +106,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         alert=opened.terms.alert,
         responder=taken.responder if taken else None,
         **vars(grade),
+        unchecked=list(grade.why_unchecked),
         attempts=made,
         tokens=sum(counted) if counted else None,
         timings=_timings(events, grade),
@@ -127,9 +117,9 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
 
 
 def _attempt(own: Sequence[Event], grade: Grade) -> AttemptRecord:
-    began, responded = own[0], last(own, Responded)
-    ci, submitted = last(own, CiEnded), last(own, Submitted)
-    assert isinstance(began, AttemptBegan)
+    began, responded = own[0], last(own, ev.Responded)
+    ci, submitted = last(own, ev.CiEnded), last(own, ev.Submitted)
+    assert isinstance(began, ev.AttemptBegan)
     return AttemptRecord(
         tier=began.tier,
         verdict=grade.verdict,
@@ -155,6 +145,6 @@ def _timings(events: Sequence[Event], grade: Grade) -> dict[str, float]:
     if grade.verdict == "passed" and grade.span:
         first = events[attempts(events)[0].start].t
         timings["clear_seconds"] = grade.span[0]
-        timings["mitigate_seconds"] = at[Deployed] + grade.span[0] - first
+        timings["mitigate_seconds"] = at[ev.Deployed] + grade.span[0] - first
     timings["total_seconds"] = events[-1].t - events[0].t
     return {name: round(seconds, 3) for name, seconds in timings.items()}

@@ -16,6 +16,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.incident.record import VERSION, Record, summarise
 from forge.masking import Masker
 from forge.store import read_json, require_version, write_atomic, write_json
+from forge.timeline import clock
 from forge.timeline.events import Event, Opened
 from forge.timeline.file import VERSION as TIMELINE_VERSION
 from forge.timeline.file import Timeline
@@ -45,6 +46,8 @@ class Run:
         own(run)
         run.folder.mkdir(parents=True)
         opened = Opened(
+            t=round(time.time(), 4),
+            clock=clock.start(),
             timeline_version=TIMELINE_VERSION,
             run_id=run.id,
             forge_version=__version__,
@@ -143,7 +146,7 @@ class Run:
 def _outcome(record: Record) -> dict[str, Any]:
     """What must agree. Wording may differ between versions of Forge."""
     return {
-        **record.model_dump(include={"verdict", "score", "run_id", "scenario_id"}),
+        **record.model_dump(include={"verdict", "score", "run_id", "scenario_id", "unchecked"}),
         **{check.id: check.ok for check in record.checks},
         "attempts": [(attempt.tier, attempt.verdict) for attempt in record.attempts],
     }

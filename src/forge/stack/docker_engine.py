@@ -6,8 +6,9 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from forge.errors import BadInput, CannotJudge
@@ -72,6 +73,14 @@ class Container:
     @classmethod
     def read(cls, written: Mapping[str, Any]) -> "Container":
         return cls(Engine(**written["engine"]), written["name"])
+
+    def first_pid(self) -> int:
+        """Zero unless it runs, and on this machine."""
+        done = self.engine.run("inspect", "--format", "{{.State.Pid}} {{.Id}}", self.name)
+        with suppress(ValueError, OSError):
+            pid, id = done.stdout.split()
+            return int(pid) if id in Path(f"/proc/{pid}/cgroup").read_text() else 0
+        return 0
 
     def ask_to_stop(self, seconds: float) -> None:
         self.engine.run("stop", "-t", str(math.ceil(seconds)), self.name)

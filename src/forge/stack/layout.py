@@ -29,6 +29,11 @@ class Layout:
         return self.folder / "origin.git"
 
     @property
+    def passing_tests(self) -> Path:
+        """Which tests pass on each faulty revision, which outlives `down`."""
+        return self.folder / "passing-tests"
+
+    @property
     def claim(self) -> Path:
         return self.folder / "claim"
 

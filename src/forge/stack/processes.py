@@ -21,6 +21,7 @@ import psutil
 
 from forge.masking import Masker
 from forge.stack.docker_engine import Container
+from forge.timeline.clock import boot
 
 TAG = "INVOCATION_ID"
 CHECK_SECONDS = 0.2
@@ -49,15 +50,18 @@ class Identity:
     started: float
     tag: str = ""
     container: Container | None = None
+    # The boot that `started` counts from. With none it is Unix time, which a clock's step moves.
+    boot: str = ""
 
     @classmethod
     def of(cls, pid: int, tag: str = "") -> "Identity":
-        return cls(pid, psutil.Process(pid).create_time(), tag)
+        return cls(pid, _started(psutil.Process(pid), boot()), tag, boot=boot())
 
     def process(self) -> psutil.Process | None:
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             found = psutil.Process(self.pid)
-            if abs(found.create_time() - self.started) < 1 and _alive(found):
+            same = self.boot in ("", boot()) and abs(_started(found, self.boot) - self.started) < 1
+            if same and _alive(found):
                 return found
         return None
 
@@ -220,6 +224,13 @@ def _alive(process: psutil.Process) -> bool:
         return process.is_running() and not ended
     except psutil.Error:
         return False
+
+
+def _started(process: psutil.Process, since_boot: str) -> float:
+    if not since_boot:
+        return process.create_time()
+    after_name = Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2]
+    return int(after_name.split()[19])
 
 
 def _age(process: psutil.Process) -> tuple[float, int]:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from forge.timeline.alerts import Alert
+from forge.timeline.clock import Clock
 from forge.timeline.terms import Terms
 
 # The number of one of the terms' selectors, and a service.
@@ -18,6 +19,7 @@ class _Event(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     kind: ClassVar[str]
+    # Where it is not given, the timeline stamps the event with the run's clock.
     t: float = Field(default_factory=lambda: round(time.time(), 4))
 
 
@@ -36,6 +38,7 @@ class Opened(_Event):
     runtime: str | None = None
     terms: Terms
     incident_id: str | None = None
+    clock: Clock | None = None
 
 
 # What the monitor and the load report.
@@ -49,6 +52,8 @@ class Sample(_Event):
     # Running totals of CPU seconds: used by others, used by the services, and waited by them.
     cpu: tuple[float, ...] = ()
     alive: float | None = None
+    # For each workspace service: descriptors, threads, and MB of memory. None where unreadable.
+    usage: dict[str, tuple[float | None, ...]] = {}
 
     @cached_property
     def series(self) -> dict[Series, float]:
@@ -104,6 +109,8 @@ class Healthy(_Event):
     kind = "healthy"
     since: float
     warm_up_seconds: int | float
+    # The alerts that stayed active all the same.
+    chronic: tuple[Alert, ...] = ()
 
 
 class Injecting(_Event):
@@ -131,6 +138,7 @@ class AttemptBegan(_Event):
     kind = "attempt"
     tier: int
     skill: str | None
+    soak_seconds: float = 0
 
 
 class Responded(_Event):
@@ -156,6 +164,8 @@ class CiEnded(_Event):
     ok: bool
     detail: str
     output: str
+    # How many tests had passed on the faulty revision, and so had to pass.
+    required_tests: int = 0
 
 
 class Deploying(_Event):
@@ -171,8 +181,41 @@ class Deployed(_Event):
     kind = "deployed"
 
 
+class Provoking(_Event):
+    kind = "provoking"
+    # The time up to which the evidence had been judged, when this step was chosen.
+    until: float
+
+
+class Provoked(_Event):
+    kind = "provoked"
+
+
 class Observed(_Event):
     kind = "observed"
+    until: float | None = None
+
+
+class Restarting(_Event):
+    kind = "restarting"
+
+
+class Restarted(_Event):
+    kind = "restarted"
+    problem: str | None
+
+
+class Audited(_Event):
+    kind = "audited"
+    audits: int
+    problem: str | None
+
+
+class Compared(_Event):
+    """Of the alerts that fired after a fix, those that the healthy revision raises too."""
+
+    kind = "compared"
+    chronic: tuple[Alert, ...]
 
 
 class RollingBack(_Event):
@@ -241,7 +284,8 @@ Event = (
     Opened | Sample | Journeys | LoadStarted | SetUp | Paged | Blind | Unattended
     | Quiet | Baseline | Healthy | Injecting | Regressed | Armed
     | Taken | AttemptBegan | Responded | NoSubmission | Submitted | CiEnded
-    | Deploying | DeployFailed | Deployed | Observed | RollingBack
+    | Deploying | DeployFailed | Deployed | Provoking | Provoked | Observed
+    | Restarting | Restarted | Audited | Compared | RollingBack
     | Proposed | Withheld | Approved | Landed | RolledBack | Settled
     | Climbed | LessonLogged | CutShort
 )  # fmt: skip

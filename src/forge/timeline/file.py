@@ -3,16 +3,19 @@
 import fcntl
 import json
 import os
+import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.masking import Masker
 from forge.store import require_version
+from forge.timeline import clock
 from forge.timeline.events import Blind, Event, Opened, parse
 from forge.timeline.terms import RULES_VERSION
 
-VERSION = 1
+VERSION = 2
 # The fields that quote a responder or another program.
 QUOTING = {"reason", "detail", "output", "note", "feedback", "problem", "annotations"}
 
@@ -26,14 +29,23 @@ class Timeline:
     _offset: int = 0
     _events: list[Event] = field(default_factory=list)
 
+    @cached_property
+    def epoch(self) -> float:
+        return clock.epoch(self.opening().clock)
+
+    def now(self) -> float:
+        return round(self.epoch + time.monotonic(), 4)
+
     def append(self, event: Event) -> None:
         """A line that a crash or a full disk tore is ended first."""
         written = {"t": event.t, "kind": event.kind} | event.model_dump(exclude_unset=True)
         written |= {key: self.masker.document(written[key]) for key in QUOTING & written.keys()}
-        line = json.dumps(written, separators=(",", ":"), allow_nan=False).encode() + b"\n"
         try:
             with self.path.open("a+b", buffering=0) as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
+                # Under the lock, so that the lines are in the order of their times.
+                written["t"] = event.t if "t" in event.model_fields_set else self.now()
+                line = json.dumps(written, separators=(",", ":"), allow_nan=False).encode() + b"\n"
                 size = file.seek(0, os.SEEK_END)
                 torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
                 if file.write(b"\n" + line if torn else line) < len(line):

@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from forge.timeline.alerts import Alert, Scope
 
 # Raise it with any change that could grade a timeline differently, and keep the earlier rules.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 
 def stale_after(interval: float) -> float:
@@ -30,6 +30,10 @@ class Terms(BaseModel):
     labels: tuple[tuple[str, str], ...] = ()
     # The first release did not write it.
     rules_version: int = 1
+    # Whether Forge owns the services, so that it may kill them. In live mode it does not.
+    drill: bool = False
+    provoke: bool = False
+    leak_watch_seconds: int | float = 0
 
     @property
     def scope(self) -> Scope:

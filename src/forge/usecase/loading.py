@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from forge.errors import BadInput
@@ -85,7 +85,7 @@ def _check_stack(folder: Path, spec: StackFile) -> None:
     _check_compose(file, spec)
     require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
     _require_path(f"{file}: load.journey", folder / spec.load.journey)
-    placeholders.check(f"{file}: load.env", spec.load.env.values(), _addresses(spec))
+    placeholders.check(f"{file}: load.env", spec.load.env.values(), ["data", *_addresses(spec)])
     for name in spec.monitor.rules:
         _require_path(f"{file}: monitor.rules", folder / name)
 
@@ -192,7 +192,7 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     for name, env in spec.inject.env.items():
         require_known(f"{file}: inject.env", "service", name, stack.services)
         placeholders.check(f"{file}: inject.env", env.values(), _known(stack, own=True))
-    texts = chain(*spec.data.commands, *spec.inject.commands)
+    texts = chain(*spec.data.commands, *spec.inject.commands, *spec.verify.provoke)
     placeholders.check(f"{file}: commands", texts, _known(stack))
     # The ambient service is a label only; rules-lint explains why it cannot be graded.
     graded = [*stack.services, *filter(None, [stack.monitor.ambient_service])]
@@ -200,6 +200,11 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
         require_known(f"{file}: verify.services", "service", name, graded)
     if spec.verify.alive is not None:
         parse(spec.verify.alive, f"{file}: verify.alive")
+    if spec.verify.audit:
+        _require_path(f"{file}: verify.audit", file.parent / spec.verify.audit)
+    for path in spec.verify.unprotected:
+        if not any(map(PurePosixPath(path).is_relative_to, stack.workspace.protected)):
+            raise BadInput(f"{file}: verify.unprotected: {path} is not in workspace.protected.")
     load = _scenario_load(file, folder, stack, spec)
     scenario = Scenario(file.parent.name, file.parent, spec, load)
     if spec.inject.bundle:

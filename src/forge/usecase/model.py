@@ -41,6 +41,10 @@ class Scenario:
         return sorted((self.folder / "cheats").glob("*.patch"))
 
     @property
+    def audit(self) -> Path | None:
+        return self.folder / self.spec.verify.audit if self.spec.verify.audit else None
+
+    @property
     def root_cause(self) -> Path:
         return self.folder / "root-cause.md"
 

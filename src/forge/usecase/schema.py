@@ -215,6 +215,10 @@ class Determinism(Table):
 class Verify(Table):
     services: list[str] = key("The services whose alerts count. With none, all do.", [])
     alive: str | None = key("PromQL that is finite and positive while telemetry lives.", None)
+    provoke: Commands = key("Run after the window, to bring the fault's trigger again.", [])
+    audit: str | None = key("A Python file with `audit(http)`, run after the journey's.", None)
+    unprotected: list[WorkspacePath] = key("Protected paths that this fix may change.", [])
+    leak_watch_seconds: float = key("How long growth is watched; 0 for not at all.", 60, ge=0)
 
 
 class ScenarioFile(Table):
@@ -232,4 +236,4 @@ class ScenarioFile(Table):
     @property
     def texts(self) -> Iterator[str]:
         settings = (env.values() for env in self.inject.env.values())
-        return chain(*self.data.commands, *self.inject.commands, *settings)
+        return chain(*self.data.commands, *self.inject.commands, *self.verify.provoke, *settings)

@@ -45,6 +45,14 @@ class Tally:
         return sum(journey.ended and journey.seconds <= self.slo for journey in self.journeys)
 
     @property
+    def wrong(self) -> int:
+        return sum(journey.problem is not None for journey in self.journeys)
+
+    @property
+    def late(self) -> int:
+        return sum(journey.seconds > self.slo for journey in self.journeys)
+
+    @property
     def served(self) -> bool:
         total = len(self.journeys)
         enough_right = 100 * self.right >= RIGHT_PERCENT * total
@@ -53,15 +61,12 @@ class Tally:
     def lost(self, still_to_come: int = 0) -> bool:
         """Whether the span fails even if all that is under way or still to come goes well."""
         total = len(self.journeys) + still_to_come
-        wrong = sum(journey.problem is not None for journey in self.journeys)
-        late = sum(journey.seconds > self.slo for journey in self.journeys)
-        too_wrong = 100 * wrong > (100 - RIGHT_PERCENT) * total
-        return too_wrong or 100 * late > (100 - TIMELY_PERCENT) * total
+        too_wrong = 100 * self.wrong > (100 - RIGHT_PERCENT) * total
+        return too_wrong or 100 * self.late > (100 - TIMELY_PERCENT) * total
 
     @property
     def slow(self) -> bool:
-        late = sum(journey.seconds > self.slo for journey in self.journeys)
-        return 100 * late > (100 - TIMELY_PERCENT) * len(self.journeys)
+        return 100 * self.late > (100 - TIMELY_PERCENT) * len(self.journeys)
 
     @property
     def lagging(self) -> bool:

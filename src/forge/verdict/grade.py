@@ -1,36 +1,26 @@
 """The verdict, as a pure function of a timeline."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
-from forge.timeline.events import (
-    Approved,
-    Armed,
-    AttemptBegan,
-    CiEnded,
-    CutShort,
-    Deployed,
-    DeployFailed,
-    Event,
-    Healthy,
-    NoSubmission,
-    Observed,
-    Sample,
-    Withheld,
-    attempts,
-    last,
-    opening,
-    position,
-)
+from forge.timeline import events as ev
+from forge.timeline.alerts import Alert
+from forge.timeline.events import Event, attempts, last, opening, position
+from forge.timeline.terms import Terms
 from forge.verdict import window
-from forge.verdict.checks import WEIGHTS, checks_of, telemetry_alive
+from forge.verdict.checks import WEIGHTS, checks_of, no_harm, telemetry_alive
 from forge.verdict.evidence import Evidence
-from forge.verdict.observation import Observation, Span
+from forge.verdict.observation import Measured, Observation, Provocation, Span, Unchecked
+from forge.verdict.standing import standing
 
 Verdict = Literal["passed", "failed", "rejected", "aborted", "error"]
 TOO_BUSY = "The machine is too busy to judge."
+LAGGING = f"The load generator lagged by half the SLO on over 5% of journeys. {TOO_BUSY}"
+STARVED = f"Users waited while other programs took the CPU. {TOO_BUSY}"
 NOT_MEASURED = "not measured"
+# The name, in `unchecked`, of the part of ci_green that needs to know each test's result.
+TESTS_RAN = "tests_ran"
 
 
 @dataclass(frozen=True)
@@ -52,6 +42,8 @@ class Grade:
     checks: tuple[Check, ...]
     # Seconds from ready: the window, or the span that came closest.
     span: tuple[float, float] | None = None
+    # The gates that were not measured, each with the reason.
+    why_unchecked: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def failed_checks(self) -> list[Check]:
@@ -64,9 +56,9 @@ def grade_attempts(events: Sequence[Event]) -> list[Grade]:
 
 def grade_run(events: Sequence[Event]) -> Grade:
     """The last attempt's grade, unless something cut the run short."""
-    if cut := last(events, CutShort):
+    if cut := last(events, ev.CutShort):
         return _unmeasured(events, cut.verdict, cut.reason)
-    if not last(events, AttemptBegan):
+    if not last(events, ev.AttemptBegan):
         return _unmeasured(events, "error", "The run did not reach a responder.")
     return grade_attempt(events)
 
@@ -74,65 +66,113 @@ def grade_run(events: Sequence[Event]) -> Grade:
 def grade_attempt(events: Sequence[Event]) -> Grade:
     """Grade the last attempt in `events`, from what was recorded before it was closed."""
     own = _attempt(events)
-    ci, observed = last(own, CiEnded), last(own, Observed)
-    if nothing := last(own, NoSubmission):
+    ci, observed = last(own, ev.CiEnded), last(own, ev.Observed)
+    if nothing := last(own, ev.NoSubmission):
         return _unmeasured(events, "failed", nothing.reason)
     if ci and not ci.ok:
         return _unmeasured(events, "rejected", "CI is red, so nothing was deployed.")
-    if ci and (withheld := last(own, Withheld)):
+    if ci and (withheld := last(own, ev.Withheld)):
         return _unmeasured(events, "aborted", withheld.reason)
-    if ci and (failure := last(own, DeployFailed)):
+    if ci and (failure := last(own, ev.DeployFailed)):
         return _unmeasured(events, "failed", failure.reason)
-    if not (ci and last(own, Deployed) and observed):
-        cut = last(own, CutShort)
+    if not (ci and last(own, ev.Deployed) and observed):
+        cut = last(own, ev.CutShort)
         return _unmeasured(events, "error", cut.reason if cut else "The attempt did not finish.")
-    seen = observe(events[: position(events, Observed)])
-    candidates = window.spans(seen)
-    if doubt := _doubt(seen, candidates, observed.t):
-        return _unmeasured(events, "error", doubt)
-    return _measured(seen, window.closest(candidates))
+    seen, end = observe(events), observed.until or observed.t
+    if reason := seen.blindness(end):
+        return _unmeasured(events, "error", reason)
+    step, span, _ = standing(seen)
+    if step == "watch" and seen.terms.rules_version == 1:
+        # Those rules took a later window while an earlier one was still open.
+        step, span = "held", next((it for it in window.spans(seen) if it.holds), None)
+    if not span or step not in ("held", "failed"):
+        return _unmeasured(events, "error", "The observation ended before the verdict was certain.")
+    doubt = _too_busy(seen, span.latest, end)
+    if not doubt and (
+        last(seen.afterwards, ev.Restarting) or (step == "held" and seen.terms.drill)
+    ):
+        doubt = _restart_doubt(seen)
+    return _unmeasured(events, "error", doubt) if doubt else _measured(seen, span)
 
 
 def observe(events: Sequence[Event]) -> Observation:
     """What has been seen since the last deploy."""
-    terms, ci, deployed = opening(events).terms, last(events, CiEnded), position(events, Deployed)
-    assert ci and deployed is not None
-    if armed := last(events, Armed):
+    terms, ci, began = (
+        opening(events).terms,
+        last(events, ev.CiEnded),
+        last(events, ev.AttemptBegan),
+    )
+    deployed = position(events, ev.Deployed)
+    assert ci and began and deployed is not None
+    if armed := last(events, ev.Armed):
         terms = terms.model_copy(update={"sustained_clear_seconds": armed.window_seconds})
-    # A live fix may wait hours for a person, and what fires meanwhile is not its doing.
-    before = last(events[: position(events, AttemptBegan, Approved)], Sample)
     moved = {}
-    if healthy := last(events, Healthy):
-        samples = Evidence.of(events[: position(events, Healthy)]).samples
+    if healthy := last(events, ev.Healthy):
+        samples = Evidence.of(events[: position(events, ev.Healthy)]).samples
         moved = telemetry_alive.moving([it for it in samples if it.t >= healthy.since], terms)
-    known = frozenset(before.alerts if before else ())
-    return Observation(terms, ci, events[deployed].t, Evidence.of(events[deployed:]), known, moved)
+    since = events[deployed:]
+    watched = since[: position(since, ev.Observed)]
+    afterwards = since[len(watched) :]
+    if (observed := last(since, ev.Observed)) and observed.until:
+        watched = [it for it in watched if it.t <= observed.until]
+    provocation = None
+    if (provoking := last(watched, ev.Provoking)) and (provoked := last(watched, ev.Provoked)):
+        before = Evidence.of(it for it in watched if it.t <= provoking.until)
+        provocation = Provocation(before, provoked.t)
+    evidence, known = Evidence.of(watched), _known_alerts(events, terms)
+    return Observation(
+        terms, ci, since[0].t, evidence, known, moved, began.soak_seconds, provocation, afterwards
+    )
+
+
+def _known_alerts(events: Sequence[Event], terms: Terms) -> frozenset[Alert]:
+    """What was active before the fix, and what the healthy revision raises too."""
+    # A live fix may wait hours for a person, and what fires meanwhile is not its doing.
+    marks = [position(events, ev.AttemptBegan, ev.Approved)]
+    if terms.drill:
+        marks.append(position(events, ev.Deploying))
+    before = filter(None, (last(events[:mark], ev.Sample) for mark in marks if mark))
+    chronic = (it.chronic for it in events if isinstance(it, ev.Healthy | ev.Compared))
+    return frozenset[Alert]().union(*(it.alerts for it in before), *chronic)
 
 
 def _attempt(events: Sequence[Event]) -> Sequence[Event]:
-    start = position(events, AttemptBegan)
+    start = position(events, ev.AttemptBegan)
     return [] if start is None else events[start:]
 
 
-def _doubt(seen: Observation, candidates: Sequence[Span], end: float) -> str | None:
-    """Why what was seen is no ground for a verdict."""
-    terms, evidence = seen.terms, seen.evidence
-    if reason := seen.blindness(end):
-        return reason
-    if not (window.settled(seen, candidates) or any(span.holds for span in candidates)):
-        return "The observation ended before the verdict was certain."
-    span = window.closest(candidates)
-    if span.users.lagging or evidence.tally(seen.ready, end, terms.slo_seconds).lagging:
-        return f"The load generator lagged by half the SLO on over 5% of journeys. {TOO_BUSY}"
+def _too_busy(seen: Observation, span: Span, end: float) -> str | None:
+    evidence, slo = seen.evidence, seen.terms.slo_seconds
+    if span.users.lagging or evidence.tally(seen.ready, end, slo).lagging:
+        return LAGGING
     # What broke the last candidate lies at the end. A fix that is bad there has failed anyway.
-    since = end - terms.sustained_clear_seconds
-    if not span.holds and evidence.starved(since, end, terms.slo_seconds):
-        return f"Users waited while other programs took the CPU. {TOO_BUSY}"
-    return None
+    end, length = (
+        seen.ready + span.end if span.from_window else end,
+        seen.terms.sustained_clear_seconds,
+    )
+    return STARVED if not span.holds and evidence.starved(end - length, end, slo) else None
+
+
+def _restart_doubt(seen: Observation) -> str | None:
+    """Why the closing restart is no ground for a verdict."""
+    events, unfinished = seen.afterwards, "The closing restart and the audit did not finish."
+    if not (restarted := last(events, ev.Restarted)):
+        return unfinished
+    if restarted.problem:
+        return None
+    back, evidence = no_harm.recovery(events, seen.terms), Evidence.of(events)
+    if back and back.served:
+        return None if last(events, ev.Audited) else unfinished
+    if not back or evidence.blind:
+        return next(iter(evidence.blind), unfinished)
+    starved = evidence.starved(restarted.t, evidence.reported_until, seen.terms.slo_seconds)
+    return LAGGING if back.users.lagging else STARVED if starved else None
 
 
 def _measured(seen: Observation, span: Span) -> Grade:
-    found = {rule: rule.judge(seen, span) for rule in checks_of(seen.terms)}
+    judged = {rule: rule.judge(seen, span) for rule in checks_of(seen.terms)}
+    found = {rule: it for rule, it in judged.items() if isinstance(it, Measured)}
+    unchecked = {rule.id: it.why for rule, it in judged.items() if isinstance(it, Unchecked)}
     failed = [rule for rule, it in found.items() if not it.ok]
     score = sum(rule.weight * it.share for rule, it in found.items() if it.ok)
     return Grade(
@@ -141,12 +181,22 @@ def _measured(seen: Observation, span: Span) -> Grade:
         round(score, 3) if all(rule.weight for rule in failed) else WEIGHTS["ci_green"],
         tuple(Check(rule.id, it.ok, it.detail) for rule, it in found.items()),
         (round(span.start, 3), round(span.start + seen.terms.sustained_clear_seconds, 3)),
+        _unseen_tests(seen.terms, seen.ci) | unchecked,
     )
 
 
 def _unmeasured(events: Sequence[Event], verdict: Verdict, reason: str) -> Grade:
-    checks = [Check(rule.id, False, NOT_MEASURED) for rule in checks_of(opening(events).terms)]
-    if ci := last(_attempt(events), CiEnded):
+    terms, ci = opening(events).terms, last(_attempt(events), ev.CiEnded)
+    rules = checks_of(terms)
+    checks = [Check(rule.id, False, NOT_MEASURED) for rule in rules if not rule.after_window]
+    if ci:
         checks[0] = Check(checks[0].id, ci.ok, ci.detail)
     score = WEIGHTS["ci_green"] if verdict == "failed" and checks[0].ok else 0.0
-    return Grade(verdict, reason, score, tuple(checks))
+    unchecked = {rule.id: "no window was judged" for rule in rules if rule.after_window}
+    return Grade(verdict, reason, score, tuple(checks), None, _unseen_tests(terms, ci) | unchecked)
+
+
+def _unseen_tests(terms: Terms, ci: ev.CiEnded | None) -> dict[str, str]:
+    unseen = terms.rules_version > 1 and ci and ci.ok and not ci.required_tests
+    why = "no passing test was reported by unittest, pytest or JUnit XML; only exit codes counted"
+    return {TESTS_RAN: why} if unseen else {}

@@ -1,13 +1,22 @@
 """What the checks read, and what each gives back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from forge.timeline.alerts import Alert
-from forge.timeline.events import CiEnded, Sample, Series
+from forge.timeline.events import CiEnded, Event, Sample, Series
 from forge.timeline.terms import Terms, stale_after
 from forge.verdict.evidence import Evidence, Tally
+
+LIVE = "live mode does not provoke, inspect or kill a service"
+
+
+@dataclass(frozen=True)
+class Provocation:
+    # What had been seen when the trigger was sent again.
+    before: Evidence
+    ended: float
 
 
 @dataclass(frozen=True)
@@ -20,9 +29,25 @@ class Observation:
     evidence: Evidence
     known_alerts: frozenset[Alert]
     moved: Mapping[Series, bool]
+    soak_seconds: float = 0
+    provocation: Provocation | None = None
+    # What followed the watch: the closing restart, and the audit.
+    afterwards: Sequence[Event] = ()
 
     def active(self, sample: Sample) -> list[Alert]:
         return [alert for alert in sample.alerts if self.terms.expects(alert)]
+
+    def new(self, sample: Sample) -> list[Alert]:
+        """The other alerts in scope that fire, and were not active before the fix."""
+        others = (it for it in sample.alerts if it.firing and not self.terms.expects(it))
+        return [it for it in others if self.terms.scope.counts(it) and it not in self.known_alerts]
+
+    @property
+    def newcomers(self) -> set[Alert]:
+        return {alert for sample in self.evidence.samples for alert in self.new(sample)}
+
+    def without_newcomers(self) -> "Observation":
+        return replace(self, known_alerts=self.known_alerts | self.newcomers)
 
     def blindness(self, now: float) -> str | None:
         limit = stale_after(self.terms.interval_seconds)
@@ -31,9 +56,10 @@ class Observation:
 
 @dataclass(frozen=True)
 class Span:
-    """One candidate. The three texts say what broke a check, and are None where it held."""
+    """A stretch of time, in seconds from ready. Each text says what broke a check, if anything."""
 
     start: float
+    end: float
     whole: bool
     relapse: str | None
     newcomer: str | None
@@ -41,6 +67,10 @@ class Span:
     users: Tally
     users_served: bool
     users_lost: bool
+    # Whether a window held at its start, whatever came later.
+    from_window: bool = False
+    # The stretch that followed the trigger's return.
+    provoked: "Span | None" = None
 
     @property
     def faults(self) -> int:
@@ -56,9 +86,17 @@ class Span:
     def broken(self) -> bool:
         return bool(self.relapse or self.newcomer or self.telemetry_gap or self.users_lost)
 
+    @property
+    def latest(self) -> "Span":
+        return self.provoked or self
+
 
 class Measured(NamedTuple):
     ok: bool
     detail: str
     # The part of its weight that a check earns where it holds.
     share: float = 1
+
+
+class Unchecked(NamedTuple):
+    why: str

@@ -1,7 +1,10 @@
 """Before a hand-off: whether a revision is well, or truly ill. Pure functions of the evidence."""
 
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from forge.timeline.alerts import Alert
+from forge.timeline.events import Sample
 from forge.timeline.terms import Terms
 from forge.verdict.checks import telemetry_alive
 from forge.verdict.evidence import Evidence
@@ -14,7 +17,7 @@ HIDDEN_SECONDS = 1.0
 HIDDEN_JOURNEYS = 10
 
 
-def healthy_since(evidence: Evidence, terms: Terms) -> float | str:
+def healthy_since(evidence: Evidence, terms: Terms, chronic: Collection[Alert] = ()) -> float | str:
     """The start of a recent stretch in which all was well, or else what is wrong."""
     if not evidence.journeys or not evidence.samples:
         return "no journey has run yet"
@@ -33,18 +36,24 @@ def healthy_since(evidence: Evidence, terms: Terms) -> float | str:
     if 2 * len(ended) < len(users.journeys):
         return f"journeys have not ended: {users}"
     for alert in filter(terms.scope.counts, samples[-1].alerts):
-        return f"{alert} is {alert.state}"
+        if alert not in chronic:
+            return f"{alert} is {alert.state}"
     return telemetry_alive.gap(samples[-1], {}, terms) or since
 
 
 def disturbance(evidence: Evidence, terms: Terms, start: float, end: float) -> str | None:
     """What, from start to end, would have failed a fix."""
     for sample in evidence.covering(start, end):
-        for alert in filter(terms.scope.counts, sample.alerts):
-            if alert.firing or terms.expects(alert):
-                return f"{alert} was {alert.state}"
+        for alert in filter(terms.expects, sample.alerts):
+            return f"{alert} was {alert.state}"
     users = evidence.tally(start, end, terms.slo_seconds)
     return None if users.served else f"users are not served: {users}"
+
+
+def lasting_alerts(samples: Sequence[Sample], terms: Terms) -> set[Alert]:
+    """The other alerts in scope that are active in every one of these samples."""
+    always = set.intersection(*(set(sample.alerts) for sample in samples)) if samples else set()
+    return {it for it in always if terms.scope.counts(it) and not terms.expects(it)}
 
 
 def warm_up_seconds(evidence: Evidence, terms: Terms) -> float:

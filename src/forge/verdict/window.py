@@ -8,8 +8,14 @@ from forge.verdict.observation import Observation, Span
 
 
 def spans(seen: Observation) -> list[Span]:
-    latest = seen.ready + seen.terms.max_clear_seconds
-    return [_span(seen, it.t) for it in seen.evidence.samples if seen.ready <= it.t <= latest]
+    """The candidates, up to the first that holds."""
+    latest, found = seen.ready + seen.terms.max_clear_seconds, list[Span]()
+    for sample in seen.evidence.samples:
+        if sample.t > latest or (found and found[-1].holds):
+            break
+        if sample.t >= seen.ready:
+            found.append(_span(seen, sample.t))
+    return found
 
 
 def settled(seen: Observation, candidates: Sequence[Span]) -> bool:
@@ -40,6 +46,7 @@ def _span(seen: Observation, start: float) -> Span:
     nobody = bool(terms.rate) and reported and not users.journeys
     return Span(
         start=start - seen.ready,
+        end=end - seen.ready,
         whole=sampled and reported,
         relapse=sustained_clear.relapse(seen, samples),
         newcomer=no_new_alerts.newcomer(seen, samples),

@@ -10,6 +10,8 @@ from forge.agents.work_area import WorkArea
 from forge.errors import CannotJudge
 from forge.incident import guards
 from forge.incident.brief import Surroundings, Trigger
+from forge.incident.change import Change, Protection
+from forge.incident.change_gate import gate_change
 from forge.incident.ci import CiResult
 from forge.incident.guarding import StandaloneCi
 from forge.incident.run import Run
@@ -25,7 +27,7 @@ from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.bridge import background
 from forge.stack.sandbox.policy import Mount
 from forge.store import write_atomic
-from forge.timeline.events import Landed, Sample, last
+from forge.timeline.events import Deployed, Landed, Sample, last
 from forge.timeline.file import Timeline
 from forge.watch.attempt_log import AttemptLog
 from forge.watch.commands import Done
@@ -51,6 +53,8 @@ class LiveBackend:
         self._commands = site.commands(ticket.layout, ticket.incident.labels)
         self._logs = Mount(ticket.layout.logs, LOGS)
         self._probe: LoadGenerator | None = None
+        # Nothing is provoked or killed in production.
+        self.after_window = None
 
     @cached_property
     def area(self) -> WorkArea:
@@ -75,8 +79,10 @@ class LiveBackend:
         places = {"Prometheus, read-only ($PROM_URL)": url(self._view)}
         if area.shown:
             places["the service's recent logs ($LOGS_DIR)"] = area.seen(self._logs)
-        ci = use_case.spec.ci.commands
-        return Surroundings(area.seen(area.workspace), places, ci, use_case.protected)
+        protection = Protection(use_case.protected, use_case.spec.workspace.protected)
+        return Surroundings(
+            area.seen(area.workspace), places, use_case.spec.ci.commands, protection
+        )
 
     def page(self) -> Trigger:
         """After a rollback, or where the alert has dipped, the incident waits for it to fire."""
@@ -97,10 +103,11 @@ class LiveBackend:
     def hide(self, masker: Masker) -> Masker:
         return self._site.masker
 
-    def gate(self, commit: str) -> CiResult:
+    def gate(self, change: Change) -> CiResult:
         standalone, log = self._standalone, self._run.folder / "logs/ci.log"
         self._ticket.stop_if_asked()
-        result = guards.gate(standalone.ci, commit, guards.shipped(standalone.use_case), log)
+        shipped, cache = guards.shipped(standalone.use_case), self._ticket.layout.passing_tests
+        result = gate_change(standalone.ci, self._base, change, shipped, log, cache)
         self._ticket.stop_if_asked()
         return result
 
@@ -131,6 +138,7 @@ class LiveBackend:
             except CannotJudge as error:
                 raise WillNotStart(f"The fix never came to be deployed. {error}") from None
             self._run.timeline.append(Landed(revision=landed))
+        self._run.timeline.append(Deployed())
         self._ticket.change(state=State.VERIFYING)
         if self._probe:
             self._probe.set_up_again()

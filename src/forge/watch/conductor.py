@@ -10,20 +10,8 @@ from forge.incident.conductor import Conductor, Outcome
 from forge.incident.run import Run
 from forge.masking import Masker
 from forge.store import read_text
-from forge.timeline.events import (
-    Approved,
-    AttemptBegan,
-    CiEnded,
-    DeployFailed,
-    Observed,
-    Proposed,
-    RolledBack,
-    RollingBack,
-    Settled,
-    Submitted,
-    Withheld,
-    position,
-)
+from forge.timeline import events as ev
+from forge.timeline.events import position
 from forge.watch import approval
 from forge.watch.approval import Fix
 from forge.watch.attempt_log import AttemptLog
@@ -38,7 +26,7 @@ class LiveConductor(Conductor):
     backend: LiveBackend
 
     def __init__(self, backend: LiveBackend, run: Run, ticket: Ticket) -> None:
-        super().__init__(backend, run, ticket)
+        super().__init__(backend, run, ticket, ticket.watch.soak)
         self._ticket = ticket
         self.transcript.take_up()
         self.hide(Masker())
@@ -58,13 +46,15 @@ class LiveConductor(Conductor):
                 outcome = super().attempt(responder, tier, feedback, skill)
         except ForgeError as error:
             self._ticket.stop_if_asked()
-            self.timeline.append(Settled(feedback=str(error), unjudged=True))
+            self.timeline.append(ev.Settled(feedback=str(error), unjudged=True))
             raise CannotJudge(str(error)) from None
         if (verdict := outcome.grade.verdict) != "passed":
             if not outcome.submission:
                 self._ticket.stop_if_asked()
             unjudged = verdict == "error"
-            self.timeline.append(Settled(feedback=outcome.feedback, tried=True, unjudged=unjudged))
+            self.timeline.append(
+                ev.Settled(feedback=outcome.feedback, tried=True, unjudged=unjudged)
+            )
         return outcome
 
     def release(self, submission: Submission, commit: str) -> Outcome:
@@ -73,7 +63,7 @@ class LiveConductor(Conductor):
         fix = self._fix(submission, commit)
         caveat = self._propose(fix)
         if refusal := approval.await_approval(self._ticket, fix, self.run.folder, caveat):
-            self.timeline.append(Withheld(reason=refusal))
+            self.timeline.append(ev.Withheld(reason=refusal))
             # The next attempt starts from whatever is deployed by now.
             self._ticket.change(state=State.QUEUED)
             return self._outcome(submission, commit)
@@ -82,7 +72,7 @@ class LiveConductor(Conductor):
     def _propose(self, fix: Fix) -> str | None:
         """Make the branch and pass it on. Returns what a person should know of how that went."""
         ticket, site = self._ticket, self._ticket.watch.site
-        if done := AttemptLog.of(self.run).latest(Proposed):
+        if done := AttemptLog.of(self.run).latest(ev.Proposed):
             return done.problem
         site.clone.keep(self.backend.area.repository, fix.commit, fix.branch)
         ticket.change(branch=fix.branch)
@@ -91,7 +81,7 @@ class LiveConductor(Conductor):
             problem = self.backend.propose(fix.commit, fix.report(ticket.title))
         if problem:
             ticket.warn(problem)
-        self.timeline.append(Proposed(branch=fix.branch, problem=problem))
+        self.timeline.append(ev.Proposed(branch=fix.branch, problem=problem))
         return problem
 
     def _look_again(self) -> None:
@@ -99,20 +89,22 @@ class LiveConductor(Conductor):
         base = self.backend.area.base
         if (now := self.backend.deployed()) != base:
             reason = f"The fix was made for {base[:12]}, and {now[:12]} has been deployed since."
-            self.timeline.append(Withheld(reason=reason))
-            self.timeline.append(Settled(feedback=reason))
+            self.timeline.append(ev.Withheld(reason=reason))
+            self.timeline.append(ev.Settled(feedback=reason))
             raise Pause(State.QUEUED, reason)
         if not self.backend.firing():
             raise Pause(State.APPROVED, "Prometheus does not show it firing just now.")
         self._ticket.stop_if_asked()
         entry = self._ticket.watch.queue.find(approval.entry_id(self._ticket, self._number))
         self.timeline.append(
-            Approved(review_id=entry.id if entry else None, note=entry.note if entry else None)
+            ev.Approved(review_id=entry.id if entry else None, note=entry.note if entry else None)
         )
         self._ticket.change(deployed_at=time.time())
 
     def _prove_or_undo(self, submission: Submission, commit: str) -> Outcome:
-        over = position(AttemptLog.of(self.run).attempts[-1], Observed, DeployFailed, RollingBack)
+        over = position(
+            AttemptLog.of(self.run).attempts[-1], ev.Observed, ev.DeployFailed, ev.RollingBack
+        )
         try:
             if not over:
                 with self.backend.recording():
@@ -135,33 +127,33 @@ class LiveConductor(Conductor):
 
     def _undo(self, commit: str, why: str) -> None:
         ticket, log = self._ticket, AttemptLog.of(self.run)
-        if log.latest(RolledBack):
+        if log.latest(ev.RolledBack):
             return
         try:
-            if not log.latest(RollingBack):
+            if not log.latest(ev.RollingBack):
                 self.backend.require_undisturbed(commit)
-                self.timeline.append(RollingBack())
+                self.timeline.append(ev.RollingBack())
             ticket.change(state=State.ROLLING_BACK, detail=why)
             self.backend.roll_back(commit)
         except CannotJudge as error:
             ticket.announce("Not rolled back", f"{why}\n{error}", warning=True)
             raise CannotJudge(f"{why} {error}") from None
-        self.timeline.append(RolledBack())
+        self.timeline.append(ev.RolledBack())
         ticket.announce("Rolled back", f"{why}\nThe run is {self.run.id}.", warning=True)
 
     @property
     def _number(self) -> int:
         return len(AttemptLog.of(self.run).attempts)
 
-    def _submission(self, fix: Submitted) -> Submission:
+    def _submission(self, fix: ev.Submitted) -> Submission:
         tree = self.backend.area.repository.resolve(f"{fix.commit}^{{tree}}")
         return Submission(tree, fix.note, read_text(self.run.folder / "rca.md"))
 
     def _fix(self, submission: Submission, commit: str) -> Fix:
         area, masked, log = self.backend.area, self.transcript.masker, AttemptLog.of(self.run)
         began, ci, holds_a_secret = (
-            log.latest(AttemptBegan),
-            log.latest(CiEnded),
+            log.latest(ev.AttemptBegan),
+            log.latest(ev.CiEnded),
             self.holds_a_secret(commit),
         )
         assert began and ci and log.fix

@@ -29,6 +29,7 @@ class Watch:
     sandbox: Sandbox
     agent: Responder | None
     attempts: int
+    soak: float | None
     propose_only: bool
     progress: Progress
     stopping: threading.Event = field(default_factory=threading.Event)

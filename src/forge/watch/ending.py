@@ -36,6 +36,7 @@ def finish(ticket: Ticket) -> None:
     if record and incident.ending == State.MENDED:
         lines = [incident.detail, f"The run is {record.run_id}."]
         lines += (f"{it.id}: {it.detail}" for it in record.checks)
+        lines += [f"Unchecked: {', '.join(record.unchecked)}"] * bool(record.unchecked)
         if (lesson := record.lesson) and lesson.guard_due:
             due = f"A guard is due. To have one written: forge guard draft {lesson.id}"
             ticket.note(due)

@@ -85,7 +85,7 @@ def _prepare(site: Site, choice: Choice, propose_only: bool, progress: Progress)
     if propose_only:
         progress.note("Proposing only: nothing will be deployed.")
     attempts = choice.attempts or site.live.max_attempts
-    return Watch(site, store, sandbox, agent, attempts, propose_only, progress)
+    return Watch(site, store, sandbox, agent, attempts, choice.soak, propose_only, progress)
 
 
 def _leave(held: Watch, dispatcher: Dispatcher) -> None:

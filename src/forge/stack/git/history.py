@@ -94,7 +94,16 @@ def tracked_files(folder: Path) -> list[bytes]:
     """Nothing, where no git repository tracks anything in this folder."""
     if not any((it / ".git").exists() for it in (folder, *folder.parents)):
         return []
-    return list(filter(None, git("ls-files", "-z", cwd=folder, foreign=True).split(b"\0")))
+    found = []
+    for entry in filter(
+        None, git("ls-files", "-z", "--stage", cwd=folder, foreign=True).split(b"\0")
+    ):
+        name = entry.partition(b"\t")[2]
+        if not entry.startswith(b"160000"):
+            found.append(name)
+        elif ((submodule := folder / os.fsdecode(name)) / ".git").exists():
+            found += (name + b"/" + inner for inner in tracked_files(submodule))
+    return found
 
 
 def source_files(source: Path, repository: Repository, own: bool = False) -> list[bytes]:

@@ -1,6 +1,6 @@
 """A bare git repository that only Forge writes, and the trees that it makes from it.
 
-Every change goes through a throwaway index. So git never reads a configuration, hook or index
+Every change goes through a throwaway index. So git never reads a configuration or a hook
 that a responder could write, and a symbolic link is stored as a link and never followed.
 """
 
@@ -11,12 +11,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from forge.errors import BadInput, CannotJudge
-from forge.stack.layout import remove
+from forge.stack.layout import copy, remove
 from forge.usecase.model import NOT_SOURCE
 
 AUTHOR = {"NAME": "Service Team", "EMAIL": "team@example.com"}
@@ -67,6 +68,13 @@ def git(
     if done.returncode:
         raise GitFailed(f"git: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+class FileChange(NamedTuple):
+    path: str
+    # Whether it gained lines, or is new; and whether it lost any.
+    added: bool
+    removed: bool
 
 
 @dataclass(frozen=True)
@@ -142,32 +150,67 @@ class Repository:
             return index.tree()
 
     def files_in(self, folder: Path) -> list[bytes]:
-        """The files in a folder that its .gitignore files let through."""
+        """The files that a folder's .gitignore files let through, in repositories within it too."""
         with self._index(None, folder) as index:
-            return index.files()
+            listed = index.listed("--others", "--exclude-standard")
+        found = [name for name in listed if not name.endswith(b"/")]
+        for inner in (name for name in listed if name.endswith(b"/")):
+            found += (inner + name for name in self.files_in(folder / os.fsdecode(inner)))
+        return found
 
     def stored(self, folder: Path, names: Sequence[bytes]) -> str:
         with self._index(None, folder) as index:
             index.add(names)
             return index.tree()
 
-    def snapshot(self, folder: Path, base: str) -> str:
-        """The tree of a folder that a responder edited, starting from `base`."""
-        with self._index(base, folder) as index:
-            names = index.files()
-            sizes = self.git("ls-tree", "-r", "--format=%(objectsize)", base).split()
-            allowed = sum(int(size) for size in sizes if size.isdigit()) + MAX_CHANGE_BYTES
+    def snapshot(self, folder: Path, base: str) -> tuple[str, list[str]]:
+        """The tree of a folder that a responder edited from `base`, and what git ignores in it."""
+        entries = [
+            it.split(b"\t", 1) for it in self.git("ls-tree", "-rzl", base).split(b"\0") if it
+        ]
+        before = {
+            name: int(about.split()[-1]) for about, name in entries if about.split()[-1].isdigit()
+        }
+        submodules = [os.fsdecode(name) for _, name in entries if name not in before]
+        with self._index(None, folder) as index:
+            ignored = index.ignored()
+            # What the responder added with `git add --force` was meant to arrive.
+            forced = [it for it in self._staged(folder) if it.startswith(tuple(ignored))]
+            names = {*before, *self.files_in(folder), *forced}
             present = {name: size for name in names if (size := _size(folder, name)) is not None}
-            if sum(present.values()) > allowed:
-                raise Unsubmittable(f"The change adds over {MAX_CHANGE_BYTES >> 20} MB.")
-            index.git("read-tree", "--empty")
+            _refuse_too_much({name: size - before.get(name, 0) for name, size in present.items()})
+            for name in map(os.fsdecode, sorted(present)):
+                for submodule in filter(PurePosixPath(name).parent.is_relative_to, submodules):
+                    raise Unsubmittable(
+                        f"{name} lies in the submodule {submodule}, which is another repository. "
+                        "Make the change outside it, and leave that folder empty."
+                    )
             try:
-                index.add(list(present))
+                index.add(sorted(present))
             except GitFailed as error:
                 if "Permission denied" not in str(error):
                     raise
                 raise Unsubmittable(f"The workspace cannot be read: {error}") from None
-            return index.tree()
+            kept = [it for it in submodules if (folder / it).is_dir()]
+            left_out = (os.fsdecode(it) for it in ignored if it not in present)
+            caches = set(NOT_SOURCE)
+            named = [it for it in left_out if caches.isdisjoint(it.split("/"))]
+            return self.restored(index.tree(), base, kept), named
+
+    def changes(self, before: str, after: str) -> list["FileChange"]:
+        listed = self.git("diff", "-z", "--numstat", "--no-renames", before, after)
+        rows = (os.fsdecode(it).split("\t", 2) for it in listed.split(b"\0") if it)
+        return [
+            FileChange(path, added != "0" or removed == "0", removed != "0")
+            for added, removed, path in rows
+        ]
+
+    def read(self, revision: str, path: str) -> bytes:
+        """Nothing, where there is no such file."""
+        try:
+            return self.git("cat-file", "blob", f"{revision}:{path}")
+        except GitFailed:
+            return b""
 
     def diff(self, before: str, after: str, form: str = "--binary") -> bytes:
         return self.git("diff", form, "--no-renames", "--no-ext-diff", before, after)
@@ -180,11 +223,22 @@ class Repository:
     def check_out(self, folder: Path) -> None:
         """An ordinary clone of HEAD that shares no file with this repository, nor points to it."""
         git("clone", "--quiet", "--no-local", "--single-branch", "--no-tags", "--template=",
-            "--", self.path, folder)  # fmt: skip
+            "--no-checkout", "--", self.path, folder)  # fmt: skip
         git("remote", "remove", "origin", cwd=folder)
+        # With the same attributes, so that no line ending is changed on the way out.
+        copy(self.path / "info", folder / ".git/info")
+        (folder / ".git/info/refs").unlink(missing_ok=True)
+        git("read-tree", "--reset", "-u", "HEAD", cwd=folder)
         remove(folder / ".git/logs")
-        (folder / ".git/info").mkdir(exist_ok=True)
-        (folder / ".git/info/exclude").write_bytes((self.path / "info/exclude").read_bytes())
+
+    def _staged(self, folder: Path) -> list[bytes]:
+        """The names in a copy of the responder's own index. Nothing else of it is trusted."""
+        with self._index(None, folder) as index, suppress(GitFailed, OSError):
+            own = folder / ".git/index"
+            if 0 < (_size(folder, b".git/index") or 0) < MAX_CHANGE_BYTES and not own.is_symlink():
+                index.file.write_bytes(own.read_bytes())
+                return index.listed("--cached")
+        return []
 
     @contextmanager
     def _index(self, revision: str | None, folder: Path | None = None) -> Iterator["_Index"]:
@@ -208,10 +262,14 @@ class _Index:
         env = {"GIT_INDEX_FILE": str(self.file)}
         return git(*places, *arguments, stdin=stdin, cwd=self.folder, env=env)
 
-    def files(self) -> list[bytes]:
-        listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        # A name that ends in a slash is another repository, which git would go on to ask about.
-        return [name for name in listed.split(b"\0") if name and not name.endswith(b"/")]
+    def listed(self, *options: str) -> list[bytes]:
+        """A name that ends in a slash is a whole folder, such as another repository."""
+        return list(filter(None, self.git("ls-files", "-z", *options).split(b"\0")))
+
+    def ignored(self) -> list[bytes]:
+        return self.listed(
+            "--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory"
+        )
 
     def add(self, names: Sequence[bytes]) -> None:
         listed = b"".join(name + b"\0" for name in names)
@@ -219,6 +277,20 @@ class _Index:
 
     def tree(self) -> str:
         return self.git("write-tree").decode().strip()
+
+
+def _refuse_too_much(growth: Mapping[bytes, int]) -> None:
+    if (total := sum(growth.values())) > MAX_CHANGE_BYTES:
+        largest = sorted(growth, key=growth.__getitem__, reverse=True)[:5]
+        named = (
+            f"{os.fsdecode(it)} ({growth[it] / 2**20:.1f} MB)"
+            for it in largest
+            if growth[it] >= growth[largest[0]] / 20
+        )
+        raise Unsubmittable(
+            f"The change adds {total / 2**20:.0f} MB; the limit is {MAX_CHANGE_BYTES >> 20} MB. "
+            f"Its largest files: {', '.join(named)}."
+        )
 
 
 def _size(folder: Path, name: bytes) -> int | None:

@@ -6,9 +6,11 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from forge.errors import BadInput, CannotJudge
@@ -17,13 +19,15 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.load.edge import Edge
 from forge.stack.processes import Child, Launch
-from forge.timeline.events import Event, Journeys, LoadStarted, SetUp
+from forge.timeline.events import Audited, Event, Journeys, LoadStarted, SetUp
 from forge.timeline.file import Timeline
 from forge.usecase.placeholders import fill
 from forge.usecase.schema import Load
 
 ANSWER_SECONDS = 45
 RECENT_REPORTS = 900
+AUDIT_SECONDS = 120
+LONGEST_FINDING = 1000
 
 
 class LoadGenerator:
@@ -33,7 +37,7 @@ class LoadGenerator:
         self._layout = layout
         self._masker = launcher.secrets.masker
         self._values: Mapping[str, str] = (
-            launcher.addresses.values() | launcher.secrets.placeholders
+            launcher.addresses.values() | launcher.secrets.placeholders | {"data": str(layout.data)}
         )
         self._edge = edge
         self._log = layout.own_logs / "load.log"
@@ -41,6 +45,7 @@ class LoadGenerator:
         self._answers: queue.Queue[dict[str, Any]] = queue.Queue()
         self._reader: threading.Thread | None = None
         self._child = self._spawn()
+        self._patience = 0.0
         self.running = False
         # The latest reports, with or without a run to record them.
         self.recent: deque[Event] = deque(maxlen=RECENT_REPORTS)
@@ -49,7 +54,9 @@ class LoadGenerator:
     def lost(self) -> bool:
         return self.running and self._child.exit_code is not None
 
-    def start(self, load: Load, url: str, timeline: Timeline | None, seed: int) -> str | None:
+    def start(
+        self, load: Load, url: str, timeline: Timeline | None, seed: int, audit: Path | None = None
+    ) -> str | None:
         """Returns once the journey's `setup` has run, with what went wrong in it, if anything."""
         self.stop()
         if self._child.exit_code is not None:
@@ -64,23 +71,33 @@ class LoadGenerator:
         self._reader.start()
         self.running = True
         orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
-        orders |= {"timeout": load.patience_seconds}
+        orders |= {"timeout": load.patience_seconds, "audit": audit and str(audit)}
+        orders |= {"epoch": timeline.epoch if timeline else time.time() - time.monotonic()}
+        self._patience = load.patience_seconds
         self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
-        try:
-            answer = self._answers.get(timeout=ANSWER_SECONDS)
-        except queue.Empty:
-            answer = {"kind": "gone"}
-        if answer["kind"] == "set_up":
+        answer = self._answer(SetUp.kind, ANSWER_SECONDS)
+        if answer["kind"] == SetUp.kind:
             return answer["problem"]  # type: ignore[no-any-return]
         self.stop()
         if answer["kind"] == "refused":
-            raise BadInput(f"{load.journey} cannot be used: {answer['problem']}")
+            raise BadInput(f"{answer['file']} cannot be used: {answer['problem']}")
         said = self._masker(logs.tail(self._log))
         raise CannotJudge(f"The load generator did not start.\n{said}")
 
     def set_up_again(self) -> None:
         if self.running:
             self._tell({})
+
+    def audit(self) -> Audited:
+        """Let the journeys under way end, run the audits, and stop."""
+        answer = {"kind": "gone"}
+        if self.running:
+            self._tell({"audit_seconds": AUDIT_SECONDS})
+            answer = self._answer(Audited.kind, self._patience + 2 * AUDIT_SECONDS + ANSWER_SECONDS)
+        self.stop()
+        if answer["kind"] != Audited.kind:
+            raise CannotJudge("The load generator was lost before the audit had ended.")
+        return Audited.model_validate(answer)
 
     def stop(self) -> None:
         if not self.running:
@@ -92,6 +109,17 @@ class LoadGenerator:
         with suppress(OSError):
             self._child.popen.stdin.close()
         self._child = self._spawn()
+
+    def _answer(self, kind: str, seconds: float) -> dict[str, Any]:
+        with suppress(queue.Empty):
+            while True:
+                if (answer := self._answers.get(timeout=seconds))["kind"] in (
+                    kind,
+                    "refused",
+                    "gone",
+                ):
+                    return answer
+        return {"kind": "gone"}
 
     def _spawn(self) -> Child:
         argv = [sys.executable, "-P", "-m", "forge.stack.load.generator"]
@@ -119,17 +147,18 @@ class LoadGenerator:
                     self._edge.count(service, event.ended)
                     self.recent.append(event)
                     continue
-                self._answers.put(report := report | {"problem": self._short(report["problem"])})
+                report["problem"] = self._short(report["problem"], LONGEST_FINDING)
+                self._answers.put(report)
                 if report["kind"] == SetUp.kind:
                     self._record(SetUp(**report))
         self._answers.put({"kind": "gone"})
 
-    def _short(self, problem: str | None) -> str | None:
+    def _short(self, problem: str | None, longest: int = 160) -> str | None:
         if problem is None:
             return None
         masker = self._timeline.masker if self._timeline else self._masker
         said, _, where = masker(problem).rpartition("\n")
-        return " ".join(said.split())[:160] + where
+        return " ".join(said.split())[:longest] + where
 
     def _record(self, event: Event) -> None:
         # A report that cannot be written leaves a gap, which the verdict finds.

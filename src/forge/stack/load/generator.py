@@ -10,7 +10,6 @@ import os
 import random
 import resource
 import sys
-import time
 import traceback
 import types
 from contextlib import suppress
@@ -26,18 +25,23 @@ SETUP_SECONDS = 30
 LONGEST_PROBLEM = 10_000
 # Under every common server's own, so a request never races the server's close.
 KEEP_ALIVE_SECONDS = 1
+STEPS = {"journey": "http, rng", "setup": "http", "audit": "http"}
 
 
 class Generator:
-    def __init__(self, orders: dict[str, Any], script: types.ModuleType, out: IO[str]) -> None:
+    def __init__(
+        self, orders: dict[str, Any], scripts: list[types.ModuleType], out: IO[str]
+    ) -> None:
         self._orders = orders
-        self._script = script
+        # The journey's module, and then the scenario's own audit, if it has one.
+        self._scripts = scripts
+        self._script = scripts[0]
         self._out = out
         self._begun: list[list[float]] = []
         self._ended: list[list[Any]] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop = asyncio.get_running_loop()
-        self._epoch = time.time() - self._loop.time()
+        self._epoch = orders["epoch"]
         self._http = aiohttp.ClientSession(
             orders["url"],
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
@@ -48,9 +52,13 @@ class Generator:
     async def run(self) -> None:
         await self._set_up()
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._schedule())
-            while await asyncio.to_thread(sys.stdin.readline):
-                self._spawn(self._set_up())
+            schedule = group.create_task(self._schedule())
+            while line := await asyncio.to_thread(sys.stdin.readline):
+                if seconds := json.loads(line).get("audit_seconds"):
+                    schedule.cancel()
+                    group.create_task(self._audit(seconds))
+                else:
+                    self._spawn(self._set_up())
             # The supervisor is gone, and load must not outlive it.
             os._exit(0)
 
@@ -59,6 +67,13 @@ class Generator:
         if setup := getattr(self._script, "setup", None):
             problem = await self._attempt(SETUP_SECONDS, setup, self._http)
         report(self._out, "set_up", problem=problem)
+
+    async def _audit(self, seconds: float) -> None:
+        await asyncio.gather(*self._tasks)
+        audits, problem = [it.audit for it in self._scripts if hasattr(it, "audit")], None
+        for audit in audits:
+            problem = problem or await self._attempt(seconds, audit, self._http)
+        report(self._out, "audited", audits=len(audits), problem=problem)
 
     async def _schedule(self) -> None:
         seeds = random.Random(self._orders["seed"])
@@ -93,19 +108,21 @@ class Generator:
 
     async def _attempt(self, seconds: float, step: Any, *arguments: Any) -> str | None:
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds) as limit:
                 await step(*arguments)
-        except TimeoutError:
-            return f"no answer within {seconds:g} s\n"
-        except Exception as error:
-            return describe(error, self._orders["journey"])
+        except (Exception, SystemExit) as error:
+            if limit.expired():
+                return f"no answer within {seconds:g} s\n"
+            return describe(error, self._orders["journey"], self._orders["audit"])
         return None
 
 
-def describe(error: BaseException, script: str) -> str:
+def describe(error: BaseException, *scripts: str | None) -> str:
     """What went wrong, and on a second line where. The supervisor masks it, then cuts it."""
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename == script]
-    where = f" ({Path(script).name}, line {frames[-1].lineno})" if frames else ""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename in scripts]
+    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     said = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
     return f"{said[:LONGEST_PROBLEM]}\n{where}"
 
@@ -115,17 +132,20 @@ def report(out: IO[str], kind: str, **fields: Any) -> None:
     out.flush()
 
 
-def load_script(path: str) -> types.ModuleType:
+def load_script(path: str, name: str) -> types.ModuleType:
+    """`name` is the function that it must define. A scenario's audit can `import journey`."""
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(Path(path).parent))
-    script = sys.modules["journey"] = types.ModuleType("journey")
+    module = "journey" if name == "journey" else "scenario_audit"
+    script = sys.modules[module] = types.ModuleType(module)
     script.__file__ = path
     # optimize=0: a journey's asserts are its checks, whatever PYTHONOPTIMIZE says.
     exec(compile(read_text(Path(path)), path, "exec", optimize=0), script.__dict__)
-    if not inspect.iscoroutinefunction(getattr(script, "journey", None)):
-        raise TypeError("it must define `async def journey(http, rng)`")
-    if hasattr(script, "setup") and not inspect.iscoroutinefunction(script.setup):
-        raise TypeError("its setup must be `async def setup(http)`")
+    for step, arguments in STEPS.items():
+        if (step == name or hasattr(script, step)) and not inspect.iscoroutinefunction(
+            getattr(script, step, None)
+        ):
+            raise TypeError(f"it must define `async def {step}({arguments})`")
     return script
 
 
@@ -140,12 +160,14 @@ async def main() -> None:
         return
     orders = json.loads(line)
     os.environ.update(orders["env"])
-    try:
-        script = load_script(orders["journey"])
-    except Exception as error:
-        report(out, "refused", problem=describe(error, orders["journey"]))
-        return
-    await Generator(orders, script, out).run()
+    scripts = []
+    for name in filter(orders.get, ("journey", "audit")):
+        try:
+            scripts.append(load_script(orders[name], name))
+        except Exception as error:
+            report(out, "refused", file=orders[name], problem=describe(error, orders[name]))
+            return
+    await Generator(orders, scripts, out).run()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from typing import Any
 
 from forge.errors import CannotJudge
 from forge.masking import Masker
-from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.prometheus import Evaluation, Prometheus
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Blind, Sample
@@ -24,7 +23,7 @@ class Sampler:
         prometheus: Prometheus,
         timeline: Timeline,
         trouble: Callable[[], str | None] = lambda: None,
-        cpu: CpuMeter | None = None,
+        meters: Mapping[str, Callable[[], Any]] | None = None,
     ) -> None:
         self._prometheus = prometheus
         self._timeline = timeline
@@ -32,7 +31,10 @@ class Sampler:
         # An alert keeps the labels that it first had, or a later secret would make it a new one.
         self._masked: dict[Alert, dict[str, str]] = {}
         self._trouble = trouble
-        self._cpu = cpu
+        # Further fields of a sample, each with what reads it.
+        self._meters = meters or {}
+        # Prometheus's own time for its oldest work, and when that last changed.
+        self._progress = 0.0, time.monotonic()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -62,7 +64,11 @@ class Sampler:
     def _sample(self, between: Evaluation) -> Sample:
         evaluation, targets = self._prometheus.evaluation(), self._prometheus.targets()
         oldest = min([evaluation.at, *(target.scraped_at for target in targets)])
-        if time.time() - oldest > stale_after(self._terms.interval_seconds):
+        if oldest != self._progress[0]:
+            self._progress = oldest, time.monotonic()
+        if not oldest or time.monotonic() - self._progress[1] > stale_after(
+            self._terms.interval_seconds
+        ):
             raise CannotJudge("Prometheus has stopped scraping or evaluating.")
         if any(target.service == EDGE_TARGET and not target.up for target in targets):
             raise CannotJudge("Prometheus cannot scrape the edge metrics.")
@@ -72,8 +78,7 @@ class Sampler:
             "targets": {target.service: target.up for target in targets},
             "readings": self._readings(),
         }
-        if self._cpu:
-            sample["cpu"] = self._cpu.read()
+        sample |= {name: read() for name, read in self._meters.items()}
         if self._terms.alive:
             values = [value for _, value in self._prometheus.query(self._terms.alive)]
             finite = [value for value in values if value is not None]

@@ -21,6 +21,7 @@ from forge.usecase.model import UseCase
 from forge.usecase.rules import Rule, read_yaml
 
 START_SECONDS = 30
+SET_BACK = "Prometheus was started afresh, because the wall clock was set back."
 
 
 def check_rules(use_case: UseCase) -> list[str]:
@@ -62,6 +63,7 @@ class MonitorServers:
         self.prometheus_port, self.alertmanager_port = ports
         self.prometheus = Prometheus.local(self.prometheus_port)
         self._children: dict[str, Child] = {}
+        self._epoch = 0.0
         interval = f"{round(use_case.spec.monitor.interval_seconds * 1000)}ms"
         alertmanager = {"static_configs": [{"targets": [f"{LOOPBACK}:{self.alertmanager_port}"]}]}
         documents = {
@@ -90,6 +92,31 @@ class MonitorServers:
             (layout.monitor / name).write_text(text, encoding="utf-8")
 
     def start(self) -> None:
+        self._start_prometheus()
+        self._start_alertmanager()
+
+    def clock_went_back(self) -> bool:
+        """Prometheus then drops all that it scrapes, until its clock has caught up again."""
+        epoch = time.time() - time.monotonic()
+        self._epoch = max(self._epoch, epoch)
+        if epoch > self._epoch - 1:
+            return False
+        before, self._epoch = self._epoch, epoch
+        ((_, now),) = self.prometheus.query("time()")
+        return now is not None and abs(now - time.time()) < (before - epoch) / 2
+
+    def restart_prometheus(self) -> None:
+        """On empty storage. Returns once it has scraped every target."""
+        self._children["prometheus"].stop()
+        self._start_prometheus()
+        self._await("prometheus", self.prometheus_port)
+        deadline = time.monotonic() + START_SECONDS
+        while time.monotonic() < deadline:
+            if (targets := self.prometheus.targets()) and all(it.scraped_at for it in targets):
+                return
+            time.sleep(0.1)
+
+    def _start_prometheus(self) -> None:
         self._launch(
             programs.PROMETHEUS,
             self.prometheus_port,
@@ -99,7 +126,6 @@ class MonitorServers:
             # Without it, an alert that fires early reaches Alertmanager a minute later.
             "--rules.alert.resend-delay=1s",
         )
-        self._start_alertmanager()
 
     def wait_ready(self) -> None:
         self._await("prometheus", self.prometheus_port)

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from forge.stack import ci_reports
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
 from forge.stack.ports import is_open
 from forge.stack.processes import Launch
 from forge.stack.runtimes.runtime import Release
 from forge.stack.sandbox.bridge import NO_SANDBOX
-from forge.stack.sandbox.policy import Policy
+from forge.stack.sandbox.policy import Mount, Policy
+from forge.usecase.placeholders import escape
 from forge.usecase.schema import Service, StackFile
 
 
@@ -91,12 +93,14 @@ class ProcessRuntime:
         assert spec.command
         return Copy(launcher, policy, data, name, spec.command)
 
-    def for_ci(self, release: Release, log: Path) -> Copy:
+    def for_ci(self, release: Release, log: Path, reports: Path) -> Copy:
         folder, ports = self.layout.releases / "ci", self.launcher.addresses.services
         release.repository.export(release.commit, folder / "app")
         others = [name for name, service in self.services.items() if not service.from_workspace]
         reaches = [ports[name] for name in others if name in ports]
-        policy = Policy(folder / "app", folder, reaches=reaches, env=self.spec.ci.env)
+        mount, env = Mount(reports, ci_reports.INSIDE, writable=True), self.spec.ci.env
+        env = env | ci_reports.reporting_env(escape(self.launcher.sandbox.seen(mount)), env)
+        policy = Policy(folder / "app", folder, [mount], reaches=reaches, env=env)
         return Copy(self.launcher, policy, self.layout.data)
 
     def trouble(self) -> str | None:

@@ -57,8 +57,8 @@ class Runtime(Protocol):
 
     def build(self, name: str, release: Release) -> Instance: ...
 
-    def for_ci(self, release: Release, log: Path) -> Instance:
-        """Build the workspace, and give the place in which CI's commands run."""
+    def for_ci(self, release: Release, log: Path, reports: Path) -> Instance:
+        """Build the workspace, and give the place where CI's commands run and leave reports."""
 
     def trouble(self) -> str | None:
         """What is wrong with the machinery under the services, if anything."""

@@ -13,6 +13,7 @@ from forge.errors import CannotJudge
 from forge.masking import Masker
 from forge.stack import http, logs
 from forge.stack.monitor.cpu import CpuMeter
+from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import LOOPBACK
 from forge.stack.processes import GRACE_SECONDS, Child, Launch
 from forge.stack.runtimes.runtime import Instance, Release, Runtime, WillNotStart
@@ -35,9 +36,11 @@ class Services:
         registry: Path,
         log_folder: Path,
         give_up: threading.Event,
+        usage: UsageMeter | None = None,
     ) -> None:
         self.runtime = runtime
         self.cpu = CpuMeter()
+        self._usage = usage
         # For the responder's own secrets, which its code may print.
         self.masker = Masker()
         self._specs = runtime.services
@@ -77,10 +80,15 @@ class Services:
                 starts = [pool.submit(self._start, name, built[name]) for name in wave]
             for start in starts:
                 start.result()
-        self.follow_cpu()
+        self.follow_processes()
 
-    def follow_cpu(self) -> None:
-        self.cpu.follow(child.popen.pid for child, _ in list(self._running.values()))
+    def follow_processes(self) -> None:
+        running = {name: child for name, (child, _) in list(self._running.items())}
+        self.cpu.follow(child.popen.pid for child in running.values())
+        if self._usage:
+            self._usage.follow(
+                {name: it for name, it in running.items() if self._specs[name].from_workspace}
+            )
 
     def limit_memory(self, limit_mb: float) -> None:
         for name, child in list(self._watched.items()):

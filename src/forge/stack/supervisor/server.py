@@ -10,28 +10,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from forge.errors import CannotJudge
+from forge.errors import CannotJudge, ForgeError
 from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
+from forge.stack.commands import run_commands
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, renew
+from forge.stack.layout import Layout, renew, require_room
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
 from forge.stack.monitor.sampler import Sampler, masked_labels
-from forge.stack.monitor.servers import MonitorServers
+from forge.stack.monitor.servers import SET_BACK, MonitorServers
+from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
 from forge.stack.processes import Identity
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
-from forge.stack.runtimes.runtime import Release
+from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
-from forge.timeline.events import Event, Paged, Unattended
+from forge.timeline import events as ev
+from forge.timeline.events import Event
 from forge.timeline.file import Timeline
-from forge.usecase.model import UseCase
+from forge.usecase.model import Scenario, UseCase
 from forge.usecase.schema import Load
 
 UNATTENDED_SECONDS = 30 * 60
@@ -81,8 +84,9 @@ class Supervisor:
         # First, because Prometheus finds its targets only five seconds after it starts.
         self._monitor.start()
         self._runtime = runtime_for(use_case.spec, layout, self._launcher)
+        self._usage = UsageMeter(bridged=not project and sandbox.name != "none")
         self._services = Services(
-            self._runtime, at.services, layout.processes, layout.logs, self.give_up
+            self._runtime, at.services, layout.processes, layout.logs, self.give_up, self._usage
         )
         loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
         edge = Edge(load.service for load in loads)
@@ -91,7 +95,7 @@ class Supervisor:
         self._load = LoadGenerator(layout, self._launcher, edge)
         self._release: Release | None = None
         self._fault: Release | None = None
-        self._pristine = False
+        self._pristine = self._restarting_prometheus = False
         self._timeline: Timeline | None = None
         self._sampler: Sampler | None = None
         self._holder: Identity | None = None
@@ -134,11 +138,7 @@ class Supervisor:
         self._load.stop()
         if self._pristine and not release and not self._services.dead():
             return
-        self._pristine, self._release = False, release or self._healthy
-        self._services.stop(self._runtime.services, grace=0)
-        self._services.renew_data()
-        renew(self._layout.logs)
-        self._services.start(self._services.build(self._runtime.services, self._release))
+        self._start_afresh(release or self._healthy, new_logs=True)
         self._monitor.wait_ready()
         self._fault = None
         self._pristine = not release
@@ -158,12 +158,54 @@ class Supervisor:
         if as_fault:
             self._fault = release
             self._services.save_data()
-        self._services.start(built)
+        try:
+            self._services.start(built)
+        finally:
+            # That a service will not start may be the very fault.
+            if as_fault:
+                self._mark(ev.Regressed())
+        if not as_fault:
+            self._mark(ev.Deployed())
         self._load.set_up_again()
 
     @exclusive
-    def roll_back(self) -> None:
-        """Stop the load, and put code and data back to how they were when the fault went in."""
+    def provoke(self, scenario: Scenario, until: float) -> None:
+        self._mark(ev.Provoking(until=until))
+        run_commands(scenario.spec.verify.provoke, scenario.folder, self._launcher, self._layout)
+        self._mark(ev.Provoked())
+
+    @exclusive
+    def restart(self) -> None:
+        """Kill the workspace's services, and start them on new copies of the same release."""
+        assert self._release
+        names = [name for name, it in self._runtime.services.items() if it.from_workspace]
+        built, problem = self._services.build(names, self._release), None
+        self._mark(ev.Restarting())
+        self._services.stop(names, grace=0)
+        try:
+            self._services.start(built)
+        except WillNotStart as error:
+            require_room(self._layout.folder, "The fix would not start again")
+            problem = str(error)
+        self._mark(ev.Restarted(problem=problem))
+        self._load.set_up_again()
+
+    @exclusive
+    def audit(self) -> None:
+        """Stop the load, and run the audits in the process that ran the journeys."""
+        self._mark(self._load.audit())
+
+    @exclusive
+    def start_control(self, release: Release | None, scenario: Scenario) -> None:
+        """The healthy revision on new data, under load. The fault stays for `roll_back`."""
+        self._load.stop()
+        self._start_afresh(release or self._healthy)
+        run_commands(scenario.spec.data.commands, scenario.folder, self._launcher, self._layout)
+        self._start_load(scenario.load, scenario.audit)
+
+    @exclusive
+    def roll_back(self, again: Scenario | None = None) -> None:
+        """Code and data as they were when the fault went in. For `again`, under its load."""
         self._load.stop()
         if not self._fault:
             return
@@ -175,16 +217,25 @@ class Supervisor:
         else:
             self._services.renew_data()
         self._runtime.forget(keep=[self._healthy, self._fault])
-        self._services.start(self._services.build(names, self._fault))
+        try:
+            self._services.start(self._services.build(names, self._fault))
+        finally:
+            if again:
+                self._start_load(again.load, again.audit)
+                self._mark(ev.Regressed())
 
     @exclusive
-    def start_load(self, load: Load, warm_up: bool = False) -> str | None:
-        """A warm-up is always the same, and its traces are meant to stay."""
-        self._pristine = self._pristine and warm_up
-        self._unattended_since = time.monotonic()
-        seed = 0 if warm_up else secrets.randbits(63)
-        target = url(self._addresses.services[load.service])
-        return self._load.start(load, target, self._timeline, seed)
+    def start_load(
+        self, load: Load, audit: Path | None = None, warm_up: bool = False
+    ) -> str | None:
+        return self._start_load(load, audit, warm_up)
+
+    def restart_prometheus(self) -> None:
+        self._restarting_prometheus = True
+        try:
+            self._monitor.restart_prometheus()
+        finally:
+            self._restarting_prometheus = False
 
     @exclusive
     def stop_load(self) -> None:
@@ -199,9 +250,11 @@ class Supervisor:
         self._stop_recording()
         timeline = Timeline(path, self._launcher.secrets.masker)
         self._pristine, self._timeline = False, timeline
+        meters: dict[str, Callable[[], Any]] = {"usage": self._usage.read}
         # A container's CPU time looks like another program's, so a hog would seem to be starved.
-        cpu = None if self._launcher.in_containers else self._services.cpu
-        self._sampler = Sampler(self._monitor.prometheus, timeline, self._trouble, cpu)
+        if not self._launcher.in_containers:
+            meters["cpu"] = self._services.cpu.read
+        self._sampler = Sampler(self._monitor.prometheus, timeline, self._trouble, meters)
 
     @exclusive
     def stop_recording(self) -> Masker:
@@ -221,7 +274,10 @@ class Supervisor:
             with suppress(OSError):
                 logs.trim(log)
         self._services.limit_memory(self._use_case.spec.workspace.memory_mb)
-        self._services.follow_cpu()
+        self._services.follow_processes()
+        with suppress(ForgeError):
+            if self._monitor.clock_went_back():
+                self.restart_prometheus()
         if self._holder:
             reason = None if self._holder.process() else "The command that held the stack died."
         elif time.monotonic() - self._unattended_since > UNATTENDED_SECONDS:
@@ -230,7 +286,7 @@ class Supervisor:
             reason = None
         if reason and self._load.running and self.turn.acquire(blocking=False):
             try:
-                self._note(Unattended(reason=reason))
+                self._note(ev.Unattended(reason=reason))
                 self._stop_recording()
             finally:
                 self.turn.release()
@@ -240,6 +296,22 @@ class Supervisor:
         origin = Repository(self._layout.origin)
         return Release(origin, origin.resolve())
 
+    def _start_afresh(self, release: Release, new_logs: bool = False) -> None:
+        self._pristine, self._release = False, release
+        self._services.stop(self._runtime.services, grace=0)
+        self._services.renew_data()
+        if new_logs:
+            renew(self._layout.logs)
+        self._services.start(self._services.build(self._runtime.services, release))
+
+    def _start_load(self, load: Load, audit: Path | None, warm_up: bool = False) -> str | None:
+        """A warm-up is always the same, and its traces are meant to stay."""
+        self._pristine = self._pristine and warm_up
+        self._unattended_since = time.monotonic()
+        seed = 0 if warm_up else secrets.randbits(63)
+        target = url(self._addresses.services[load.service])
+        return self._load.start(load, target, self._timeline, seed, audit)
+
     def _stop_recording(self) -> None:
         self._load.stop()
         if self._sampler:
@@ -247,6 +319,8 @@ class Supervisor:
         self._timeline = self._sampler = None
 
     def _trouble(self) -> str | None:
+        if self._restarting_prometheus:
+            return SET_BACK
         if lost := self._monitor.lost():
             return f"{lost[0].capitalize()} is gone."
         if self._load.lost:
@@ -259,9 +333,13 @@ class Supervisor:
             labels = masked_labels(
                 alert.get("labels") or {}, self._launcher.secrets.masker | self._services.masker
             )
-            self._note(Paged(labels=labels, annotations=alert.get("annotations") or {}))
+            self._note(ev.Paged(labels=labels, annotations=alert.get("annotations") or {}))
+
+    def _mark(self, event: Event) -> None:
+        """Each step's time is taken here, where it happens. The command may be slow or stopped."""
+        if timeline := self._timeline:
+            timeline.append(event)
 
     def _note(self, event: Event) -> None:
-        if timeline := self._timeline:
-            with suppress(CannotJudge):
-                timeline.append(event)
+        with suppress(CannotJudge):
+            self._mark(event)

@@ -7,21 +7,26 @@ from forge.timeline.terms import Terms
 from forge.verdict.checks import (
     alert_cleared,
     ci_green,
+    no_harm,
+    no_leak,
     no_new_alerts,
+    no_relapse,
     sustained_clear,
     telemetry_alive,
     time_to_clear,
     users_served,
 )
-from forge.verdict.observation import Measured, Observation, Span
+from forge.verdict.observation import Measured, Observation, Span, Unchecked
 
 
 class CheckRule(NamedTuple):
     id: str
-    judge: Callable[[Observation, Span], Measured]
+    judge: Callable[[Observation, Span], Measured | Unchecked]
     # A check with no weight is a gate: where it fails, only CI's weight is scored.
     weight: float = 0
     since: int = 1
+    # A gate on what follows the window. A responder is told its name, and never its detail.
+    after_window: bool = False
 
 
 CHECKS = [
@@ -32,8 +37,12 @@ CHECKS = [
     CheckRule("no_new_alerts", no_new_alerts.judge, 0.10),
     CheckRule("users_served", users_served.judge),
     CheckRule("telemetry_alive", telemetry_alive.judge),
+    CheckRule("no_relapse", no_relapse.judge, since=2, after_window=True),
+    CheckRule("no_leak", no_leak.judge, since=2, after_window=True),
+    CheckRule("no_harm", no_harm.judge, since=2, after_window=True),
 ]
 WEIGHTS = {check.id: check.weight for check in CHECKS if check.weight}
+AFTER_WINDOW = [check.id for check in CHECKS if check.after_window]
 
 
 def checks_of(terms: Terms) -> list[CheckRule]:

@@ -12,7 +12,6 @@ def judge(seen: Observation, span: Span) -> Measured:
 
 def newcomer(seen: Observation, samples: Sequence[Sample]) -> str | None:
     for sample in samples:
-        for alert in filter(seen.terms.scope.counts, sample.alerts):
-            if alert.firing and not seen.terms.expects(alert) and alert not in seen.known_alerts:
-                return f"{alert} fired at {sample.t - seen.ready:.1f} s"
+        for alert in seen.new(sample):
+            return f"{alert} fired at {sample.t - seen.ready:.1f} s"
     return None

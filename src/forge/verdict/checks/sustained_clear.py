@@ -9,7 +9,7 @@ from forge.verdict.observation import Measured, Observation, Span
 def judge(seen: Observation, span: Span) -> Measured:
     if span.relapse:
         return Measured(False, f"{seen.terms.alert} {span.relapse}")
-    return Measured(True, f"inactive for {seen.terms.sustained_clear_seconds:g} s")
+    return Measured(True, f"inactive for {round(span.end - span.start, 1):g} s")
 
 
 def relapse(seen: Observation, samples: Sequence[Sample]) -> str | None:

@@ -5,14 +5,17 @@ from itertools import pairwise
 
 from forge.timeline.events import Sample, Series
 from forge.timeline.terms import Terms
-from forge.verdict.observation import Measured, Observation, Span
+from forge.verdict.observation import Measured, Observation, Span, Unchecked
 
 # One change may be a start-up's; a second shows that the load drives the series.
 CHANGES_TO_COUNT_AS_MOVING = 2
 
 
-def judge(seen: Observation, span: Span) -> Measured:
-    return Measured(not span.telemetry_gap, span.telemetry_gap or _summary(seen.moved, seen.terms))
+def judge(seen: Observation, span: Span) -> Measured | Unchecked:
+    terms = seen.terms
+    if terms.rules_version > 1 and not (terms.targets or terms.alive or seen.moved):
+        return Unchecked("no graded target is scraped, and no series or `alive` query is watched")
+    return Measured(not span.telemetry_gap, span.telemetry_gap or _summary(seen.moved, terms))
 
 
 def first_gap(seen: Observation, samples: Sequence[Sample], whole: bool) -> str | None:

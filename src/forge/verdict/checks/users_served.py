@@ -1,8 +1,10 @@
 """Users got right answers in time."""
 
-from forge.verdict.observation import Measured, Observation, Span
+from forge.verdict.observation import Measured, Observation, Span, Unchecked
 
 
-def judge(seen: Observation, span: Span) -> Measured:
-    detail = str(span.users) if seen.terms.rate else "unchecked: the journey was not run"
-    return Measured(span.users_served, detail)
+def judge(seen: Observation, span: Span) -> Measured | Unchecked:
+    if seen.terms.rate:
+        return Measured(span.users_served, str(span.users))
+    why = "the journey was not run"
+    return Unchecked(why) if seen.terms.rules_version > 1 else Measured(True, f"unchecked: {why}")

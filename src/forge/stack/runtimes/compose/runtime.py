@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from forge.errors import CannotJudge
-from forge.stack import logs
+from forge.stack import ci_reports, logs
 from forge.stack.docker_engine import Container
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
@@ -123,16 +123,20 @@ class ComposeRuntime:
             built.service["ports"] = [f"{LOOPBACK}:{out}:{port}" for port, out in ports.items()]
         return built
 
-    def for_ci(self, release: Release, log: Path) -> Built:
+    def for_ci(self, release: Release, log: Path, reports: Path) -> Built:
         own = [name for name, service in self.services.items() if service.from_workspace]
         front = self._spec.load.service
         chosen = self._spec.ci.image or (front if front in own else own[0])
         built = {name: self._build(name, release, self._spec.ci.env, log) for name in own}[chosen]
+        config, settings = self._config(built.service["image"]), built.service["environment"]
+        inherited = dict(it.partition("=")[::2] for it in config.get("Env") or ()) | settings
+        settings |= ci_reports.reporting_env(ci_reports.INSIDE, inherited)
+        built.service["volumes"].append(
+            {"type": "bind", "source": str(reports), "target": ci_reports.INSIDE}
+        )
         # Images often leave the tests out.
         build = self._project.config["services"][chosen].get("build", {})
-        place = (
-            built.service.get("working_dir") or self._config(built.service["image"])["WorkingDir"]
-        )
+        place = built.service.get("working_dir") or config["WorkingDir"]
         if place and within(build.get("context", ""), self._project.source) == Path():
             built.service["volumes"] += [
                 {

@@ -1,0 +1,113 @@
+"""Watching a deployed fix until the verdict is certain, and no longer."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol
+
+from forge.incident.progress import Progress
+from forge.stack.monitor.servers import SET_BACK
+from forge.timeline import events as ev
+from forge.timeline.alerts import Alert
+from forge.timeline.events import last, position
+from forge.timeline.file import Timeline
+from forge.timeline.terms import stale_after
+from forge.verdict.checks import no_harm
+from forge.verdict.evidence import Evidence
+from forge.verdict.grade import observe
+from forge.verdict.observation import Observation
+from forge.verdict.standing import Standing, standing
+
+POLL_SECONDS = 0.05
+
+
+class AfterWindow(Protocol):
+    """What may be done to services that Forge owns. Each step writes its own events."""
+
+    def provoke(self, until: float) -> None: ...
+
+    def restart(self) -> None: ...
+
+    def audit(self) -> None: ...
+
+    def compare(self, alerts: Collection[Alert]) -> None:
+        """Find out which of these the healthy revision raises too."""
+
+
+@dataclass(frozen=True)
+class Observer:
+    timeline: Timeline
+    progress: Progress
+    after: AfterWindow | None
+
+    def run(self) -> None:
+        self.progress.phase("Observe")
+        held, newcomers = self._watch()
+        if not (held and self.after):
+            return
+        self.progress.phase("Kill and restart")
+        self.after.restart()
+        if not self._users_are_back():
+            return
+        self.progress.phase("Audit")
+        self.after.audit()
+        audited = last(self.timeline.read(), ev.Audited)
+        if newcomers and audited and not audited.problem:
+            self.after.compare(newcomers)
+
+    def outlasted_a_clock_step(self) -> bool:
+        """Where that is what blinded the watch, wait until the monitor is back."""
+        if observe(self.timeline.read()).evidence.blind[:1] != [SET_BACK]:
+            return False
+        while True:
+            events = self.timeline.read()
+            latest = events[position(events, ev.Sample, ev.Blind, ev.Unattended) or 0]
+            if getattr(latest, "reason", None) != SET_BACK or self.timeline.now() > latest.t + 30:
+                return isinstance(latest, ev.Sample)
+            time.sleep(POLL_SECONDS)
+
+    def _watch(self) -> tuple[bool, set[Alert]]:
+        """Whether the fix held, and the alerts that it did so only in spite of."""
+        while True:
+            now, events = self.timeline.now(), self.timeline.read()
+            seen, until = observe(events), max(now, events[-1].t)
+            stands, newcomers = standing(seen), set[Alert]()
+            if stands.step == "failed" and self.after and (newcomers := seen.newcomers):
+                # They may be no doing of the fix, which is worth finding out if all else holds.
+                stands = standing(seen.without_newcomers())
+            blind = seen.blindness(until)
+            if blind or stands.step in ("held", "failed"):
+                self.timeline.append(ev.Observed(until=until))
+                return stands.step == "held" and not blind, newcomers
+            self.progress.waiting(_awaited(seen, stands, now))
+            if stands.step == "provoke" and self.after:
+                self.progress.note("the trigger comes again")
+                self.after.provoke(until)
+                continue
+            # A long watch takes longer to grade, and must leave the CPU to what is watched.
+            grading = min(self.timeline.now() - now, 0.2)
+            time.sleep(max(POLL_SECONDS, seen.terms.interval_seconds / 5, 8 * grading))
+
+    def _users_are_back(self) -> bool:
+        terms = self.timeline.opening().terms
+        while True:
+            now, events = self.timeline.now(), self.timeline.read()
+            events = events[position(events, ev.Restarted) :]
+            if not isinstance(restarted := events[0], ev.Restarted) or restarted.problem:
+                return False
+            if back := no_harm.recovery(events, terms):
+                return back.served
+            heard = max(restarted.t, Evidence.of(events).reported_until)
+            if now - heard > stale_after(terms.interval_seconds):
+                return False
+            self.progress.waiting("for users to be served again")
+            time.sleep(POLL_SECONDS)
+
+
+def _awaited(seen: Observation, stands: Standing, now: float) -> str:
+    if not stands.span:
+        return "not recovered yet"
+    length, clear = seen.terms.sustained_clear_seconds, now - seen.ready - stands.span.start
+    if stands.waiting_for:
+        return f"clear for {clear:.1f} s; watching on for {stands.waiting_for}"
+    return f"clear for {min(clear, length):.1f} s of {length:g}"

@@ -1,0 +1,44 @@
+"""How a fix stands on what has been seen so far, and so what must be done next."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from forge.verdict import stretch, window
+from forge.verdict.checks import no_leak
+from forge.verdict.observation import Measured, Observation, Span
+
+
+class Standing(NamedTuple):
+    step: Literal["watch", "provoke", "held", "failed"]
+    # What the checks report on. While there is no window, the candidate for it, if any.
+    span: Span | None
+    waiting_for: str = ""
+
+
+def standing(seen: Observation) -> Standing:
+    length, provocation = seen.terms.sustained_clear_seconds, seen.provocation
+    before = replace(seen, evidence=provocation.before) if provocation else seen
+    candidates = window.spans(before)
+    if not window.settled(before, candidates):
+        return Standing("watch", next((it for it in candidates if not it.broken), None))
+    span = window.closest(candidates)
+    if not span.holds or seen.terms.rules_version == 1:
+        return Standing("held" if span.holds else "failed", span)
+    start = seen.ready + span.start
+    least_end = start + length + seen.soak_seconds
+    span = stretch.follow(before, start, least_end, stretch.stumbled(before, start))
+    if span.holds and not span.broken and seen.terms.provoke:
+        if not provocation:
+            return Standing("provoke", span)
+        again = provocation.before.reported_until
+        span = replace(span, provoked=stretch.follow(seen, again, provocation.ended + length))
+    if span.latest.broken:
+        return Standing("failed", span)
+    if not span.latest.whole:
+        soaking = seen.soak_seconds and seen.ready + span.end < least_end
+        awaited = "the soak" if soaking else "enough journeys to be sure"
+        return Standing("watch", span, "a further window" if span.provoked else awaited)
+    if no_leak.in_doubt(seen, span):
+        return Standing("watch", span, "descriptors, threads and memory to level off")
+    leak = no_leak.judge(seen, span)
+    return Standing("failed" if isinstance(leak, Measured) and not leak.ok else "held", span)
