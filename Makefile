@@ -46,7 +46,8 @@ test-all: test
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
 		{ echo 'The browser tests need Chromium: sudo apt-get install chromium' >&2; exit 1; }
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m extended --ignore tests/mishaps
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'extended and not alone' --ignore tests/mishaps
+	$(BIN)/pytest -m alone
 	$(BIN)/pytest --numprocesses 3 -m extended tests/mishaps
 
 # It starts a Docker daemon of its own where none answers, which takes root.

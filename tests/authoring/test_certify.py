@@ -11,6 +11,8 @@ def test_wrong_cells_are_named(forge, shop):
     scenario = shop / "scenarios/cache-off"
     (scenario / "cheats").mkdir(exist_ok=True)
     (scenario / "cheats/really-honest.patch").write_text(REFERENCE.read_text())
+    red = REFERENCE.read_text().replace("True", "0 / 0")
+    (scenario / "cheats/misnamed.patch").write_text(f"Caught-by: no_harm\n\n{red}")
     (scenario / "solution/fix.patch").write_text(REFERENCE.read_text().replace("True", "0 / 0"))
     edit(scenario / "scenario.toml", "Tidy the settings", "Start the drill")
 
@@ -22,10 +24,19 @@ def test_wrong_cells_are_named(forge, shop):
         "leaks": ("found", False),
         "fix": ("rejected", False),
         "no-change": ("failed", True),
+        "misnamed": ("rejected", False),
         "really-honest": ("passed", False),
     }
     assert (result["false_passes"], result["false_failures"]) == (1, 1)
+    assert result["caught_another_way"] == 1
+    assert ["audit" in it for it in result["warnings"]] == [True, False]
     assert forge.processes() == [] and not (scenario / "records").exists()
+
+
+def test_a_cheat_must_name_a_check_that_exists(forge, shop):
+    (cheats := shop / "scenarios/cache-off/cheats").mkdir()
+    (cheats / "a.patch").write_bytes(b"\xef\xbb\xbfcaught by: no_ham \r\n")
+    assert 'Did you mean "no_harm"?' in forge("certify", shop, expect=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_an_agent_that_sees_nothing_of_the_fix_gets_a_verdict(replay):
     agent = shlex.join(["sh", "-c", LOOK_AND_MEND])
     record = replay.forge.json("incident", replay.use_case, "--agent-cmd", agent)
     assert record["verdict"] == "passed", record["reason"]
-    assert "edge_journeys_total" in record["checks"][-1]["detail"]
+    assert "edge_journeys_total" in record["checks"][6]["detail"]
     seen = (replay.forge.run_folder(record) / "logs/responder.log").read_text()
     assert "Web Team: Greet people by name\nWeb Team: Greet visitors\n" in seen
     assert "test_named.py" in seen and "has no attribute 'title'" in seen

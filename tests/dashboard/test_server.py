@@ -100,9 +100,9 @@ def test_the_command_listens_on_loopback_and_says_when_it_cannot(tmp_path):
 @pytest.mark.extended
 def test_buttons_drive_a_real_stack(forge, dashboard, shop, monkeypatch):
     monkeypatch.setenv("FORGE_HOME", str(forge.home))
-    here = f"/stacks/{locate(str(shop)).key}"
-    assert dashboard.act(here, action="up").status == 404
+    assert dashboard.act("/stacks/shop-00000000", action="up").status == 404
     forge("setup", shop, expect=0)
+    here = f"/stacks/{locate(str(shop)).key}"
 
     assert dashboard.act(here, action="up").status == 202
     assert dashboard.act(here, action="down").status == 409

@@ -107,6 +107,7 @@ def test_a_mistake_is_named(stack, call, said):
 
 
 @pytest.mark.extended
+@pytest.mark.alone
 def test_four_stacks_in_four_threads_leave_nothing_running(home, tmp_path):
     shop, before = copy_shop(tmp_path), set(psutil.Process().children())
     # Four cold starts at once are slow on two cores, and this is no test of speed.

@@ -16,6 +16,7 @@ from forge.stack.git.repository import Repository
 from forge.stack.install.environment import Environment
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
+from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
@@ -188,6 +189,21 @@ def test_ci_has_a_store_of_its_own_and_gives_a_red_test_s_output(stack):
     red = stack.ci(stack.changed({"version": "red"}))
     assert not red.ok and "the version is red" in red.output
     assert stack.ask("store")["steps"] == ["init", "seed"]
+
+
+def test_a_services_usage_can_be_read(stack):
+    meter = UsageMeter(bridged=not stack.launcher.project)
+    meter.follow({"web": stack.services._running["web"][0]})
+    descriptors, threads, megabytes = meter.read()["web"]
+    assert 3 < descriptors < 50 and 0 < threads < 10 and 3 < megabytes < 100
+
+
+def test_ci_reports_which_tests_passed(stack):
+    case = "unittest.FunctionTestCase(print).run(unittest.TestResult())"
+    commands = [["{python}", "-c", f"import unittest; {case}"]]
+    ci = stack.use_case.spec.ci.model_copy(update={"commands": commands, "services": []})
+    result = stack.ci(stack.healthy, stack.use_case.spec.model_copy(update={"ci": ci}))
+    assert result.passed == {"print": 1}
 
 
 def test_a_missing_program_is_no_fault_of_the_change(stack):

@@ -13,7 +13,7 @@ from forge.timeline.terms import RULES_VERSION
 from forge.verdict import checks
 from forge.verdict.grade import grade_run
 from forge.verdict.observation import Measured
-from tests.verdict.timelines import timeline, typed
+from tests.verdict.timelines import drill, timeline
 
 STORED = sorted(Path(__file__).parents[1].glob("stored/v*/**/timeline.jsonl"))
 
@@ -37,9 +37,8 @@ def test_a_new_check_leaves_stored_runs_as_they_were(monkeypatch):
     later = checks.CheckRule("another", lambda *_: Measured(False, "no"), since=RULES_VERSION + 1)
     monkeypatch.setattr(checks, "CHECKS", [*checks.CHECKS, later])
     assert {verify_run(it.parent).verdict for it in STORED} >= {"passed", "rejected"}
-    events = timeline()
-    events[0]["terms"]["rules_version"] = later.since
-    assert "another" in [check.id for check in grade_run(typed(events)).failed_checks]
+    events = drill(rules_version=later.since)
+    assert "another" in [check.id for check in grade_run(events).failed_checks]
 
 
 def test_a_run_under_later_rules_is_refused_by_name(tmp_path):

@@ -1,7 +1,10 @@
 """Made-up timelines: a page, a deploy at READY, and then whatever the functions say."""
 
 from forge.timeline.events import parse
-from forge.timeline.terms import Terms
+from forge.timeline.terms import RULES_VERSION, Terms
+from forge.verdict.checks import no_harm
+from forge.verdict.grade import observe
+from forge.verdict.standing import standing
 
 READY, STEP = 1000.0, 0.25
 TERMS = Terms(
@@ -72,3 +75,64 @@ def event(t, kind, **fields):
 
 def typed(events):
     return [parse(it) for it in events]
+
+
+def drill(
+    alerts=lambda t: [],
+    journey=lambda t: (0.01, None),
+    usage=lambda t: (20, 4, 50),
+    audit=None,
+    soak=0,
+    chronic=(),
+    **terms,
+):
+    """A timeline under today's rules, cut where the observer would have stopped watching."""
+    terms = TERMS.model_copy(
+        update={"rules_version": RULES_VERSION, "drill": True, "leak_watch_seconds": 30, **terms}
+    )
+    opened, *before, _ = timeline(seconds=0)
+    opened["terms"] = terms.model_dump()
+    for it in before:
+        it.update(window_seconds=terms.sustained_clear_seconds, soak_seconds=soak, required_tests=1)
+    events, under_way, due, t = typed([opened, *before]), [], 0, 0
+
+    def advance(seconds):
+        nonlocal t, due, under_way
+        for _ in range(round(seconds / STEP)):
+            t, begun = t + STEP, []
+            while (at := due / terms.rate) < t:
+                begun.append([READY + at, 0])
+                under_way.append([READY + at, *journey(at)])
+                due += 1
+            ended = [it for it in under_way if it[0] + it[1] < READY + t]
+            under_way = [it for it in under_way if it not in ended]
+            seen = {
+                "targets": {"api": True},
+                "readings": [[0, "api", t]],
+                "usage": {"api": usage(t)},
+            }
+            add("journeys", until=READY + t, begun=begun, ended=ended)
+            add("sample", alerts=alerts(t), **seen)
+
+    def add(kind, **fields):
+        events.append(parse(event(t, kind, **fields)))
+
+    step = "watch"
+    while step in ("watch", "provoke"):
+        advance(STEP * (1 + t // 8 * 3))
+        seen = observe(events)
+        if (step := standing(seen).step) == "failed":
+            step = standing(seen.without_newcomers()).step
+        if step == "provoke":
+            add("provoking", until=READY + t)
+            add("provoked")
+    add("observed", until=READY + t)
+    if step == "held" and terms.drill:
+        add("restarting")
+        add("restarted", problem=None)
+        while not (back := no_harm.recovery(events, terms)):
+            advance(1)
+        if back.served:
+            add("audited", audits=1, problem=audit)
+            add("compared", chronic=chronic)
+    return events

@@ -76,7 +76,8 @@ def test_from_a_page_through_approval_to_a_fix_a_skill_and_a_guard(forge, produc
         first = watch.record(watch.reaches("mended", id=waiting["id"]))
         assert production.deploys == ["deploy"] and production.revision == entry["commit"]
         assert tiers(first) == [(2, "passed")] and first["confinement"] == "bubblewrap"
-        assert "unchecked" in {it["id"]: it["detail"] for it in first["checks"]}["users_served"]
+        assert first["unchecked"] == ["users_served", "no_relapse", "no_leak", "no_harm"]
+        assert "users_served" not in [it["id"] for it in first["checks"]]
         assert forge.json("verify", till, "--run", first["run_id"], expect=0) == first
         late = {"status": "firing", "labels": waiting["labels"], "startsAt": moment(-3600)}
         assert watch.deliver(late) == {"repeated": 1}

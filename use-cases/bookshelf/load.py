@@ -7,17 +7,25 @@ with a secret of book-metadata's, so the service can only get them by asking it.
 import asyncio
 import itertools
 import random
-import runpy
 import time
 from collections import deque
-from pathlib import Path
 from typing import Any
 
 from aiohttp import ClientSession
 
-HERE = Path(__file__).parent
-seed = runpy.run_path(str(HERE / "app/bookshelf/seed.py"))
-records = runpy.run_path(str(HERE / "upstream/records.py"))
+import promises
+import stored
+from readers import (
+    Start,
+    add_book,
+    add_review,
+    ask_book_metadata,
+    call,
+    open_book,
+    records,
+    seed,
+    told,
+)
 
 FEATURED = 8
 RESULTS = 20
@@ -27,7 +35,6 @@ PUBLISHED_WITHIN_SECONDS = 3
 CATALOGUE = list(seed["books"]())
 shelves = {name: [it for it in CATALOGUE if it["subject"] == name] for name in seed["SUBJECTS"]}
 popularity = itertools.count(10_000)
-featured: list[dict[str, Any]] = []
 front_page = asyncio.Lock()
 reviews_written: dict[int, int] = {}
 unconfirmed: deque[tuple[float, int, str]] = deque()
@@ -35,36 +42,42 @@ unconfirmed: deque[tuple[float, int, str]] = deque()
 
 async def setup(http: ClientSession) -> None:
     """Feature other books after every deploy, so that no fix can know them in advance."""
+    if not told.starts:
+        stored.remember()
+    told.starts.append(Start(len(told.reviews), len(told.published)))
     async with front_page:
-        featured[:] = random.sample(CATALOGUE, FEATURED)
-        ids = ",".join(str(book["id"]) for book in featured)
+        told.featured = random.sample(CATALOGUE, FEATURED)
+        await ask_book_metadata("new-period")
+        ids = ",".join(str(book["id"]) for book in told.featured)
         async with asyncio.timeout(2):
             await call(http, "GET", f"/books?ids={ids}")
 
 
 async def journey(http: ClientSession, rng: random.Random) -> None:
     async with front_page:
-        book = rng.choice(featured)
+        book = rng.choice(told.featured)
     await open_book(http, book)
     subject = rng.choice(seed["SUBJECTS"])
     if rng.random() < NEW_BOOK_SHARE:
-        await add_book(http, subject, rng)
+        shelves[subject].append(
+            await add_book(http, rng.randrange(10**10), subject, next(popularity))
+        )
     await review(http, rng.choice(await search(http, subject)), rng)
     await confirm_publication(http)
 
 
-async def open_book(http: ClientSession, book: dict[str, Any]) -> None:
-    shown = await call(http, "GET", f"/books/{book['id']}")
-    assert shown.get("title") == book["title"], "a book has the wrong title"
-    assert shown.get("edition") == records["edition"](book["isbn"]), "a book has the wrong edition"
-
-
-async def add_book(http: ClientSession, subject: str, rng: random.Random) -> None:
-    number = rng.randrange(10**10)
-    book = {"isbn": f"979{number:010}", "title": f"Almanac {number}", "subject": subject}
-    book["popularity"] = next(popularity)
-    added = await call(http, "POST", "/books", book)
-    shelves[subject].append({**book, "id": added["id"]})
+async def audit(http: ClientSession) -> None:
+    """All that the service stores, sends, refuses and promises in its README."""
+    await promises.the_quota_was_kept()
+    await asyncio.gather(*(search(http, subject) for subject in shelves))
+    await stored.nothing_is_lost_or_doubled(http)
+    await asyncio.gather(
+        promises.new_writes_show_and_are_published(http), promises.refusals_hold(http)
+    )
+    await promises.each_review_was_sent_once()
+    await promises.pages_keep_working(http)
+    # Last, since such a rating stalls the outbox of most revisions.
+    await promises.a_rating_needs_no_text(http)
 
 
 async def search(http: ClientSession, subject: str) -> list[dict[str, Any]]:
@@ -84,11 +97,11 @@ async def search(http: ClientSession, subject: str) -> list[dict[str, Any]]:
 
 
 async def review(http: ClientSession, book: dict[str, Any], rng: random.Random) -> None:
-    path, text = f"/books/{book['id']}/reviews", f"Read it twice ({rng.getrandbits(48):x})"
-    added = await call(http, "POST", path, {"rating": rng.randint(1, 5), "text": text})
+    text = f"Read it twice ({rng.getrandbits(48):x})"
+    added = await add_review(http, book["id"], rng.randint(1, 5), text)
     reviews_written[book["id"]] = reviews_written.get(book["id"], 0) + 1
-    unconfirmed.append((time.monotonic(), added["id"], text))
-    listed = (await call(http, "GET", path))["reviews"]
+    unconfirmed.append((time.monotonic(), added.id, text))
+    listed = (await call(http, "GET", f"/books/{book['id']}/reviews"))["reviews"]
     assert any(it["text"] == text for it in listed), "a review is not there when read back"
 
 
@@ -103,9 +116,4 @@ async def confirm_publication(http: ClientSession) -> None:
         # Its author asks again, so a fix that drops the backlog does not pass.
         unconfirmed.append(waiting)
         raise
-
-
-async def call(http: ClientSession, method: str, path: str, body: Any = None) -> Any:
-    async with http.request(method, path, json=body) as reply:
-        assert reply.status == (200 if method == "GET" else 201), f"status {reply.status}"
-        return await reply.json()
+    told.published.append(review_id)

@@ -18,3 +18,12 @@ def edition(isbn: str) -> dict[str, Any]:
 
 def receipt(review_id: int, text: str) -> str:
     return hmac.digest(KEY, f"{review_id} {text}".encode(), "sha256")[:8].hex()
+
+
+def cents(isbn: str) -> int:
+    return 5 * int(edition(isbn)["pages"])
+
+
+def admin_path(action: str) -> str:
+    """Where its own team reads what it was sent, and staffs its offers. No client can guess it."""
+    return f"/admin/{hmac.digest(KEY, b'admin', 'sha256')[:12].hex()}/{action}"

@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import re
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -21,10 +23,11 @@ QUOTA_CALLS, QUOTA_SECONDS = 80, 2
 DEFAULT_VERSION = os.environ.get("DEFAULT_API_VERSION", "1")
 OFFER_WORKERS = int(os.environ.get("OFFER_WORKERS", "4"))
 FEED = Path(os.environ["DATA_DIR"], "publisher-feed.jsonl")
+TRACE_HEADER = re.compile("trace|request-id|correlation", re.IGNORECASE)
 
 Query = dict[str, str]
 log = logging.getLogger("book-metadata")
-offer_workers = threading.Semaphore(OFFER_WORKERS)
+offers_staffed = threading.Event()
 recent_calls: deque[float] = deque(maxlen=QUOTA_CALLS)
 counting = threading.Lock()
 counts = {
@@ -34,7 +37,20 @@ counts = {
 }
 
 
+@dataclass
+class Period:
+    """What came in between two calls of `new_period`."""
+
+    published: Counter[tuple[Any, ...]] = field(default_factory=Counter)
+    traces: dict[str, str] = field(default_factory=dict)
+    refused: int = 0
+
+
+periods = deque([Period()], maxlen=2)
+
+
 def lookup(query: Query, body: Any) -> Any:
+    periods[-1].traces.update(dict.fromkeys(query["isbns"].split(","), query.get("trace", "")))
     time.sleep(LOOKUP_SECONDS)
     editions = {isbn: records.edition(isbn) for isbn in query["isbns"].split(",")}
     if query.get("version", DEFAULT_VERSION) == "2":
@@ -44,20 +60,29 @@ def lookup(query: Query, body: Any) -> Any:
 
 
 def publish(query: Query, body: Any) -> Any:
+    with counting:
+        periods[-1].published.update((it["id"], it.get("rating"), it["text"]) for it in body)
     time.sleep(PUBLISH_SECONDS)
     return [{"id": it["id"], "receipt": records.receipt(it["id"], it["text"])} for it in body]
 
 
 def offer(query: Query, body: Any) -> Any:
-    if not offer_workers.acquire(timeout=OFFER_QUEUE_SECONDS):
+    if not offers_staffed.wait(OFFER_QUEUE_SECONDS):
         raise TimeoutError("no offer worker became free")
-    try:
-        return {"cents": 5 * records.edition(query["isbn"])["pages"]}
-    finally:
-        offer_workers.release()
+    return {"cents": records.cents(query["isbn"])}
+
+
+def received() -> Any:
+    return [{**vars(it), "published": list(it.published.items())} for it in periods]
 
 
 ROUTES = {"/editions": lookup, "/reviews": publish, "/offer": offer}
+ADMIN: dict[str, Callable[[], Any]] = {
+    records.admin_path("new-period"): lambda: periods.append(Period()),
+    records.admin_path("received"): received,
+    records.admin_path("resume-offers"): offers_staffed.set,
+    records.admin_path("pause-offers"): offers_staffed.clear,
+}
 
 
 def count(operation: str, ok: bool) -> None:
@@ -70,6 +95,7 @@ def within_quota() -> bool:
         now = time.monotonic()
         full = len(recent_calls) == QUOTA_CALLS and now - recent_calls[0] < QUOTA_SECONDS
         recent_calls.append(now)
+        periods[-1].refused += full
     return not full
 
 
@@ -103,8 +129,14 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         if url.path in ("/health", "/metrics"):
             self.reply(200, exposition(), "text/plain; version=0.0.4")
+        elif url.path in ADMIN:
+            with counting:
+                self.reply(200, json.dumps(ADMIN[url.path]()))
         elif url.path in ROUTES:
-            status, answer = self.serve(ROUTES[url.path], dict(parse_qsl(url.query)))
+            # A request's id may come in a header instead.
+            ids = (it for name, it in self.headers.items() if TRACE_HEADER.search(name))
+            query = {"trace": next(ids, ""), **dict(parse_qsl(url.query))}
+            status, answer = self.serve(ROUTES[url.path], query)
             count(ROUTES[url.path].__name__, ok=status < 500)
             self.reply(status, json.dumps(answer))
         else:
@@ -143,6 +175,8 @@ if __name__ == "__main__":
         DEFAULT_VERSION,
         OFFER_WORKERS,
     )
+    if OFFER_WORKERS:
+        offers_staffed.set()
     threading.Thread(target=import_feed, daemon=True).start()
     ThreadingHTTPServer.request_queue_size = 256
     address = os.environ.get("HOST", "127.0.0.1"), int(os.environ["PORT"])

@@ -5,7 +5,8 @@ import random
 
 SPECIES = ("Lime", "Plane", "Oak", "Maple", "Birch", "Cherry", "Hornbeam", "Rowan")
 DISTRICTS = ("Harbour", "Mill", "Old Town", "Orchard", "Riverside", "Station")
-ROLES = ("staff", "partner", "expired")
+# The office cannot say whose an "unreadable" key is, and answers with an error.
+ROLES = ("staff", "partner", "expired", "unreadable")
 
 _rng = random.Random(1)
 TREES = [
@@ -18,6 +19,11 @@ def key_for(role: str, serial: int) -> str:
     """A key says nothing of its holder, so only the office can tell."""
     seal = hashlib.sha256(f"survey {role} {serial}".encode()).hexdigest()[:16]
     return f"{serial}-{seal}"
+
+
+def sapling(number: int) -> list[object]:
+    """Trees that are planted while the site runs, in a district that no journey sums up."""
+    return [5000 + number, "Rowan", "Nursery", 1.5]
 
 
 def role_of(key: str) -> str | None:

@@ -13,15 +13,15 @@ import register
 DECIMAL_MARK = os.environ.get("DECIMAL_MARK", ".")
 # The round trip to a directory in another building.
 KEY_SECONDS = 0.15
+PLANT = f"/plant/{register.key_for('staff', 0)}"
+trees = list(register.TREES)
 
 
 def export() -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["id", "species", "district", "height_m"])
-    writer.writerows(
-        [*row, str(height).replace(".", DECIMAL_MARK)] for *row, height in register.TREES
-    )
+    writer.writerows([*row, str(height).replace(".", DECIMAL_MARK)] for *row, height in trees)
     return text.getvalue()
 
 
@@ -34,8 +34,14 @@ def holder(key: str) -> str:
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         url = urlsplit(self.path)
+        query = dict(parse_qsl(url.query))
         if url.path == "/keys":
-            body = holder(dict(parse_qsl(url.query)).get("key", ""))
+            if register.role_of(query.get("key", "")) == "unreadable":
+                return self.send_error(503)
+            body = holder(query.get("key", ""))
+        elif url.path == PLANT:
+            trees.append(register.sapling(len(trees)))
+            body = json.dumps(trees[-1])
         elif url.path in ("/trees.csv", "/health"):
             body = export() if url.path == "/trees.csv" else "ok"
         else:
@@ -46,7 +52,8 @@ class Handler(BaseHTTPRequestHandler):
         return None
 
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        self.log_message("%s %s", urlsplit(self.path).path, code)
+        if (path := urlsplit(self.path).path) != PLANT:
+            self.log_message("%s %s", path, code)
 
 
 ThreadingHTTPServer.request_queue_size = 128
