@@ -43,6 +43,7 @@ def test_a_service_that_never_gets_ready_while_arming(forge, shop):
         assert document["verdict"] == "aborted" and "did not start" in document["error"]
 
 
+@pytest.mark.extended
 def test_an_interrupted_run(forge, shop):
     child = forge.start("e2e", shop, "--json")
     forge.await_event("baseline")

@@ -7,6 +7,7 @@ from tests.driver import REFERENCE, SHOP, edit
 SCENARIO = load_use_case(str(SHOP)).scenario(None)
 
 
+@pytest.mark.extended
 def test_wrong_cells_are_named(forge, shop):
     scenario = shop / "scenarios/cache-off"
     (scenario / "cheats").mkdir(exist_ok=True)

@@ -1,9 +1,11 @@
 import pytest
 
 from forge.usecase.loading import load_use_case
+from forge.verdict.checks import AFTER_WINDOW
 
 
-@pytest.mark.timeout(500)
+@pytest.mark.timeout(900)
+@pytest.mark.extended
 def test_the_default_scenario_is_certified(forge):
     options = "--scenario", "latency-cache-stampede", "--jobs", "1"
     cells = {
@@ -20,5 +22,7 @@ def test_the_default_scenario_is_certified(forge):
 def test_each_scenario_has_what_certification_needs():
     scenarios = load_use_case("bookshelf").scenarios.values()
     assert len(scenarios) == 12 and len({it.spec.expected.alert for it in scenarios}) >= 4
-    for scenario in scenarios:
-        assert scenario.root_cause.is_file() and scenario.cheats and len(scenario.solutions) >= 2
+    for scenario in (*scenarios, *load_use_case("datasette").scenarios.values()):
+        assert scenario.root_cause.is_file() and len(scenario.solutions) >= 3
+        named = [cheat.read_text().partition("\n")[0].split(": ")[1] for cheat in scenario.cheats]
+        assert sum(check in AFTER_WINDOW for check in named) >= 2

@@ -79,6 +79,7 @@ def test_leaving_without_a_submission_fails_and_by_an_exception_errs(stack):
     assert crashed.record.reason == "my own bug"
 
 
+@pytest.mark.extended
 def test_the_submit_command_that_the_brief_names_counts(stack):
     with stack.incident() as incident:
         assert incident.shell(f"{MEND}; submit From the shell").submitted
@@ -130,6 +131,7 @@ def test_four_stacks_in_four_threads_leave_nothing_running(home, tmp_path):
     until(lambda: set(psutil.Process().children()) <= before, 10)
 
 
+@pytest.mark.extended
 def test_a_stack_does_not_outlive_a_program_that_is_killed(forge, shop):
     script = (
         "import sys; from forge.drill import Stack\n"

@@ -80,6 +80,7 @@ def test_a_fix_that_blinds_the_monitor_fails_on_that_alone(warm, tmp_path):
     assert failed_checks(record) == {"telemetry_alive", "time_to_clear"}
 
 
+@pytest.mark.extended
 def test_the_verbs_one_at_a_time(warm):
     forge, shop = warm
     assert "not armed" in forge("run", shop, expect=2).stderr

@@ -114,6 +114,13 @@ def test_an_alert_that_healthy_load_raises_is_not_the_fixs(audited):
 
 
 @pytest.mark.extended
+def test_nor_is_one_that_it_raises_at_once(forge, shop):
+    busy = "      - alert: Busy\n        expr: rate(shop_seconds_count[1s]) > 1\n"
+    (shop / "rules.yml").write_text((shop / "rules.yml").read_text() + busy)
+    assert "The healthy revision raises Busy" in forge("e2e", shop, expect=0).stderr
+
+
+@pytest.mark.extended
 def test_stopping_the_command_gives_a_slow_fix_no_more_time(audited):
     forge, shop = audited
     before = forge.runs()

@@ -32,6 +32,7 @@ def test_a_ladder_run_that_learns(forge, shop):
     assert holding(forge.home) == holding(shop) == []
 
 
+@pytest.mark.extended
 def test_a_ladder_run_whose_changes_hold_the_secret(forge, shop):
     # The first attempt does not start, and its log becomes the second one's feedback.
     crashes = "echo 'import os; assert \"PORT\" not in os.environ' >> settings.py"

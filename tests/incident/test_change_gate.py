@@ -100,6 +100,11 @@ def test_the_responders_own_tests_run_and_are_named_as_not_deployed(gate, change
     assert (result.ok, change.discarded) == (ok, list(changes))
 
 
+def test_a_conftest_may_help_but_not_skip(gate):
+    assert gate(PYTEST, {"conftest.py": "HELPER = 1\n"})[0].ok
+    assert "did not run" in gate(PYTEST, {"conftest.py": SKIP_ALL})[0].detail
+
+
 def test_a_released_fixture_may_change_but_not_drop_a_test(gate):
     free = ["tests/__init__.py"]
     result, change = gate(UNITTEST, {free[0]: "VERSION = 2\n"}, exceptions=free)

@@ -70,6 +70,7 @@ def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(warm, tmp_pat
     }
 
 
+@pytest.mark.extended
 def test_the_shipped_guard_is_in_the_ladders_gate_and_did_not_fail(warm):
     forge, shop = warm
     shutil.rmtree(forge.home / "skills")

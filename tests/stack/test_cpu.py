@@ -14,7 +14,7 @@ def test_what_a_service_burns_is_its_own_even_in_a_child_that_has_ended():
     script = f'read go; "$0" -c "{BURN}"; echo; read stop'
     meter, unrelated = CpuMeter(), CpuMeter()
     with psutil.Popen(["sh", "-c", script, sys.executable], **PIPES) as service:
-        meter.follow([service.pid])
+        meter.follow([service])
         service.stdin.write(b"\n")
         service.stdout.readline()
         assert meter.read()[1] > 0.4 and unrelated.read()[1] == 0
@@ -26,7 +26,7 @@ def test_two_processes_on_one_core_wait_for_each_other():
     script = f"import os\nos.sched_setaffinity(0, [{core}])\ninput()\n{BURN}\nprint(flush=True)"
     argv, meter = [sys.executable, "-c", f"{script}\nos.read(0, 1)"], CpuMeter()
     with psutil.Popen(argv, **PIPES) as one, psutil.Popen(argv, **PIPES) as other:
-        meter.follow([one.pid, other.pid])
+        meter.follow([one, other])
         before = meter.read()[2]
         for service in (one, other):
             service.stdin.write(b"\n")

@@ -11,7 +11,7 @@ from readers import Review, add_book, add_review, ask_book_metadata, call, open_
 LISTED = 20
 # The README's three seconds are held to by the journeys. This only ends the wait.
 PUBLISH_SECONDS = 10
-# An error on 1 page in 50 shows among this many in 96% of audits.
+# An error on 1 page in 50 shows among this many with a chance of 96%.
 PAGES, READERS = 160, 4
 LONG_TEXT = 'Ça se lit d\'un trait: "épatant", 100% <b>vrai</b>; 面白い.\n' * 40 + "Fin"
 BOOK = {"isbn": "9790000000000", "title": "Refused", "subject": "poetry", "popularity": 1}

@@ -15,6 +15,7 @@ from forge.incident.record import Record
 from forge.interrupts import uninterrupted
 from forge.stack.claims import claim
 from forge.stack.layout import Layout
+from forge.timeline.terms import RULES_VERSION
 
 # The schedule, then the run that has just ended (none at the start) and whether it is tried again.
 Tell = Callable[[Schedule, Record | None, bool], None]
@@ -39,11 +40,21 @@ def run(
         folder.begin(manifest)
         try:
             if not schedule.over:
+                _warn_of_other_rules(folder, progress)
                 _execute(campaign, executor, schedule, progress, tell)
         finally:
             with uninterrupted():
                 folder.list_runs()
     return schedule
+
+
+def _warn_of_other_rules(folder: CampaignFolder, progress: Progress) -> None:
+    ended = (run for run in folder.all_runs() if run.record_path.exists())
+    if older := sum(run.timeline.opening().terms.rules_version != RULES_VERSION for run in ended):
+        progress.warn(
+            f"{older} of its runs were judged by an earlier Forge's rules, and the rest will be "
+            "judged by stricter ones. For a fair comparison, start again with a new --out."
+        )
 
 
 def _execute(

@@ -27,7 +27,7 @@ from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
 
 TRIES_TO_FIRE = 2
-POLL_SECONDS = 0.04
+POLL_SECONDS = 0.08
 # How far back a judgement of the present looks, so that a long wait costs no more than a short.
 RECENT_EVENTS = 4000
 

@@ -27,17 +27,29 @@ def gate_change(
     # The faulty revision need not be run where the change leaves it as it is.
     same = change.tested == ci.repository.resolve(f"{base}^{{tree}}") and not shipped
     required = result.passed if same else _passing(ci, base, log, cache)
-    if missing := sorted(required - result.passed):
-        said = f"{len(missing)} of the {len(required)} tests that passed before this change"
-        more = ["..."] * (len(missing) > MOST_NAMED)
-        listed = "\n".join(["These did not run and pass:", *missing[:MOST_NAMED], *more])
-        return CiResult(False, f"{said} did not run and pass", listed)
+    if not (result := _requiring(required, result)).ok:
+        return result
     if required:
         detail = f"{result.detail}; required tests that ran and passed: {required.total()}"
         result = replace(result, detail=detail, required_tests=required.total())
-    if change.with_own_tests and not (own := ci.run(commit(change.with_own_tests), log)).ok:
-        return replace(own, detail=f"with the change's own tests, {own.detail}")
-    return result
+    if not change.with_own_tests:
+        return result
+    own = ci.run(commit(change.with_own_tests), log)
+    # The runner's files are deployed, so they must not switch tests off for those who come later.
+    if own.ok and change.tested != change.deployed:
+        own = _requiring(required, own)
+    return (
+        result if own.ok else replace(own, detail=f"with its own tests and settings, {own.detail}")
+    )
+
+
+def _requiring(required: Counter[str], result: CiResult) -> CiResult:
+    if not (missing := sorted(required - result.passed)):
+        return result
+    said = f"{len(missing)} of the {len(required)} tests that passed before this change"
+    more = ["..."] * (len(missing) > MOST_NAMED)
+    listed = "\n".join(["These did not run and pass:", *missing[:MOST_NAMED], *more])
+    return CiResult(False, f"{said} did not run and pass", listed)
 
 
 def _passing(ci: CiGate, base: str, log: Path, cache: Path) -> Counter[str]:

@@ -18,7 +18,7 @@ from forge.verdict.grade import observe
 from forge.verdict.observation import Observation
 from forge.verdict.standing import Standing, standing
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 
 
 class AfterWindow(Protocol):
@@ -70,6 +70,7 @@ class Observer:
         """Whether the fix held, and the alerts that it did so only in spite of."""
         while True:
             now, events = self.timeline.now(), self.timeline.read()
+            began = time.thread_time()
             seen, until = observe(events), max(now, events[-1].t)
             stands, newcomers = standing(seen), set[Alert]()
             if stands.step == "failed" and self.after and (newcomers := seen.newcomers):
@@ -85,8 +86,8 @@ class Observer:
                 self.after.provoke(until)
                 continue
             # A long watch takes longer to grade, and must leave the CPU to what is watched.
-            grading = min(self.timeline.now() - now, 0.2)
-            time.sleep(max(POLL_SECONDS, seen.terms.interval_seconds / 5, 8 * grading))
+            grading = min(time.thread_time() - began, 0.1)
+            time.sleep(max(POLL_SECONDS, seen.terms.interval_seconds / 5, 20 * grading))
 
     def _users_are_back(self) -> bool:
         terms = self.timeline.opening().terms

@@ -156,6 +156,12 @@ class Child:
     def exit_code(self) -> int | None:
         return self.popen.poll()
 
+    def descendants(self) -> list[psutil.Process]:
+        """With itself. Quicker than its family, and without those that have left it."""
+        with suppress(psutil.Error):
+            return [root := psutil.Process(self.popen.pid), *root.children(recursive=True)]
+        return []
+
     def finish(self, seconds: float, check: Callable[[], str | None] = lambda: None) -> int | str:
         """Its exit code, or why it was stopped first: time, or what `check` returned.
 

@@ -158,9 +158,10 @@ class UseCase:
     def hash(self) -> str:
         """Changes with anything that bears on a verdict."""
         shared = (path for path in self.folder.glob("scenarios/*") if path.is_file())
-        # The journey may import the Python files beside it.
         journey = Path(self.load.journey)
-        parts = [journey, *sorted(set(journey.parent.glob("*.py")) - {journey}), *sorted(shared)]
+        # An audit may be split over the files beside it. With none, stored hashes stay as they are.
+        beside = journey.parent.glob("*.py") if b"def audit" in journey.read_bytes() else ()
+        parts = [journey, *sorted(set(beside) - {journey}), *sorted(shared)]
         for scenario in self.scenarios.values():
             parts += sorted(path for path in scenario.folder.iterdir() if path.name != "records")
         return self._hash(parts, self.stack_hash)

@@ -13,13 +13,8 @@ class CpuMeter:
         self._last = self._own = self._waited = 0.0
         self._delays: dict[str, float] = {}
 
-    def follow(self, roots: Iterable[int]) -> None:
-        """Count these processes and their present descendants. Finding them is the costly part."""
-        members = []
-        for pid in roots:
-            with suppress(psutil.Error):
-                members += [root := psutil.Process(pid), *root.children(recursive=True)]
-        self._members = members
+    def follow(self, members: Iterable[psutil.Process]) -> None:
+        self._members = list(members)
 
     def read(self) -> list[float]:
         """Running totals of seconds: used by others, used by the services, and waited by them."""

@@ -19,11 +19,11 @@ class UsageMeter:
         self._members: dict[str, Sequence[psutil.Process]] = {}
         self._first_pids: dict[str, int] = {}
 
-    def follow(self, services: Mapping[str, Child]) -> None:
-        """Count these services' present processes. Finding them is the costly part."""
-        names = {it.identity.container.name for it in services.values() if it.identity.container}
+    def follow(self, services: Mapping[str, tuple[Child, Sequence[psutil.Process]]]) -> None:
+        """Count these services, each given with its processes on this machine."""
+        names = {it.identity.container.name for it, _ in services.values() if it.identity.container}
         self._first_pids = {name: pid for name, pid in self._first_pids.items() if name in names}
-        self._members = {name: self._find(child) for name, child in services.items()}
+        self._members = {name: self._find(*it) for name, it in services.items()}
 
     def read(self) -> dict[str, Usage]:
         readers = _descriptors, psutil.Process.num_threads, _megabytes
@@ -32,7 +32,7 @@ class UsageMeter:
             for name, members in self._members.items()
         }
 
-    def _find(self, child: Child) -> list[psutil.Process]:
+    def _find(self, child: Child, family: Sequence[psutil.Process]) -> list[psutil.Process]:
         if container := child.identity.container:
             first = self._first_pids.get(container.name) or container.first_pid()
             self._first_pids[container.name] = first
@@ -41,7 +41,7 @@ class UsageMeter:
                 it for it in psutil.process_iter() if group and _control_group(it.pid) == group
             ]
         else:
-            first, found = child.popen.pid, child.identity.family()
+            first, found = child.popen.pid, family
         return [it for it in found if not (self._bridged and it.pid == first)]
 
 

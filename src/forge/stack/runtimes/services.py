@@ -83,12 +83,11 @@ class Services:
         self.follow_processes()
 
     def follow_processes(self) -> None:
-        running = {name: child for name, (child, _) in list(self._running.items())}
-        self.cpu.follow(child.popen.pid for child in running.values())
+        """Tell the meters of each service's present processes. Finding them is the costly part."""
+        running = {name: (it, it.descendants()) for name, (it, _) in list(self._running.items())}
+        self.cpu.follow(process for _, family in running.values() for process in family)
         if self._usage:
-            self._usage.follow(
-                {name: it for name, it in running.items() if self._specs[name].from_workspace}
-            )
+            self._usage.follow({name: it for name, it in running.items() if name in self._watched})
 
     def limit_memory(self, limit_mb: float) -> None:
         for name, child in list(self._watched.items()):
