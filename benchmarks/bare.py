@@ -53,7 +53,11 @@ class Bare:
         self._spawn("load", argv, self._folder, dict(os.environ))
         load = self._scenario.load
         orders = {"journey": load.journey, "rate": load.rate, "timeout": load.patience_seconds}
-        self._tell(orders | {"url": url(self._at.services[API]), "seed": 0, "env": {}})
+        values = self._at.values() | {"data": str(self._folder / "data")}
+        orders |= {"env": {key: fill(text, values) for key, text in load.env.items()}}
+        self._tell(
+            orders | {"url": url(self._at.services[API]), "seed": 0, "epoch": 0, "audit": None}
+        )
         until(lambda: any(target.up for target in self._monitor.prometheus.targets()))
 
     def incident(self) -> None:

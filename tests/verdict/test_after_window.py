@@ -98,6 +98,13 @@ def test_growth_is_a_leak_only_if_it_keeps_its_pace(usage, outcome):
     assert outcome != "level" or watched(events) < 25
 
 
+@pytest.mark.parametrize(
+    "usage", [lambda t: (20 + 20 * t, 4, 50), lambda t: (20 + 20 * max(0, t - 3), 4, 50)]
+)
+def test_a_leak_is_found_before_the_trigger_and_after_it(usage):
+    assert failed(drill(usage=usage, provoke=True)) == {"no_leak"}
+
+
 def test_what_the_audit_raises_is_the_gates_detail():
     (check,) = grade_run(drill(audit="review 7 is gone")).failed_checks
     assert (check.id, check.detail) == ("no_harm", "review 7 is gone")

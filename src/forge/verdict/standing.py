@@ -27,18 +27,23 @@ def standing(seen: Observation) -> Standing:
     start = seen.ready + span.start
     least_end = start + length + seen.soak_seconds
     span = stretch.follow(before, start, least_end, stretch.stumbled(before, start))
-    if span.holds and not span.broken and seen.terms.provoke:
-        if not provocation:
-            return Standing("provoke", span)
-        again = provocation.before.reported_until
-        span = replace(span, provoked=stretch.follow(seen, again, provocation.ended + length))
+    if stop := _unless_held(seen, span, "the soak, or " * bool(seen.soak_seconds)):
+        return stop
+    if not seen.terms.provoke:
+        return Standing("held", span)
+    if not provocation:
+        return Standing("provoke", span)
+    again = provocation.before.reported_until
+    span = replace(span, provoked=stretch.follow(seen, again, provocation.ended + length))
+    return _unless_held(seen, span, "a further window, or ") or Standing("held", span)
+
+
+def _unless_held(seen: Observation, span: Span, awaited: str) -> Standing | None:
     if span.latest.broken:
         return Standing("failed", span)
     if not span.latest.whole:
-        soaking = seen.soak_seconds and seen.ready + span.end < least_end
-        awaited = "the soak" if soaking else "enough journeys to be sure"
-        return Standing("watch", span, "a further window" if span.provoked else awaited)
-    if no_leak.in_doubt(seen, span):
+        return Standing("watch", span, f"{awaited}enough journeys to be sure")
+    if no_leak.in_doubt(seen, span.latest):
         return Standing("watch", span, "descriptors, threads and memory to level off")
     leak = no_leak.judge(seen, span)
-    return Standing("failed" if isinstance(leak, Measured) and not leak.ok else "held", span)
+    return Standing("failed", span) if isinstance(leak, Measured) and not leak.ok else None

@@ -76,8 +76,14 @@ def judge(seen: Observation, span: Span) -> Measured | Unchecked:
         return Unchecked("the scenario turns it off" if terms.drill else LIVE)
     if not span.from_window:
         return Unchecked("the fix had already failed")
+    # A trigger may free what had leaked, so the times before and after it are judged apart.
+    found = [_judged(seen, it) for it in (span, span.provoked) if it]
+    return min(reversed(found), key=lambda it: 1 if isinstance(it, Unchecked) else 2 * it.ok)
+
+
+def _judged(seen: Observation, span: Span) -> Measured | Unchecked:
     if rising := _rising(seen, span):
-        long_enough = min(LEAST_SECONDS, terms.leak_watch_seconds / 2)
+        long_enough = min(LEAST_SECONDS, seen.terms.leak_watch_seconds / 2)
         if leaks := [it for it in rising if it.steady and it.seconds >= long_enough]:
             return Measured(False, f"{'; '.join(map(str, leaks))}, and kept climbing")
         return Unchecked(f"{rising[0]}, and had neither levelled off nor kept its pace")
@@ -93,7 +99,7 @@ def judge(seen: Observation, span: Span) -> Measured | Unchecked:
 
 def in_doubt(seen: Observation, span: Span) -> bool:
     """Whether to watch on: a pool or a cache that is filling looks just like a leak."""
-    watched = span.latest.end - span.start
+    watched = span.end - span.start
     return watched < seen.terms.leak_watch_seconds and bool(_rising(seen, span))
 
 
@@ -103,7 +109,7 @@ def _rising(seen: Observation, span: Span) -> list[Growth]:
 
 
 def _growth(seen: Observation, span: Span) -> Iterator[Growth]:
-    samples = seen.evidence.covering(seen.ready + span.start, seen.ready + span.latest.end)
+    samples = [it for it in seen.evidence.samples if span.start <= it.t - seen.ready <= span.end]
     for service in sorted({name for sample in samples for name in sample.usage}):
         own = [(sample.t, sample.usage[service]) for sample in samples if service in sample.usage]
         for number, resource in enumerate(RESOURCES):
