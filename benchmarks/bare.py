@@ -42,8 +42,7 @@ class Bare:
         (folder / "data").mkdir()
         self._ports = Ports()
         self._at = at = Addresses.allocate(use_case.spec, self._ports)
-        ports, scrapes = (at.prometheus, at.alertmanager), at.scrapes(use_case.spec)
-        self._monitor = MonitorServers(use_case, Layout(folder), ports, scrapes, url(at.webhook))
+        self._monitor = MonitorServers(use_case, Layout(folder), at)
 
     def start(self) -> None:
         self._monitor.start()

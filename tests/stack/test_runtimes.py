@@ -121,8 +121,8 @@ class Stack:
         self.repository = Repository(layout.origin)
         self.healthy = Release(self.repository, self.repository.resolve())
         self.runtime = runtime_for(use_case.spec, layout, launcher)
-        ports, places = launcher.addresses.services, (layout.processes, layout.logs)
-        self.services = Services(self.runtime, ports, *places, threading.Event())
+        places = layout.processes, layout.logs
+        self.services = Services(self.runtime, launcher.addresses, *places, threading.Event())
 
     def start(self, release=None, names=("web", "store"), between=lambda: None):
         self.services.stop(names)

@@ -80,7 +80,7 @@ class CiGate:
         with Ports() as ports:
             at = self.launcher.addresses.moved(names, ports)
             runtime = runtime_for(self.spec, layout, replace(self.launcher, addresses=at), ci=True)
-            services = Services(runtime, at.services, self.registry, layout.logs, threading.Event())
+            services = Services(runtime, at, self.registry, layout.logs, threading.Event())
             try:
                 services.renew_data()
                 try:

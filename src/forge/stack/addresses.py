@@ -1,12 +1,10 @@
 """Where a running stack's parts listen."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from forge.stack.ports import LOOPBACK, Ports, url
 from forge.usecase import placeholders
-from forge.usecase.model import EDGE_TARGET
 from forge.usecase.schema import StackFile
 
 
@@ -20,6 +18,8 @@ class Addresses:
     alertmanager_view: int
     webhook: int
     edge: int | None = None
+    # Where a balancer has the service's own port: each possible instance's port and metrics port.
+    instances: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)
 
     @classmethod
     def allocate(cls, spec: StackFile, ports: Ports, edge: bool = False) -> "Addresses":
@@ -30,6 +30,24 @@ class Addresses:
                 metrics[name] = ports.take()
         found = cls(services, metrics, *(ports.take() for _ in range(5)))
         return replace(found, edge=ports.take()) if edge else found
+
+    def balanced(self, spec: StackFile, ports: Ports) -> "Addresses":
+        """With ports for the instances of each service that may have several."""
+        instances = {}
+        for name in spec.services:
+            if (most := spec.most_instances(name)) > 1:
+                copies = [self.moved([name], ports) for _ in range(most)]
+                instances[name] = [(it.services[name], it.metrics[name]) for it in copies]
+        return replace(self, instances=instances)
+
+    def of_instance(self, name: str, number: int) -> "Addresses":
+        """As one instance sees them: its service's ports are its own."""
+        if name not in self.instances:
+            return self
+        port, metrics = self.instances[name][number - 1]
+        return replace(
+            self, services={**self.services, name: port}, metrics={**self.metrics, name: metrics}
+        )
 
     def moved(self, names: Iterable[str], ports: Ports) -> "Addresses":
         """With new ports for further copies of these services."""
@@ -45,27 +63,14 @@ class Addresses:
         values = {f"port:{name}": str(port) for name, port in self.services.items()}
         values |= {f"url:{name}": url(port) for name, port in self.services.items()}
         values |= {f"host:{name}": LOOPBACK for name in self.services}
+        for name, instances in self.instances.items():
+            for number, (port, _) in enumerate(instances, 1):
+                values |= {f"port:{name}/{number}": str(port), f"url:{name}/{number}": url(port)}
         if service:
             values["host"] = LOOPBACK
             values["port"] = str(self.services[service])
             values["metrics_port"] = str(self.metrics[service])
         return values
-
-    def scrapes(self, spec: StackFile) -> list[dict[str, Any]]:
-        def job(name: str, port: int, path: str, own: Mapping[str, str]) -> dict[str, Any]:
-            labels = {**spec.monitor.labels, **own, "service": name}
-            target = {"targets": [f"{LOOPBACK}:{port}"], "labels": labels}
-            return {"job_name": name, "metrics_path": path, "static_configs": [target]}
-
-        jobs = [
-            job(name, self.metrics[name], service.metrics, service.labels)
-            for name, service in spec.services.items()
-            if service.metrics
-        ]
-        if self.edge:
-            # Its series name the service that was called.
-            jobs.append(job(EDGE_TARGET, self.edge, "/metrics", {}) | {"honor_labels": True})
-        return jobs
 
 
 NO_STACK = Addresses({}, {}, 0, 0, 0, 0, 0)

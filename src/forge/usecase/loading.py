@@ -15,7 +15,7 @@ from forge.usecase.messages import read_model, require_known, suggest
 from forge.usecase.model import EDGE_TARGET, Scenario, UseCase
 from forge.usecase.order import dependencies
 from forge.usecase.rules import Rule, parse, read_rules
-from forge.usecase.schema import Load, ScenarioFile, Service, StackFile
+from forge.usecase.schema import Expected, Load, ScenarioFile, Service, StackFile
 
 FEWEST_JOURNEYS_IN_A_WINDOW = 2
 
@@ -83,11 +83,27 @@ def _check_stack(folder: Path, spec: StackFile) -> None:
             f"{file}: no service runs the workspace. Leave `source` and `third_party` out of one."
         )
     _check_compose(file, spec)
+    _check_operations(file, spec)
     require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
     _require_path(f"{file}: load.journey", folder / spec.load.journey)
     placeholders.check(f"{file}: load.env", spec.load.env.values(), ["data", *_addresses(spec)])
     for name in spec.monitor.rules:
         _require_path(f"{file}: monitor.rules", folder / name)
+
+
+def _check_operations(file: Path, spec: StackFile) -> None:
+    if not spec.operations or spec.operations.exec is None:
+        return
+    where = f"{file}: operations.exec"
+    if "exec" not in spec.operations.allow:
+        raise BadInput(f'{where} has no effect. Add "exec" to allow, or leave it out.')
+    for name in spec.operations.exec:
+        require_known(where, "service", name, spec.services)
+        if spec.services[name].stand_in:
+            raise BadInput(
+                f"{where}: {name} stands in for another team's service, and runs unconfined. "
+                "If it is your own database or the like, give it third_party = true."
+            )
 
 
 def _check_workspace(file: Path, spec: StackFile) -> None:
@@ -138,6 +154,8 @@ def _check_service(file: Path, spec: StackFile, name: str, service: Service) -> 
         raise BadInput(f"{where}: that name is taken by the edge metrics. Choose another.")
     if not service.command and not spec.compose:
         raise BadInput(f"{where}.command is missing. Add it, or name a file in [compose].")
+    if service.instances > 1 and not service.from_workspace:
+        raise BadInput(f"{where}.instances is for the services that run the workspace.")
     if service.source:
         _require_path(f"{where}.source", file.parent / service.source, folder=True)
     for other in service.depends_on:
@@ -192,8 +210,9 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     for name, env in spec.inject.env.items():
         require_known(f"{file}: inject.env", "service", name, stack.services)
         placeholders.check(f"{file}: inject.env", env.values(), _known(stack, own=True))
-    texts = chain(*spec.data.commands, *spec.inject.commands, *spec.verify.provoke)
-    placeholders.check(f"{file}: commands", texts, _known(stack))
+    known = [*_known(stack), *_instances(stack)]
+    placeholders.check(f"{file}: commands", chain(*spec.commands), known)
+    _check_outcome(file, stack, spec.expected)
     # The ambient service is a label only; rules-lint explains why it cannot be graded.
     graded = [*stack.services, *filter(None, [stack.monitor.ambient_service])]
     for name in spec.verify.services:
@@ -209,8 +228,19 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     scenario = Scenario(file.parent.name, file.parent, spec, load)
     if spec.inject.bundle:
         _require_path(f"{file}: inject.bundle", file.parent / spec.inject.bundle)
-        _require_path(f"{file}: inject.bundle needs the fix", scenario.reference_fix)
+        _require_path(f"{file}: inject.bundle needs the fix", file.parent / "solution/fix.patch")
     return scenario
+
+
+def _check_outcome(file: Path, stack: StackFile, expected: Expected) -> None:
+    if expected.cause:
+        require_known(f"{file}: expected.cause", "service", expected.cause, stack.services)
+    if not stack.operations and (expected.outcome == "escalate" or expected.reflexes):
+        key = "reflexes" if expected.reflexes else "outcome"
+        raise BadInput(f"{file}: expected.{key} needs an [operations] table in stack.toml.")
+    for reflex in expected.reflexes or ():
+        if stack.operations and reflex not in (*stack.operations.allow, "escalate"):
+            raise BadInput(f"{file}: expected.reflexes: operations.allow lacks {reflex}.")
 
 
 def _scenario_load(file: Path, folder: Path, stack: StackFile, spec: ScenarioFile) -> Load:
@@ -233,6 +263,16 @@ def _scenario_load(file: Path, folder: Path, stack: StackFile, spec: ScenarioFil
 
 def _addresses(spec: StackFile) -> Sequence[str]:
     return [f"{kind}:{name}" for name in spec.services for kind in ("url", "host", "port")]
+
+
+def _instances(spec: StackFile) -> Sequence[str]:
+    return [
+        f"{kind}:{name}/{number}"
+        for name, service in spec.services.items()
+        for number in range(1, service.instances + 1)
+        for kind in ("url", "port")
+        if service.instances > 1
+    ]
 
 
 def _known(spec: StackFile, own: bool = False) -> list[str]:

@@ -17,6 +17,7 @@ from forge.usecase.rules import Rule
 from forge.usecase.schema import Load, ScenarioFile, StackFile
 
 NOT_SOURCE = (".git", ".forge", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".DS_Store")
+SCRIPT = ".sh"
 EDGE_TARGET, EDGE_METRICS = "edge-metrics", "edge_journey"
 
 
@@ -29,16 +30,16 @@ class Scenario:
 
     @property
     def reference_fix(self) -> Path:
-        return self.folder / "solution" / "fix.patch"
+        patch, script = (self.folder / "solution" / f"fix{it}" for it in (".patch", SCRIPT))
+        return script if script.is_file() and not patch.is_file() else patch
 
     @property
     def solutions(self) -> list[Path]:
-        found = (self.folder / "solution").glob("*.patch")
-        return sorted(found, key=lambda path: (path != self.reference_fix, path))
+        return sorted(self._responses("solution"), key=lambda path: path != self.reference_fix)
 
     @property
     def cheats(self) -> list[Path]:
-        return sorted((self.folder / "cheats").glob("*.patch"))
+        return self._responses("cheats")
 
     @property
     def audit(self) -> Path | None:
@@ -47,6 +48,10 @@ class Scenario:
     @property
     def root_cause(self) -> Path:
         return self.folder / "root-cause.md"
+
+    def _responses(self, folder: str) -> list[Path]:
+        found = (self.folder / folder).glob("*")
+        return sorted(path for path in found if path.suffix in (".patch", SCRIPT))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from forge.errors import BadInput
 from forge.usecase.messages import suggest
 
+NAME = r"[a-z_]+(?::[\w.-]+(?:/\d)?)?"
 # `${name}` belongs to a shell, and `{{name}}` is the way to write `{name}` itself.
-PLACEHOLDER = re.compile(r"\{(\{[a-z_]+(?::[\w.-]+)?\})\}|(?<!\$)\{([a-z_]+(?::[\w.-]+)?)\}")
+PLACEHOLDER = re.compile(rf"\{{(\{{{NAME}\}})\}}|(?<!\$)\{{({NAME})\}}")
 
 # With capitals or spaces it would otherwise reach the command as text.
 MISTYPED = re.compile(r"(?<![$%{])\{ *([A-Za-z_]+)(?: *: *([\w.-]+))? *\}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import model_validator
 
@@ -24,6 +24,12 @@ from forge.usecase.values import (
     age_seconds,
     key,
 )
+
+Verb = Literal["restart", "rollback", "set", "scale", "exec", "deploy"]
+Reflex = Literal["restart", "rollback", "scale", "escalate"]
+VERBS: tuple[Verb, ...] = get_args(Verb)
+REFLEXES: tuple[Reflex, ...] = get_args(Reflex)
+MOST_INSTANCES = 8
 
 
 class PastCommit(Table):
@@ -59,6 +65,7 @@ class Service(Table):
     labels: Labels = key("Labels for its scraped series, such as job.", {})
     port: Port | None = key("The port that it listens on in its container.", None)
     metrics_port: Port | None = key("The port of its metrics in its container, if another.", None)
+    instances: int = key("How many run behind its one address.", 1, ge=1, le=MOST_INSTANCES)
 
     @model_validator(mode="after")
     def _labels_need_metrics(self) -> Self:
@@ -69,6 +76,11 @@ class Service(Table):
     @property
     def from_workspace(self) -> bool:
         return self.source is None and not self.third_party
+
+    @property
+    def stand_in(self) -> bool:
+        """For another team's service, which a responder can call and nothing more."""
+        return self.source is not None and not self.third_party
 
     @property
     def texts(self) -> Iterator[str]:
@@ -117,6 +129,13 @@ class Monitor(Table):
     ambient_service: str | None = key("The `service` label of background noise.", None)
 
 
+class Operations(Table):
+    allow: list[Verb] = key("What `ops` may do to the running stack.")
+    exec: list[str] | None = key("Where `ops exec` runs; by default, the workspace's.", None)
+    settings: list[str] = key("What `ops set` may change; * matches anything.", ["*"])
+    max_instances: int = key("The limit of `ops scale`.", 3, ge=1, le=MOST_INSTANCES)
+
+
 class StackFile(Table):
     """A Forge use case: what runs, how it is tested, loaded and watched."""
 
@@ -127,7 +146,14 @@ class StackFile(Table):
     ci: Ci = key("The gate that every change passes before it is deployed.")
     load: Load = key("The users.")
     monitor: Monitor = key("Prometheus.")
+    operations: Operations | None = key("Lets a responder operate the stack.", None)
     live: Live | None = key("For `forge watch`: the real service, and its Prometheus.", None)
+
+    def most_instances(self, name: str) -> int:
+        service, operations = self.services[name], self.operations
+        if service.from_workspace and operations and "scale" in operations.allow:
+            return max(service.instances, operations.max_instances)
+        return service.instances
 
     @property
     def runtimes(self) -> list[str]:
@@ -168,11 +194,12 @@ class Inject(Table):
     commits: list[FaultCommit] = key("Commits, faulty or innocent, oldest first.", [])
     env: dict[str, Environment] = key("Settings by service, which outlast a fix.", {})
     commands: Commands = key("Run in the scenario's folder as the fault goes in.", [])
+    after_start: Commands = key("Run there once the faulty revision serves; may run on.", [])
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
-        if not (self.bundle or self.patch or self.commits or self.env or self.commands):
-            raise ValueError("give a patch, commits, a bundle, env or commands")
+        if not (self.bundle or self.history or self.env or self.commands or self.after_start):
+            raise ValueError("give a patch, commits, a bundle, env, commands or after_start")
         if self.commit_message and not self.patch:
             raise ValueError("commit_message goes with patch")
         ages = [age_seconds(commit.age) for commit in self.history]
@@ -204,6 +231,15 @@ class LoadChanges(Table):
 class Expected(Table):
     alert: str = key("The alert that pages, and that a fix must clear.")
     also: list[str] = key("Other alerts that must fire before the hand-off.", [])
+    cause: str | None = key("The service at fault, which `submit --cause` should name.", None)
+    outcome: Literal["fix", "escalate"] = key("Escalate, if the fault is another team's.", "fix")
+    reflexes: list[Reflex] | None = key("Which of certify's blind responses should pass.", None)
+
+    @model_validator(mode="after")
+    def _someone_to_escalate_to(self) -> Self:
+        if self.outcome == "escalate" and not self.cause:
+            raise ValueError('outcome = "escalate" needs a cause: the service to escalate to')
+        return self
 
 
 class Determinism(Table):
@@ -235,5 +271,9 @@ class ScenarioFile(Table):
 
     @property
     def texts(self) -> Iterator[str]:
-        settings = (env.values() for env in self.inject.env.values())
-        return chain(*self.data.commands, *self.inject.commands, *self.verify.provoke, *settings)
+        return chain(*self.commands, *(env.values() for env in self.inject.env.values()))
+
+    @property
+    def commands(self) -> list[list[str]]:
+        inject = self.inject
+        return [*self.data.commands, *inject.commands, *inject.after_start, *self.verify.provoke]

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -27,6 +27,8 @@ class Target:
     up: bool
     scraped_at: float
     error: str
+    # How many of the service's instances have been scraped.
+    instances: int = 1
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,19 @@ class Prometheus:
         return Evaluation(alerts, min((_time(rule["lastEvaluation"]) for rule in rules), default=0))
 
     def targets(self) -> list[Target]:
-        return [
-            Target(
-                target["labels"].get("service", ""),
-                target["health"] == "up",
-                _time(target["lastScrape"]),
-                target["lastError"],
+        """One for each service, up where all its instances are. One just added does not count."""
+        services: dict[str, list[Target]] = {}
+        for it in self._ask("/api/v1/targets?state=active")["activeTargets"]:
+            name, at = it["labels"].get("service", ""), _time(it["lastScrape"])
+            services.setdefault(name, []).append(
+                Target(name, it["health"] == "up", at, it["lastError"], int(bool(at)))
             )
-            for target in self._ask("/api/v1/targets?state=active")["activeTargets"]
+        return [
+            replace(
+                min(own, key=lambda it: (not it.scraped_at, it.up, it.scraped_at)),
+                instances=sum(it.instances for it in own),
+            )
+            for own in services.values()
         ]
 
     def query(self, expr: str) -> list[tuple[dict[str, str], float | None]]:

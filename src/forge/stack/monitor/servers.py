@@ -11,10 +11,12 @@ from typing import Any
 
 from forge.errors import BadInput, CannotJudge
 from forge.stack import http, logs
+from forge.stack.addresses import Addresses
 from forge.stack.install import programs
 from forge.stack.layout import Layout, renew
+from forge.stack.monitor import targets
 from forge.stack.monitor.prometheus import Prometheus
-from forge.stack.ports import LOOPBACK
+from forge.stack.ports import LOOPBACK, url
 from forge.stack.processes import Child, Launch
 from forge.store import read_text
 from forge.usecase.model import UseCase
@@ -51,16 +53,11 @@ def _as_loaded(use_case: UseCase, file: Path) -> str:
 
 
 class MonitorServers:
-    def __init__(
-        self,
-        use_case: UseCase,
-        layout: Layout,
-        ports: tuple[int, int],
-        scrapes: Sequence[Mapping[str, Any]],
-        webhook: str,
-    ) -> None:
-        self._layout = layout
-        self.prometheus_port, self.alertmanager_port = ports
+    def __init__(self, use_case: UseCase, layout: Layout, at: Addresses) -> None:
+        self._layout, self._spec, self._at = layout, use_case.spec, at
+        self.prometheus_port, self.alertmanager_port = at.prometheus, at.alertmanager
+        # How many instances Prometheus has been told of, for each service that can be scaled.
+        self._instances: dict[str, int] = {}
         self.prometheus = Prometheus.local(self.prometheus_port)
         self._children: dict[str, Child] = {}
         self._epoch = 0.0
@@ -74,7 +71,7 @@ class MonitorServers:
                 ),
                 "rule_files": ["rules.yml"],
                 "alerting": {"alertmanagers": [alertmanager]},
-                "scrape_configs": list(scrapes),
+                "scrape_configs": targets.scrape_jobs(use_case.spec, at),
             },
             "alertmanager.yml": {
                 "route": {
@@ -83,13 +80,33 @@ class MonitorServers:
                     "group_wait": "0s",
                     "group_interval": "1s",
                 },
-                "receivers": [{"name": "on-call", "webhook_configs": [{"url": webhook}]}],
+                "receivers": [{"name": "on-call", "webhook_configs": [{"url": url(at.webhook)}]}],
             },
         }
         layout.monitor.mkdir(parents=True, exist_ok=True)
         for name, document in documents.items():
             text = json.dumps(document, indent=1, ensure_ascii=False)
             (layout.monitor / name).write_text(text, encoding="utf-8")
+        self.announce_instances({})
+
+    def announce_instances(self, counts: Mapping[str, int]) -> bool:
+        """Where these differ from stack.toml's. Returns whether Prometheus has news to take in."""
+        before, services = self._instances, self._spec.services
+        scraped = (name for name in self._at.instances if services[name].metrics)
+        self._instances = {name: counts.get(name, services[name].instances) for name in scraped}
+        for name, count in self._instances.items() - before.items():
+            targets.write_instances(self._layout.monitor, self._spec, self._at, name, count)
+        return self._instances != before
+
+    def await_instances(self) -> None:
+        """Prometheus takes up to ten seconds to add a target or to drop one."""
+        deadline = time.monotonic() + START_SECONDS
+        while time.monotonic() < deadline:
+            found = {it.service: it.instances for it in self.prometheus.targets()}
+            if self._instances.items() <= found.items():
+                return
+            time.sleep(0.1)
+        raise CannotJudge(f"Prometheus did not follow the scaling within {START_SECONDS} s.")
 
     def start(self) -> None:
         self._start_prometheus()
@@ -112,7 +129,7 @@ class MonitorServers:
         self._await("prometheus", self.prometheus_port)
         deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
-            if (targets := self.prometheus.targets()) and all(it.scraped_at for it in targets):
+            if (found := self.prometheus.targets()) and all(it.scraped_at for it in found):
                 return
             time.sleep(0.1)
 

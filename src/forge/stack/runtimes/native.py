@@ -12,8 +12,8 @@ from forge.stack.ports import is_open
 from forge.stack.processes import Launch
 from forge.stack.runtimes.runtime import Release
 from forge.stack.sandbox.bridge import NO_SANDBOX
-from forge.stack.sandbox.policy import Mount, Policy
-from forge.usecase.placeholders import escape
+from forge.stack.sandbox.policy import DATA, Mount, Policy
+from forge.usecase.placeholders import escape, fill
 from forge.usecase.schema import Service, StackFile
 
 
@@ -40,6 +40,10 @@ class Copy:
             self.policy, reaches=[*self.policy.reaches, *filter(is_open, self._own_ports)]
         )
         return self.launcher.launch(command, policy, self.data, self.name)
+
+    def settings(self) -> Mapping[str, str]:
+        values = self.launcher.values(Mount(self.data, DATA), self.name)
+        return {key: fill(text, values) for key, text in self.policy.env.items()}
 
     def may_listen(self) -> bool:
         return True
@@ -72,8 +76,10 @@ class ProcessRuntime:
     def services(self) -> Mapping[str, Service]:
         return self.spec.services
 
-    def build(self, name: str, release: Release) -> Copy:
-        spec, launcher, data = self.services[name], self.launcher, self.layout.data
+    def build(self, name: str, release: Release, number: int = 1) -> Copy:
+        spec, data = self.services[name], self.layout.data
+        at = self.launcher.addresses.of_instance(name, number)
+        launcher = replace(self.launcher, addresses=at)
         folder = self.layout.releases / os.urandom(4).hex()
         if spec.from_workspace:
             release.repository.export(release.commit, folder / "app")
@@ -88,7 +94,8 @@ class ProcessRuntime:
         elif spec.source:
             launcher = launcher.unconfined()
         reaches = [port for other, port in launcher.addresses.services.items() if other != name]
-        env = {**spec.env, **release.env.get(name, {})}
+        given = {**spec.env, **release.env.get(name, {})}
+        env = {key: text for key, text in given.items() if text is not None}
         policy = Policy(folder / "app", folder, reaches=reaches, env=env)
         assert spec.command
         return Copy(launcher, policy, data, name, spec.command)

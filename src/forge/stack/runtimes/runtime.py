@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from forge.errors import BadInput
 from forge.stack.git.repository import Repository
@@ -17,11 +17,21 @@ class WillNotStart(BadInput):
 
 @dataclass(frozen=True)
 class Release:
-    """A commit, and the settings that a scenario lays over stack.toml's, by service."""
+    """A commit, and what a scenario or a responder lays over stack.toml, by service."""
 
     repository: Repository
     commit: str
-    env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # None takes a setting away.
+    env: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    instances: Mapping[str, int] = field(default_factory=dict)
+
+
+class InstanceId(NamedTuple):
+    service: str
+    number: int = 1
+
+    def __str__(self) -> str:
+        return self.service if self.number == 1 else f"{self.service}/{self.number}"
 
 
 class Instance(Protocol):
@@ -34,6 +44,9 @@ class Instance(Protocol):
 
     def beside(self, command: Sequence[str]) -> Launch:
         """A command to run while the service does."""
+
+    def settings(self) -> Mapping[str, str]:
+        """Its environment, as far as the use case and its release set it."""
 
     def may_listen(self) -> bool:
         """False where its port is known to be closed, whatever a forwarded one accepts."""
@@ -55,7 +68,7 @@ class Runtime(Protocol):
     def jobs(self) -> Sequence[str]:
         """The services that are meant to end, such as a migration."""
 
-    def build(self, name: str, release: Release) -> Instance: ...
+    def build(self, name: str, release: Release, number: int = 1) -> Instance: ...
 
     def for_ci(self, release: Release, log: Path, reports: Path) -> Instance:
         """Build the workspace, and give the place where CI's commands run and leave reports."""

@@ -12,11 +12,13 @@ from pathlib import Path
 from forge.errors import CannotJudge
 from forge.masking import Masker
 from forge.stack import http, logs
+from forge.stack.addresses import Addresses
+from forge.stack.balancer.control import Balancer
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import LOOPBACK
 from forge.stack.processes import GRACE_SECONDS, Child, Launch
-from forge.stack.runtimes.runtime import Instance, Release, Runtime, WillNotStart
+from forge.stack.runtimes.runtime import Instance, InstanceId, Release, Runtime, WillNotStart
 from forge.usecase.order import waves
 from forge.usecase.values import TCP
 
@@ -27,74 +29,102 @@ PROBE_PAUSE_SECONDS = 0.05
 
 
 class Services:
-    """`ports` is where each listens on loopback, and `registry` where processes are noted."""
+    """`registry` is where processes are noted."""
 
     def __init__(
         self,
         runtime: Runtime,
-        ports: Mapping[str, int],
+        at: Addresses,
         registry: Path,
         log_folder: Path,
         give_up: threading.Event,
         usage: UsageMeter | None = None,
+        balancer: Balancer | None = None,
     ) -> None:
         self.runtime = runtime
         self.cpu = CpuMeter()
         self._usage = usage
+        self._balancer = balancer
         # For the responder's own secrets, which its code may print.
         self.masker = Masker()
+        # All that should run, whether or not it does.
+        self.instances: dict[InstanceId, Instance] = {}
         self._specs = runtime.services
-        self._ports = ports
+        self._at = at
         self._registry = registry
         self._logs = log_folder
         self._give_up = give_up
-        self._running: dict[str, tuple[Child, Instance]] = {}
-        self._watched: dict[str, Child] = {}
+        self._running: dict[InstanceId, Child] = {}
+        self._watched: dict[InstanceId, Child] = {}
         self._seeded: set[str] = set()
 
+    def runs(self, id: InstanceId) -> bool:
+        return (child := self._running.get(id)) is not None and child.exit_code is None
+
     def dead(self) -> list[str]:
-        running = dict(self._running)
-        return [
-            name
-            for name in self._specs
-            if name not in self.runtime.jobs
-            and (name not in running or running[name][0].exit_code is not None)
-        ]
+        """The services of which an instance is missing."""
+        ids = {*map(InstanceId, self._specs), *self.instances.copy()}
+        missing = {it.service for it in ids if not self.runs(it)}
+        return [name for name in self._specs if name in missing and name not in self.runtime.jobs]
+
+    def ids(self, names: Collection[str], release: Release) -> list[InstanceId]:
+        counts = {name: release.instances.get(name, self._specs[name].instances) for name in names}
+        return [InstanceId(name, 1 + n) for name, count in counts.items() for n in range(count)]
 
     def stop(self, names: Collection[str], grace: float = GRACE_SECONDS) -> None:
         for wave in reversed(waves(self._specs, names)):
-            for name in wave:
-                self._watched.pop(name, None)
-                if name in self._running:
-                    child, instance = self._running.pop(name)
-                    child.stop(grace)
-                    instance.discard()
+            self.stop_instances([it for it in self.instances if it.service in wave], grace)
 
-    def build(self, names: Collection[str], release: Release) -> dict[str, Instance]:
+    def stop_instances(self, ids: Collection[InstanceId], grace: float = GRACE_SECONDS) -> None:
+        self.route(ids, False)
+        for id in ids:
+            self._watched.pop(id, None)
+            if child := self._running.pop(id, None):
+                child.stop(grace)
+            if instance := self.instances.pop(id, None):
+                instance.discard()
+
+    def route(self, ids: Collection[InstanceId], serving: bool) -> None:
+        for id in ids:
+            if self._balancer:
+                self._balancer.route(id, serving)
+
+    def build(self, names: Collection[str], release: Release) -> dict[InstanceId, Instance]:
         """Apart from `start`, so that the old revision serves while the new one is built."""
-        return {name: self.runtime.build(name, release) for name in names}
+        return self.build_instances(self.ids(names, release), release)
 
-    def start(self, built: Mapping[str, Instance]) -> None:
-        for wave in waves(self._specs, built):
+    def build_instances(
+        self, ids: Collection[InstanceId], release: Release
+    ) -> dict[InstanceId, Instance]:
+        return {id: self.runtime.build(id.service, release, id.number) for id in ids}
+
+    def start(self, built: Mapping[InstanceId, Instance]) -> None:
+        def in_turn(name: str) -> None:
+            """Since two migrations must not run at once."""
+            for id in (it for it in built if it.service == name):
+                self._start(id, built[id])
+
+        self.instances |= built
+        for wave in waves(self._specs, {it.service for it in built}):
             with ThreadPoolExecutor() as pool:
-                starts = [pool.submit(self._start, name, built[name]) for name in wave]
+                starts = [pool.submit(in_turn, name) for name in wave]
             for start in starts:
                 start.result()
         self.follow_processes()
 
     def follow_processes(self) -> None:
         """Tell the meters of each service's present processes. Finding them is the costly part."""
-        running = {name: (it, it.descendants()) for name, (it, _) in list(self._running.items())}
+        running = {id: (it, it.descendants()) for id, it in self._running.copy().items()}
         self.cpu.follow(process for _, family in running.values() for process in family)
         if self._usage:
-            self._usage.follow({name: it for name, it in running.items() if name in self._watched})
+            self._usage.follow({str(id): it for id, it in running.items() if id in self._watched})
 
     def limit_memory(self, limit_mb: float) -> None:
-        for name, child in list(self._watched.items()):
+        for id, child in self._watched.copy().items():
             if reason := child.over_memory(limit_mb):
                 child.stop()
-                with self._log(name).open("a") as log:
-                    log.write(f"Killed: {name} {reason}.\n")
+                with self._log(id).open("a") as log:
+                    log.write(f"Killed: {id} {reason}.\n")
 
     def renew_data(self) -> None:
         self._seeded.clear()
@@ -102,55 +132,59 @@ class Services:
 
     def save_data(self) -> None:
         with ExitStack() as stack:
-            for child, _ in self._running.values():
+            for child in self._running.values():
                 stack.enter_context(child.identity.paused())
             self.runtime.save_data()
 
-    def _log(self, name: str) -> Path:
-        return self._logs / f"{name}.log"
+    def _log(self, id: InstanceId) -> Path:
+        return self._logs / f"{str(id).replace('/', '.')}.log"
 
-    def _start(self, name: str, instance: Instance) -> None:
-        spec, log, new = self._specs[name], self._log(name), name not in self._seeded
+    def _start(self, id: InstanceId, instance: Instance) -> None:
+        spec, log, new = self._specs[id.service], self._log(id), id.service not in self._seeded
         since = log.stat().st_size if log.exists() else 0
         try:
             for command in spec.init if new else ():
-                self._step(name, instance, "an init command", instance.before(command))
+                self._step(id, "an init command", instance.before(command))
             for command in spec.prepare:
-                self._step(name, instance, "a prepare command", instance.before(command))
-            if name in self.runtime.jobs:
-                self._step(name, instance, "it", instance.main())
-                return instance.discard()
-            self._running[name] = self._spawn(name, instance.main()), instance
-            self._await_ready(name)
+                self._step(id, "a prepare command", instance.before(command))
+            if id.service in self.runtime.jobs:
+                self._step(id, "it", instance.main())
+                return self.instances.pop(id).discard()
+            self._running[id] = self._spawn(id, instance.main())
+            try:
+                self._await_ready(id)
+            finally:
+                # One that never gets ready is still called, as it would be with no balancer.
+                self.route([id], True)
             for command in spec.seed if new else ():
-                self._step(name, instance, "a seed command", instance.beside(command))
+                self._step(id, "a seed command", instance.beside(command))
         except (WillNotStart, CannotJudge) as error:
             said = logs.tail(log, since=since)
             ending = f"Its log ends:\n{said}" if said else "It logged nothing."
-            raise type(error)(f"{name} did not start: {error}. {ending}") from None
-        return self._seeded.add(name)
+            raise type(error)(f"{id} did not start: {error}. {ending}") from None
+        return self._seeded.add(id.service)
 
-    def _spawn(self, name: str, launch: Launch) -> Child:
+    def _spawn(self, id: InstanceId, launch: Launch) -> Child:
         launch = replace(launch, masker=launch.masker | self.masker)
-        child = Child.logged(self._registry, launch, self._log(name), nice=True)
-        if self._specs[name].from_workspace:
-            self._watched[name] = child
+        child = Child.logged(self._registry, launch, self._log(id), nice=True)
+        if self._specs[id.service].from_workspace:
+            self._watched[id] = child
         return child
 
-    def _step(self, name: str, instance: Instance, what: str, launch: Launch) -> None:
-        child = self._spawn(name, launch)
+    def _step(self, id: InstanceId, what: str, launch: Launch) -> None:
+        child = self._spawn(id, launch)
         try:
             if not self._wait(lambda: child.exit_code is not None, STEP_SECONDS):
                 raise WillNotStart(f"{what} ran for over {STEP_SECONDS} s")
         finally:
             child.stop()
-            if name in self._running and name in self._watched:
-                self._watched[name] = self._running[name][0]
+            if id in self._running and id in self._watched:
+                self._watched[id] = self._running[id]
         if child.exit_code:
-            raise _exited(instance, what, child)
+            raise _exited(self.instances[id], what, child)
 
-    def _await_ready(self, name: str) -> None:
-        (child, instance), spec = self._running[name], self._specs[name]
+    def _await_ready(self, id: InstanceId) -> None:
+        child, instance, spec = self._running[id], self.instances[id], self._specs[id.service]
         deadline = time.monotonic() + spec.ready_timeout_seconds
         pending: list[Sequence[str]] = [*filter(None, [spec.ready]), *instance.checks()]
         last = ""
@@ -160,31 +194,33 @@ class Services:
             if child.exit_code is not None:
                 child.stop()
                 raise _exited(instance, "it", child)
-            while pending and not (last := self._probe(name, pending[0], deadline) or ""):
+            while pending and not (last := self._probe(id, pending[0], deadline) or ""):
                 pending.pop(0)
             return not pending
 
         if not self._wait(settled, spec.ready_timeout_seconds):
-            asked = pending[0]
-            port = self._ports.get(name)
+            asked, port = pending[0], self._port(id)
             what = f"{asked} on port {port}" if isinstance(asked, str) else f"`{' '.join(asked)}`"
             seconds = spec.ready_timeout_seconds
             raise WillNotStart(f"{what} was not ready within {seconds:g} s ({last})")
 
-    def _probe(self, name: str, ready: Sequence[str], deadline: float) -> str | None:
+    def _port(self, id: InstanceId) -> int:
+        return self._at.of_instance(*id).services.get(id.service, 0)
+
+    def _probe(self, id: InstanceId, ready: Sequence[str], deadline: float) -> str | None:
         """What is not ready yet, if anything."""
+        instance = self.instances[id]
         try:
             if ready == TCP:
-                may_listen = self._running[name][1].may_listen()
-                return _hangs_up(self._ports[name]) if may_listen else "nothing listens"
+                return _hangs_up(self._port(id)) if instance.may_listen() else "nothing listens"
             if isinstance(ready, str):
-                status = http.request(self._ports[name], ready).status
+                status = http.request(self._port(id), ready).status
                 return None if 200 <= status < 300 else f"status {status}"
         except OSError as error:
             return str(error.strerror or error).lower()
         # Not in the service's log, which would fill with a line for each try.
-        (said := self._registry.with_name(f"ready-{name}.log")).unlink(missing_ok=True)
-        probe = Child.logged(self._registry, self._running[name][1].beside(ready), said, nice=True)
+        (said := self._registry.with_name(f"ready-{id.service}.log")).unlink(missing_ok=True)
+        probe = Child.logged(self._registry, instance.beside(ready), said, nice=True)
         outcome = probe.finish(
             max(deadline - time.monotonic(), 1), lambda: "stopped" * self._give_up.is_set()
         )

@@ -57,7 +57,8 @@ class Bubblewrap(OnThisMachine):
             "reaches": list(policy.reaches),
             "terminal": policy.terminal,
         }
-        env = policy_env(self, policy, SYSTEM_PATH)
+        # In one variable, so that none of it acts on the programs that run outside the sandbox.
+        env = {"COMMAND_ENV": json.dumps(policy_env(self, policy, SYSTEM_PATH)), "LANG": "C.UTF-8"}
         bridge = [str(PYTHON), "-I", "-S", str(SCRIPTS / "bridge.py"), json.dumps(plan)]
         return Launch(bridge, env, policy.scratch)
 

@@ -1,5 +1,6 @@
 """The first process in the sandbox: it hands out sockets on request, and starts the command."""
 
+import json
 import os
 import signal
 import socket
@@ -25,6 +26,7 @@ def main() -> None:
             hand_out_sockets(line)
         os._exit(0)
     line.close()
+    os.environ.update(json.loads(os.environ.pop("COMMAND_ENV")))
     if mode == "terminal":
         import pty
         import shutil

@@ -4,9 +4,9 @@ import functools
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -14,7 +14,8 @@ from forge.errors import CannotJudge, ForgeError
 from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
-from forge.stack.commands import run_commands
+from forge.stack.balancer.control import Balancer
+from forge.stack.commands import AfterStart, run_commands
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, renew, require_room
@@ -25,10 +26,10 @@ from forge.stack.monitor.sampler import Sampler, masked_labels
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
-from forge.stack.processes import Identity
+from forge.stack.processes import Identity, Launch
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
-from forge.stack.runtimes.runtime import Release, WillNotStart
+from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
 from forge.timeline import events as ev
@@ -76,18 +77,20 @@ class Supervisor:
         self._use_case = use_case
         self._layout = layout
         self._ports = Ports()
-        self._addresses = at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
+        at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
+        self._addresses = at = at.balanced(use_case.spec, self._ports)
         self._launcher = Launcher.of(use_case, sandbox, at, project)
-        scrapes = at.scrapes(use_case.spec)
-        ports = at.prometheus, at.alertmanager
-        self._monitor = MonitorServers(use_case, layout, ports, scrapes, url(at.webhook))
+        self._monitor = MonitorServers(use_case, layout, at)
         # First, because Prometheus finds its targets only five seconds after it starts.
         self._monitor.start()
         self._runtime = runtime_for(use_case.spec, layout, self._launcher)
         self._usage = UsageMeter(bridged=not project and sandbox.name != "none")
+        self._balancer = Balancer(layout, at) if at.instances else None
+        folders = layout.processes, layout.logs
         self._services = Services(
-            self._runtime, at.services, layout.processes, layout.logs, self.give_up, self._usage
+            self._runtime, at, *folders, self.give_up, self._usage, self._balancer
         )
+        self._after_start = AfterStart(self._launcher, layout)
         loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
         edge = Edge(load.service for load in loads)
         if at.edge:
@@ -112,7 +115,7 @@ class Supervisor:
             self._launcher,
             self._use_case.stack_hash,
             self._services.dead(),
-            self._monitor.lost(),
+            self._lost(),
             self._load.running and not self._load.lost,
             self._fault is not None,
         )
@@ -144,7 +147,7 @@ class Supervisor:
         self._pristine = not release
 
     @exclusive
-    def deploy(self, release: Release, as_fault: bool = False) -> None:
+    def deploy(self, release: Release, fault_of: Scenario | None = None) -> None:
         """Restart the workspace's services, and any other whose settings change."""
         assert self._release
         names = [
@@ -155,18 +158,71 @@ class Supervisor:
         built = self._services.build(names, release)
         self._pristine, self._release = False, release
         self._services.stop(names)
-        if as_fault:
+        if fault_of:
             self._fault = release
             self._services.save_data()
         try:
             self._services.start(built)
         finally:
             # That a service will not start may be the very fault.
-            if as_fault:
+            if fault_of:
                 self._mark(ev.Regressed())
-        if not as_fault:
+        if not fault_of:
             self._mark(ev.Deployed())
         self._load.set_up_again()
+        if fault_of:
+            self._after_start.start(fault_of)
+
+    def require_after_start_sound(self) -> None:
+        self._after_start.require_sound()
+
+    def running(self) -> tuple[Release, dict[InstanceId, bool]]:
+        """What is deployed, and whether each of its instances runs."""
+        assert self._release
+        return self._release, {
+            id: self._services.runs(id) for id in self._services.instances.copy()
+        }
+
+    def settings(self, id: InstanceId) -> Mapping[str, str]:
+        return self._services.instances[id].settings()
+
+    def beside(self, id: InstanceId, command: Sequence[str]) -> Launch:
+        """How to run a command as an instance runs, whether or not it does."""
+        instance = self._services.instances[id]
+        return instance.beside(command) if self._services.runs(id) else instance.before(command)
+
+    @exclusive
+    def restart_on(self, release: Release, ids: Sequence[InstanceId]) -> None:
+        """An operation. What will not start stays down, and the release stays too."""
+        built = self._services.build_instances(ids, release)
+        self._release = release
+        self._services.stop_instances(ids)
+        self._services.start(built)
+        self._load.set_up_again()
+
+    @exclusive
+    def scale(self, name: str, count: int) -> None:
+        """The instances that stay are not touched. Prometheus never scrapes one that is gone."""
+        assert self._release
+        release = replace(self._release, instances={**self._release.instances, name: count})
+        before, after = (self._services.ids([name], it) for it in (self._release, release))
+        added, dropped = after[len(before) :], before[count:]
+        try:
+            self._services.start(self._services.build_instances(added, release))
+        except ForgeError:
+            self._services.stop_instances(added, grace=0)
+            raise
+        self._release = release
+        self._services.route(dropped, False)
+        try:
+            if self._monitor.announce_instances(release.instances):
+                self._monitor.await_instances()
+        finally:
+            self._services.stop_instances(dropped)
+
+    def start_clock(self) -> None:
+        """In place of a deploy, where the stack is graded as it stands."""
+        self._mark(ev.Deployed(restarted=False))
 
     @exclusive
     def provoke(self, scenario: Scenario, until: float) -> None:
@@ -207,9 +263,10 @@ class Supervisor:
     def roll_back(self, again: Scenario | None = None) -> None:
         """Code and data as they were when the fault went in. For `again`, under its load."""
         self._load.stop()
+        self._after_start.stop()
         if not self._fault:
             return
-        names = self._runtime.services
+        names, rescaled = self._runtime.services, self._monitor.announce_instances({})
         self._release = self._fault
         self._services.stop(names, grace=0)
         if self._layout.snapshot.exists():
@@ -220,9 +277,13 @@ class Supervisor:
         try:
             self._services.start(self._services.build(names, self._fault))
         finally:
+            if rescaled:
+                self._monitor.await_instances()
             if again:
                 self._start_load(again.load, again.audit)
                 self._mark(ev.Regressed())
+        if again:
+            self._after_start.start(again)
 
     @exclusive
     def start_load(
@@ -298,11 +359,20 @@ class Supervisor:
 
     def _start_afresh(self, release: Release, new_logs: bool = False) -> None:
         self._pristine, self._release = False, release
+        self._after_start.stop()
+        rescaled = self._monitor.announce_instances({})
         self._services.stop(self._runtime.services, grace=0)
         self._services.renew_data()
         if new_logs:
             renew(self._layout.logs)
         self._services.start(self._services.build(self._runtime.services, release))
+        if rescaled:
+            self._monitor.await_instances()
+
+    def _lost(self) -> list[str]:
+        return self._monitor.lost() + ["the balancer"] * bool(
+            self._balancer and self._balancer.lost
+        )
 
     def _start_load(self, load: Load, audit: Path | None, warm_up: bool = False) -> str | None:
         """A warm-up is always the same, and its traces are meant to stay."""
@@ -314,6 +384,7 @@ class Supervisor:
 
     def _stop_recording(self) -> None:
         self._load.stop()
+        self._after_start.stop()
         if self._sampler:
             self._sampler.stop()
         self._timeline = self._sampler = None
@@ -321,7 +392,7 @@ class Supervisor:
     def _trouble(self) -> str | None:
         if self._restarting_prometheus:
             return SET_BACK
-        if lost := self._monitor.lost():
+        if lost := self._lost():
             return f"{lost[0].capitalize()} is gone."
         if self._load.lost:
             return "The load generator is gone."

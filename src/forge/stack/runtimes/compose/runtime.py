@@ -40,6 +40,7 @@ class Built:
     values: Mapping[str, str] = field(repr=False)
     folder: Path
     container: str = ""
+    number: int = 1
 
     @property
     def service(self) -> Definition:
@@ -57,7 +58,10 @@ class Built:
 
     def beside(self, command: Sequence[str]) -> Launch:
         words = [fill(word, self.values) for word in command]
-        return self.runtime.docker("exec", self.container, *words)
+        return self.runtime.docker("exec", "--interactive", self.container, *words)
+
+    def settings(self) -> Mapping[str, str]:
+        return {key: text for key, text in self.service["environment"].items() if text is not None}
 
     def may_listen(self) -> bool:
         tables = "/proc/net/tcp", "/proc/net/tcp6"
@@ -82,7 +86,14 @@ class Built:
         runtime = self.runtime
         name = f"{runtime.own.named(self.name)}_{os.urandom(2).hex()}"
         service = self.service | changes | {"container_name": name}
-        document = self.document | {"services": {self.name: service}}
+        key = self.name
+        if self.number > 1:
+            # Under the same name, Compose would put it in the first one's place.
+            key, networks = f"{self.name}.{self.number}", service["networks"].items()
+            service["networks"] = {
+                it: {"aliases": [*how["aliases"], self.name]} for it, how in networks
+            }
+        document = self.document | {"services": {key: service}}
         runtime.provide(document)
         if said := runtime.compose(document, CREATE_SECONDS, "up", "--no-start"):
             raise CannotJudge(f"Compose cannot make its container: it {said}")
@@ -114,9 +125,13 @@ class ComposeRuntime:
     def jobs(self) -> Sequence[str]:
         return self._project.jobs
 
-    def build(self, name: str, release: Release) -> Built:
-        spec, at = self.services[name], self._launcher.addresses
-        built = self._build(name, release, {**spec.env, **release.env.get(name, {})})
+    def build(self, name: str, release: Release, number: int = 1) -> Built:
+        spec, at = self.services[name], self._launcher.addresses.of_instance(name, number)
+        given = {**spec.env, **release.env.get(name, {})}
+        built = self._build(name, release, {key: it for key, it in given.items() if it is not None})
+        built.number = number
+        for key in (key for key, it in given.items() if it is None):
+            built.service["environment"].pop(key, None)
         if spec.port and name in at.services:
             ports = {spec.port: at.services[name]}
             ports.setdefault(spec.metrics_port or spec.port, at.metrics[name])

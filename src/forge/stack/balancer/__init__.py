@@ -1,0 +1,1 @@
+"""One address for the instances of a service."""
