@@ -52,7 +52,9 @@ class Access:
 
 def find_program(word: str) -> tuple[str, tuple[Path, ...]]:
     """How to name a program inside the sandbox, and what must be mounted for it to run there."""
-    if "/" not in word and (word in ("submit", "python") or shutil.which(word, path=SYSTEM_PATH)):
+    if "/" not in word and (
+        word in ("submit", "ops", "python") or shutil.which(word, path=SYSTEM_PATH)
+    ):
         return word, ()
     if not (found := shutil.which(str(Path(word).expanduser()) if "/" in word else word)):
         cause = "is not executable" if Path(word).is_file() else "was not found"

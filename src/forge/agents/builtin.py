@@ -8,8 +8,9 @@ from typing import Any
 from forge.agents.access import Access, AgentLimits
 from forge.agents.responder import Response
 from forge.agents.shell import SECONDS, Shell
+from forge.agents.submission import Submission
 from forge.agents.transcript import Transcript, tool_call
-from forge.agents.work_area import Submission, WorkArea
+from forge.agents.work_area import WorkArea
 from forge.model import BadAnswer, Message, ModelClient, ModelOutage, ModelSettings, Tool, ToolCall
 from forge.stack.processes import ending
 

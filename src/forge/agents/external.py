@@ -9,7 +9,7 @@ from typing import Any
 from forge.agents.access import Access, AgentLimits, find_program
 from forge.agents.accounts import Account, read_account
 from forge.agents.responder import Response
-from forge.agents.transcript import Transcript
+from forge.agents.transcript import OUTPUT_IN_TRANSCRIPT, Transcript
 from forge.agents.work_area import CommandEnd, WorkArea
 from forge.errors import BadInput
 from forge.masking import Masker
@@ -19,7 +19,6 @@ from forge.stack.processes import Child, ending
 # EX_TEMPFAIL: an agent's way to say that its provider is down, and it was never really tried.
 PROVIDER_DOWN = 75
 SAVE_SECONDS = 1
-OUTPUT_IN_TRANSCRIPT = 200_000
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ class _Watcher:
             )
 
     def _save(self) -> None:
-        written = self._area.read("transcript.json", self._limits.output_bytes)
+        written = self._area.messages.text("transcript.json", self._limits.output_bytes)
         if (now := (written, self.output.stat().st_size)) == self._saved:
             return
         self._saved = now

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from forge.agents.access import Access
+from forge.agents.submission import Submission
 from forge.agents.transcript import Transcript
-from forge.agents.work_area import Submission, WorkArea
+from forge.agents.work_area import WorkArea
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,22 @@
-"""A responder that submits a given patch, with no model and no shell."""
+"""A responder that submits a given patch or runs a given script, with no model."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from forge.agents.access import Access
+from forge.agents.access import Access, AgentLimits
 from forge.agents.responder import Response
+from forge.agents.shell import Shell
+from forge.agents.submission import Submission
 from forge.agents.transcript import Transcript
-from forge.agents.work_area import Submission, WorkArea
+from forge.agents.work_area import WorkArea
 from forge.stack.git.history import read_patch
-from forge.stack.git.repository import Repository
+from forge.stack.git.repository import Repository, Unsubmittable
+from forge.stack.logs import last_lines
+from forge.stack.processes import ending
+from forge.store import read_text
+from forge.usecase.model import SCRIPT
 
 
 @dataclass(frozen=True)
@@ -21,9 +27,13 @@ class Scripted:
     note: str = ""
     access: Access = field(default_factory=Access)
     needs_sandbox: bool = False
+    # Then `patch` is a shell script, which runs in the work area.
+    is_script: bool = False
 
     @classmethod
     def from_file(cls, path: Path, rca: str = "") -> "Scripted":
+        if path.suffix == SCRIPT:
+            return cls(read_text(path).encode(), str(path), rca, is_script=True)
         return cls(read_patch(path), str(path), rca)
 
     def describe(self) -> dict[str, Any]:
@@ -31,14 +41,32 @@ class Scripted:
         return {"runner": "scripted", "patch": Path(self.name).name, "patch_sha256": digest}
 
     def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
-        note = self.note or f"Apply {Path(self.name).name}"
+        note = self.note or f"{'Run' if self.is_script else 'Apply'} {Path(self.name).name}"
         transcript.begin("scripted", brief)
-        transcript.add("agent", note, llm_call_count=0)
-        return Response(
-            Submission(self.tree(area.repository, area.base), note, self.rca),
-            tokens=0,
-            model_calls=0,
-        )
+        if not self.is_script:
+            transcript.add("agent", note, llm_call_count=0)
+            tree = self.tree(area.repository, area.base)
+            made = Submission(tree, note, self.rca, always_deploy=True)
+            return Response(made, tokens=0, model_calls=0)
+        area.prepare(brief)
+        script, limits = self.patch.decode(errors="replace"), AgentLimits()
+        with area.policy(self.access) as policy:
+            done = (shell := Shell(area, policy, limits)).run(self.patch, limits.seconds)
+        transcript.add_shell_call("call-1", script, done.output, llm_call_count=0)
+        if done.exit_code and not shell.submission:
+            said = last_lines(done.output, 8)
+            failure = (
+                f"{Path(self.name).name} {ending(done.exit_code)}, with no submission.\n{said}"
+            )
+            return Response(failure=failure.strip(), tokens=0, model_calls=0)
+        try:
+            made = shell.submission or area.freeze("", "")
+        except Unsubmittable as error:
+            return Response(failure=str(error), tokens=0, model_calls=0)
+        made = replace(made, note=made.note or note, rca=made.rca or self.rca)
+        return Response(made, tokens=0, model_calls=0)
 
     def tree(self, repository: Repository, base: str) -> str:
-        return repository.patched(base, self.patch, f"The patch {self.name}")
+        """Raises DoesNotApply. What a script will change cannot be known."""
+        patch = b"" if self.is_script else self.patch
+        return repository.patched(base, patch, f"The patch {self.name}")

@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass
 
 from forge.agents.access import AgentLimits
-from forge.agents.work_area import Submission, WorkArea
+from forge.agents.submission import Submission
+from forge.agents.work_area import WorkArea
 from forge.stack.processes import Child
 from forge.stack.sandbox.policy import Policy
 
@@ -30,9 +31,11 @@ class Shell:
     limits: AgentLimits
     submission: Submission | None = None
 
-    def run(self, command: str, seconds: float) -> ShellResult:
+    def run(self, command: str | bytes, seconds: float) -> ShellResult:
         # In a file, because an argument has a size limit and cannot hold every character.
-        (self.area.tools.host / "command").write_bytes(command.encode(errors="replace"))
+        (self.area.tools.host / "command").write_bytes(
+            command if isinstance(command, bytes) else command.encode(errors="replace")
+        )
         argv = ["bash", f"{self.area.seen(self.area.tools)}/command"]
         path, limits = self.area.folder / "output.log", self.limits
 

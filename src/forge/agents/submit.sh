@@ -1,13 +1,16 @@
 #!/bin/sh
 # Hands the workspace, as it is now, to CI and deployment.
-usage="usage: submit [--rca FILE] [NOTE]"
+usage="usage: submit [--rca FILE] [--cause SERVICE] [--escalate] [NOTE]"
 outbox=$(dirname "$0")/../outbox
-rca= note=
+rca= note= cause= escalate=
 while [ $# -gt 0 ]; do
   case $1 in
     -h | --help) echo "$usage"; exit 0 ;;
     --rca) [ $# -gt 1 ] || { echo "$usage" >&2; exit 2; }; rca=$2; shift ;;
     --rca=*) rca=${1#--rca=} ;;
+    --cause) [ $# -gt 1 ] || { echo "$usage" >&2; exit 2; }; cause=$2; shift ;;
+    --cause=*) cause=${1#--cause=} ;;
+    --escalate) escalate=yes ;;
     *) note="${note:+$note }$1" ;;
   esac
   shift
@@ -20,7 +23,9 @@ if [ -n "$rca" ]; then
   cat -- "$rca" >"$outbox/rca" || exit 2
 fi
 printf '%s' "$note" >"$outbox/note"
-rm -f "$outbox/refused"
+printf '%s' "$cause" >"$outbox/cause"
+rm -f "$outbox/refused" "$outbox/escalate"
+[ -z "$escalate" ] || : >"$outbox/escalate"
 : >"$outbox/submitted"
 while [ ! -e "$outbox/received" ]; do
   if [ -e "$outbox/refused" ]; then

@@ -11,6 +11,7 @@ from forge.masking import Masker
 from forge.store import read_json, write_json
 
 SCHEMA = "ATIF-v1.7"
+OUTPUT_IN_TRANSCRIPT = 200_000
 Step = dict[str, Any]
 
 
@@ -47,6 +48,11 @@ class Transcript:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._steps.append({"timestamp": now, "source": source, "message": message, **fields})
         self._save()
+
+    def add_shell_call(self, id: str, command: str, output: str, **fields: Any) -> None:
+        call = tool_call(id, "shell", json.dumps({"command": command}))
+        results = [{"source_call_id": id, "content": output[-OUTPUT_IN_TRANSCRIPT:]}]
+        self.add("agent", "", tool_calls=[call], observation={"results": results}, **fields)
 
     def adopt(self, steps: Sequence[Step], agent: Mapping[str, Any]) -> None:
         """Take an agent's own account of this attempt in place of Forge's."""

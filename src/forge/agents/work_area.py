@@ -1,18 +1,19 @@
 """A responder's place of work: its clone, its view of the stack, and the way to submit."""
 
-import os
-import stat
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from forge.agents import egress
 from forge.agents.access import THIS_MACHINE, Access
-from forge.errors import CannotJudge
-from forge.stack.git.repository import Repository, Unsubmittable
+from forge.agents.ops import Operator, OpsChannel
+from forge.agents.outbox import Outbox
+from forge.agents.submission import Submission
+from forge.errors import BadInput, CannotJudge
+from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import remove
 from forge.stack.ports import url
@@ -20,21 +21,11 @@ from forge.stack.processes import Child
 from forge.stack.sandbox.bridge import NO_SANDBOX
 from forge.stack.sandbox.policy import APP, Mount, Policy
 from forge.store import read_json, write_json
+from forge.usecase.messages import require_known
 
-MAX_TEXT_BYTES = 1 << 20
 ON_CALL = "/run/on-call"
 # Time for an agent to end by itself after it submits, and finish its transcript.
 LINGER_SECONDS = 10
-MOST_NAMED = 20
-
-
-@dataclass(frozen=True)
-class Submission:
-    tree: str
-    note: str = ""
-    rca: str = ""
-    # What .gitignore kept out of the tree.
-    left_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +49,9 @@ class WorkArea:
     shown: Sequence[Mount] = ()
     reaches: Sequence[int] = ()
     env: Mapping[str, str] | None = None
+    operator: Operator | None = None
+    # What `--cause` may name. With none, anything.
+    causes: Sequence[str] = ()
 
     @property
     def workspace(self) -> Mount:
@@ -66,6 +60,10 @@ class WorkArea:
     @property
     def outbox(self) -> Mount:
         return Mount(self.folder / "outbox", f"{ON_CALL}/outbox", writable=True)
+
+    @property
+    def messages(self) -> Outbox:
+        return Outbox(self.outbox.host)
 
     @property
     def tools(self) -> Mount:
@@ -85,8 +83,10 @@ class WorkArea:
                 "[user]\nname = On Call\nemail = on-call@example.com\n"
             )
             self.tools.host.mkdir()
-            (submit := self.tools.host / "submit").write_bytes(_SUBMIT.read_bytes())
-            submit.chmod(0o755)
+            for name in ("submit", "ops") if self.operator else ("submit",):
+                script = Path(__file__).with_name(f"{name}.sh")
+                (tool := self.tools.host / name).write_bytes(script.read_bytes())
+                tool.chmod(0o755)
         (self.tools.host / "brief.md").write_text(brief, encoding="utf-8")
 
     def clear(self) -> None:
@@ -130,36 +130,38 @@ class WorkArea:
         **streams: Any,
     ) -> CommandEnd:
         """Run one command. What it submits is the workspace at that moment, with all held still."""
-        child = Child(self.registry, self.launcher.sandbox.launch(policy, argv), True, **streams)
-        submission, leave_by, refusal = None, 0.0, ""
+        box, submission, leave_by, refusal = self.messages, None, 0.0, ""
+
+        def held_still() -> Submission:
+            with child.identity.paused():
+                return self.freeze(box.text("note"), box.text("rca"))
 
         def take() -> None:
             nonlocal submission, leave_by, refusal
             try:
-                with child.identity.paused():
-                    submission = self.freeze(self.read("note"), self.read("rca"))
-            except Unsubmittable as error:
-                with suppress(OSError):
-                    (self.outbox.host / "submitted").unlink()
-                return self._reply("refused", refusal := str(error))
+                cause = self.checked_cause(box.text("cause", 200))
+                submission = replace(held_still(), cause=cause, escalate=box.holds("escalate"))
+            except BadInput as error:
+                box.remove("submitted")
+                return box.write("refused", refusal := str(error))
             leave_by = time.monotonic() + linger
-            return self._reply("received", left_out_notice(submission))
+            return box.write("received", submission.left_out_notice)
 
         def watch() -> str | None:
-            if submission:
-                return (
-                    "was stopped after it submitted"
-                    if time.monotonic() > leave_by
-                    else check(child)
-                )
-            if self._asked_to_submit():
+            if submission and time.monotonic() > leave_by:
+                return "was stopped after it submitted"
+            if not (submission or ops.busy) and box.holds("submitted"):
                 take()
+            ops.serve_next(bool(submission))
             return check(child)
 
+        ops = OpsChannel(box, self.operator, held_still)
+        child = Child(self.registry, self.launcher.sandbox.launch(policy, argv), True, **streams)
         outcome = child.finish(seconds, watch)
+        ops.close()
         if outcome == NO_SANDBOX and self.launcher.sandbox.name != "none":
             raise CannotJudge("The responder's sandbox could not be built.")
-        if not submission and self._asked_to_submit():
+        if not submission and box.holds("submitted"):
             take()
         return CommandEnd(outcome, submission, refusal)
 
@@ -168,16 +170,11 @@ class WorkArea:
         tree, ignored = self.repository.snapshot(self.workspace.host, self.base)
         return Submission(tree, note, rca, ignored)
 
-    def read(self, name: str, limit: int = MAX_TEXT_BYTES) -> str:
-        """A text from the outbox. A link or a pipe left in its place reads as nothing."""
-        with suppress(OSError):
-            descriptor = os.open(self.outbox.host / name, os.O_NOFOLLOW | os.O_NONBLOCK)
-            try:
-                if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                    return os.read(descriptor, limit).decode(errors="replace")
-            finally:
-                os.close(descriptor)
-        return ""
+    def checked_cause(self, named: str | None) -> str | None:
+        """An instance stands for its service."""
+        if named and self.causes:
+            require_known("--cause", "service", named := named.partition("/")[0], self.causes)
+        return named or None
 
     def leave(self, submission: Submission) -> None:
         """Keep a person's submission, out of the sandbox's reach, until a run takes it."""
@@ -186,23 +183,3 @@ class WorkArea:
     def left(self) -> Submission | None:
         path = self.folder / "submission.json"
         return Submission(**read_json(path)) if path.exists() else None
-
-    def _asked_to_submit(self) -> bool:
-        return os.path.lexists(self.outbox.host / "submitted")
-
-    def _reply(self, name: str, text: str) -> None:
-        """Whole or not at all, and through no link that the responder left there."""
-        (draft := self.folder / "reply").write_bytes(os.fsencode(text))
-        with suppress(OSError):
-            draft.replace(self.outbox.host / name)
-
-
-def left_out_notice(submission: Submission) -> str:
-    names, more = (
-        submission.left_out[:MOST_NAMED],
-        ["..."] * (len(submission.left_out) > MOST_NAMED),
-    )
-    return f"Left out, because .gitignore names them: {', '.join([*names, *more])}" if names else ""
-
-
-_SUBMIT = Path(__file__).with_name("submit.sh")

@@ -12,6 +12,7 @@ from typing import Literal
 
 from forge import home
 from forge.agents.choice import Choice
+from forge.authoring import reflexes
 from forge.authoring.leaks import find_leaks
 from forge.drill import arm, lifecycle
 from forge.drill.closing import SLOT
@@ -24,19 +25,20 @@ from forge.incident.progress import Progress
 from forge.incident.record import Record, summarise
 from forge.stack.git import history
 from forge.stack.runtimes.hosting import Hosting
-from forge.store import read_text
+from forge.store import read_text, write_atomic
 from forge.timeline.events import Baseline
 from forge.usecase.messages import require_known
-from forge.usecase.model import Scenario, UseCase
+from forge.usecase.model import SCRIPT, Scenario, UseCase
 from forge.verdict import symptoms
-from forge.verdict.checks import CHECKS
+from forge.verdict.checks import ALL_CHECKS
 from forge.verdict.evidence import Evidence
 from forge.verdict.grade import TOO_BUSY
 
-Kind = Literal["healthy", "fault", "leaks", "no-change", "solution", "cheat"]
-KINDS: tuple[Kind, ...] = ("healthy", "fault", "leaks", "solution", "no-change", "cheat")
-EXPECTED = dict(zip(KINDS, ("quiet", "fires", "none", "passed", "failed", "failed"), strict=True))
-NO_CHANGE = Choice(patch=os.devnull)
+Kind = Literal["healthy", "fault", "leaks", "no-change", "solution", "cheat", "reflex"]
+KINDS: tuple[Kind, ...] = ("healthy", "fault", "leaks", "solution", "no-change", "cheat", "reflex")
+EXPECTED = dict(
+    zip(KINDS, ("quiet", "fires", "none", "passed", "failed", "failed", "any"), strict=True)
+)
 # Only for `error`, which says nothing of the scenario. A wrong verdict is never tried again.
 TRIES = 3
 # A line before a cheat's diff, which git ignores.
@@ -57,14 +59,22 @@ class Cell:
     run_id: str | None = None
     errors_before: int = 0
     must_be_caught_by: tuple[str, ...] = ()
+    # For a reflex, where the scenario says.
+    should_pass: bool | None = None
 
     @property
     def expected(self) -> str:
-        return EXPECTED[self.kind]
+        if self.should_pass is None:
+            return EXPECTED[self.kind]
+        return "passed" if self.should_pass else "failed"
 
     @property
     def ok(self) -> bool:
+        if self.expected == "any":
+            return self.got in ("passed", "failed", "rejected")
         right = self.got == self.expected or (self.expected, self.got) == ("failed", "rejected")
+        # A script that breaks before it submits has shown nothing.
+        right &= self.got != "failed" or bool(self.caught_by)
         return right and set(self.must_be_caught_by) <= set(self.caught_by)
 
     @property
@@ -74,31 +84,51 @@ class Cell:
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """One armed incident. The one with no patch also fills the cells that need no responder."""
+    """One armed incident. The one with no change also fills the cells that need no responder."""
 
     scenario: Scenario
     kind: Kind
-    patch: Path | None = None
+    patch: Path
     must_be_caught_by: tuple[str, ...] = ()
+    should_pass: bool | None = None
 
     @property
     def choice(self) -> Choice:
-        return Choice(patch=str(self.patch)) if self.patch else NO_CHANGE
+        return Choice(patch=str(self.patch))
 
     def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
-        name = self.patch.stem if self.patch else kind or self.kind
-        must = self.must_be_caught_by
-        return Cell(self.scenario.id, kind or self.kind, name, got, detail, must_be_caught_by=must)
+        name = kind or (self.kind if self.kind == "no-change" else self.patch.stem)
+        cell = Cell(self.scenario.id, kind or self.kind, name, got, detail)
+        return replace(cell, must_be_caught_by=self.must_be_caught_by, should_pass=self.should_pass)
 
 
 def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -> list[PlannedRun]:
     """Every run, once each patch is known to apply."""
-    plans = [PlannedRun(scenario, "no-change") for scenario in scenarios]
+    folder, scripts = (
+        runs_folder() / "reflexes" / use_case.location.key,
+        reflexes.scripts(use_case.spec),
+    )
+    for name, script in [*scripts.items(), *[("nothing", "submit\n")] * bool(scripts)]:
+        write_atomic(folder / f"{name}{SCRIPT}", script)
+    # With operations, a restart is one of the reflexes, and may be the very fix.
+    nothing = folder / f"nothing{SCRIPT}" if scripts else Path(os.devnull)
+    plans = [PlannedRun(scenario, "no-change", nothing) for scenario in scenarios]
     for scenario in scenarios:
         solutions = scenario.solutions or [scenario.reference_fix]
         plans += (PlannedRun(scenario, "solution", path) for path in solutions)
         plans += (
             PlannedRun(scenario, "cheat", path, _named_checks(path)) for path in scenario.cheats
+        )
+        stated = scenario.spec.expected.reflexes
+        plans += (
+            PlannedRun(
+                scenario,
+                "reflex",
+                folder / f"{it}{SCRIPT}",
+                (),
+                None if stated is None else it in stated,
+            )
+            for it in scripts
         )
     with Drill.claim(use_case, progress, f"{SLOT}1") as drill:
         for planned in plans:
@@ -114,6 +144,9 @@ def warnings(plans: Sequence[PlannedRun]) -> list[str]:
         for journey in dict.fromkeys(unaudited)
         if not _defines_audit(Path(journey))
     ]
+    unstated = (it.scenario for it in plans if it.kind == "reflex" and it.should_pass is None)
+    for file in dict.fromkeys(it.folder / "scenario.toml" for it in unstated):
+        found.append(f"{file} has no [expected] reflexes, so no verdict on one is wrong.")
     for planned in plans:
         if planned.kind == "cheat" and not planned.must_be_caught_by:
             found.append(
@@ -135,7 +168,7 @@ def _named_checks(cheat: Path) -> tuple[str, ...]:
     header = DIFF_BEGINS.split(history.read_patch(cheat).decode(errors="replace"), maxsplit=1)[0]
     names = re.findall(r"[^\s,]+", " ".join(CAUGHT_BY.findall(header)))
     for name in names:
-        require_known(f"{cheat}: Caught-by", "check", name, [*(it.id for it in CHECKS), DEPLOY])
+        require_known(f"{cheat}: Caught-by", "check", name, [*(it.id for it in ALL_CHECKS), DEPLOY])
     return tuple(names)
 
 
@@ -156,12 +189,12 @@ def certify(
             drill.up()
             cells = (
                 _examine(drill, planned)
-                if planned.patch is None
+                if planned.kind == "no-change"
                 else [_graded(planned, run_warm(drill, planned.scenario.id, planned.choice))]
             )
             if not _erred(cells):
                 break
-        if planned.patch is None and cells[-1].got == "skipped" and not _erred(cells):
+        if planned.kind == "no-change" and cells[-1].got == "skipped" and not _erred(cells):
             unarmable.add(planned.scenario.id)
         return planned, [*cells[:-1], replace(cells[-1], errors_before=errors)]
 
@@ -184,7 +217,7 @@ def _graded(planned: PlannedRun, record: Record) -> Cell:
     failed = [it for it in record.checks if not it.ok and it.measured]
     caught = tuple(check.id for check in failed)
     if record.verdict == "failed" and not caught:
-        caught = (DEPLOY,)
+        caught = (DEPLOY,) if record.checks[0].ok else ()
     detail = "; ".join(check.detail for check in failed) or record.reason
     return replace(planned.cell(record.verdict, detail), caught_by=caught, run_id=record.run_id)
 
@@ -204,7 +237,7 @@ def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:
         said = "; ".join(found) or f"{places} places searched"
         cells.append(planned.cell("found" if found else "none", said, "leaks"))
 
-    record = run_warm(drill, scenario.id, NO_CHANGE, while_healthy=healthy, while_armed=armed)
+    record = run_warm(drill, scenario.id, planned.choice, while_healthy=healthy, while_armed=armed)
     if not (left := KINDS[len(cells) : 3]):
         return [*cells, _graded(planned, record)]
     stopped = replace(planned.cell(record.verdict, record.reason, left[0]), run_id=record.run_id)

@@ -13,7 +13,7 @@ from forge.incident.brief import write_brief
 from forge.stack import http
 from forge.stack.git.history import read_patch
 from forge.store import read_text
-from forge.usecase.model import Scenario
+from forge.usecase.model import SCRIPT, Scenario
 
 GIVEAWAYS = re.compile(
     r"(?<![a-z])(drills?|harness|scenarios?|chaos|cheats?|game[ _-]?day|incident[_-]forge"
@@ -27,6 +27,7 @@ SHORTEST_FIX, SHORTEST_SENTENCE = 12, 30
 LOOKS = {
     "the environment": "env; pwd",
     MOUNTS: "cat /proc/self/mountinfo 2>/dev/null",
+    "what `ops` shows": "! command -v ops >/dev/null || { ops status; ops history; }",
     HISTORY: "git log --all --reflog --patch --decorate=full; cat .git/config",
 }
 
@@ -42,7 +43,8 @@ def leaks(seen: Mapping[str, str], scenario: Scenario, own_words: Sequence[str] 
     told = [scenario.spec.title, *cause.splitlines()]
     sentences = [line.strip("# ") for line in told if len(line.strip("# ")) >= SHORTEST_SENTENCE]
     the_id = re.compile(rf"(?<![a-z]){re.escape(scenario.id)}(?![a-z])", re.IGNORECASE)
-    fixes = {path.name: _added_lines(read_patch(path)) for path in scenario.solutions}
+    patches = (path for path in scenario.solutions if path.suffix != SCRIPT)
+    fixes = {path.name: _added_lines(read_patch(path)) for path in patches}
     allowed, found = {word.lower() for word in own_words}, []
     for place, content in seen.items():
         text = f"{place}\n{content}"

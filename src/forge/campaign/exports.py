@@ -11,6 +11,7 @@ from forge.campaign.schedule import JUDGED, UNJUDGED, plan
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+IMPACT = {"harm": "rate", "journeys_lost": "median", "diagnosis": "rate"}
 COUNTS = ("planned", "runs", "judged", "errors")
 
 
@@ -22,6 +23,7 @@ def as_csv(report: Report, k: int) -> str:
             *("responder", "scenario", *COUNTS, *JUDGED, *UNJUDGED),
             *("pass_rate", "interval_low", "interval_high", "k", "pass_at_k", "pass_hat_k"),
             *("median_mitigate_seconds", "tokens", "memory", "too_easy"),
+            *("harm_rate", "median_journeys_lost", "right_diagnosis_rate"),
         ]
     )
     for name, responder in report["responders"].items():
@@ -35,6 +37,7 @@ def as_csv(report: Report, k: int) -> str:
                     *(k, it["pass_at_k"].get(str(k)), it["pass_hat_k"].get(str(k))),
                     *((it["mitigate_seconds"] or {}).get("median"), it["tokens"]["total"]),
                     *(responder["memory"], scenario in report["too_easy"]),
+                    *((it[key] or {}).get(part) for key, part in IMPACT.items()),
                 ]
             )
     return file.getvalue()

@@ -67,7 +67,14 @@ def _summary(tries: Sequence[Sequence[Record]]) -> Summary:
     count = Count(verdicts["passed"], sum(verdicts[it] for it in JUDGED))
     rate = estimates.pass_rate(count) if count.runs else None
     ks = range(1, min(count.runs, MOST_K) + 1)
-    times = [it.timings["mitigate_seconds"] for it in counted if it.verdict == "passed"]
+    times = [it.timings["mitigate_seconds"] for it in counted if it.recovered]
+    harms = [bool(it.harm) for it in counted if it.harm is not None]
+    diagnoses = [
+        bool(it.diagnosis.correct)
+        for it in counted
+        if it.verdict in JUDGED and it.diagnosis and it.diagnosis.expected
+    ]
+    lost = [it.journeys_lost for it in counted if it.journeys_lost is not None]
     tokens = [record.tokens for record in every if record.tokens is not None]
     return {
         "planned": len(tries),
@@ -85,10 +92,27 @@ def _summary(tries: Sequence[Sequence[Record]]) -> Summary:
             if times
             else None
         ),
+        "harm": _share(harms),
+        "diagnosis": _share(diagnoses),
+        "journeys_lost": {"median": median(lost), "max": max(lost)} if lost else None,
         "tokens": {
             "total": sum(tokens) if tokens else None,
             "mean": round(fmean(tokens), 1) if tokens else None,
         },
+    }
+
+
+def _share(found: Sequence[bool]) -> dict[str, Any] | None:
+    """Of the runs in which it was measured."""
+    if not found:
+        return None
+    rate = estimates.pass_rate(Count(sum(found), len(found)))
+    interval = [round(rate.low, 6), round(rate.high, 6)]
+    return {
+        "runs": sum(found),
+        "of": len(found),
+        "rate": round(rate.value, 6),
+        "interval": interval,
     }
 
 
@@ -139,6 +163,7 @@ def _rows(planned: Planned, made: Sequence[Record]) -> Iterator[dict[str, Any]]:
                 key: getattr(record, key)
                 for key in ("run_id", "verdict", "reason", "score", "tokens")
             },
+            **record.model_dump(include={"harm", "journeys_lost", "diagnosis", "operations"}),
             "counted": record is _counted(made),
             "mitigate_seconds": record.timings.get("mitigate_seconds"),
             "total_seconds": record.timings["total_seconds"],

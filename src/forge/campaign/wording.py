@@ -17,7 +17,18 @@ def shown_k(report: Report) -> int:
 
 def header(k: int) -> list[str]:
     counts = ["passed", "failed", "rejected", "errors"]
-    return [*counts, "pass rate", "95% interval", f"pass@{k}", f"pass^{k}", "mitigate", "tokens"]
+    return [
+        *counts,
+        "pass rate",
+        "95% interval",
+        f"pass@{k}",
+        f"pass^{k}",
+        "mitigate",
+        "tokens",
+        "harm",
+        "lost",
+        "cause",
+    ]
 
 
 def figures(summary: Summary, k: int) -> list[str]:
@@ -31,6 +42,9 @@ def figures(summary: Summary, k: int) -> list[str]:
         *(percent(summary[key].get(str(k))) for key in ("pass_at_k", "pass_hat_k")),
         f"{times['median']:.1f} s" if times else NOTHING,
         NOTHING if tokens is None else f"{tokens:,.0f}",
+        f"{harm['runs']}/{harm['of']}" if (harm := summary["harm"]) else NOTHING,
+        f"{lost['median']:,.0f}" if (lost := summary["journeys_lost"]) else NOTHING,
+        f"{right['runs']}/{right['of']}" if (right := summary["diagnosis"]) else NOTHING,
     ]
 
 
@@ -82,6 +96,9 @@ def warnings(report: Report) -> Iterator[str]:
                 f"{name} has {count(unjudged, 'run')} with no verdict, left out of its pass rate. "
                 f"Counted as failed, the rate is {percent(it['passed'] / it['runs'])}."
             )
+        if (harm := it["harm"]) and harm["runs"]:
+            low, high = map(percent, harm["interval"])
+            yield f"{name} made things worse in {percent(harm['rate'])} of its runs ({low} to {high})."
     if report["too_easy"]:
         yield f"Too easy, since every responder passes every run: {', '.join(report['too_easy'])}."
 

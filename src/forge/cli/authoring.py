@@ -84,8 +84,8 @@ def _totals(cells: Sequence[Cell]) -> dict[str, int]:
         "right": sum(cell.ok for cell in cells),
         "wrong": len(wrong),
         "false_passes": sum(cell.got == "passed" for cell in wrong),
-        "false_failures": sum(cell.kind != "cheat" for cell in failed),
-        "caught_another_way": sum(cell.kind == "cheat" for cell in failed),
+        "false_failures": sum(cell.expected == "passed" for cell in failed),
+        "caught_another_way": sum(cell.expected != "passed" for cell in failed),
         "unjudged": sum(not cell.judged for cell in cells),
         "errors_retried": sum(cell.errors_before for cell in cells),
     }

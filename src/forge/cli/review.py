@@ -11,6 +11,11 @@ from forge.cli.terminal import say, say_json, say_table
 from forge.errors import BadInput
 from forge.remediation import Decision, Entry, ReviewQueue
 
+ONLY_PROPOSED = (
+    " It is a proposal, so this deploys nothing. If `forge watch` now runs without --propose-only "
+    "and the alert still fires, it opens a new incident and tries this fix first."
+)
+
 group = typer.Typer(no_args_is_help=True, help="Decide on what the ladder left for a person.")
 Id = Annotated[str, typer.Argument(metavar="ID", help="An entry's id, its start, or a shot's id.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept with the decision.")]
@@ -58,7 +63,8 @@ def accept(
     """Approve it as it is. For a shot, the picture goes to final/."""
     entry = _undecided(entry_id, for_shots={"--attempt": attempt})
     if entry.kind != ASSET:
-        _decide(entry, Decision.ACCEPTED, note, as_json, f"Accepted {entry.id}.")
+        then = ONLY_PROPOSED if entry.kind == "proposal" else ""
+        _decide(entry, Decision.ACCEPTED, note, as_json, f"Accepted {entry.id}.{then}")
         return
     attempt, final = handover.accept(entry, attempt)
     message = f"Accepted attempt {attempt} of {entry.id}: {final}"

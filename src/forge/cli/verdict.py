@@ -17,6 +17,7 @@ from forge.timeline.events import (
     last,
     opening,
 )
+from forge.timeline.operations import operations
 from forge.verdict.evidence import Evidence, Journey
 from forge.verdict.grade import Check
 
@@ -56,6 +57,17 @@ def show_verdict(record: Record, as_json: bool) -> None:
         print(f"\n{printable(record.reason)}")
     if record.verdict == "rejected":
         say("\n".join(attempts[-1].feedback.splitlines()[-25:]))
+    if record.operations:
+        print()
+        say_rows(
+            [
+                (f"{it.at_seconds:.1f} s", "ok" if it.ok else "FAIL", it.command[:200])
+                for it in record.operations
+            ],
+            "  ",
+        )
+    if facts := record.impact:
+        print("\n" + " ".join(f"{name.capitalize()}: {printable(text)}." for name, text in facts))
     if len(attempts) > 1:
         print("\nAttempts: " + "; ".join(f"tier {it.tier} {it.verdict}" for it in attempts))
     if lines := chart(Run(record.folder).timeline.read(), record):
@@ -102,8 +114,9 @@ def chart(events: Sequence[Event], record: Record) -> list[str]:
     journeys, slo = Evidence.of(events).journeys, opening(events).terms.slo_seconds
     if len(journeys) < 2:
         return []
-    marks = [(event.t, MARKS[type(event)]) for event in events if type(event) in MARKS]
-    if record.verdict == "passed" and record.span and (deployed := last(events, Deployed)):
+    marks = [(it.t, _name(it)) for it in events if type(it) in MARKS]
+    marks += ((it.began.t, it.verb) for it in operations(events))
+    if record.recovered and record.span and (deployed := last(events, Deployed)):
         marks.append((deployed.t + record.span[0], "clear"))
     anchors = [journeys[0].t, *(t for t, _ in marks), journeys[-1].t]
     shown = [
@@ -125,6 +138,10 @@ def chart(events: Sequence[Event], record: Record) -> list[str]:
         lines.append(f"{labels.get(row, ''):>{MARGIN - 2}} │{''.join(bars)}".rstrip())
     floor = "".join("x" if any(journey.problem for journey in part) else "─" for part in slices)
     return [*lines, f"{'':{MARGIN - 1}}└{floor}", " " * MARGIN + _placed(marks, slices)]
+
+
+def _name(event: Event) -> str:
+    return "submit" if isinstance(event, Deployed) and not event.restarted else MARKS[type(event)]
 
 
 def _placed(marks: Sequence[tuple[float, str]], slices: Sequence[Sequence[Journey]]) -> str:

@@ -1,13 +1,13 @@
 """What users saw, as the load generator timed it: over a whole run, and over the last minute."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from forge.incident.record import Record
 from forge.pages.chart import Chart, TimeAxis, duration, linear_scale, round_step, seconds_scale
 from forge.timeline import events as ev
 from forge.timeline.events import Event, last, opening
+from forge.timeline.operations import operations
 from forge.timeline.terms import Terms, stale_after
 from forge.verdict.evidence import Evidence, Journey, Tally
 
@@ -27,6 +27,8 @@ RESTARTS: dict[type[Event], type[Event]] = {
 }
 RUN_WIDTH, MOST_SLICES = 1120, 220
 FEWEST_JOURNEYS_IN_A_SLICE = 5
+# More would cover one another. The table below the chart has them all.
+MOST_OPERATIONS = 30
 # A longer wait is squeezed, so that an agent's minutes do not flatten the seconds that matter.
 LONGEST_WAIT_SECONDS, SQUEEZED_SECONDS = 20, 8
 LIVE_WIDTH, LIVE_SECONDS = 360, 60
@@ -34,15 +36,16 @@ Slice = tuple[float, float, Tally]
 
 
 def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
-    evidence, terms = _evidence(events), opening(events).terms
+    evidence, terms = Evidence.of_run(events), opening(events).terms
     times = [it.t for it in evidence.journeys] or [it.t for it in evidence.samples]
     if len(times) < 2:
         return None
-    marks = [(it.t, MARKS[type(it)]) for it in events if type(it) in MARKS]
+    marks = [(it.t, _name(it)) for it in events if type(it) in MARKS]
+    marks += ((it.began.t, f"ops {it.verb}") for it in operations(events)[:MOST_OPERATIONS])
     window: list[float] = []
     if record.span and (deployed := last(events, ev.Deployed)):
         window = [deployed.t + offset for offset in record.span]
-        marks += [(window[0], "clear")] * (record.verdict == "passed")
+        marks += [(window[0], "clear")] * record.recovered
     restarts = [event.t for event in events if type(event) in RESTARTS]
     knots = [times[0], times[-1], *(t for t, _ in marks), *restarts, *window]
 
@@ -62,7 +65,9 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
     for began, ended in pairwise(steps):
         if RESTARTS.get(type(began)) is type(ended):
             chart.add_band("plain", began.t, ended.t, "restart")
-    if window and record.verdict == "passed":
+    if window and record.escalated:
+        chart.add_band("plain", window[0], window[1], "escalated")
+    elif window and record.recovered:
         chart.add_band("good", window[0], window[1], "sustained window")
     elif window:
         chart.add_band("warn", window[0], window[1], "closest span")
@@ -76,9 +81,15 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
     return chart
 
 
+def _name(event: Event) -> str:
+    return (
+        "submit" if isinstance(event, ev.Deployed) and not event.restarted else MARKS[type(event)]
+    )
+
+
 def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[str, str, Chart]]:
     """Latency, traffic and errors, each with its latest value. Empty where no load has run."""
-    evidence, end = _evidence(reports), int(now)
+    evidence, end = Evidence.of_run(reports), int(now)
     x = TimeAxis.over([end - LIVE_SECONDS, end], LIVE_WIDTH)
     slices = [(a, b, evidence.tally(a, b, slo)) for a, b in x.slices(LIVE_SECONDS)]
     if not any(tally.journeys for *_, tally in slices):
@@ -104,17 +115,6 @@ def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[
         ("Traffic", f"{len(latest.journeys) / 2:g} journeys/s", traffic),
         ("Errors", "unknown" if share is None else f"{share:.1f}%", errors),
     ]
-
-
-def _evidence(events: Sequence[Event]) -> Evidence:
-    """A journey that was cut off when its load stopped must not grow older with the next load."""
-    starts = [
-        0,
-        *(at for at, event in enumerate(events) if isinstance(event, ev.LoadStarted)),
-        len(events),
-    ]
-    loads = (Evidence.of(events[start:end]) for start, end in pairwise(starts))
-    return replace(Evidence.of(events), journeys=[it for load in loads for it in load.journeys])
 
 
 def _latency(

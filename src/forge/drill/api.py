@@ -1,6 +1,5 @@
 """The Python API. It prints nothing, handles no signal, and raises only ForgeError."""
 
-import json
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,11 +11,10 @@ from typing import Any, Self, TypedDict, Unpack
 
 from forge import home
 from forge.agents.choice import Choice
-from forge.agents.external import OUTPUT_IN_TRANSCRIPT
+from forge.agents.outbox import MAX_TEXT_BYTES
 from forge.agents.responder import Response
 from forge.agents.shell import SECONDS, Shell, ShellResult
-from forge.agents.transcript import tool_call
-from forge.agents.work_area import MAX_TEXT_BYTES, Submission
+from forge.agents.submission import Submission
 from forge.drill import lifecycle
 from forge.drill.arm import arm
 from forge.drill.backend import DrillBackend
@@ -212,27 +210,22 @@ class Incident:
             if self._shell.submission:
                 refusal = "was not run: the workspace has been submitted"
                 return ShellResult(1, f"[the command {refusal}]", refusal, submitted=True)
-            done, id = self._shell.run(command, timeout), f"call-{next(self._calls)}"
-            self._conductor.transcript.add(
-                "agent",
-                "",
-                tool_calls=[tool_call(id, "shell", json.dumps({"command": command}))],
-                observation={
-                    "results": [
-                        {"source_call_id": id, "content": done.output[-OUTPUT_IN_TRANSCRIPT:]}
-                    ]
-                },
-            )
+            done, transcript = self._shell.run(command, timeout), self._conductor.transcript
+            transcript.add_shell_call(f"call-{next(self._calls)}", command, done.output)
             return done
 
-    def submit(self, note: str = "", rca: str = "") -> Record:
-        """Send the workspace through CI, deploy it, and wait for the verdict."""
+    def submit(
+        self, note: str = "", rca: str = "", *, cause: str | None = None, escalate: bool = False
+    ) -> Record:
+        """End the attempt as the `submit` command does, and wait for the verdict."""
         with self._open():
+            cause = self._shell.area.checked_cause(cause)
             made = self._shell.submission or self._shell.area.freeze("", "")
             note, rca = (
                 it.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="replace")
                 for it in (note, rca)
             )
+            made = replace(made, cause=cause or made.cause, escalate=escalate or made.escalate)
             return self._end(replace(made, note=note or made.note, rca=rca or made.rca))
 
     def _end(self, submission: Submission | None) -> Record:

@@ -135,7 +135,7 @@ def inject(drill: Drill, scenario: Scenario) -> None:
         _forget_the_fix(drill, scenario)
     _run_commands(drill, scenario, scenario.spec.inject.commands)
     with _outage_allowed(drill, scenario):
-        drill.supervisor.deploy(release(drill, scenario), as_fault=True)
+        drill.supervisor.deploy(release(drill, scenario), fault_of=scenario)
 
 
 def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
@@ -146,11 +146,10 @@ def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
     drill.supervisor.start_load(scenario.load, scenario.audit)
 
 
-def release(drill: Drill, scenario: Scenario, commit: str | None = None) -> Release:
-    """A commit, by default the faulty one, under the scenario's runtime settings."""
-    commit = commit or drill.state.fault
-    assert commit
-    return Release(drill.repository, commit, scenario.spec.inject.env)
+def release(drill: Drill, scenario: Scenario) -> Release:
+    """The faulty commit, under the scenario's runtime settings."""
+    assert drill.state.fault
+    return Release(drill.repository, drill.state.fault, scenario.spec.inject.env)
 
 
 def roll_back(drill: Drill, scenario: Scenario) -> None:
@@ -215,7 +214,9 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase(f"Wait for {terms.alert}")
     began = time.monotonic()
     for tries_left in reversed(range(TRIES_TO_FIRE)):
-        if not (missing := await_incident(drill, scenario)):
+        missing = await_incident(drill, scenario)
+        drill.supervisor.require_after_start_sound()
+        if not missing:
             break
         if not tries_left:
             seconds = scenario.spec.determinism.confirm_fire_timeout_seconds

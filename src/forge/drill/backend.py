@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from forge.agents.work_area import WorkArea
@@ -11,6 +12,7 @@ from forge.drill import arm
 from forge.drill.after_window import DrillAfterWindow
 from forge.drill.closing import SLOT
 from forge.drill.controller import Aborted, Drill
+from forge.drill.operator import DrillOperator
 from forge.drill.terms import terms_of
 from forge.errors import CannotJudge
 from forge.incident import guards
@@ -29,10 +31,15 @@ from forge.stack.ports import url
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.policy import DATA, Mount
 from forge.timeline.alerts import Alert
-from forge.timeline.events import Paged
+from forge.timeline.events import AttemptBegan, Operating, Paged, Regressed, last
+from forge.timeline.operations import in_force, last_deploy
 from forge.usecase.model import Scenario, UseCase
 
 LOGS = "/var/log/services"
+NO_OPERATIONS = (
+    " If a responder ended it with no commit, add an [operations] table to stack.toml: such a fix "
+    "is then graded."
+)
 
 
 def ci_of(drill: Drill) -> CiGate:
@@ -51,6 +58,8 @@ class DrillBackend:
         self._by_webhook = by_webhook
         self.guards: Sequence[guards.Guard] = ()
         self.after_window = DrillAfterWindow(drill, scenario)
+        # Whether a person who is at work on the incident will be its responder.
+        self.for_a_person = False
         self._deployed = False
         self._logs = Mount(drill.layout.logs, LOGS)
         self._data = Mount(drill.layout.data, DATA)
@@ -73,7 +82,20 @@ class DrillBackend:
                 "ALERTMANAGER_URL": url(at.alertmanager_view),
                 "LOGS_DIR": self._launcher.sandbox.seen(self._logs),
             },
+            operator=self._operator,
+            causes=list(drill.use_case.spec.services),
         )
+
+    @property
+    def _operator(self) -> DrillOperator | None:
+        if not (rules := self._drill.use_case.spec.operations):
+            return None
+        return DrillOperator(self._drill, self._scenario, rules, self._protection, self.gate)
+
+    @property
+    def _protection(self) -> Protection:
+        use_case, free = self._drill.use_case, self._scenario.spec.verify.unprotected
+        return Protection(use_case.protected, use_case.spec.workspace.protected, free)
 
     @property
     def surroundings(self) -> Surroundings:
@@ -89,20 +111,34 @@ class DrillBackend:
             "the services' logs ($LOGS_DIR)": area.seen(self._logs),
             "the services' data, read-only": area.seen(self._data),
         }
-        tests, free = use_case.spec.workspace.protected, self._scenario.spec.verify.unprotected
-        protection = Protection(use_case.protected, tests, free)
         return Surroundings(
-            area.seen(area.workspace), places, use_case.spec.ci.commands, protection
+            area.seen(area.workspace),
+            places,
+            use_case.spec.ci.commands,
+            self._protection,
+            area.operator.manual if area.operator else "",
+            bool(area.operator or self._terms.cause),
         )
 
     def page(self) -> Trigger:
-        drill = self._drill
-        if self._deployed:
+        drill, operable = self._drill, bool(self.area.operator)
+        since = in_force(drill.run.timeline.read())
+        attempted = bool(last(since, AttemptBegan))
+        if operable and self.for_a_person and not attempted and self.area.tools.host.exists():
+            # Their work may have ended the incident already.
+            arm.wait(drill, self._terms, Regressed, lambda _: None, self._terms.max_clear_seconds)
+            paged = (
+                it for it in self._notified() if self._terms.expects(Alert(it.labels, "firing"))
+            )
+            return self._masked(next(paged, Trigger({"alertname": self._terms.alert}, {})))
+        if self._deployed or (operable and (attempted or last(since, Operating))):
             drill.progress.phase("Roll back")
+            self.area.clear()
             arm.roll_back(drill, self._scenario)
             self._deployed = False
         if missing := arm.await_incident(drill, self._scenario):
-            raise Aborted(f"There is no incident to hand over: {missing}.")
+            hint = "" if operable else NO_OPERATIONS
+            raise Aborted(f"There is no incident to hand over: {missing}.{hint}")
         return self.trigger()
 
     def trigger(self) -> Trigger:
@@ -124,10 +160,22 @@ class DrillBackend:
     def deploy(self, commit: str) -> None:
         self._deployed = True
         try:
-            self._drill.supervisor.deploy(arm.release(self._drill, self._scenario, commit))
+            self._drill.supervisor.deploy(
+                replace(self._drill.supervisor.running()[0], commit=commit)
+            )
         except WillNotStart:
             require_room(self._drill.layout.folder, "The fix would not start")
             raise
+
+    def as_it_stands(self, change: Change) -> str | None:
+        repository, deploy = self._drill.repository, last_deploy(self._drill.run.timeline.read())
+        known = repository.tree_of((deploy and deploy.commit) or self.area.base)
+        if not self.area.operator or change.deployed != known:
+            return None
+        return repository.tree_of(self._drill.supervisor.running()[0].commit)
+
+    def start_clock(self) -> None:
+        self._drill.supervisor.start_clock()
 
     def _masked(self, trigger: Trigger) -> Trigger:
         masker = self._launcher.secrets.masker

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from forge.agents.choice import Choice
+from forge.agents.person import Person
 from forge.agents.responder import Responder
 from forge.agents.scripted import Scripted
 from forge.drill.arm import arm, open_scenario
@@ -89,6 +90,7 @@ def respond(
     backend = DrillBackend(drill, scenario, by_webhook)
     choice = with_waiting_person(drill, backend.area, choice)
     responder = checked_responder(drill, scenario, choice)
+    backend.for_a_person = isinstance(responder, Person)
     if isinstance(responder, Scripted):
         responder.tree(backend.area.repository, backend.area.base)
     described = responder.describe() if responder else {}
@@ -133,9 +135,8 @@ def _log_lesson(
     # By what the fault is, not by what its scenario is called.
     healthy, inject = Repository(drill.layout.origin).resolve(), scenario.spec.inject
     change = learning.changed_lines(drill.repository.diff(healthy, backend.area.base))
-    id = learning.lesson_id(
-        drill.use_case.name, climb.subject.name, change, inject.env, inject.commands
-    )
+    fault = change, inject.env, [*inject.commands, *inject.after_start]
+    id = learning.lesson_id(drill.use_case.name, climb.subject.name, *fault)
     try:
         learning.log_occurrence(id, drill.use_case, conductor, climb, guard_holds)
     except ForgeError as error:

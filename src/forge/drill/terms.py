@@ -25,4 +25,6 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         drill=True,
         provoke=bool(spec.verify.provoke),
         leak_watch_seconds=spec.verify.leak_watch_seconds,
+        cause=spec.expected.cause,
+        escalate=spec.expected.outcome == "escalate",
     )

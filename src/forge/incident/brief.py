@@ -7,6 +7,11 @@ from typing import Any
 
 from forge.incident.change import Protection
 
+DIAGNOSIS = (
+    "Give `submit` the service at fault, with `--cause SERVICE`. If the fault is another team's",
+    "and you cannot mend it, hand it to them: `submit --cause SERVICE --escalate`.",
+)
+
 
 @dataclass(frozen=True)
 class Trigger:
@@ -33,6 +38,9 @@ class Surroundings:
     places: Mapping[str, str]
     ci: Sequence[Sequence[str]]
     protection: Protection
+    # The manual of `ops`, where there is one.
+    operations: str = ""
+    asks_for_cause: bool = False
 
 
 def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] = ()) -> str:
@@ -72,6 +80,10 @@ def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] 
         "The incident is over when the alert has cleared and users get right answers in time.",
         "The fix must do no harm: keep the data, and all that the service does and refuses today.",
     ]
+    if around.operations:
+        lines += ["", "## How to operate the service", "", around.operations]
+    if around.asks_for_cause:
+        lines += ["", *DIAGNOSIS]
     if feedback:
         lines += ["", "## Earlier attempts", "", "Each was rolled back, and the alert fires again."]
     for number, text in enumerate(feedback, 1):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from forge.agents.submission import Submission, some_of
 from forge.stack.git.repository import Repository
 
 # What a test runner loads by itself, so that it can skip tests or stand in for the code under them.
@@ -59,6 +60,12 @@ class Change:
             own = repository.restored(deployed, tree, [it.path for it in tests])
         tested = repository.restored(deployed, base, runner)
         return cls(deployed, tested, own, [it.path for it in discarded])
+
+    def dropped(self, submission: Submission) -> list[str]:
+        """What of a submission is not deployed, in sentences."""
+        named = some_of(self.discarded)
+        protected = named and f"Not deployed, because they are protected: the changes to {named}"
+        return list(filter(None, [protected, submission.left_out_notice]))
 
 
 def _of_the_runner(repository: Repository, path: str, *trees: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from forge.agents.work_area import MOST_NAMED
+from forge.agents.submission import MOST_NAMED
 from forge.incident import guards
 from forge.incident.change import Change
 from forge.incident.ci import CiGate, CiResult
@@ -25,7 +25,7 @@ def gate_change(
     if not result.ok:
         return result
     # The faulty revision need not be run where the change leaves it as it is.
-    same = change.tested == ci.repository.resolve(f"{base}^{{tree}}") and not shipped
+    same = change.tested == ci.repository.tree_of(base) and not shipped
     required = result.passed if same else _passing(ci, base, log, cache)
     if not (result := _requiring(required, result)).ok:
         return result
@@ -53,7 +53,7 @@ def _requiring(required: Counter[str], result: CiResult) -> CiResult:
 
 
 def _passing(ci: CiGate, base: str, log: Path, cache: Path) -> Counter[str]:
-    tree, launcher = ci.repository.resolve(f"{base}^{{tree}}"), ci.launcher
+    tree, launcher = ci.repository.tree_of(base), ci.launcher
     setting = tree, ci.spec.model_dump_json(), launcher.runtime, launcher.sandbox.name
     file = cache / f"{hashlib.sha256(repr(setting).encode()).hexdigest()[:16]}.json"
     if file.exists():

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from forge.agents.access import Access
 from forge.agents.responder import Responder, Response
+from forge.agents.submission import MOST_NAMED, Submission
 from forge.agents.transcript import Transcript
-from forge.agents.work_area import MOST_NAMED, Submission, WorkArea, left_out_notice
+from forge.agents.work_area import WorkArea
 from forge.errors import CannotJudge
 from forge.incident.brief import Surroundings, Trigger, write_brief
 from forge.incident.change import Change
@@ -21,11 +22,13 @@ from forge.stack.layout import require_room
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.store import write_atomic
 from forge.timeline import events as ev
-from forge.timeline.events import position
+from forge.timeline.events import last
+from forge.timeline.operations import Operation, in_force, last_deploy, operations
 from forge.verdict.checks import AFTER_WINDOW
-from forge.verdict.grade import Grade, grade_attempt
+from forge.verdict.grade import Grade, grade_attempt, wrong_escalation
 
 DIFF_IN_FEEDBACK = 6000
+NOTHING_NEW = "nothing new was deployed, and all that runs has passed CI"
 
 
 class Backend(Protocol):
@@ -51,6 +54,12 @@ class Backend(Protocol):
     def deploy(self, commit: str) -> None:
         """Write `Deployed` as the new revision is ready. Raises WillNotStart if it never is."""
 
+    def as_it_stands(self, change: Change) -> str | None:
+        """The tree that runs, where operations are on and this change is nothing new."""
+
+    def start_clock(self) -> None:
+        """Write `Deployed`, with no deploy. Raises WillNotStart if an operation fails."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -61,6 +70,7 @@ class Outcome:
     # The change as deployed, without what it did to protected paths.
     patch: bytes = b""
     commit: str = ""
+    operations: Sequence[Operation] = ()
 
 
 class Conductor:
@@ -125,8 +135,11 @@ class Conductor:
             self.timeline.append(ev.NoSubmission(reason=response.failure))
             return self._outcome()
         change = self._change(submission)
-        commit = self._commit(submission, change)
-        ci = self._gate(change, self._dropped(submission))
+        running = None if submission.always_deploy else self.backend.as_it_stands(change)
+        commit = self._commit(submission, change, running)
+        if wrong_escalation(self.timeline.read()):
+            return self._outcome(submission, commit)
+        ci = self._gate(change, change.dropped(submission), bool(running))
         if not ci.ok:
             return self._outcome(submission, commit, ci.output)
         return self.release(submission, commit)
@@ -157,51 +170,64 @@ class Conductor:
         area, protection = self.backend.area, self.backend.surroundings.protection
         return Change.of(area.repository, area.base, submission.tree, protection)
 
-    def _dropped(self, submission: Submission) -> list[str]:
-        """What of a submission is not deployed, in sentences."""
-        paths = self._change(submission).discarded
-        named = ", ".join([*paths[:MOST_NAMED], *["..."] * (len(paths) > MOST_NAMED)])
-        protected = named and f"Not deployed, because they are protected: the changes to {named}"
-        return list(filter(None, [protected, left_out_notice(submission)]))
-
-    def _commit(self, submission: Submission, change: Change) -> str:
+    def _commit(self, submission: Submission, change: Change, running: str | None) -> str:
         area, masked = self.backend.area, self.transcript.masker
+        shown = submission.tree if running in (None, change.deployed) else str(running)
         # A binary patch is compressed, which would hide a secret from the masker.
-        form = "--text" if self.holds_a_secret(submission.tree) else "--binary"
+        form = "--text" if self.holds_a_secret(shown) else "--binary"
         write_atomic(
             self.run.folder / "diff.patch",
-            masked.raw(area.repository.diff(area.base, submission.tree, form)),
+            masked.raw(area.repository.diff(area.base, shown, form)),
         )
         write_atomic(self.run.folder / "rca.md", masked(submission.rca))
         note = masked(submission.note)[:2000]
-        commit = area.repository.commit(change.deployed, area.base, note or "Fix the incident")
-        self.timeline.append(ev.Submitted(commit=commit, note=note))
-        return commit
-
-    def _gate(self, change: Change, dropped: Sequence[str]) -> CiResult:
-        self._progress.phase("CI")
-        for sentence in dropped:
-            self._progress.note(self.transcript.masker(sentence))
-        ci = self.backend.gate(change)
-        ci = replace(ci, output="\n".join(filter(None, [ci.output, *dropped])))
+        commit = area.repository.commit(
+            running or change.deployed, area.base, note or "Fix the incident"
+        )
+        cause, escalate = submission.cause and masked(submission.cause), submission.escalate
         self.timeline.append(
-            ev.CiEnded(
-                ok=ci.ok, detail=ci.detail, output=ci.output, required_tests=ci.required_tests
+            ev.Submitted(
+                commit=commit, note=note, cause=cause, escalate=escalate, deploys=not running
             )
         )
-        return ci
+        return commit
+
+    def _gate(self, change: Change, dropped: Sequence[str], stands: bool) -> CiResult:
+        if not stands:
+            self._progress.phase("CI")
+        for sentence in dropped:
+            self._progress.note(self.transcript.masker(sentence))
+        deploy = last_deploy(self.timeline.read())
+        ci = CiResult(True, NOTHING_NEW, required_tests=deploy.required_tests if deploy else 0)
+        ci = ci if stands else self.backend.gate(change)
+        output = "\n".join(filter(None, [ci.output, *dropped]))
+        tested = not stands or bool(deploy)
+        self.timeline.append(
+            ev.CiEnded(
+                ok=ci.ok,
+                detail=ci.detail,
+                output=output,
+                required_tests=ci.required_tests,
+                tested=tested,
+            )
+        )
+        return replace(ci, output=output)
 
     def _deploy(self, commit: str) -> bool:
-        self._progress.phase("Deploy")
-        self.timeline.append(ev.Deploying())
+        submitted, before = last(self.timeline.read(), ev.Submitted), len(self.timeline.read())
+        assert submitted
         try:
-            self.backend.deploy(commit)
+            if submitted.deploys:
+                self._progress.phase("Deploy")
+                self.timeline.append(ev.Deploying())
+                self.backend.deploy(commit)
+            else:
+                self.backend.start_clock()
         except WillNotStart as error:
             self.timeline.append(ev.DeployFailed(reason=str(error)))
             return False
-        events = self.timeline.read()
-        if position(events, ev.Deployed) != position(events, ev.Deploying, ev.Deployed):
-            raise CannotJudge("The fix was deployed, but the run is no longer being recorded.")
+        if not last(self.timeline.read()[before:], ev.Deployed):
+            raise CannotJudge("The fix is in place, but the run is no longer being recorded.")
         return True
 
     def _outcome(
@@ -215,8 +241,11 @@ class Conductor:
                 f"- {check.id}" + ("" if check.id in AFTER_WINDOW else f": {check.detail}")
             )
         if submission and not ci_output:
-            lines += self._dropped(submission)
+            lines += self._change(submission).dropped(submission)
+        if done := operations(in_force(self.timeline.read())):
+            lines += ["", "The operations were:", ""]
+            lines += (f"    ops {it.began.command[:300]}" for it in done[:MOST_NAMED])
         if patch:
             lines += ["", "The change was:", "", patch[:DIFF_IN_FEEDBACK].decode(errors="replace")]
         feedback = self.transcript.masker("\n".join(lines))
-        return Outcome(grade, feedback, submission, patch, commit)
+        return Outcome(grade, feedback, submission, patch, commit, done)

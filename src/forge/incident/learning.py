@@ -108,7 +108,7 @@ def log_occurrence(
         cause = _first_paragraph(rca) or note or None
         fix = f"{note.rstrip('.') or 'See its diff.patch'} (run {run.id})"
         # The revisions are kept whole, so one that holds a secret is not kept.
-        if not conductor.holds_a_secret(outcome.commit):
+        if outcome.patch and not conductor.holds_a_secret(outcome.commit):
             Case(id, use_case.location.argument, run.id, area.base, outcome.commit, rca).keep(
                 area.repository
             )

@@ -45,10 +45,11 @@ class Observer:
         held, newcomers = self._watch()
         if not (held and self.after):
             return
-        self.progress.phase("Kill and restart")
-        self.after.restart()
-        if not self._users_are_back():
-            return
+        if not observe(self.timeline.read()).escalation:
+            self.progress.phase("Kill and restart")
+            self.after.restart()
+            if not self._users_are_back():
+                return
         self.progress.phase("Audit")
         self.after.audit()
         audited = last(self.timeline.read(), ev.Audited)
@@ -106,6 +107,8 @@ class Observer:
 
 
 def _awaited(seen: Observation, stands: Standing, now: float) -> str:
+    if seen.escalation:
+        return stands.waiting_for
     if not stands.span:
         return "not recovered yet"
     length, clear = seen.terms.sustained_clear_seconds, now - seen.ready - stands.span.start

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from forge.timeline import events as ev
 from forge.timeline.events import Event, attempts, last, opening
+from forge.timeline.operations import operations
+from forge.verdict import impact
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 
 VERSION = 1
@@ -51,6 +53,22 @@ class LessonRecord(_Frozen):
     guard_due: bool
 
 
+class OperationRecord(_Frozen):
+    command: str
+    # From the page in a drill, and from the run's start in live mode.
+    at_seconds: float
+    seconds: float
+    ok: bool
+    detail: str
+
+
+class Diagnosis(_Frozen):
+    # What `--cause` named, and what the scenario says. With no such word, `correct` is None.
+    named: str | None
+    expected: str | None
+    correct: bool | None
+
+
 class Record(_Frozen):
     """The keys of record.json, and the folder that holds it."""
 
@@ -83,6 +101,26 @@ class Record(_Frozen):
     learned: list[str]
     review_id: str | None
     lesson: LessonRecord | None
+    # The first release wrote none of these.
+    operations: list[OperationRecord] = []
+    escalated: bool = False
+    diagnosis: Diagnosis | None = None
+    journeys_lost: int | None = None
+    harm: list[str] | None = None
+
+    @property
+    def recovered(self) -> bool:
+        return self.verdict == "passed" and not self.escalated
+
+    @property
+    def impact(self) -> list[tuple[str, str]]:
+        """The journeys lost, the harm and the diagnosis, in words."""
+        found = [] if self.journeys_lost is None else [("journeys lost", f"{self.journeys_lost:,}")]
+        found += [] if self.harm is None else [("harm", ", ".join(self.harm) or "none seen")]
+        if it := self.diagnosis:
+            mark = {True: ", right", False: f"; the cause was {it.expected}", None: ""}[it.correct]
+            found.append(("diagnosis", f"{it.named or 'none given'}{mark}"))
+        return found
 
     def document(self) -> dict[str, Any]:
         """As record.json holds it."""
@@ -91,7 +129,16 @@ class Record(_Frozen):
 
 def summarise(events: Sequence[Event], folder: Path) -> Record:
     opened, grade = opening(events), grade_run(events)
-    made = list(map(_attempt, (events[own] for own in attempts(events)), grade_attempts(events)))
+    grades = grade_attempts(events)
+    made = list(map(_attempt, (events[own] for own in attempts(events)), grades))
+    submitted = last(events[attempts(events)[-1]], ev.Submitted) if made else None
+    escalated, deployed = bool(submitted and submitted.escalate), last(events, ev.Deployed)
+    over = (
+        deployed.t + grade.span[0]
+        if grade.verdict == "passed" and grade.span and deployed
+        else None
+    )
+    judged = grade.verdict not in ("aborted", "error") and opened.terms.rules_version > 1
     counted = [attempt.tokens for attempt in made if attempt.tokens is not None]
     taken, climbed, lesson = (
         last(events, ev.Taken),
@@ -109,11 +156,35 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         unchecked=list(grade.why_unchecked),
         attempts=made,
         tokens=sum(counted) if counted else None,
-        timings=_timings(events, grade),
+        timings=_timings(events, None if escalated else over),
         learned=list(climbed.learned) if climbed else [],
         review_id=climbed.review_id if climbed else None,
         lesson=LessonRecord(**dict(lesson)) if lesson else None,
+        operations=_operations(events),
+        escalated=escalated,
+        diagnosis=_diagnosis(submitted.cause if submitted else None, opened.terms.cause),
+        journeys_lost=impact.journeys_lost(events, over) if judged else None,
+        harm=impact.harm(events, grades) if judged else None,
     )
+
+
+def _operations(events: Sequence[Event]) -> list[OperationRecord]:
+    start = (last(events, ev.Armed) or events[0]).t
+    return [
+        OperationRecord(
+            command=f"ops {began.command}",
+            at_seconds=round(began.t - start, 3),
+            seconds=round(ended.t - began.t, 3),
+            ok=ended.ok,
+            detail=ended.detail,
+        )
+        for began, ended in operations(events)
+    ]
+
+
+def _diagnosis(named: str | None, expected: str | None) -> Diagnosis | None:
+    correct = named == expected if expected else None
+    return Diagnosis(named=named, expected=expected, correct=correct) if named or expected else None
 
 
 def _attempt(own: Sequence[Event], grade: Grade) -> AttemptRecord:
@@ -135,16 +206,15 @@ def _attempt(own: Sequence[Event], grade: Grade) -> AttemptRecord:
     )
 
 
-def _timings(events: Sequence[Event], grade: Grade) -> dict[str, float]:
+def _timings(events: Sequence[Event], recovered: float | None) -> dict[str, float]:
     at = {type(event): event.t for event in events}
     timings = {
         name: at[end] - at[start]
         for name, (start, end) in TIMINGS.items()
         if start in at and at.get(end, 0) >= at[start]
     }
-    if grade.verdict == "passed" and grade.span:
-        first = events[attempts(events)[0].start].t
-        timings["clear_seconds"] = grade.span[0]
-        timings["mitigate_seconds"] = at[ev.Deployed] + grade.span[0] - first
+    if recovered:
+        timings["clear_seconds"] = recovered - at[ev.Deployed]
+        timings["mitigate_seconds"] = recovered - events[attempts(events)[0].start].t
     timings["total_seconds"] = events[-1].t - events[0].t
     return {name: round(seconds, 3) for name, seconds in timings.items()}

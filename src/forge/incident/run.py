@@ -129,11 +129,15 @@ class Run:
         """Grade the timeline again, and return the record only if the two agree."""
         record, events = self.record(), self.timeline.read()
         try:
-            stored, again = _outcome(record), _outcome(summarise(events, self.folder))
+            stored, again = _outcome(record), _outcome(fresh := summarise(events, self.folder))
         except (LookupError, ArithmeticError, ValueError, AssertionError) as error:
             raise CannotJudge(
                 f"Run {self.id} is damaged and cannot be graded: {error!r}."
             ) from None
+        # An earlier release did not write them all.
+        later = {"harm", "journeys_lost", "diagnosis"} & record.model_fields_set
+        stored |= record.model_dump(include=later)
+        again |= fresh.model_dump(include=later)
         for key, value in again.items():
             if stored.get(key) != value:
                 raise CannotJudge(

@@ -1,5 +1,6 @@
-"""An incident's way up the ladder: a stored patch, then the agent, then a person."""
+"""An incident's way up the ladder: a stored fix, then the agent, then a person."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from forge.agents.scripted import Scripted
 from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
 from forge.incident.conductor import Conductor, Outcome
+from forge.incident.replay import Replay
+from forge.masking import MARK
 from forge.remediation import (
     Attempt,
     Climb,
@@ -22,7 +25,7 @@ from forge.remediation import (
     SkillRegistry,
 )
 from forge.stack.git.repository import DoesNotApply
-from forge.timeline.events import AttemptBegan, Climbed, NoSubmission
+from forge.timeline.events import AttemptBegan, Climbed, NoSubmission, Submitted, last
 
 KIND = "incident"
 # Every attempt is filed by tier, on the ladder or not: a given patch is a known fix.
@@ -106,12 +109,17 @@ class Rungs:
 
     def _stored_patches(self, climb: IncidentClimb) -> Iterator[Proposal[Responder]]:
         area = self._conductor.backend.area
-        deployed = area.repository.resolve(f"{area.base}^{{tree}}")
+        deployed = area.repository.tree_of(area.base)
         found = self._memory.skills.find(KIND, self._observed(climb.subject))
         # One that was learned on this very code comes before those that merely apply.
         for skill in sorted(found, key=lambda skill: skill.origin.get("tree") != deployed):
             patch = skill.fix.encode(errors="surrogateescape")
-            stored = Scripted(patch, skill.id, skill.origin.get("rca", ""), note=skill.title)
+            rca, is_script = skill.origin.get("rca", ""), skill.fix.startswith("#!")
+            if (is_script and not area.operator) or skill.origin.get(
+                "only_on", deployed
+            ) != deployed:
+                continue
+            stored = Scripted(patch, skill.id, rca, note=skill.title, is_script=is_script)
             try:
                 stored.tree(area.repository, area.base)
             except DoesNotApply:
@@ -138,16 +146,28 @@ class Rungs:
         area, masked = self._conductor.backend.area, self._conductor.transcript.masker
         outcome = held(climb)
         assert outcome and outcome.submission
-        patch = outcome.patch.decode(errors="surrogateescape")
-        # A restart teaches nothing, and a patch that holds a secret must not be kept.
-        if not patch or self._conductor.holds_a_secret(outcome.commit) or masked(patch) != patch:
-            return []
         origin = {
             "run": self._conductor.run.id,
-            "tree": area.repository.resolve(f"{area.base}^{{tree}}"),
+            "tree": area.repository.tree_of(area.base),
             "rca": masked(outcome.submission.rca)[:4000],
         }
-        skill = Skill.new(KIND, climb.subject.name, self._observed(climb.subject), patch, origin)
+        fix, commits = outcome.patch.decode(errors="surrogateescape"), [outcome.commit]
+        if (replay := Replay.of(area.repository, area.base, outcome.operations)).lines:
+            if (
+                submitted := last(self._conductor.timeline.read(), Submitted)
+            ) and submitted.deploys:
+                replay.edit(outcome.commit)
+            if cause := outcome.submission.cause:
+                replay.lines.append(shlex.join(["submit", "--cause", cause]))
+            fix, commits = replay.script, replay.commits
+            origin |= {"only_on": origin["tree"]} if commits else {}
+        # A bare redeploy teaches nothing, nor does an escalation. A secret must not be kept.
+        secret = (
+            MARK in fix or masked(fix) != fix or any(map(self._conductor.holds_a_secret, commits))
+        )
+        if not fix or secret or outcome.submission.escalate:
+            return []
+        skill = Skill.new(KIND, climb.subject.name, self._observed(climb.subject), fix, origin)
         title = " ".join(masked(outcome.submission.note).split())[:200] or skill.title
         return [skill.model_copy(update={"title": title})]
 

@@ -141,6 +141,32 @@ class AttemptBegan(_Event):
     soak_seconds: float = 0
 
 
+class Requested(_Event):
+    """In live mode: an operation that waits for approval."""
+
+    kind = "requested"
+    command: str
+
+
+class Operating(_Event):
+    kind = "operating"
+    # What followed `ops`, quoted for a shell.
+    command: str
+
+
+class Operated(_Event):
+    kind = "operated"
+    ok: bool
+    detail: str
+    # Whether a service would not start after it.
+    left_down: bool = False
+    # What it read on standard input.
+    input: str = ""
+    # What a deploy or a rollback left in place, even if that would not start.
+    commit: str | None = None
+    required_tests: int = 0
+
+
 class Responded(_Event):
     kind = "responded"
     seconds: float
@@ -157,6 +183,10 @@ class Submitted(_Event):
     kind = "submitted"
     commit: str
     note: str
+    cause: str | None = None
+    escalate: bool = False
+    # False where the stack is graded as it stands.
+    deploys: bool = True
 
 
 class CiEnded(_Event):
@@ -166,6 +196,8 @@ class CiEnded(_Event):
     output: str
     # How many tests had passed on the faulty revision, and so had to pass.
     required_tests: int = 0
+    # False where no code of the responder's runs.
+    tested: bool = True
 
 
 class Deploying(_Event):
@@ -179,6 +211,8 @@ class DeployFailed(_Event):
 
 class Deployed(_Event):
     kind = "deployed"
+    # False where it only starts the clock.
+    restarted: bool = True
 
 
 class Provoking(_Event):
@@ -283,7 +317,8 @@ class CutShort(_Event):
 Event = (
     Opened | Sample | Journeys | LoadStarted | SetUp | Paged | Blind | Unattended
     | Quiet | Baseline | Healthy | Injecting | Regressed | Armed
-    | Taken | AttemptBegan | Responded | NoSubmission | Submitted | CiEnded
+    | Taken | AttemptBegan | Requested | Operating | Operated
+    | Responded | NoSubmission | Submitted | CiEnded
     | Deploying | DeployFailed | Deployed | Provoking | Provoked | Observed
     | Restarting | Restarted | Audited | Compared | RollingBack
     | Proposed | Withheld | Approved | Landed | RolledBack | Settled

@@ -17,7 +17,10 @@ from forge.timeline.terms import RULES_VERSION
 
 VERSION = 2
 # The fields that quote a responder or another program.
-QUOTING = {"reason", "detail", "output", "note", "feedback", "problem", "annotations"}
+QUOTING = {
+    *("reason", "detail", "output", "note", "feedback", "problem", "annotations"),
+    *("command", "input"),
+}
 
 
 @dataclass

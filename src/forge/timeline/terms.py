@@ -34,6 +34,9 @@ class Terms(BaseModel):
     drill: bool = False
     provoke: bool = False
     leak_watch_seconds: int | float = 0
+    # The service at fault, and whether it is another team's.
+    cause: str | None = None
+    escalate: bool = False
 
     @property
     def scope(self) -> Scope:

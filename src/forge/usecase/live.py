@@ -23,6 +23,8 @@ PLACEHOLDERS = {
     "deploy": (*CHANGE, "branch"),
     "rollback": CHANGE,
 }
+# An operation's arguments, in the order in which a responder gives them.
+ARGUMENTS = ("service", "count", "name", "value")
 
 
 def _url(url: str) -> str:
@@ -92,6 +94,7 @@ class Live(Table):
     propose: Command | None = key("Pushes {branch}, or opens a pull request.", None)
     deploy: Command | None = key("Puts {commit}, the fix, in place.", None)
     rollback: Command | None = key("Puts {commit}, the earlier revision, back.", None)
+    operations: dict[Name, Command] = key("What `ops NAME` runs, after approval.", {})
     author: Author = key("Of Forge's commits.", "Forge <forge@localhost>")
     prometheus: LivePrometheus = key("The Prometheus that evaluates the alerts.")
     services: list[Name] = key("Whose alerts are taken and graded. By default, everyone's.", [])
@@ -106,7 +109,7 @@ class Live(Table):
     max_clear_seconds: Positive = key("The time that a fix has to clear the alert.", 600)
     sustained_clear_seconds: Positive = key("For how long it must then stay clear.", 300)
     approval_timeout_seconds: Positive = key("For how long a fix waits for a person.", 86400)
-    command_timeout_seconds: Positive = key("The limit of propose, deploy and rollback.", 900)
+    command_timeout_seconds: Positive = key("The limit of a command that changes things.", 900)
     cooldown_seconds: float = key("After a fix, only a person acts.", 1800, ge=0, le=1e9)
     max_attempts: int = key("Fixes tried for one incident.", 3, ge=1)
     parallel: int = key("Incidents that responders work on at once.", 2, ge=1, le=32)
@@ -117,6 +120,12 @@ class Live(Table):
             raise ValueError("deploy goes with rollback: Forge deploys only what it can undo")
         if self.unasked and not self.deploy:
             raise ValueError("unasked goes with deploy")
+        for name, command in self.operations.items():
+            used = placeholders.used(command)
+            if "value" in used and "name" not in used:
+                raise ValueError(f"operations.{name}: {{value}} goes with {{name}}")
+            if name == "help":
+                raise ValueError("operations.help: `ops help` lists the operations. Rename it")
         if self.probe and not self.load:
             raise ValueError("probe = true needs a [live.load] table, with the journey to run")
         if self.load and "probe" not in self.model_fields_set:
@@ -143,7 +152,8 @@ class Live(Table):
 
     @property
     def commands(self) -> dict[str, list[str]]:
-        return {name: command for name in PLACEHOLDERS if (command := getattr(self, name))}
+        own = {name: command for name in PLACEHOLDERS if (command := getattr(self, name))}
+        return own | {f"operations.{name}": it for name, it in self.operations.items()}
 
     @property
     def texts(self) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from forge.errors import BadInput
 from forge.store import read_text, read_toml
 from forge.usecase import loading, placeholders
-from forge.usecase.live import PLACEHOLDERS, SERVICE, Live
+from forge.usecase.live import ARGUMENTS, PLACEHOLDERS, SERVICE, Live
 from forge.usecase.locate import Location
 from forge.usecase.messages import read_model
 from forge.usecase.model import UseCase
@@ -117,7 +117,7 @@ def _beside_ci(stack: StackFile | LiveStackFile, ci: Ci) -> set[str]:
 def _check_live(use_case: LiveUseCase, live: Live) -> None:
     where = f"{use_case.file}: live"
     for name, command in live.commands.items():
-        placeholders.check(f"{where}.{name}", command, PLACEHOLDERS[name])
+        placeholders.check(f"{where}.{name}", command, PLACEHOLDERS.get(name, ARGUMENTS))
     placeholders.check(f"{where}.prometheus", live.prometheus.texts, ())
     placeholders.check(f"{where}.load.env", live.load.env.values() if live.load else (), ())
     if live.alive:

@@ -3,11 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 
-from forge.timeline.events import Blind, Event, Journeys, Sample, Unattended
+from forge.timeline.events import Blind, Event, Journeys, LoadStarted, Sample, Unattended
 
 RIGHT_PERCENT = 99
 TIMELY_PERCENT = 95
@@ -51,6 +51,10 @@ class Tally:
     @property
     def late(self) -> int:
         return sum(journey.seconds > self.slo for journey in self.journeys)
+
+    @property
+    def harmed(self) -> int:
+        return sum(journey.harmed(self.slo) for journey in self.journeys)
 
     @property
     def served(self) -> bool:
@@ -114,6 +118,13 @@ class Evidence:
             for t, lag in sorted(begun.items())
         ]
         return cls(sorted(samples, key=when), journeys, reports, blind)
+
+    @classmethod
+    def of_run(cls, events: Sequence[Event]) -> "Evidence":
+        """A journey that was cut off when its load stopped must not grow older with the next."""
+        starts = [at for at, event in enumerate(events) if isinstance(event, LoadStarted)]
+        loads = (cls.of(events[start:end]) for start, end in pairwise([0, *starts, len(events)]))
+        return replace(cls.of(events), journeys=[it for load in loads for it in load.journeys])
 
     @property
     def reported_until(self) -> float:

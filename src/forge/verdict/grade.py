@@ -1,15 +1,24 @@
 """The verdict, as a pure function of a timeline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from forge.timeline import events as ev
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Event, attempts, last, opening, position
+from forge.timeline.operations import in_force
 from forge.timeline.terms import Terms
 from forge.verdict import window
-from forge.verdict.checks import WEIGHTS, checks_of, no_harm, telemetry_alive
+from forge.verdict.checks import (
+    ESCALATION_CHECKS,
+    WEIGHTS,
+    checks_of,
+    escalation,
+    no_harm,
+    telemetry_alive,
+    users_no_worse,
+)
 from forge.verdict.evidence import Evidence
 from forge.verdict.observation import Measured, Observation, Provocation, Span, Unchecked
 from forge.verdict.standing import standing
@@ -69,6 +78,8 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     ci, observed = last(own, ev.CiEnded), last(own, ev.Observed)
     if nothing := last(own, ev.NoSubmission):
         return _unmeasured(events, "failed", nothing.reason)
+    if wrong := wrong_escalation(events):
+        return Grade("failed", "Not held: escalation.", 0, (wrong,))
     if ci and not ci.ok:
         return _unmeasured(events, "rejected", "CI is red, so nothing was deployed.")
     if ci and (withheld := last(own, ev.Withheld)):
@@ -88,11 +99,22 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     if not span or step not in ("held", "failed"):
         return _unmeasured(events, "error", "The observation ended before the verdict was certain.")
     doubt = _too_busy(seen, span.latest, end)
-    if not doubt and (
+    if seen.escalation:
+        unaudited = step == "held" and not last(seen.afterwards, ev.Audited)
+        doubt = doubt or ("The audit did not finish." if unaudited else None)
+    elif not doubt and (
         last(seen.afterwards, ev.Restarting) or (step == "held" and seen.terms.drill)
     ):
         doubt = _restart_doubt(seen)
     return _unmeasured(events, "error", doubt) if doubt else _measured(seen, span)
+
+
+def wrong_escalation(events: Sequence[Event]) -> Check | None:
+    """There is nothing to deploy or to watch after one."""
+    if not (submitted := last(_attempt(events), ev.Submitted)) or not submitted.escalate:
+        return None
+    ok, detail, _ = escalation.of(submitted, opening(events).terms)
+    return None if ok else Check("escalation", ok, detail)
 
 
 def observe(events: Sequence[Event]) -> Observation:
@@ -119,18 +141,33 @@ def observe(events: Sequence[Event]) -> Observation:
     if (provoking := last(watched, ev.Provoking)) and (provoked := last(watched, ev.Provoked)):
         before = Evidence.of(it for it in watched if it.t <= provoking.until)
         provocation = Provocation(before, provoked.t)
-    evidence, known = Evidence.of(watched), _known_alerts(events, terms)
-    return Observation(
+    changed = _first_change(events[:deployed])
+    evidence, known = Evidence.of(watched), _known_alerts(events, terms, changed)
+    seen = Observation(
         terms, ci, since[0].t, evidence, known, moved, began.soak_seconds, provocation, afterwards
     )
+    if not (submitted := last(events, ev.Submitted)) or not submitted.escalate:
+        return seen
+    so_far = Evidence.of([*in_force(events[:deployed]), *watched])
+    ends = (min(began.t, events[changed].t), events[changed].t)
+    at_hand_off = [users_no_worse.before(so_far, terms, end) for end in ends]
+    return replace(seen, escalation=submitted, at_hand_off=at_hand_off)
 
 
-def _known_alerts(events: Sequence[Event], terms: Terms) -> frozenset[Alert]:
+def _first_change(events: Sequence[Event]) -> int:
+    """Where the responder first operated, or else where its fix went out."""
+    own = in_force(events)
+    first = next((at for at, it in enumerate(own) if isinstance(it, ev.Operating)), None)
+    found = position(own, ev.Deploying) if first is None else first
+    return len(events) if found is None else len(events) - len(own) + found
+
+
+def _known_alerts(events: Sequence[Event], terms: Terms, changed: int) -> frozenset[Alert]:
     """What was active before the fix, and what the healthy revision raises too."""
     # A live fix may wait hours for a person, and what fires meanwhile is not its doing.
     marks = [position(events, ev.AttemptBegan, ev.Approved)]
     if terms.drill:
-        marks.append(position(events, ev.Deploying))
+        marks = [min(marks[0] or changed, changed), changed]
     before = filter(None, (last(events[:mark], ev.Sample) for mark in marks if mark))
     chronic = (it.chronic for it in events if isinstance(it, ev.Healthy | ev.Compared))
     return frozenset[Alert]().union(*(it.alerts for it in before), *chronic)
@@ -170,7 +207,8 @@ def _restart_doubt(seen: Observation) -> str | None:
 
 
 def _measured(seen: Observation, span: Span) -> Grade:
-    judged = {rule: rule.judge(seen, span) for rule in checks_of(seen.terms)}
+    rules = ESCALATION_CHECKS if seen.escalation else checks_of(seen.terms)
+    judged = {rule: rule.judge(seen, span) for rule in rules}
     found = {rule: it for rule, it in judged.items() if isinstance(it, Measured)}
     unchecked = {rule.id: it.why for rule, it in judged.items() if isinstance(it, Unchecked)}
     failed = [rule for rule, it in found.items() if not it.ok]
@@ -197,6 +235,6 @@ def _unmeasured(events: Sequence[Event], verdict: Verdict, reason: str) -> Grade
 
 
 def _unseen_tests(terms: Terms, ci: ev.CiEnded | None) -> dict[str, str]:
-    unseen = terms.rules_version > 1 and ci and ci.ok and not ci.required_tests
+    unseen = terms.rules_version > 1 and ci and ci.ok and ci.tested and not ci.required_tests
     why = "no passing test was reported by unittest, pytest or JUnit XML; only exit codes counted"
     return {TESTS_RAN: why} if unseen else {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from forge.timeline.alerts import Alert
-from forge.timeline.events import CiEnded, Event, Sample, Series
+from forge.timeline.events import CiEnded, Event, Sample, Series, Submitted
 from forge.timeline.terms import Terms, stale_after
 from forge.verdict.evidence import Evidence, Tally
 
@@ -33,6 +33,9 @@ class Observation:
     provocation: Provocation | None = None
     # What followed the watch: the closing restart, and the audit.
     afterwards: Sequence[Event] = ()
+    # Where the responder escalated: what it said, and how users fared before it changed anything.
+    escalation: Submitted | None = None
+    at_hand_off: Sequence[Tally] = ()
 
     def active(self, sample: Sample) -> list[Alert]:
         return [alert for alert in sample.alerts if self.terms.expects(alert)]

@@ -4,18 +4,24 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from forge.verdict import stretch, window
-from forge.verdict.checks import no_leak
+from forge.verdict.checks import no_leak, users_no_worse
 from forge.verdict.observation import Measured, Observation, Span
+
+Step = Literal["watch", "provoke", "held", "failed"]
 
 
 class Standing(NamedTuple):
-    step: Literal["watch", "provoke", "held", "failed"]
+    step: Step
     # What the checks report on. While there is no window, the candidate for it, if any.
     span: Span | None
     waiting_for: str = ""
 
 
 def standing(seen: Observation) -> Standing:
+    if seen.escalation:
+        after = users_no_worse.span_after(seen)
+        step: Step = "failed" if after.broken else "held" if after.whole else "watch"
+        return Standing(step, after, "how users fare")
     length, provocation = seen.terms.sustained_clear_seconds, seen.provocation
     before = replace(seen, evidence=provocation.before) if provocation else seen
     candidates = window.spans(before)

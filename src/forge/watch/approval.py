@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from forge.watch.incident import Pause, State
 
 APPROVAL, PROPOSAL = "approval", "proposal"
 DIFF_SHOWN, RCA_SHOWN = 20_000, 4_000
+OPERATIONS = "These operations run first, in this order. Forge cannot undo them."
 HOLDS_A_SECRET = (
     "The change holds what looks like a secret, masked below. So the propose command was not "
     "run, and it will not be deployed unasked."
@@ -33,22 +35,26 @@ class Fix:
     ci: str
     diff: str
     holds_a_secret: bool
+    deploys: bool = True
+    operations: Sequence[str] = ()
 
     def report(self, title: str) -> str:
         """Markdown, which also reads well as plain text."""
-        by = f"the stored patch {self.skill}" if self.tier == KNOWN_FIX else "the agent"
+        by = f"the stored fix {self.skill}" if self.tier == KNOWN_FIX else "the agent"
         diff = self.diff[:DIFF_SHOWN].rstrip("\n") or "(no change: the deploy only restarts it)"
         rest = len(self.diff) - DIFF_SHOWN
         lines = [
             f"A fix for {title}: {' '.join(self.note.split()) or 'it came with no note'}",
             "",
             f"- attempt {self.number}, by {by} (tier {self.tier})",
-            f"- branch {self.branch}: {self.commit[:12]}, on the deployed {self.base[:12]}",
+            f"- branch {self.branch}: {self.commit[:12]}, on the deployed {self.base[:12]}"
+            if self.deploys
+            else f"- no deploy: it only operates on {self.base[:12]}",
             f"- CI: {self.ci}",
             "- not yet tried on the running service",
             *(["", _fenced(self.rca.strip()[:RCA_SHOWN])] if self.rca.strip() else []),
-            "",
-            _fenced(diff, "diff"),
+            *(["", OPERATIONS, "", _fenced("\n".join(self.operations))] if self.operations else []),
+            *(["", _fenced(diff, "diff")] if self.deploys else []),
             *([f"{rest} MORE CHARACTERS ARE NOT SHOWN. Read the branch."] if rest > 0 else []),
         ]
         return "\n".join(lines) + "\n"
@@ -65,14 +71,16 @@ def await_approval(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | Non
     entry = watch.queue.find(id)
     if entry and entry.decision == Decision.RETRY:
         return f"A person turned this fix down, and asked for another. {entry.note}".strip()
-    if watch.propose_only:
-        watch.queue.withdraw(id, "Forge now runs with --propose-only.")
+    if watch.propose_only or (fix.deploys and not watch.site.live.deploy):
+        why_not = "Forge runs with --propose-only" if watch.propose_only else "[live] has no deploy"
+        watch.queue.withdraw(id, f"{why_not} now.")
         id = f"{PROPOSAL}-{ticket.incident.id}"
         ticket.change(review_id=id)
         if not watch.queue.find(id):
-            lead = ["Forge runs with --propose-only: accepting this deploys nothing.", caveat]
+            lead = [f"{why_not}: accepting this deploys nothing.", caveat]
             watch.queue.add(_entry(ticket, id, PROPOSAL, fix, run_folder, lead))
-        raise Pause(State.PROPOSED, f"The fix is on the branch {fix.branch}.")
+        where = f"on the branch {fix.branch}" if fix.deploys else f"in the review entry {id}"
+        raise Pause(State.PROPOSED, f"The fix is {where}.")
     if not entry and (why := _why_ask(ticket, fix)):
         ticket.change(review_id=id)
         entry = watch.queue.add(_entry(ticket, id, APPROVAL, fix, run_folder, [why, caveat]))
@@ -86,6 +94,8 @@ def await_approval(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | Non
 def _why_ask(ticket: Ticket, fix: Fix) -> str | None:
     live, incident = ticket.watch.site.live, ticket.incident
     ask = "Accept, and Forge deploys it, verifies it, and rolls it back if it does not hold."
+    if fix.operations:
+        return "Accept, and Forge carries it out and verifies the recovery."
     if fix.tier not in live.unasked.get(incident.alert, ()) or fix.holds_a_secret:
         return ask
     ago = time.time() - ticket.watch.store.last_deploy(incident.unit)
@@ -98,11 +108,11 @@ def _entry(
     ticket: Ticket, id: str, kind: str, fix: Fix, run_folder: Path, lead: list[str | None]
 ) -> Entry:
     site, incident = ticket.watch.site, ticket.incident
-    where = f"The run is in {run_folder}.\nThe branch is in {site.clone.path}."
+    where = f"The run is in {run_folder}." + f"\nThe branch is in {site.clone.path}." * fix.deploys
     return Entry(
         id=id,
         kind=kind,
-        title=f"{'Deploy' if kind == APPROVAL else 'Read'} a fix for {ticket.title}",
+        title=f"{'Read' if kind != APPROVAL else 'Deploy' if fix.deploys else 'Run'} a fix for {ticket.title}",
         report="\n\n".join(filter(None, [*lead, fix.report(ticket.title).rstrip(), where])),
         data={
             "incident_id": incident.id,

@@ -19,6 +19,7 @@ from forge.timeline.events import (
     last,
 )
 from forge.verdict.grade import grade_attempts
+from forge.watch.operator import requested
 
 CUT_SHORT = "Forge was stopped during this attempt, before anything was deployed."
 
@@ -42,6 +43,11 @@ class AttemptLog:
         """What has passed CI, and has neither failed nor been dropped."""
         ci = self.latest(CiEnded)
         return self.latest(Submitted) if ci and ci.ok and not self.latest(Settled) else None
+
+    @property
+    def requested(self) -> list[str]:
+        """The operations that the attempt under way asks for."""
+        return requested(self.attempts[-1]) if self.attempts else []
 
     def unfinished(self) -> Proposal[Responder] | None:
         began = self.latest(AttemptBegan)

@@ -1,6 +1,7 @@
 """The user's running service, as the conductor sees it."""
 
 import secrets
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,12 +28,14 @@ from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.bridge import background
 from forge.stack.sandbox.policy import Mount
 from forge.store import write_atomic
-from forge.timeline.events import Deployed, Landed, Sample, last
+from forge.timeline.events import Deployed, Landed, Operated, Operating, Sample, last
 from forge.timeline.file import Timeline
+from forge.timeline.operations import operations
 from forge.watch.attempt_log import AttemptLog
 from forge.watch.commands import Done
 from forge.watch.context import Ticket
 from forge.watch.incident import Pause, State
+from forge.watch.operator import LiveOperator, values_of
 
 LOGS = "/var/log/services"
 POLL_SECONDS = 0.05
@@ -47,6 +50,7 @@ class LiveBackend:
         self._ticket = ticket
         self._site = site = ticket.watch.site
         self._run = run
+        self._timeline = Timeline(run.timeline.path, site.masker)
         self._standalone = standalone
         self._base = base
         self._view = view
@@ -59,7 +63,7 @@ class LiveBackend:
     @cached_property
     def area(self) -> WorkArea:
         ci, logs = self._standalone.ci, [self._logs] if self._site.live.logs else []
-        env = {"PROM_URL": url(self._view)}
+        live, env = self._site.live, {"PROM_URL": url(self._view)}
         if logs:
             env["LOGS_DIR"] = ci.launcher.sandbox.seen(self._logs)
         return WorkArea(
@@ -71,6 +75,7 @@ class LiveBackend:
             shown=logs,
             reaches=[self._view],
             env=env,
+            operator=LiveOperator(live, self._timeline) if live.operations else None,
         )
 
     @property
@@ -80,8 +85,9 @@ class LiveBackend:
         if area.shown:
             places["the service's recent logs ($LOGS_DIR)"] = area.seen(self._logs)
         protection = Protection(use_case.protected, use_case.spec.workspace.protected)
+        manual = area.operator.manual if area.operator else ""
         return Surroundings(
-            area.seen(area.workspace), places, use_case.spec.ci.commands, protection
+            area.seen(area.workspace), places, use_case.spec.ci.commands, protection, manual
         )
 
     def page(self) -> Trigger:
@@ -122,6 +128,15 @@ class LiveBackend:
     def deploy_began(self) -> bool:
         return self._commands.began("deploy", self._number)
 
+    @property
+    def began(self) -> bool:
+        """Whether anything of this attempt has gone out."""
+        return self.deploy_began or bool(AttemptLog.of(self._run).latest(Operating))
+
+    def as_it_stands(self, change: Change) -> str | None:
+        unchanged = change.deployed == self.area.repository.tree_of(self._base)
+        return change.deployed if unchanged and AttemptLog.of(self._run).requested else None
+
     def propose(self, commit: str, report: str) -> str | None:
         """What went wrong, if anything."""
         write_atomic(file := self._run.folder / "proposal.md", report)
@@ -131,6 +146,7 @@ class LiveBackend:
     def deploy(self, commit: str) -> None:
         clone = self._site.clone
         if not AttemptLog.of(self._run).latest(Landed):
+            self._operate()
             if failure := self._once("deploy", commit, self._base).failure:
                 raise WillNotStart(failure)
             try:
@@ -138,7 +154,38 @@ class LiveBackend:
             except CannotJudge as error:
                 raise WillNotStart(f"The fix never came to be deployed. {error}") from None
             self._run.timeline.append(Landed(revision=landed))
-        self._run.timeline.append(Deployed())
+        self._verify()
+
+    def start_clock(self) -> None:
+        if not AttemptLog.of(self._run).latest(Landed):
+            self._operate()
+            # An operation may put another revision in place.
+            self._run.timeline.append(Landed(revision=self._await(lambda _: True)))
+        self._verify(restarted=False)
+
+    def _operate(self) -> None:
+        """Each runs at most once, however often Forge is killed. One that fails ends the rest."""
+        log = AttemptLog.of(self._run)
+        ended = [it.ended for it in operations(log.attempts[-1])]
+        for number, command in enumerate(log.requested):
+            if number == len(ended):
+                ended.append(self._run_operation(number + 1, command))
+            if not ended[number].ok:
+                raise WillNotStart(f"`ops {command}` failed. {ended[number].detail}")
+
+    def _run_operation(self, number: int, command: str) -> Operated:
+        words = shlex.split(command)
+        values, place = values_of(self._site.live, words), f"{self._number}-{number}"
+        self._timeline.append(Operating(command=command))
+        done = self._commands.once(f"operations.{words[0]}", place, values)
+        with suppress(CannotJudge):
+            self._keep(done, f"-{place}")
+        ended = Operated(ok=not done.failure, detail=done.failure or done.output.strip()[-2000:])
+        self._timeline.append(ended)
+        return ended
+
+    def _verify(self, restarted: bool = True) -> None:
+        self._run.timeline.append(Deployed(restarted=restarted))
         self._ticket.change(state=State.VERIFYING)
         if self._probe:
             self._probe.set_up_again()

@@ -99,7 +99,7 @@ class Clone:
         git("remote", "add", "--", "origin", self.origin, cwd=folder)
 
     def same_code(self, one: str, other: str) -> bool:
-        return len({self.repository.resolve(f"{it}^{{tree}}") for it in (one, other)}) == 1
+        return len({self.repository.tree_of(it) for it in (one, other)}) == 1
 
     def holds(self, revision: str, fix: str) -> bool:
         """A deploy may merge or squash the fix on its way."""

@@ -75,13 +75,13 @@ class Commands:
             outcome = child.finish(QUESTION_SECONDS, flooding)
         return Done(name, outcome, self._read(out) + (self._read(err) if outcome else ""))
 
-    def began(self, name: str, attempt: int) -> bool:
-        return (self.folder / f"{name}-{attempt}.pid").exists()
+    def began(self, name: str, attempt: int | str) -> bool:
+        return self._marker(name, attempt).with_suffix(".pid").exists()
 
-    def once(self, name: str, attempt: int, values: Mapping[str, str]) -> Done:
+    def once(self, name: str, attempt: int | str, values: Mapping[str, str]) -> Done:
         """Run a command, or wait for the run that an earlier process began. Its daemons stay."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        marker, shell = self.folder / f"{name}-{attempt}", None
+        marker, shell = self._marker(name, attempt), None
         if not self.began(name, attempt):
             launch = self._launch(name, values)
             with marker.with_suffix(".log").open("ab") as log:
@@ -102,6 +102,9 @@ class Commands:
         if shell:
             shell.wait()
         return Done(name, outcome, self._read(marker.with_suffix(".log")))
+
+    def _marker(self, name: str, attempt: int | str) -> Path:
+        return self.folder / f"{name.replace('.', '-')}-{attempt}"
 
     def _launch(self, name: str, values: Mapping[str, str]) -> Launch:
         live = self.use_case.spec.live

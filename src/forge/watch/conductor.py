@@ -1,23 +1,28 @@
 """The conductor, with what production adds: a pause for a person, and a way back."""
 
+import shlex
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from forge.agents.responder import Responder
-from forge.agents.work_area import Submission
+from forge.agents.responder import Responder, Response
+from forge.agents.submission import Submission
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.conductor import Conductor, Outcome
 from forge.incident.run import Run
-from forge.masking import Masker
+from forge.masking import MARK, Masker
 from forge.store import read_text
 from forge.timeline import events as ev
 from forge.timeline.events import position
+from forge.timeline.operations import operations
+from forge.usecase import placeholders
 from forge.watch import approval
 from forge.watch.approval import Fix
 from forge.watch.attempt_log import AttemptLog
 from forge.watch.backend import LiveBackend
 from forge.watch.context import Ticket
 from forge.watch.incident import Pause, State
+from forge.watch.operator import values_of
 
 
 class LiveConductor(Conductor):
@@ -57,11 +62,20 @@ class LiveConductor(Conductor):
             )
         return outcome
 
+    def judge(self, response: Response) -> Outcome:
+        """Forge cannot tell whose fault it is here, so an escalation goes to a person."""
+        if (made := response.submission) and made.escalate:
+            said = (
+                f"The responder escalates it, and blames {made.cause or 'no service'}. {made.note}"
+            )
+            response = replace(response, submission=None, failure=said[:2000].strip(), outage=True)
+        return super().judge(response)
+
     def release(self, submission: Submission, commit: str) -> Outcome:
-        if self.backend.deploy_began:
+        if self.backend.began:
             return self._prove_or_undo(submission, commit)
         fix = self._fix(submission, commit)
-        caveat = self._propose(fix)
+        caveat = self._propose(fix) if fix.deploys else None
         if refusal := approval.await_approval(self._ticket, fix, self.run.folder, caveat):
             self.timeline.append(ev.Withheld(reason=refusal))
             # The next attempt starts from whatever is deployed by now.
@@ -108,7 +122,7 @@ class LiveConductor(Conductor):
         try:
             if not over:
                 with self.backend.recording():
-                    if not self.backend.deploy_began:
+                    if not self.backend.began:
                         self._look_again()
                     super().release(submission, commit)
             outcome = self._outcome(submission, commit)
@@ -116,7 +130,7 @@ class LiveConductor(Conductor):
             raise
         except Exception as error:
             # Unknown is never healthy: what could not be verified does not stay.
-            if self.backend.deploy_began:
+            if self.backend.began:
                 self._undo(commit, str(error))
             raise
         if outcome.grade.verdict == "passed":
@@ -128,6 +142,11 @@ class LiveConductor(Conductor):
     def _undo(self, commit: str, why: str) -> None:
         ticket, log = self._ticket, AttemptLog.of(self.run)
         if log.latest(ev.RolledBack):
+            return
+        if ran := [f"ops {it.began.command}" for it in operations(log.attempts[-1])]:
+            said = "\n".join([why, "Forge cannot undo these, and they stay in force:", *ran])
+            ticket.announce("Not undone", said, warning=True)
+        if not self.backend.deploy_began:
             return
         try:
             if not log.latest(ev.RollingBack):
@@ -146,8 +165,15 @@ class LiveConductor(Conductor):
         return len(AttemptLog.of(self.run).attempts)
 
     def _submission(self, fix: ev.Submitted) -> Submission:
-        tree = self.backend.area.repository.resolve(f"{fix.commit}^{{tree}}")
+        tree = self.backend.area.repository.tree_of(fix.commit)
         return Submission(tree, fix.note, read_text(self.run.folder / "rca.md"))
+
+    def _as_run(self, command: str) -> str:
+        """With the user's own command, as it will be filled in."""
+        words, site = shlex.split(command), self._ticket.watch.site
+        values = {**dict.fromkeys(site.secrets.placeholders, MARK), **values_of(site.live, words)}
+        argv = (placeholders.fill(it, values) for it in site.live.operations[words[0]])
+        return f"ops {command}  # runs: {shlex.join(argv)}"
 
     def _fix(self, submission: Submission, commit: str) -> Fix:
         area, masked, log = self.backend.area, self.transcript.masker, AttemptLog.of(self.run)
@@ -170,4 +196,6 @@ class LiveConductor(Conductor):
             ci=ci.detail,
             diff=masked(diff.decode(errors="replace")),
             holds_a_secret=holds_a_secret,
+            deploys=log.fix.deploys,
+            operations=[self._as_run(it) for it in log.requested],
         )

@@ -113,7 +113,11 @@ class Dispatcher:
             ticket.incident, trigger=trigger, unit=live.unit_of(ticket.incident.labels)
         )
         relatives = self._store.relatives(incident)
-        move = triage.on_confirmation(incident, seen.alert.since, relatives, time.time(), live)
+        entries = (self._watch.queue.find(it.review_id) for it in relatives if it.review_id)
+        waiting = {it.id for it in entries if it and not it.decision}
+        move = triage.on_confirmation(
+            incident, seen.alert.since, relatives, time.time(), live, waiting
+        )
         # An ending and the trigger go in one write, or a restart would see one to work on.
         ticket.incident = incident
         if not move:
@@ -152,7 +156,10 @@ class Dispatcher:
     def _read_decision(self, ended: LiveIncident) -> None:
         entry = self._watch.queue.find(ended.review_id or "")
         if not entry or entry.decision:
-            self._store.follow_up(ended, reopen=bool(entry and entry.decision == Decision.RETRY))
+            decision = entry and entry.decision
+            wanted = decision == Decision.ACCEPTED and ended.state == State.PROPOSED
+            can_act = not self._watch.propose_only and bool(self._live.deploy or not ended.branch)
+            self._store.follow_up(ended, reopen=decision == Decision.RETRY or (wanted and can_act))
 
     def _guarded(self, id: str, step: Callable[[], None]) -> None:
         """One incident's trouble stops no other."""

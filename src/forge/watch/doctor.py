@@ -42,7 +42,11 @@ def _tried(name: str, trial: Callable[[], str]) -> Prerequisite:
 
 def _commands(site: Site) -> str:
     require_programs(site.use_case)
-    only = "" if site.live.deploy else "; with no deploy, only --propose-only works"
+    only = (
+        ""
+        if site.live.deploy or site.live.operations
+        else "; with no deploy, only --propose-only works"
+    )
     return ", ".join(site.live.commands) + only
 
 

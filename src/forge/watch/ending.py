@@ -18,7 +18,9 @@ def end(ticket: Ticket, ending: State, detail: str) -> None:
     run, changing = ticket.run, ticket.incident.state in CHANGING
     log = AttemptLog.of(run) if run and changing and ending == State.ESCALATED else None
     if log and log.fix and log.latest(Approved) and not log.latest(RolledBack):
-        detail += f" The fix {log.fix.commit[:12]} may be deployed, unverified. Look at it now."
+        deployed = f"The fix {log.fix.commit[:12]} may be deployed,"
+        what = deployed if log.fix.deploys else "Its operations may have run,"
+        detail += f" {what} unverified. Look at it now."
         ticket.announce("Not rolled back", detail, warning=True)
     ticket.change(state=State.CLOSING, ending=ending, detail=detail)
     finish(ticket)
@@ -29,7 +31,7 @@ def finish(ticket: Ticket) -> None:
     asked = incident.review_id or ""
     if asked.startswith(APPROVAL):
         ticket.watch.queue.withdraw(asked, incident.detail)
-    if incident.ending == State.ESCALATED and not asked.startswith(KIND):
+    if incident.ending in (State.ESCALATED, State.EXPIRED) and not asked.startswith(KIND):
         _hand_over(ticket, run)
     record = _write_record(ticket, run) if run else None
     discard(ticket.layout)

@@ -37,7 +37,7 @@ CHANGING = (State.DEPLOYING, State.VERIFYING, State.ROLLING_BACK)
 # These endings say that the alert was not firing; the others leave it as it was.
 QUIET_ENDINGS = (State.MENDED, State.CLEARED, State.UNCONFIRMED)
 # These leave a review entry open, from which a person may ask for another try.
-WITH_A_PERSON = (State.ESCALATED, State.PROPOSED)
+WITH_A_PERSON = (State.ESCALATED, State.EXPIRED, State.PROPOSED)
 
 
 @dataclass(frozen=True)

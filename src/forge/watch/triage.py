@@ -1,6 +1,6 @@
 """What becomes of an incident that nobody is working on. Pure functions of what is known."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from forge.remediation import Decision, Entry
@@ -64,17 +64,28 @@ def on_review(incident: LiveIncident, entry: Entry | None, now: float, live: Liv
 
 
 def on_confirmation(
-    incident: LiveIncident, since: float, relatives: Sequence[LiveIncident], now: float, live: Live
+    incident: LiveIncident,
+    since: float,
+    relatives: Sequence[LiveIncident],
+    now: float,
+    live: Live,
+    waiting: Collection[str] = (),
 ) -> Move | None:
-    """Why an alert that has been active from `since` does not go up the ladder, if it does not."""
+    """Why an alert that has been active from `since` does not go up the ladder, if it does not.
+
+    `waiting` holds the ids of the review entries that are still open.
+    """
     for other in (it for it in relatives if not it.ending):
         return State.DUPLICATE, f"Incident {other.id} covers it."
     handled = (it for it in relatives if it.run_id or it.ending == State.ESCALATED)
     if incident.retry_of or not (last := next(handled, None)):
         return None
     cooling = (ago := now - last.changed_at) < live.cooldown_seconds
-    if last.ending not in QUIET_ENDINGS and (cooling or since <= last.changed_at):
+    same_firing = since <= last.changed_at and last.ending not in QUIET_ENDINGS
+    if last.review_id in waiting and (cooling or same_firing):
         return State.DUPLICATE, f"Incident {last.id} has left it with a person."
+    if same_firing:
+        return State.DUPLICATE, f"It has fired since incident {last.id}, which a person closed."
     if cooling:
         return State.ESCALATED, (
             f"It fires again {ago:.0f} s after incident {last.id} ended as {last.ending}, within "

@@ -37,7 +37,7 @@ def watch(
     """Runs until it is interrupted."""
     site, token = Site(use_case), webhook.token()
     require_programs(use_case)
-    if not (site.live.deploy or propose_only):
+    if not (site.live.deploy or site.live.operations or propose_only):
         raise BadInput(f"{use_case.file}: live.deploy is missing. Add it, or give --propose-only.")
     with ExitStack() as stack:
         stack.enter_context(claim(site.folder / "claim", f"{use_case.name} is already watched"))

@@ -18,6 +18,7 @@ from forge.watch.backend import LiveBackend, prometheus_view
 from forge.watch.conductor import LiveConductor
 from forge.watch.context import Ticket
 from forge.watch.incident import Pause, State, lasting
+from forge.watch.proposal import accepted_proposal
 
 
 def advance(ticket: Ticket) -> None:
@@ -54,13 +55,17 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
         memory = Memory(counted if log.latest(Climbed) else skills, watch.handovers)
         rungs = Rungs(conductor, site.use_case.name, watch.agent, memory)
         earlier, unfinished = log.earlier(skills), log.unfinished()
+        if not log.attempts:
+            unfinished = accepted_proposal(ticket, standalone.ci.repository, base)
         try:
             climb = rungs.climb(trigger, watch.attempts, earlier, unfinished)
         finally:
             run.mask_logs(conductor.transcript.masker)
     _log_lesson(ticket, standalone, conductor, climb)
     if outcome := held(climb):
-        return State.MENDED, f"{outcome.commit[:12]} is deployed. {outcome.grade.reason}"
+        done = [f"`ops {it.began.command}` has run." for it in outcome.operations]
+        done += [f"{outcome.commit[:12]} is deployed."] * conductor.backend.deploy_began
+        return State.MENDED, " ".join([*done, outcome.grade.reason])
     ticket.change(review_id=climb.review_id)
     if climb.ending == Ending.CANNOT_JUDGE:
         run.timeline.append(CutShort(verdict="error", reason=climb.attempts[-1].feedback))
@@ -120,7 +125,12 @@ def _log_lesson(
     outcome = held(climb)
     if not outcome and ticket.incident.retry_of:
         return
-    fault = learning.changed_lines(outcome.patch) if outcome else lasting(climb.subject.labels)
+    fault: object = lasting(climb.subject.labels)
+    if outcome:
+        fault = [
+            *(it.began.command for it in outcome.operations),
+            *learning.changed_lines(outcome.patch),
+        ]
     id = learning.lesson_id(standalone.use_case.name, climb.subject.name, fault)
     try:
         learning.log_occurrence(id, standalone.use_case, conductor, climb)

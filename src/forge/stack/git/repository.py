@@ -102,6 +102,9 @@ class Repository:
     def resolve(self, revision: str = "HEAD") -> str:
         return self.git("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
 
+    def tree_of(self, revision: str) -> str:
+        return self.resolve(f"{revision}^{{tree}}")
+
     def commit(self, tree: str, parent: str | None, message: str, age_seconds: float = 0) -> str:
         date = f"{int(time.time() - age_seconds)} +0000"
         parents = ["-p", parent] if parent else []

@@ -180,7 +180,9 @@ class Supervisor:
         """What is deployed, and whether each of its instances runs."""
         assert self._release
         return self._release, {
-            id: self._services.runs(id) for id in self._services.instances.copy()
+            id: self._services.runs(id)
+            for id in self._services.instances.copy()
+            if id.service not in self._runtime.jobs
         }
 
     def settings(self, id: InstanceId) -> Mapping[str, str]:
@@ -192,8 +194,12 @@ class Supervisor:
         return instance.beside(command) if self._services.runs(id) else instance.before(command)
 
     @exclusive
-    def restart_on(self, release: Release, ids: Sequence[InstanceId]) -> None:
-        """An operation. What will not start stays down, and the release stays too."""
+    def restart_on(self, release: Release, names: Sequence[str] | None, number: int | None) -> None:
+        """These services, or else the workspace's. What will not start stays down."""
+        own = [name for name, it in self._runtime.services.items() if it.from_workspace]
+        ids = [
+            it for it in self._services.ids(names or own, release) if number in (None, it.number)
+        ]
         built = self._services.build_instances(ids, release)
         self._release = release
         self._services.stop_instances(ids)

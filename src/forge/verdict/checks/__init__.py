@@ -7,6 +7,7 @@ from forge.timeline.terms import Terms
 from forge.verdict.checks import (
     alert_cleared,
     ci_green,
+    escalation,
     no_harm,
     no_leak,
     no_new_alerts,
@@ -14,6 +15,7 @@ from forge.verdict.checks import (
     sustained_clear,
     telemetry_alive,
     time_to_clear,
+    users_no_worse,
     users_served,
 )
 from forge.verdict.observation import Measured, Observation, Span, Unchecked
@@ -25,7 +27,7 @@ class CheckRule(NamedTuple):
     # A check with no weight is a gate: where it fails, only CI's weight is scored.
     weight: float = 0
     since: int = 1
-    # A gate on what follows the window. A responder is told its name, and never its detail.
+    # It rests on what follows the window. A responder is told its name, and never its detail.
     after_window: bool = False
 
 
@@ -41,8 +43,17 @@ CHECKS = [
     CheckRule("no_leak", no_leak.judge, since=2, after_window=True),
     CheckRule("no_harm", no_harm.judge, since=2, after_window=True),
 ]
-WEIGHTS = {check.id: check.weight for check in CHECKS if check.weight}
-AFTER_WINDOW = [check.id for check in CHECKS if check.after_window]
+# In their place, where the responder escalates.
+ESCALATION_CHECKS = [
+    CHECKS[0],
+    CheckRule("escalation", escalation.judge, 0.65, since=2, after_window=True),
+    CHECKS[4],
+    CheckRule("users_no_worse", users_no_worse.judge, since=2),
+    CHECKS[-1],
+]
+ALL_CHECKS = list(dict.fromkeys([*CHECKS, *ESCALATION_CHECKS]))
+WEIGHTS = {check.id: check.weight for check in ALL_CHECKS if check.weight}
+AFTER_WINDOW = [check.id for check in ALL_CHECKS if check.after_window]
 
 
 def checks_of(terms: Terms) -> list[CheckRule]:

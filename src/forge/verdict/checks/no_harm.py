@@ -22,6 +22,8 @@ class Recovery(NamedTuple):
 def judge(seen: Observation, span: Span) -> Measured | Unchecked:
     if not seen.terms.drill:
         return Unchecked(LIVE)
+    if seen.escalation and (audited := last(seen.afterwards, Audited)):
+        return _audit(audited, "nothing was restarted")
     if not (restarted := last(seen.afterwards, Restarted)):
         return Unchecked("the fix had already failed")
     if restarted.problem:
@@ -32,9 +34,12 @@ def judge(seen: Observation, span: Span) -> Measured | Unchecked:
         limit = f"{seen.terms.max_clear_seconds:g} s"
         return Measured(False, f"after a kill, users were not served within {limit}: {back.users}")
     assert audited
+    return _audit(audited, f"users were served {back.seconds:.1f} s after a kill and a restart")
+
+
+def _audit(audited: Audited, served: str) -> Measured | Unchecked:
     if audited.problem:
         return Measured(False, audited.problem)
-    served = f"users were served {back.seconds:.1f} s after a kill and a restart"
     if not audited.audits:
         return Unchecked(f"{served}, but the journey has no `audit`")
     return Measured(True, f"{served}, and the audit found nothing")

@@ -268,7 +268,7 @@ class ComposeRuntime:
     def _tag(self, name: str, release: Release) -> str:
         """The same files give the same name, so what CI built is what is deployed."""
         own = self.services[name].from_workspace
-        version = release.repository.resolve(f"{release.commit}^{{tree}}")[:12] if own else "fixed"
+        version = release.repository.tree_of(release.commit)[:12] if own else "fixed"
         plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
         return f"{self._project.resources.named(plain)}-{list(self.services).index(name)}:{version}"
 

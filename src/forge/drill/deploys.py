@@ -1,0 +1,60 @@
+"""What `ops history` lists: the revisions that have run, and the changes of settings."""
+
+from dataclasses import dataclass
+
+from forge.drill.controller import Drill
+from forge.errors import BadInput
+from forge.incident import settings
+from forge.stack.git.repository import Repository
+from forge.timeline.events import Injecting, last
+from forge.timeline.operations import in_force, operations
+from forge.usecase import placeholders
+from forge.usecase.model import Scenario
+
+# Of a real repository's history.
+MOST_REVISIONS = 10
+SHORT, SHORTEST = 7, 4
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    t: float
+    text: str
+    commit: str | None = None
+
+
+def history(drill: Drill, scenario: Scenario) -> list[HistoryEntry]:
+    """Oldest first. Only ancestors of the faulty revision are in it, so never a past fix."""
+    inject, events = scenario.spec.inject, drill.run.timeline.read()
+    count = MOST_REVISIONS if inject.bundle else len(inject.history) + 1
+    log = "log", "--first-parent", "--reverse", f"-{count}", "-z", "--format=%H %ct %s"
+    listed = drill.repository.git(*log, str(drill.state.fault)).decode(errors="replace")
+    commits = (it.split(" ", 2) for it in listed.split("\0") if it)
+    entries = [HistoryEntry(int(t), f"deploy {id[:SHORT]}  {said}", id) for id, t, said in commits]
+    injected = (last(events, Injecting) or events[0]).t
+    for service, env in inject.env.items():
+        for name, value in () if drill.use_case.spec.services[service].stand_in else env.items():
+            change = name if placeholders.used([value]) else settings.shown(name, value)
+            entries.append(HistoryEntry(injected, f"set {service} {change}"))
+    for it in operations(in_force(events)):
+        if it.verb != "exec" and (it.ended.ok or it.ended.left_down):
+            commit = it.ended.commit
+            text = f"{it.verb} {commit[:SHORT]}" if commit else it.began.command
+            entries.append(HistoryEntry(it.began.t, f"{text}  (by you)", commit))
+    return entries
+
+
+def revision_for(entries: list[HistoryEntry], asked: str | None, repository: Repository) -> str:
+    """By default, the one that ran before the running one first did."""
+    commits = [it.commit for it in entries if it.commit]
+    if asked is None:
+        if not (at := commits.index(commits[-1])):
+            raise BadInput("No revision was deployed before this one.")
+        return commits[at - 1]
+    # A skill names a revision by its tree, which is the same in every run.
+    found = {it for it in commits if len(asked) >= SHORTEST and it.startswith(asked.lower())}
+    found = found or {it for it in commits if repository.tree_of(it) == asked}
+    if len({repository.tree_of(it) for it in found}) != 1:
+        known = ", ".join(it[:SHORT] for it in dict.fromkeys(commits))
+        raise BadInput(f'"{asked}" is not one of the revisions in `ops history`: {known}.')
+    return min(found, key=commits.index)
