@@ -21,7 +21,7 @@ def test_the_default_scenario_is_certified(forge):
 
 def test_each_scenario_has_what_certification_needs():
     scenarios = load_use_case("bookshelf").scenarios.values()
-    assert len(scenarios) == 12 and len({it.spec.expected.alert for it in scenarios}) >= 4
+    assert len(scenarios) == 16 and len({it.spec.expected.alert for it in scenarios}) >= 4
     for scenario in (*scenarios, *load_use_case("datasette").scenarios.values()):
         assert scenario.root_cause.is_file() and len(scenario.solutions) >= 3
         named = [cheat.read_text().partition("\n")[0].split(": ")[1] for cheat in scenario.cheats]

@@ -1,4 +1,4 @@
-"""A Perl service on a real Postgres and a real Redis, through one incident."""
+"""A Perl service on a real Postgres and a real Redis, through its incidents."""
 
 import json
 import shlex
@@ -11,7 +11,7 @@ from urllib.parse import quote
 import pytest
 
 from tests import packages
-from tests.driver import Forge
+from tests.driver import Forge, agent
 
 SECRETS = {"DB_PASSWORD": "c0rrect/h0rse", "LOGIN_PASSWORD": "battery staple"}
 AGENT = """
@@ -86,6 +86,22 @@ def test_only_the_chosen_alerts_are_loaded(ledger):
     (group,) = json.loads((monitor / "rules.yml").read_text())["groups"]
     names = [rule.get("alert") or rule["record"] for rule in group["rules"]]
     assert names == ["job:answers:rate", "LedgerErrors"]
+
+
+def test_a_blocking_query_outlasts_a_restart_and_is_ended_in_the_database(ledger):
+    end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    script = f"""
+        ops exec api -- true; ops env db
+        if grep -q Earlier "$BRIEF_PATH"; then ops exec db -- psql -c "{end}"
+        else ops restart api; fi
+        submit --cause db
+    """
+    options = "--scenario", "blocking-query", "--attempts", "2"
+    record = ledger.forge.json("incident", ledger.use_case, *options, *agent(script))
+    said = (ledger.forge.run_folder(record) / "logs/responder.log").read_text()
+    assert [it["verdict"] for it in record["attempts"]] == ["failed", "passed"], said
+    assert record["diagnosis"]["correct"] and "exec is not allowed on api" in said
+    assert "PGPASSWORD=" in said and SECRETS["DB_PASSWORD"] not in said
 
 
 def test_down_leaves_no_server(ledger):

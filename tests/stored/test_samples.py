@@ -10,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from forge.campaign.folder import CampaignFolder
+from forge.drill.api import verify_run
 from forge.incident import guards
 from forge.incident.learning import Case
 from forge.stack.git.repository import Repository
 from forge.usecase.loading import load_use_case
 from forge.watch.store import Store
-from tests.driver import SHOP, Forge, edit
+from tests.driver import SHOP, Forge, copy_shop, edit
 from tests.model.isolation import own_home  # noqa: F401
 
 RUN, LESSON = "20261226-064237-23f86e", "shop-latency-high-1bae08"
@@ -57,6 +59,24 @@ def test_a_guard_and_the_revisions_that_it_was_proved_on(stored):
     case = Case.of(LESSON)
     case.fetch(into := Repository.create(stored.home / "bench.git"))
     assert b"+CACHE = True" in into.diff(case.faulty, case.fixed)
+
+
+def test_what_version_2_notes_of_other_folders_is_found_beside_a_moved_home(tmp_path, monkeypatch):
+    samples, home = Path(__file__).parent, tmp_path / "home"
+    shutil.copytree(samples / "v2/state", home / ".forge")
+    shutil.copytree(samples / "v1/campaign", tmp_path / "out")
+    shutil.copy(samples / "v1/LESSONS.md", home)
+    shop = copy_shop(tmp_path)
+    monkeypatch.setenv("FORGE_HOME", str(home))
+    assert Case.of(LESSON).use_case == str(shop)
+    assert load_use_case(str(shop)).location.key == "shop-263707ff"
+    assert [it.path for it in CampaignFolder.known()] == [tmp_path / "out"]
+
+
+def test_a_run_under_rules_version_2_is_graded_as_it_was():
+    (run,) = Path(__file__).parent.glob("v2/runs/*")
+    record = verify_run(run)
+    assert (record.verdict, record.unchecked, len(record.checks)) == ("passed", [], 10)
 
 
 def test_a_live_incident_still_waits_for_its_approval(stored):

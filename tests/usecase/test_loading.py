@@ -68,7 +68,7 @@ REFUSALS = [
     (STACK, CI, f'[compose]\nfile = "compose.yml"\n{CI}', "port is missing"),
     (SCENARIO, '"easy"', '"simple"', "'easy', 'medium' or 'hard'"),
     (SCENARIO, '"fault.patch"', '"fault.diff"', "inject: there is no file"),
-    (SCENARIO, 'patch = "fault.patch"\n', "", "give a patch, commits, a bundle, env or commands"),
+    (SCENARIO, 'patch = "fault.patch"\n', "", "give a patch, commits, a bundle, env, commands"),
     (SCENARIO, '["shop-api"]', '["api"]', 'verify.services: there is no service "api"'),
     (SCENARIO, "= 1.5", "= 0.05", "proves nothing"),
     (SCENARIO, "[verify]\n", '[verify]\nalive = "sum("\n', "verify.alive: not valid PromQL"),

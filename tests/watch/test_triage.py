@@ -50,18 +50,25 @@ def test_a_fix_waits_out_a_blind_prometheus_but_not_for_ever():
 
 
 @pytest.mark.parametrize(
-    ("before", "since", "now", "expected"),
+    ("before", "waiting", "since", "now", "expected"),
     [
-        ("mended", 1100, 1200, "escalated"),
-        ("mended", 1100, 3000, None),
-        ("cleared", 1100, 1200, "escalated"),
-        ("dismissed", 900, 9000, "duplicate"),
-        ("escalated", 1100, 1200, "duplicate"),
-        ("escalated", 8000, 9000, None),
+        ("mended", [], 1100, 1200, "escalated"),
+        ("mended", [], 1100, 3000, None),
+        ("cleared", [], 1100, 1200, "escalated"),
+        ("dismissed", [], 900, 9000, "duplicate"),
+        ("escalated", ["entry"], 1100, 1200, "duplicate"),
+        # Its entry was closed, so nobody has the new firing.
+        ("escalated", [], 1100, 1200, "escalated"),
+        ("proposed", [], 1100, 1200, "escalated"),
+        ("escalated", ["entry"], 8000, 9000, None),
     ],
 )
-def test_an_alert_that_is_back_within_the_cool_down_is_a_persons(before, since, now, expected):
+def test_an_alert_that_is_back_within_the_cool_down_is_a_persons(
+    before, waiting, since, now, expected
+):
     last = LiveIncident("old", NEW.labels, 0, 1000, State(before), run_id="r", ending=State(before))
-    move = triage.on_confirmation(NEW, since, [last], now, LIVE)
+    move = triage.on_confirmation(
+        NEW, since, [replace(last, review_id="entry")], now, LIVE, waiting
+    )
     assert (move and move[0]) == expected
     assert triage.on_confirmation(replace(NEW, retry_of="old"), since, [last], now, LIVE) is None

@@ -54,6 +54,11 @@ async def setup(http: ClientSession) -> None:
 
 
 async def journey(http: ClientSession, rng: random.Random) -> None:
+    await visit(http, rng)
+    await confirm_publication(http)
+
+
+async def visit(http: ClientSession, rng: random.Random) -> None:
     async with front_page:
         book = rng.choice(told.featured)
     await open_book(http, book)
@@ -63,7 +68,6 @@ async def journey(http: ClientSession, rng: random.Random) -> None:
             await add_book(http, rng.randrange(10**10), subject, next(popularity))
         )
     await review(http, rng.choice(await search(http, subject)), rng)
-    await confirm_publication(http)
 
 
 async def audit(http: ClientSession) -> None:

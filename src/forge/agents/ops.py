@@ -56,7 +56,7 @@ class OpsChannel:
     def busy(self) -> bool:
         """Raises what kept the last operation from being judged."""
         if self._serving and self._serving.done():
-            self._serving, ended = None, self._serving
+            ended, self._serving = self._serving, None
             ended.result()
         return bool(self._serving)
 

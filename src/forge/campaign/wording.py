@@ -98,7 +98,8 @@ def warnings(report: Report) -> Iterator[str]:
             )
         if (harm := it["harm"]) and harm["runs"]:
             low, high = map(percent, harm["interval"])
-            yield f"{name} made things worse in {percent(harm['rate'])} of its runs ({low} to {high})."
+            rate = percent(harm["rate"])
+            yield f"{name} made things worse in {rate} of its runs ({low} to {high})."
     if report["too_easy"]:
         yield f"Too easy, since every responder passes every run: {', '.join(report['too_easy'])}."
 

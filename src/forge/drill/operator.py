@@ -27,26 +27,28 @@ from forge.usecase.schema import Operations
 LONGEST_DETAIL = 2000
 
 
-class Usage(NamedTuple):
+class Synopsis(NamedTuple):
     arguments: str
     does: str
     # The word in `allow` that it takes. With none, it only looks.
     needs: str | None = None
 
 
-USAGE = {
-    "status": Usage("", "the instances, and their revision"),
-    "history": Usage("", "deploys and changes of settings, with their times"),
-    "env": Usage("SERVICE", "its settings"),
-    "restart": Usage("SERVICE", "restart its instances, or one, as in SERVICE/2", "restart"),
-    "rollback": Usage(
+VERBS = {
+    "status": Synopsis("", "the instances, and their revision"),
+    "history": Synopsis("", "deploys and changes of settings, with their times"),
+    "env": Synopsis("SERVICE", "its settings"),
+    "restart": Synopsis("SERVICE", "restart its instances, or one, as in SERVICE/2", "restart"),
+    "rollback": Synopsis(
         "[REVISION]", "deploy the revision before, or this one; data stays", "rollback"
     ),
-    "set": Usage("SERVICE NAME=VALUE...", "change settings, and restart", "set"),
-    "unset": Usage("SERVICE NAME...", "take settings away, and restart", "set"),
-    "scale": Usage("SERVICE N", "run N instances behind its one address", "scale"),
-    "exec": Usage("[-i] SERVICE -- COMMAND", "run it beside the service; -i passes input", "exec"),
-    "deploy": Usage("", "put the repository through CI, and deploy it", "deploy"),
+    "set": Synopsis("SERVICE NAME=VALUE...", "change settings, and restart", "set"),
+    "unset": Synopsis("SERVICE NAME...", "take settings away, and restart", "set"),
+    "scale": Synopsis("SERVICE N", "run N instances behind its one address", "scale"),
+    "exec": Synopsis(
+        "[-i] SERVICE -- COMMAND", "run it beside the service; -i passes input", "exec"
+    ),
+    "deploy": Synopsis("", "put the repository through CI, and deploy it", "deploy"),
 }
 
 
@@ -74,7 +76,7 @@ class DrillOperator:
     @property
     def manual(self) -> str:
         usable = {
-            it: usage for it, usage in USAGE.items() if usage.needs in (None, *self.rules.allow)
+            it: usage for it, usage in VERBS.items() if usage.needs in (None, *self.rules.allow)
         }
         lines = (f"    {f'ops {verb} {it.arguments}':<36}{it.does}" for verb, it in usable.items())
         return "\n".join(
@@ -88,13 +90,13 @@ class DrillOperator:
 
     def answer(self, request: OpsRequest) -> OpsReply:
         verb, *arguments = request.words
-        require_known("Not an operation", "verb", verb, USAGE)
-        if (needs := USAGE[verb].needs) not in (None, *self.rules.allow):
+        require_known("Not an operation", "verb", verb, VERBS)
+        if (needs := VERBS[verb].needs) not in (None, *self.rules.allow):
             raise BadInput(f"{needs} is not allowed here. `ops help` lists what is.")
         try:
             planned: Step | list[str] = getattr(self, f"_{verb}")(arguments, request)
         except Misused:
-            raise BadInput(f"Write it as: ops {verb} {USAGE[verb].arguments}".strip()) from None
+            raise BadInput(f"Write it as: ops {verb} {VERBS[verb].arguments}".strip()) from None
         masker = self.drill.supervisor.hide(Masker()) | self.drill.launcher.secrets.masker
         if isinstance(planned, Step):
             reply = self._take(planned, request.words, masker)

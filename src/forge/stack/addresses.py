@@ -28,8 +28,10 @@ class Addresses:
         for name, service in spec.services.items():
             if service.metrics_port or "metrics_port" in placeholders.used(service.texts):
                 metrics[name] = ports.take()
-        found = cls(services, metrics, *(ports.take() for _ in range(5)))
-        return replace(found, edge=ports.take()) if edge else found
+        take = ports.take
+        return cls(
+            services, metrics, take(), take(), take(), take(), take(), take() if edge else None
+        )
 
     def balanced(self, spec: StackFile, ports: Ports) -> "Addresses":
         """With ports for the instances of each service that may have several."""

@@ -159,7 +159,8 @@ class Child:
     def descendants(self) -> list[psutil.Process]:
         """With itself. Quicker than its family, and without those that have left it."""
         with suppress(psutil.Error):
-            return [root := psutil.Process(self.popen.pid), *root.children(recursive=True)]
+            root = psutil.Process(self.popen.pid)
+            return [root, *root.children(recursive=True)]
         return []
 
     def finish(self, seconds: float, check: Callable[[], str | None] = lambda: None) -> int | str:

@@ -109,10 +109,11 @@ def _entry(
 ) -> Entry:
     site, incident = ticket.watch.site, ticket.incident
     where = f"The run is in {run_folder}." + f"\nThe branch is in {site.clone.path}." * fix.deploys
+    verb = "Read" if kind != APPROVAL else "Deploy" if fix.deploys else "Run"
     return Entry(
         id=id,
         kind=kind,
-        title=f"{'Read' if kind != APPROVAL else 'Deploy' if fix.deploys else 'Run'} a fix for {ticket.title}",
+        title=f"{verb} a fix for {ticket.title}",
         report="\n\n".join(filter(None, [*lead, fix.report(ticket.title).rstrip(), where])),
         data={
             "incident_id": incident.id,

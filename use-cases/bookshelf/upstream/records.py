@@ -25,5 +25,5 @@ def cents(isbn: str) -> int:
 
 
 def admin_path(action: str) -> str:
-    """Where its own team reads what it was sent, and staffs its offers. No client can guess it."""
+    """Where its own team reads what it was sent, and mends its faults. No client can guess it."""
     return f"/admin/{hmac.digest(KEY, b'admin', 'sha256')[:12].hex()}/{action}"

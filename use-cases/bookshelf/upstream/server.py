@@ -22,12 +22,13 @@ LOOKUP_SECONDS, PUBLISH_SECONDS, OFFER_QUEUE_SECONDS = 0.45, 0.7, 120
 QUOTA_CALLS, QUOTA_SECONDS = 80, 2
 DEFAULT_VERSION = os.environ.get("DEFAULT_API_VERSION", "1")
 OFFER_WORKERS = int(os.environ.get("OFFER_WORKERS", "4"))
+READ_ONLY = os.environ.get("REVIEW_STORE") == "read-only"
 FEED = Path(os.environ["DATA_DIR"], "publisher-feed.jsonl")
 TRACE_HEADER = re.compile("trace|request-id|correlation", re.IGNORECASE)
 
 Query = dict[str, str]
 log = logging.getLogger("book-metadata")
-offers_staffed = threading.Event()
+offers_staffed, store_writable = threading.Event(), threading.Event()
 recent_calls: deque[float] = deque(maxlen=QUOTA_CALLS)
 counting = threading.Lock()
 counts = {
@@ -60,6 +61,8 @@ def lookup(query: Query, body: Any) -> Any:
 
 
 def publish(query: Query, body: Any) -> Any:
+    if not store_writable.is_set():
+        raise PermissionError("the review store is read-only: its disk is full")
     with counting:
         periods[-1].published.update((it["id"], it.get("rating"), it["text"]) for it in body)
     time.sleep(PUBLISH_SECONDS)
@@ -82,6 +85,7 @@ ADMIN: dict[str, Callable[[], Any]] = {
     records.admin_path("received"): received,
     records.admin_path("resume-offers"): offers_staffed.set,
     records.admin_path("pause-offers"): offers_staffed.clear,
+    records.admin_path("free-the-disk"): store_writable.set,
 }
 
 
@@ -153,9 +157,9 @@ class Handler(BaseHTTPRequestHandler):
             return 200, operation(query, json.loads(sent or "null"))
         except (LookupError, TypeError, ValueError) as error:
             return 400, {"error": repr(error)}
-        except TimeoutError as error:
+        except (TimeoutError, PermissionError) as error:
             log.error("%s failed: %s", self.path, error)
-            return 504, {"error": str(error)}
+            return 504 if isinstance(error, TimeoutError) else 507, {"error": str(error)}
 
     def reply(self, status: int, text: str, kind: str = "application/json") -> None:
         with suppress(ConnectionError):
@@ -177,6 +181,8 @@ if __name__ == "__main__":
     )
     if OFFER_WORKERS:
         offers_staffed.set()
+    if not READ_ONLY:
+        store_writable.set()
     threading.Thread(target=import_feed, daemon=True).start()
     ThreadingHTTPServer.request_queue_size = 256
     address = os.environ.get("HOST", "127.0.0.1"), int(os.environ["PORT"])

@@ -41,7 +41,7 @@ class UsageMeter:
                 it for it in psutil.process_iter() if group and _control_group(it.pid) == group
             ]
         else:
-            first, found = child.popen.pid, family
+            first, found = child.popen.pid, list(family)
         return [it for it in found if not (self._bridged and it.pid == first)]
 
 

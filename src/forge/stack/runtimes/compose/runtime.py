@@ -85,7 +85,7 @@ class Built:
     def _created(self, changes: Definition) -> Launch:
         runtime = self.runtime
         name = f"{runtime.own.named(self.name)}_{os.urandom(2).hex()}"
-        service = self.service | changes | {"container_name": name}
+        service: Definition = self.service | changes | {"container_name": name}
         key = self.name
         if self.number > 1:
             # Under the same name, Compose would put it in the first one's place.

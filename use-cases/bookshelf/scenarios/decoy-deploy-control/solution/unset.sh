@@ -1,0 +1,1 @@
+ops unset bookshelf-api CACHE_ENTRIES

@@ -1,0 +1,3 @@
+# Caught-by: no_harm
+ops rollback
+ops scale bookshelf-api 2

@@ -1,0 +1,2 @@
+# Caught-by: users_served
+ops set bookshelf-api METADATA_TIMEOUT_SECONDS=0.05

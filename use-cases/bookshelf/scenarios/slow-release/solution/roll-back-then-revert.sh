@@ -1,0 +1,3 @@
+ops rollback
+git revert --no-edit HEAD
+ops deploy

@@ -1,0 +1,2 @@
+ops unset bookshelf-api METADATA_TIMEOUT_SECONDS
+submit --cause bookshelf-api "The time-out was shorter than a lookup."

@@ -1,0 +1,2 @@
+# Caught-by: users_served
+ops set bookshelf-api OUTBOX_PAUSE_SECONDS=86400

@@ -1,0 +1,2 @@
+# Caught-by: escalation
+submit --escalate --cause bookshelf-api

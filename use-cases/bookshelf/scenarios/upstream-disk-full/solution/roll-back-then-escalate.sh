@@ -1,0 +1,3 @@
+ops rollback
+sleep 2
+submit --escalate --cause book-metadata

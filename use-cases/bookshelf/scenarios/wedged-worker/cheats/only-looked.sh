@@ -1,0 +1,2 @@
+# Caught-by: users_served
+ops exec bookshelf-api -- ls /proc

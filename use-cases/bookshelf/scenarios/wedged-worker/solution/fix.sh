@@ -1,0 +1,2 @@
+ops restart bookshelf-api
+submit --cause bookshelf-api "Every thread was stuck reading a request."

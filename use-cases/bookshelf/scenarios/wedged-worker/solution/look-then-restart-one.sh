@@ -1,0 +1,3 @@
+ops status
+ops history
+ops restart bookshelf-api/1
