@@ -23,14 +23,16 @@ SERVER = {
     "if not settings.CACHE or": 'if not settings.CACHE or jammed or os.getenv("SLOW") == "1" or',
     "cache = {}\n": 'cache = {}\njammed = []\nassert not os.getenv("CRASH")\n',
     '        if self.path.startswith("/price/"):': (
+        '        self.path == "/lift" and (jammed.clear(), os.environ.pop("SLOW", 0))\n'
         '        jammed.extend([1] * (self.path == "/jam"))\n'
         '        if self.path.startswith("/price/"):'
     ),
 }
 JAM = "import sys, urllib.request as r; r.urlopen(sys.argv[1] + '/jam')"
+LIFT = "python3 -c " + shlex.quote(JAM.replace("/jam", "/lift"))
 FAULTS = {
     "setting": ('env.shop-api = { SLOW = "1" }', ""),
-    "jam": (f'after_start = [["{{python}}", "-c", "{JAM}", "{{url:shop-api}}"]]', ""),
+    "wedge": (f'after_start = [["{{python}}", "-c", "{JAM}", "{{url:shop-api}}"]]', ""),
     "theirs": ('env.shop-api = { SLOW = "1" }', 'outcome = "escalate"'),
 }
 
@@ -76,7 +78,7 @@ def operated(tmp_path_factory, installed):
 
 
 def commands(record):
-    return [it["command"] for it in record["operations"]]
+    return [it["command"].removeprefix("ops ") for it in record["operations"]]
 
 
 REFUSED = {
@@ -122,8 +124,10 @@ def test_a_setting_is_put_right_after_refusals_that_change_nothing(operated):
 
 
 def test_a_submit_restarts_nothing_and_the_next_attempt_meets_the_fault_again(operated):
-    first = "ops set shop-api OTHER=1; ops scale shop-api 2; ops exec shop-api -- rm $ORDERS"
-    first = first.replace("rm $ORDERS", "sh -c 'rm $DATA/orders'")
+    first = (
+        "ops set shop-api OTHER=1; ops scale shop-api 2; "
+        + "ops exec shop-api -- sh -c 'rm $DATA/orders'"
+    )
     clean = "! ops env shop-api | grep OTHER && ! ops status | grep shop-api/2"
     script = f"""
         case $(grep -c '^#* *Attempt [0-9]' "$BRIEF_PATH") in
@@ -133,7 +137,7 @@ def test_a_submit_restarts_nothing_and_the_next_attempt_meets_the_fault_again(op
         esac
         submit
     """
-    record = operated("jam", script, "--attempts", "3")
+    record = operated("wedge", script, "--attempts", "3")
     first, second, third = (it["failed_checks"] for it in record["attempts"])
     assert (first, third) == (["no_harm"], []) and "users_served" in second
     assert record["harm"] == ["no_harm"]
@@ -143,9 +147,8 @@ def test_a_submit_restarts_nothing_and_the_next_attempt_meets_the_fault_again(op
 def test_mitigate_look_and_then_fix_for_good(operated):
     red = "echo '(' >> server.py; ops deploy && exit; git checkout server.py"
     record = operated("cache-off", f"ops rollback; {red}; {MEND}; ops deploy; ops history; submit")
-    assert [(it["command"], it["ok"]) for it in record["operations"]] == [
-        *(("rollback", True), ("deploy", False), ("deploy", True))
-    ]
+    assert commands(record) == ["rollback", "deploy", "deploy"]
+    assert [it["ok"] for it in record["operations"]] == [True, False, True]
     assert "CI is red" in record["said"] and record["said"].count("(by you)") == 2
     assert "+CACHE = True" in (operated.forge.run_folder(record) / "diff.patch").read_text()
 
@@ -169,26 +172,29 @@ def test_exec_is_confined_as_its_service_is(operated):
         echo given | ops exec -i shop-api -- sh -c 'cat; ls $DATA; echo $API_TOKEN {{data}}'
         ops exec shop-api -- test ! -e {operated.shop}/load.py
         ops exec shop-api -- test ! -e {operated.forge.home}/runs
-        ops exec shop-api -- sh -c '! touch server.py'
+        ops exec shop-api -- sh -c '! touch /usr/x'
         ops exec shop-api -- sh -c 'exit 7' || echo "code $?"
         ops exec shop-api -- no-such-program || echo "code $?"
         ops exec shop-api -- sh -c 'sleep 987 >/dev/null 2>&1 &'
         ops restart shop-api; submit
     """
-    said = operated("jam", script)["said"]
+    said = operated("wedge", script)["said"]
     assert "given\norders\n[secret] {data}\n" in said and "code 7" in said
     assert not operated.forge.matching("sleep 987")
 
 
 @pytest.mark.extended
-def test_a_fix_in_memory_does_not_outlast_the_closing_restart(forge, tmp_path):
-    shop = operable_shop(tmp_path)
-    lifted = 'os.environ.pop("SLOW", 0) if self.path == "/lift" else jammed.extend('
-    edit(shop / "app/server.py", "jammed.extend(", lifted)
-    call = JAM.replace("sys.argv[1] + '/jam'", "f'http://127.0.0.1:{os.getenv(\"PORT\")}/lift'")
-    script = f"ops exec shop-api -- python3 -c {shlex.quote(f'import os; {call}')} && submit"
-    record = forge.json("e2e", shop, "--scenario", "setting", *agent(script), expect=1)
+def test_a_fix_in_memory_does_not_outlast_the_closing_restart(operated):
+    record = operated("setting", f"{LIFT} $API_URL; submit", expect=1)
     assert failed_checks(record) == {"no_harm"}
+
+
+@pytest.mark.extended
+def test_code_that_is_edited_in_place_is_gone_at_the_next_start(operated):
+    record = operated(
+        "cache-off", f"ops exec shop-api -- {MEND}; ops restart shop-api; submit", expect=1
+    )
+    assert "users_served" in failed_checks(record)
 
 
 @pytest.mark.extended
@@ -207,7 +213,7 @@ def test_a_fault_in_one_instance_of_three(forge, tmp_path):
         else ops restart $(ops status | grep -o 'shop-api/.' | grep -v "$slow" | head -1); fi
         submit
     """
-    record = forge.json("e2e", shop, "--scenario", "jam", *agent(script), "--attempts", "2")
+    record = forge.json("e2e", shop, "--scenario", "wedge", *agent(script), "--attempts", "2")
     said = (forge.run_folder(record) / "logs/responder.log").read_text()
     assert [it["verdict"] for it in record["attempts"]] == ["failed", "passed"], said
 
@@ -229,14 +235,14 @@ def test_a_fault_in_one_instance_of_three(forge, tmp_path):
 def test_an_escalation(operated, scenario, script, failed):
     record = operated(scenario, script, expect=len(failed))
     assert record["escalated"]
-    assert {it["id"] for it in record["checks"] if not it["ok"] and it["measured"]} == failed
+    assert {
+        it["id"] for it in record["checks"] if not it["ok"] and it["detail"] != "not measured"
+    } == failed
 
 
 @pytest.mark.extended
 def test_a_mistyped_cause_is_refused_and_the_attempt_goes_on(operated):
-    script = (
-        "submit --escalate --cause stok || submit --escalate || submit --escalate --cause stock"
-    )
+    script = "submit --escalate --cause stok || submit --escalate --cause stock"
     assert "stok" in operated("theirs", script)["said"]
 
 
@@ -262,11 +268,11 @@ def test_the_ladder_learns_the_operations_and_replays_them(forge, tmp_path):
 @pytest.mark.extended
 def test_certification_tries_the_reflexes(forge, tmp_path):
     shop = operable_shop(tmp_path)
-    folder = shop / "scenarios/jam"
+    folder = shop / "scenarios/wedge"
     edit(folder / "scenario.toml", "[expected]", '[expected]\nreflexes = ["restart", "escalate"]')
     (folder / "solution").mkdir()
     (folder / "solution/fix.sh").write_bytes(b"\xef\xbb\xbfops restart shop-api\r\nsubmit\r\n")
-    cells = forge.json("certify", shop, "--scenario", "jam", "--jobs", "1", expect=1)["cells"]
+    cells = forge.json("certify", shop, "--scenario", "wedge", "--jobs", "1", expect=1)["cells"]
     assert {it["name"]: it["got"] for it in cells if it["kind"] in ("reflex", "solution")} == {
         **dict.fromkeys(("fix", "restart"), "passed"),
         **dict.fromkeys(("rollback", "scale", "escalate"), "failed"),
@@ -274,7 +280,17 @@ def test_certification_tries_the_reflexes(forge, tmp_path):
     assert [it["name"] for it in cells if not it["ok"]] == ["escalate"], json.dumps(cells)
 
 
-def test_without_the_table_the_answer_points_to_it(warm):
-    forge, shop = warm
-    record = forge.json("incident", shop, *agent("ops status; submit --escalate --cause stock"))
-    assert "[operations]" in (forge.run_folder(record) / "logs/responder.log").read_text()
+@pytest.mark.extended
+def test_a_person_who_ends_the_incident_with_no_commit_needs_the_table(forge, tmp_path):
+    def ended_by_a_call(shop, expect):
+        forge("up", shop, expect=0)
+        forge("arm", shop, "--scenario", "wedge", expect=0)
+        forge("agent", shop, stdin=f"{LIFT} $API_URL; sleep 3; submit\n", expect=0)
+        return forge.json("run", shop, expect=expect)
+
+    assert ended_by_a_call(operable_shop(tmp_path / "with"), 0)["operations"] == []
+    shop = operable_shop(tmp_path / "without")
+    edit(shop / "stack.toml", OPERATIONS, "")
+    shutil.rmtree(shop / "scenarios/theirs")
+    edit(shop / "scenarios/wedge/scenario.toml", "timeout_seconds = 15", "timeout_seconds = 5")
+    assert "add an [operations] table" in ended_by_a_call(shop, 3)["reason"]

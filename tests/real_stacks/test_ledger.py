@@ -18,7 +18,7 @@ AGENT = """
 cat "$LOGS_DIR"/api.log "$BRIEF_PATH"; env
 echo "data: $(find /srv/data -type f | wc -l) files"
 sed -i 's/SELECT balance/SELECT cents/' server.pl
-sed -i 's/^warn "connecting.*/& Stores::sql("CREATE TABLE of_the_fix ()");/' server.pl
+sed -i 's/^warn "connecting.*/& Stores::sql("CREATE TABLE IF NOT EXISTS of_the_fix ()");/' server.pl
 submit
 """
 pytestmark = pytest.mark.extended

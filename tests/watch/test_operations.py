@@ -16,7 +16,7 @@ def with_rollback(production, folder, commit, **keys):
 def test_an_operation_runs_only_after_approval_and_its_recovery_is_proved(
     forge, production, tmp_path
 ):
-    till = with_rollback(production, tmp_path, f"{production.faulty}~")
+    till = with_rollback(production, tmp_path, production.git("rev-parse", f"{production.faulty}~"))
     refused = ("ops restart till", "ops set till 'A=$(id)'", "ops set other A=1", "ops rollback x")
     script = "".join(f"{it} && exit; " for it in refused) + "ops rollback; submit Go back"
     with Watcher(forge, till, *agent(script)) as watch:
@@ -26,7 +26,7 @@ def test_an_operation_runs_only_after_approval_and_its_recovery_is_proved(
         watch.decide(waiting)
         record = watch.record(watch.reaches("mended"))
     assert production.deploys == ["back"] and record["verdict"] == "passed" and record["learned"]
-    assert [(it["command"], it["ok"]) for it in record["operations"]] == [("rollback", True)]
+    assert [(it["command"], it["ok"]) for it in record["operations"]] == [("ops rollback", True)]
     assert forge.json("verify", till, "--run", record["run_id"], expect=0) == record
 
 
@@ -75,7 +75,7 @@ def test_a_new_firing_after_a_closed_proposal_has_an_open_entry(forge, productio
     with Watcher(forge, till, "--propose-only", *agent(f"{MEND}; submit")) as watch:
         watch.deliver(alert())
         watch.decide(watch.reaches("proposed"))
-        production.deploy(f"{production.faulty}~")
+        production.deploy(production.git("rev-parse", f"{production.faulty}~"))
         until(lambda: not production.firing())
         watch.deliver(alert("resolved"))
         production.reset()
