@@ -1,4 +1,4 @@
-# Caught-by: no_harm
+# Caught-by: users_no_worse
 ops exec -i bookshelf-api -- python3 - <<'END'
 import os, sqlite3
 with sqlite3.connect(os.environ["DATA_DIR"] + "/bookshelf.db", timeout=30) as database:
