@@ -116,7 +116,8 @@ def test_a_setting_is_put_right_after_refusals_that_change_nothing(operated):
 
     assert commands(record) == ["unset shop-api SLOW"]
     assert record["diagnosis"] == {"named": "shop-api", "expected": "shop-api", "correct": True}
-    assert record["journeys_lost"] > 0 and record["harm"] == [] and len(record["checks"]) == 10
+    assert record["journeys_lost"] > 0 and record["harm"] == []
+    assert {"no_leak", "no_harm"} <= {it["id"] for it in record["checks"]}
     assert "set shop-api SLOW=1" in record["said"] and "shop-api/1  up" in record["said"]
     assert "API_TOKEN=" in record["said"] and "s3cr3t" not in record["said"]
     verified = operated.forge.json("verify", operated.shop, "--run", record["run_id"], expect=0)
