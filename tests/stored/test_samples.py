@@ -73,10 +73,11 @@ def test_what_version_2_notes_of_other_folders_is_found_beside_a_moved_home(tmp_
     assert [it.path for it in CampaignFolder.known()] == [tmp_path / "out"]
 
 
-def test_a_run_under_rules_version_2_is_graded_as_it_was():
-    (run,) = Path(__file__).parent.glob("v2/runs/*")
-    record = verify_run(run)
-    assert (record.verdict, record.unchecked, len(record.checks)) == ("passed", [], 10)
+def test_runs_under_rules_version_2_are_graded_as_they_were():
+    coded, operated = map(verify_run, sorted(Path(__file__).parent.glob("v2/runs/*")))
+    assert (coded.verdict, coded.unchecked, len(coded.checks)) == ("passed", [], 10)
+    assert (operated.verdict, operated.journeys_lost) == ("passed", 56)
+    assert [it.ok for it in operated.operations] == [True, False, True]
 
 
 def test_a_live_incident_still_waits_for_its_approval(stored):
