@@ -82,6 +82,8 @@ def status(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson =
     with show_progress() as progress:
         found = overview.status(locate(use_case), progress)
     _show_status(found, as_json)
+    if (grafana := found.get("grafana")) and not as_json:
+        say(f"\nTo see it in Grafana, at {grafana['url']}:\n  {grafana['command']}")
 
 
 @verb(app, "setup")

@@ -17,6 +17,7 @@ from forge.stack.git import history
 from forge.stack.install import programs
 from forge.stack.install.environment import Environment
 from forge.stack.layout import Layout
+from forge.stack.monitor import grafana
 from forge.stack.monitor.prometheus import Prometheus
 from forge.stack.monitor.servers import check_rules
 from forge.stack.ports import url
@@ -78,6 +79,7 @@ def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:
         },
         "alerts": _alerts(Prometheus.local(at.prometheus), state),
         "logs": str(layout.logs),
+        "grafana": {"command": grafana.command(layout.grafana), "url": url(grafana.PORT)},
     }
 
 

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Sequence
 
-import promql_parser
-
 from forge.errors import CannotJudge
 from forge.stack.monitor.prometheus import Prometheus
 from forge.timeline.terms import Terms
-from forge.usecase.rules import Rule, parse
+from forge.usecase.rules import Rule, threshold_of
 
 EXTREMES = {
     ">": ("peaked at", max),
@@ -24,26 +22,17 @@ def peak_against_threshold(
 ) -> str:
     """A sentence, or nothing where the rule is not a comparison with a number."""
     rule = next(rule for rule in rules if rule.name == terms.alert and not rule.records)
-    node = parse(rule.expr)
-    while isinstance(node, promql_parser.ParenExpr) or _operator(node) in ("and", "unless"):
-        node = node.expr if isinstance(node, promql_parser.ParenExpr) else node.lhs  # type: ignore[attr-defined]
-    if not isinstance(node, promql_parser.BinaryExpr) or _operator(node) not in EXTREMES:
+    if not (limit := threshold_of(rule)) or limit.operator not in EXTREMES:
         return ""
-    if not isinstance(node.rhs, promql_parser.NumberLiteral):
-        return ""
-    now, (verb, extreme) = time.time(), EXTREMES[_operator(node)]
+    now, (verb, extreme) = time.time(), EXTREMES[limit.operator]
     try:
         step = max(terms.interval_seconds, seconds / 1000)
-        values = prometheus.history(str(node.lhs), now - seconds, now, step)
+        values = prometheus.history(limit.measure, now - seconds, now, step)
     except CannotJudge:
         return ""
-    threshold = f"its threshold is {_operator(node)} {node.rhs.val:g}"
+    threshold = f"its threshold is {limit.operator} {limit.value:g}"
     if not values:
         return (
             f"The alert's expression never had a value ({threshold}): check its metric and labels."
         )
     return f"The alert's expression {verb} {extreme(values):.4g}; {threshold}."
-
-
-def _operator(node: promql_parser.Expr) -> str:
-    return str(node.op) if isinstance(node, promql_parser.BinaryExpr) else ""

@@ -64,6 +64,10 @@ class Layout:
         return self.live / "monitor"
 
     @property
+    def grafana(self) -> Path:
+        return self.live / "grafana"
+
+    @property
     def logs(self) -> Path:
         """The services' logs, which a responder may read."""
         return self.live / "logs"

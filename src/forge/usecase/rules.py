@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import promql_parser
 import yaml
@@ -19,6 +19,7 @@ OPERATORS = (
     (MatchOp.Re, "=~"),
     (MatchOp.NotRe, "!~"),
 )
+COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,28 @@ def nodes(expr: str) -> list[promql_parser.Expr]:
     found: list[promql_parser.Expr] = []
     promql_parser.walk(parse(expr), found.append)
     return found
+
+
+class Threshold(NamedTuple):
+    measure: str
+    operator: str
+    value: float
+
+
+def threshold_of(rule: Rule) -> Threshold | None:
+    """Where the rule, less any further conditions, compares something with a number."""
+    node = parse(rule.expr)
+    while isinstance(node, promql_parser.ParenExpr) or _operator(node) in ("and", "unless"):
+        node = node.expr if isinstance(node, promql_parser.ParenExpr) else node.lhs  # type: ignore[attr-defined]
+    if not isinstance(node, promql_parser.BinaryExpr) or _operator(node) not in COMPARISONS:
+        return None
+    if not isinstance(node.rhs, promql_parser.NumberLiteral):
+        return None
+    return Threshold(str(node.lhs), _operator(node), node.rhs.val)
+
+
+def _operator(node: promql_parser.Expr) -> str:
+    return str(node.op) if isinstance(node, promql_parser.BinaryExpr) else ""
 
 
 def selectors(alert: str, rules: Sequence[Rule]) -> list[str]:

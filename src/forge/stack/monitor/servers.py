@@ -14,7 +14,7 @@ from forge.stack import http, logs
 from forge.stack.addresses import Addresses
 from forge.stack.install import programs
 from forge.stack.layout import Layout, renew
-from forge.stack.monitor import targets
+from forge.stack.monitor import grafana, targets
 from forge.stack.monitor.prometheus import Prometheus
 from forge.stack.ports import LOOPBACK, url
 from forge.stack.processes import Child, Launch
@@ -88,6 +88,7 @@ class MonitorServers:
             text = json.dumps(document, indent=1, ensure_ascii=False)
             (layout.monitor / name).write_text(text, encoding="utf-8")
         self.announce_instances({})
+        grafana.provision(layout.grafana, use_case, url(at.prometheus_view))
 
     def announce_instances(self, counts: Mapping[str, int]) -> bool:
         """Where these differ from stack.toml's. Returns whether Prometheus has news to take in."""
