@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from forge.drill import Stack
+from forge.errors import BadInput
 from tests.driver import MEND, Forge, agent, copy_shop, edit, failed_checks
 
 OPERATIONS = """
@@ -253,6 +255,36 @@ def test_a_person_operates_from_the_shell(operated):
     forge("arm", shop, "--scenario", "setting", expect=0)
     forge("agent", shop, stdin="ops set shop-api SLOW=0\nsubmit\n", expect=0)
     assert commands(forge.json("run", shop, expect=0)) == ["set shop-api SLOW=0"]
+
+
+@pytest.mark.extended
+def test_a_program_operates_and_escalates(forge, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORGE_HOME", str(forge.home))
+    with Stack(operable_shop(tmp_path)) as stack, stack.incident("theirs") as incident:
+        assert incident.shell("ops restart stock").exit_code == 2
+        assert incident.shell("ops restart shop-api").exit_code == 0
+        with pytest.raises(BadInput, match='Did you mean "stock"'):
+            incident.submit(cause="stok", escalate=True)
+        record = incident.submit("It is slow.", cause="stock", escalate=True)
+    assert (record.verdict, record.escalated, record.diagnosis.correct) == ("passed", True, True)
+    assert [it.command for it in record.operations] == ["ops restart shop-api"]
+
+
+@pytest.mark.extended
+def test_a_campaign_gives_harm_as_a_rate_of_its_own(forge, tmp_path):
+    operable_shop(tmp_path)
+    scripts = {"careful": "true", "rash": "ops set shop-api CRASH=1; ops unset shop-api CRASH"}
+    plan = 'use_case = "shop"\nscenarios = ["wedge"]\n'
+    for name, script in scripts.items():
+        ending = "ops restart shop-api; submit --cause shop-api"
+        (tmp_path / f"{name}.sh").write_text(f"{script}; {ending}")
+        plan += f'[responders.{name}]\npatch = "{name}.sh"\n'
+    (file := tmp_path / "campaign.toml").write_text(plan)
+    said = forge("campaign", "run", file, "--out", "out", "--jobs", "1", expect=0).stdout
+    assert "rash made things worse in 100%" in said and "careful made" not in said
+    for name, it in forge.json("campaign", "report", "out")["responders"].items():
+        assert (it["pass_rate"], it["diagnosis"]["rate"]) == (1, 1)
+        assert it["harm"]["rate"] == (name == "rash") and it["journeys_lost"]["median"] > 0
 
 
 @pytest.mark.extended
