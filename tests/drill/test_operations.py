@@ -237,7 +237,8 @@ def test_a_fault_in_one_instance_of_three(forge, tmp_path):
 )
 def test_an_escalation(operated, scenario, script, failed):
     record = operated(scenario, script, expect=len(failed))
-    assert record["escalated"]
+    # Users go on losing journeys while Forge watches: 30 a second, for 1.5 s.
+    assert record["escalated"] and ("escalation" in failed or record["journeys_lost"] >= 40)
     assert {
         it["id"] for it in record["checks"] if not it["ok"] and it["detail"] != "not measured"
     } == failed

@@ -163,7 +163,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         operations=_operations(events),
         escalated=escalated,
         diagnosis=_diagnosis(submitted.cause if submitted else None, opened.terms.cause),
-        journeys_lost=impact.journeys_lost(events, over) if judged else None,
+        journeys_lost=impact.journeys_lost(events, None if escalated else over) if judged else None,
         harm=impact.harm(events, grades) if judged else None,
     )
 
