@@ -16,7 +16,7 @@ from forge.usecase.loading import load_use_case
 
 FORGE = str(Path(sys.executable).with_name("forge"))
 TARGETS = {"cold": 1.3, "warm": 1.5}
-PHASES = ("quiesce", "baseline", "fire", "ci", "deploy", "observe")
+PHASES = ("quiesce", "baseline", "fire", "ci", "deploy", "observe", "restart_and_audit")
 
 
 def forge(*arguments: str) -> tuple[float, float]:

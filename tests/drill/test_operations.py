@@ -126,6 +126,7 @@ def test_a_setting_is_put_right_after_refusals_that_change_nothing(operated):
     assert verified | {"said": record["said"]} == record
 
 
+@pytest.mark.extended
 def test_a_submit_restarts_nothing_and_the_next_attempt_meets_the_fault_again(operated):
     first = (
         "ops set shop-api OTHER=1; ops scale shop-api 2; "

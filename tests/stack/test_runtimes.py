@@ -193,7 +193,7 @@ def test_ci_has_a_store_of_its_own_and_gives_a_red_test_s_output(stack):
 
 def test_a_services_usage_can_be_read(stack):
     meter = UsageMeter(bridged=not stack.launcher.project)
-    child, *_ = stack.services._running["web", 1]
+    child = stack.services._running["web", 1]
     meter.follow({"web": (child, child.descendants())})
     descriptors, threads, megabytes = meter.read()["web"]
     assert 3 < descriptors < 50 and 0 < threads < 10 and 3 < megabytes < 100
