@@ -9,7 +9,8 @@ import pytest
 from tests.containers.daemon import docker
 from tests.driver import MEND, Forge, agent, copy_shop, edit
 
-pytestmark = pytest.mark.containers
+# The tests share one stack, which the last of them takes down.
+pytestmark = [pytest.mark.containers, pytest.mark.random_order(disabled=True)]
 COMPOSE = """
 name: theirs
 services:

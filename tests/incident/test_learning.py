@@ -1,4 +1,4 @@
-"""The loop that learns, on the real stack. The tests of this file tell one story, in order."""
+"""The loop that learns, on the real stack."""
 
 import json
 import shutil
@@ -28,8 +28,10 @@ def tiers(record):
     return [(attempt["tier"], attempt["verdict"]) for attempt in record["attempts"]]
 
 
-def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(warm, tmp_path):
-    forge, shop = warm
+@pytest.fixture(scope="module")
+def guarded(warm, tmp_path_factory):
+    """A fault that an agent fixed, then a skill, and whose guard has shipped."""
+    (forge, shop), tmp_path = warm, tmp_path_factory.mktemp("guards")
     ledger = forge.home / "LESSONS.md"
     fix = f"{MEND}; echo The cache was off. > /tmp/rca; submit --rca /tmp/rca Turn the cache on"
     with serving(commands(fix)) as model:
@@ -58,7 +60,11 @@ def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(warm, tmp_pat
     assert (lesson.guard_status, lesson.guard_due) == ("shipped", False) and lesson.guard_proved
     assert shipped["guard"] == str(forge.home / lesson.guard)
     assert broken_link(lesson, ledger) is None
+    return forge, shop, id
 
+
+def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(guarded):
+    forge, shop, id = guarded
     (other := shop / "scenarios/other").mkdir()
     shutil.copy(shop / "scenarios/cache-off/scenario.toml", other)
     patch(other, "server.py", "not settings.CACHE or", "True or").rename(other / "fault.patch")
@@ -71,8 +77,9 @@ def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(warm, tmp_pat
 
 
 @pytest.mark.extended
-def test_the_shipped_guard_is_in_the_ladders_gate_and_did_not_fail(warm):
-    forge, shop = warm
+def test_the_shipped_guard_is_in_the_ladders_gate_and_did_not_fail(guarded):
+    forge, shop, _ = guarded
+    forge("up", shop, expect=0)
     shutil.rmtree(forge.home / "skills")
     options = "--scenario", "cache-off", "--attempts", "1"
     record = forge.json("auto", shop, *options, *agent("submit"), expect=1)

@@ -1,7 +1,6 @@
 """A Perl service on a real Postgres and a real Redis, through its incidents."""
 
 import json
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,9 +23,7 @@ submit
 pytestmark = pytest.mark.extended
 
 
-@pytest.fixture(scope="module")
-def ledger(tmp_path_factory, installed):
-    folder = tmp_path_factory.mktemp("ledger")
+def copy_ledger(folder):
     wanted = r"postgresql(-client)?-\d+|redis-(server|tools)"
     root = packages.unpacked("stores", ["postgresql", "redis-server"], wanted)
     (postgres,) = root.glob("usr/lib/postgresql/*")
@@ -35,20 +32,39 @@ def ledger(tmp_path_factory, installed):
     for path in use_case.rglob("*.toml"):
         for word, text in words.items():
             path.write_text(path.read_text().replace(word, str(text)))
+    return use_case, postgres, words["@LIBRARIES@"]
+
+
+@pytest.fixture(scope="module")
+def ledger(tmp_path_factory, installed):
+    """What could be seen after one incident, and then after `down`."""
+    folder = tmp_path_factory.mktemp("ledger")
+    use_case, postgres, libraries = copy_ledger(folder)
     with Forge(folder / "home") as forge:
         refused = forge("up", use_case, expect=2).stderr
         forge.env |= SECRETS
         status = forge.json("up", use_case, expect=0)
-        record = forge.json("incident", use_case, "--agent-cmd", shlex.join(["sh", "-c", AGENT]))
+        record = forge.json("incident", use_case, *agent(AGENT))
 
         def sql(query):
             port = status["services"]["db"]["url"].rpartition(":")[2]
             psql = [postgres / "bin/psql", "-h", "127.0.0.1", "-p", port, "-U", "app", "-At"]
-            env = {"PGPASSWORD": SECRETS["DB_PASSWORD"], "LD_LIBRARY_PATH": words["@LIBRARIES@"]}
+            env = {"PGPASSWORD": SECRETS["DB_PASSWORD"], "LD_LIBRARY_PATH": libraries}
             return subprocess.check_output([*psql, "postgres", "-c", query], env=env, text=True)
 
-        run = forge.run_folder(record)
-        yield SimpleNamespace(**locals())
+        cents = sql("SELECT sum(cents) FROM accounts")
+        tables = sql("SELECT count(*) FROM pg_tables WHERE tablename = 'of_the_fix'")
+        unseen = sql(f"SELECT pg_stat_file('{use_case}/load.py', true) IS NULL")
+        run, logs = forge.run_folder(record), Path(status["logs"])
+        kept = [*run.rglob("*"), *logs.iterdir(), *use_case.glob("scenarios/*/records/*")]
+        texts = {path: path.read_text() for path in kept if path.is_file()}
+        rules = json.loads((logs.with_name("monitor") / "rules.yml").read_text())
+        started = {
+            it: it.name() for top in forge.processes() for it in top.children(recursive=True)
+        }
+        forge("down", use_case, expect=0)
+        left = [it for it in started if it.is_running() and it.status() != "zombie"]
+    return SimpleNamespace(**locals())
 
 
 def test_a_fix_passes_although_the_tests_drop_their_table(ledger):
@@ -57,13 +73,12 @@ def test_a_fix_passes_although_the_tests_drop_their_table(ledger):
 
 
 def test_the_database_goes_back_to_how_it_was_at_the_fault(ledger):
-    assert ledger.sql("SELECT sum(cents) FROM accounts") == "2100\n"
-    assert ledger.sql("SELECT count(*) FROM pg_tables WHERE tablename = 'of_the_fix'") == "0\n"
+    assert (ledger.cents, ledger.tables) == ("2100\n", "0\n")
     assert "of_the_fix" in (ledger.run / "diff.patch").read_text()
 
 
 def test_the_database_cannot_show_its_clients_the_use_case(ledger):
-    assert ledger.sql(f"SELECT pg_stat_file('{ledger.use_case}/load.py', true) IS NULL") == "t\n"
+    assert ledger.unseen == "t\n"
     assert "data: 0 files" in (ledger.run / "logs/responder.log").read_text()
 
 
@@ -72,9 +87,7 @@ def test_an_unset_secret_is_named(ledger):
 
 
 def test_no_secret_is_kept_or_shown(ledger):
-    logs = Path(ledger.status["logs"])
-    kept = [*ledger.run.rglob("*"), *logs.iterdir(), *ledger.use_case.glob("scenarios/*/records/*")]
-    texts = {path: path.read_text() for path in kept if path.is_file()}
+    texts = ledger.texts
     for secret in (*SECRETS.values(), *map(quote, SECRETS.values())):
         assert [path for path, text in texts.items() if secret in text] == []
     for name in ("logs/api.log", "logs/ci.log", "logs/responder.log", "timeline.jsonl"):
@@ -82,13 +95,14 @@ def test_no_secret_is_kept_or_shown(ledger):
 
 
 def test_only_the_chosen_alerts_are_loaded(ledger):
-    monitor = Path(ledger.status["logs"]).with_name("monitor")
-    (group,) = json.loads((monitor / "rules.yml").read_text())["groups"]
+    (group,) = ledger.rules["groups"]
     names = [rule.get("alert") or rule["record"] for rule in group["rules"]]
     assert names == ["job:answers:rate", "LedgerErrors"]
 
 
-def test_a_blocking_query_outlasts_a_restart_and_is_ended_in_the_database(ledger):
+def test_a_blocking_query_outlasts_a_restart_and_is_ended_in_the_database(forge, tmp_path):
+    use_case, *_ = copy_ledger(tmp_path)
+    forge.env |= SECRETS
     end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     script = f"""
         ops exec api -- true; ops env db
@@ -97,15 +111,13 @@ def test_a_blocking_query_outlasts_a_restart_and_is_ended_in_the_database(ledger
         submit --cause db
     """
     options = "--scenario", "blocking-query", "--attempts", "2"
-    record = ledger.forge.json("incident", ledger.use_case, *options, *agent(script))
-    said = (ledger.forge.run_folder(record) / "logs/responder.log").read_text()
+    record = forge.json("e2e", use_case, *options, *agent(script))
+    said = (forge.run_folder(record) / "logs/responder.log").read_text()
     assert [it["verdict"] for it in record["attempts"]] == ["failed", "passed"], said
     assert record["diagnosis"]["correct"] and "exec is not allowed on api" in said
     assert "PGPASSWORD=" in said and SECRETS["DB_PASSWORD"] not in said
 
 
 def test_down_leaves_no_server(ledger):
-    started = [it for top in ledger.forge.processes() for it in top.children(recursive=True)]
-    assert {"postgres", "redis-server", "perl"} <= {process.name() for process in started}
-    ledger.forge("down", ledger.use_case, expect=0)
-    assert [it for it in started if it.is_running() and it.status() != "zombie"] == []
+    assert {"postgres", "redis-server", "perl"} <= set(ledger.started.values())
+    assert ledger.left == []
