@@ -120,7 +120,7 @@ class Bare:
             self._scenario.spec.expected.alert,
             self._monitor.prometheus.evaluation().alerts,
         )
-        return next((it["state"] for it in alerts if it["labels"]["alertname"] == wanted), None)
+        return next((it.state for it in alerts if it.name == wanted), None)
 
 
 def until(condition: Callable[[], bool]) -> None:

@@ -12,7 +12,7 @@ from forge.verdict.grade import grade_run
 from tests.verdict.timelines import drill
 
 TERMS = {"rate": 12, "sustained_clear_seconds": 5, "max_clear_seconds": 10}
-CASES = [(0.001, 0), (0.02, 0), (0.05, 0), (0.06, 0), (0.02, 20), (0.03, 20)]
+CASES = [(0.001, 0), (0.02, 0), (0.03, 0), (0.06, 0), (0.02, 20), (0.03, 20)]
 
 
 def passes(share: float, soak: float, seed: int) -> bool:
