@@ -158,3 +158,5 @@ def test_quiesce_blocks_on_a_down_target_outside_the_scope(warm):
     stock = [it for it in forge.processes() if "STOCK_URL" not in it.environ()]
     next(it for it in stock if it.cmdline()[-1] == "server.py").kill()
     assert "target stock is down" in forge("quiesce", shop, "--deadline", "2", expect=3).stderr
+    forge("up", shop, expect=0)
+    forge("quiesce", shop, expect=0)

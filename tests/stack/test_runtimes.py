@@ -146,7 +146,7 @@ class Stack:
 @pytest.fixture(
     scope="module", params=["processes", pytest.param("compose", marks=pytest.mark.containers)]
 )
-def stack(request, tmp_path_factory, installed):
+def built(request, tmp_path_factory, installed):
     folder, composed = tmp_path_factory.mktemp("runtime"), request.param == "compose"
     base = request.getfixturevalue("docker_daemon") if composed else ""
     for name, text in (FILES | {"stack.toml": STACK.replace("@BASE@", base)}).items():
@@ -164,11 +164,16 @@ def stack(request, tmp_path_factory, installed):
         launcher = Launcher.of(use_case, sandbox, at, project or None)
         made = Stack(use_case, layout, launcher)
         try:
-            made.start(between=made.services.renew_data)
             yield made
         finally:
             processes.stop_all(layout.processes)
             made.runtime.close()
+
+
+@pytest.fixture
+def stack(built):
+    built.start(between=built.services.renew_data)
+    return built
 
 
 def test_new_data_is_initialised_and_seeded_and_each_service_has_its_own(stack):
@@ -247,6 +252,7 @@ def test_a_service_that_exits_is_named_with_its_log_and_counts_as_dead(stack):
 
 
 def test_the_next_run_has_new_data_and_stopping_closes_the_ports(stack):
+    stack.ask("store", "/add/old")
     stack.start(between=stack.services.renew_data)
     assert stack.ask("store")["steps"] == ["init", "seed"]
     assert stack.ask("web")["steps"] == ["prepared"]
