@@ -94,4 +94,4 @@ def main(rounds: int, home: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(int(sys.argv[1]) if sys.argv[1:] else 5, Path(scratch))
+        main(int(sys.argv[1]) if sys.argv[1:] else 3, Path(scratch))

@@ -73,4 +73,4 @@ def main(runs: int, home: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(int(sys.argv[1]) if sys.argv[1:] else 200, Path(scratch))
+        main(int(sys.argv[1]) if sys.argv[1:] else 100, Path(scratch))
