@@ -1,4 +1,4 @@
-"""Owns one stack's processes, and feeds the timeline of the run that is under way."""
+"""The calls that a stack answers. Each puts its services, load and monitor through one step."""
 
 import functools
 import secrets
@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from forge.errors import CannotJudge, ForgeError
+from forge.errors import ForgeError
 from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
@@ -22,7 +22,6 @@ from forge.stack.layout import Layout, renew, require_room
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
-from forge.stack.monitor.sampler import Sampler, masked_labels
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
@@ -32,6 +31,7 @@ from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
+from forge.stack.supervisor.recorder import Recorder
 from forge.timeline import events as ev
 from forge.timeline.events import Event
 from forge.timeline.file import Timeline
@@ -99,8 +99,7 @@ class Supervisor:
         self._release: Release | None = None
         self._fault: Release | None = None
         self._pristine = self._restarting_prometheus = False
-        self._timeline: Timeline | None = None
-        self._sampler: Sampler | None = None
+        self._recorder = Recorder()
         self._holder: Identity | None = None
         self._unattended_since = time.monotonic()
         for view, port, allowed in (
@@ -131,8 +130,7 @@ class Supervisor:
     def hide(self, masker: Masker) -> Masker:
         """Keep a responder's secrets out of this run's logs and timeline. Returns all so far."""
         self._services.masker |= masker
-        if timeline := self._timeline:
-            timeline.masker |= masker
+        self._recorder.hide(masker)
         return self._services.masker
 
     @exclusive
@@ -166,9 +164,9 @@ class Supervisor:
         finally:
             # That a service will not start may be the very fault.
             if fault_of:
-                self._mark(ev.Regressed())
+                self._recorder.mark(ev.Regressed())
         if not fault_of:
-            self._mark(ev.Deployed())
+            self._recorder.mark(ev.Deployed())
         self._load.set_up_again()
         if fault_of:
             self._after_start.start(fault_of)
@@ -228,13 +226,13 @@ class Supervisor:
 
     def start_clock(self) -> None:
         """In place of a deploy, where the stack is graded as it stands."""
-        self._mark(ev.Deployed(restarted=False))
+        self._recorder.mark(ev.Deployed(restarted=False))
 
     @exclusive
     def provoke(self, scenario: Scenario, until: float) -> None:
-        self._mark(ev.Provoking(until=until))
+        self._recorder.mark(ev.Provoking(until=until))
         run_commands(scenario.spec.verify.provoke, scenario.folder, self._launcher, self._layout)
-        self._mark(ev.Provoked())
+        self._recorder.mark(ev.Provoked())
 
     @exclusive
     def restart(self) -> None:
@@ -242,20 +240,20 @@ class Supervisor:
         assert self._release
         names = [name for name, it in self._runtime.services.items() if it.from_workspace]
         built, problem = self._services.build(names, self._release), None
-        self._mark(ev.Restarting())
+        self._recorder.mark(ev.Restarting())
         self._services.stop(names, grace=0)
         try:
             self._services.start(built)
         except WillNotStart as error:
             require_room(self._layout.folder, "The fix would not start again")
             problem = str(error)
-        self._mark(ev.Restarted(problem=problem))
+        self._recorder.mark(ev.Restarted(problem=problem))
         self._load.set_up_again()
 
     @exclusive
     def audit(self) -> None:
         """Stop the load, and run the audits in the process that ran the journeys."""
-        self._mark(self._load.audit())
+        self._recorder.mark(self._load.audit())
 
     @exclusive
     def start_control(self, release: Release | None, scenario: Scenario) -> None:
@@ -287,7 +285,7 @@ class Supervisor:
                 self._monitor.await_instances()
             if again:
                 self._start_load(again.load, again.audit)
-                self._mark(ev.Regressed())
+                self._recorder.mark(ev.Regressed())
         if again:
             self._after_start.start(again)
 
@@ -316,12 +314,12 @@ class Supervisor:
     def record(self, path: Path) -> None:
         self._stop_recording()
         timeline = Timeline(path, self._launcher.secrets.masker)
-        self._pristine, self._timeline = False, timeline
+        self._pristine = False
         meters: dict[str, Callable[[], Any]] = {"usage": self._usage.read}
         # A container's CPU time looks like another program's, so a hog would seem to be starved.
         if not self._launcher.in_containers:
             meters["cpu"] = self._services.cpu.read
-        self._sampler = Sampler(self._monitor.prometheus, timeline, self._trouble, meters)
+        self._recorder.start(timeline, self._monitor.prometheus, self._trouble, meters)
 
     @exclusive
     def stop_recording(self) -> Masker:
@@ -353,7 +351,7 @@ class Supervisor:
             reason = None
         if reason and self._load.running and self.turn.acquire(blocking=False):
             try:
-                self._note(ev.Unattended(reason=reason))
+                self._recorder.note(ev.Unattended(reason=reason))
                 self._stop_recording()
             finally:
                 self.turn.release()
@@ -386,14 +384,12 @@ class Supervisor:
         self._unattended_since = time.monotonic()
         seed = 0 if warm_up else secrets.randbits(63)
         target = url(self._addresses.services[load.service])
-        return self._load.start(load, target, self._timeline, seed, audit)
+        return self._load.start(load, target, self._recorder.timeline, seed, audit)
 
     def _stop_recording(self) -> None:
         self._load.stop()
         self._after_start.stop()
-        if self._sampler:
-            self._sampler.stop()
-        self._timeline = self._sampler = None
+        self._recorder.stop()
 
     def _trouble(self) -> str | None:
         if self._restarting_prometheus:
@@ -406,17 +402,4 @@ class Supervisor:
         return self._runtime.trouble() if self._services.dead() and not self.turn.locked() else None
 
     def _paged(self, alerts: list[dict[str, Any]]) -> None:
-        for alert in alerts:
-            labels = masked_labels(
-                alert.get("labels") or {}, self._launcher.secrets.masker | self._services.masker
-            )
-            self._note(ev.Paged(labels=labels, annotations=alert.get("annotations") or {}))
-
-    def _mark(self, event: Event) -> None:
-        """Each step's time is taken here, where it happens. The command may be slow or stopped."""
-        if timeline := self._timeline:
-            timeline.append(event)
-
-    def _note(self, event: Event) -> None:
-        with suppress(CannotJudge):
-            self._mark(event)
+        self._recorder.paged(alerts, self._launcher.secrets.masker | self._services.masker)
