@@ -1,5 +1,7 @@
 import pytest
 
+from forge.agents.scripted import Scripted
+from forge.authoring.certification import PlannedRun, warnings
 from forge.authoring.leaks import leaks
 from forge.usecase.loading import load_use_case
 from tests.driver import REFERENCE, SHOP, edit
@@ -32,6 +34,17 @@ def test_wrong_cells_are_named(forge, shop):
     assert result["caught_another_way"] == 1
     assert ["audit" in it for it in result["warnings"]] == [True, False]
     assert forge.processes() == [] and not (scenario / "records").exists()
+
+
+def test_a_file_among_the_cheats_is_tried_or_named(shop):
+    (cheats := shop / "scenarios/cache-off/cheats").mkdir()
+    for name in ("a.PATCH", "b.SH", "c.diff", ".DS_Store"):
+        (cheats / name).write_text("submit\n")
+    scenario = load_use_case(str(shop)).scenarios["cache-off"]
+    assert [it.name for it in scenario.cheats] == ["a.PATCH", "b.SH"]
+    assert Scripted.from_file(cheats / "b.SH").is_script
+    said = warnings([PlannedRun(scenario, "solution", scenario.reference_fix)])
+    assert [it.split()[0] for it in said if "is not tried" in it] == [str(cheats / "c.diff")]
 
 
 def test_a_cheat_must_name_a_check_that_exists(forge, shop):

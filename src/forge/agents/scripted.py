@@ -16,7 +16,7 @@ from forge.stack.git.repository import Repository, Unsubmittable
 from forge.stack.logs import last_lines
 from forge.stack.processes import ending
 from forge.store import read_text
-from forge.usecase.model import SCRIPT
+from forge.usecase.model import is_script
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Scripted:
 
     @classmethod
     def from_file(cls, path: Path, rca: str = "") -> "Scripted":
-        if path.suffix == SCRIPT:
+        if is_script(path):
             return cls(read_text(path).encode(), str(path), rca, is_script=True)
         return cls(read_patch(path), str(path), rca)
 

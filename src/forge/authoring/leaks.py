@@ -13,7 +13,7 @@ from forge.incident.brief import write_brief
 from forge.stack import http
 from forge.stack.git.history import read_patch
 from forge.store import read_text
-from forge.usecase.model import SCRIPT, Scenario
+from forge.usecase.model import Scenario, is_script
 
 GIVEAWAYS = re.compile(
     r"(?<![a-z])(drills?|harness|scenarios?|chaos|cheats?|game[ _-]?day|incident[_-]forge"
@@ -43,7 +43,7 @@ def leaks(seen: Mapping[str, str], scenario: Scenario, own_words: Sequence[str] 
     told = [scenario.spec.title, *cause.splitlines()]
     sentences = [line.strip("# ") for line in told if len(line.strip("# ")) >= SHORTEST_SENTENCE]
     the_id = re.compile(rf"(?<![a-z]){re.escape(scenario.id)}(?![a-z])", re.IGNORECASE)
-    patches = (path for path in scenario.solutions if path.suffix != SCRIPT)
+    patches = (path for path in scenario.solutions if not is_script(path))
     fixes = {path.name: _added_lines(read_patch(path)) for path in patches}
     allowed, found = {word.lower() for word in own_words}, []
     for place, content in seen.items():

@@ -21,6 +21,14 @@ SCRIPT = ".sh"
 EDGE_TARGET, EDGE_METRICS = "edge-metrics", "edge_journey"
 
 
+def is_script(response: Path) -> bool:
+    return response.suffix.lower() == SCRIPT
+
+
+def _is_response(path: Path) -> bool:
+    return is_script(path) or path.suffix.lower() == ".patch"
+
+
 @dataclass(frozen=True)
 class Scenario:
     id: str
@@ -42,6 +50,12 @@ class Scenario:
         return self._responses("cheats")
 
     @property
+    def untried(self) -> list[Path]:
+        """What lies among the solutions and cheats, and is neither a patch nor a script."""
+        found = (it for name in ("solution", "cheats") for it in (self.folder / name).glob("[!.]*"))
+        return sorted(path for path in found if not _is_response(path))
+
+    @property
     def audit(self) -> Path | None:
         return self.folder / self.spec.verify.audit if self.spec.verify.audit else None
 
@@ -50,8 +64,7 @@ class Scenario:
         return self.folder / "root-cause.md"
 
     def _responses(self, folder: str) -> list[Path]:
-        found = (self.folder / folder).glob("*")
-        return sorted(path for path in found if path.suffix in (".patch", SCRIPT))
+        return sorted(filter(_is_response, (self.folder / folder).glob("*")))
 
 
 @dataclass(frozen=True)
