@@ -76,7 +76,9 @@ async def audit(http: ClientSession) -> None:
     await asyncio.gather(*(search(http, subject) for subject in shelves))
     await stored.nothing_is_lost_or_doubled(http)
     await asyncio.gather(
-        promises.new_writes_show_and_are_published(http), promises.refusals_hold(http)
+        promises.new_writes_show_and_are_published(http),
+        promises.books_come_back_as_written(http),
+        promises.refusals_hold(http),
     )
     await promises.each_review_was_sent_once()
     await promises.pages_keep_working(http)

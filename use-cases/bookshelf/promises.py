@@ -7,6 +7,7 @@ from collections import Counter
 from aiohttp import ClientSession
 
 from readers import Review, add_book, add_review, ask_book_metadata, call, open_book, records, told
+from stored import check_books
 
 LISTED = 20
 # The README's three seconds are held to by the journeys. This only ends the wait.
@@ -14,6 +15,12 @@ PUBLISH_SECONDS = 10
 # An error on 1 page in 50 shows among this many with a chance of 96%.
 PAGES, READERS = 160, 4
 LONG_TEXT = 'Ça se lit d\'un trait: "épatant", 100% <b>vrai</b>; 面白い.\n' * 40 + "Fin"
+# What a fix that tidies, shortens or converts values on their way in would change.
+UNUSUAL_BOOKS = [
+    {"isbn": "0-8044-2957-X", "title": 'l\'ÉTÉ  à <Kyōto> & 京都: "100%"', "popularity": 0},
+    {"isbn": "0000000019", "title": "007", "popularity": 2**40 + 1},
+    {"isbn": "979 10 90636 07 1", "title": "A very long title, " * 30 + "ended", "popularity": 7},
+]
 BOOK = {"isbn": "9790000000000", "title": "Refused", "subject": "poetry", "popularity": 1}
 REFUSED = [
     *(("/books/1/reviews", {"rating": it, "text": "x"}, 400) for it in (0, 6, -1, "5", 2.5, None)),
@@ -48,6 +55,15 @@ async def new_writes_show_and_are_published(http: ClientSession) -> None:
     await open_book(http, book)
     for review in reviews:
         await published(http, review)
+
+
+async def books_come_back_as_written(http: ClientSession) -> None:
+    books = [{**it, "subject": "sea-charts"} for it in UNUSUAL_BOOKS]
+    for book in books:
+        book["id"] = (await call(http, "POST", "/books", book))["id"]
+    await check_books(http, [books[1]])
+    # Out of order, and with a book that may be cached between two that cannot be.
+    await check_books(http, books[::-1])
 
 
 async def published(http: ClientSession, review: Review) -> None:

@@ -43,7 +43,7 @@ async def nothing_is_lost_or_doubled(http: ClientSession) -> None:
     batches = (books[n : n + BOOKS_IN_A_REQUEST] for n in range(0, len(books), BOOKS_IN_A_REQUEST))
     for review in reviews:
         await _check_review(http, review, deadline)
-    await asyncio.gather(*(_check_books(http, batch) for batch in batches))
+    await asyncio.gather(*(check_books(http, batch) for batch in batches))
     await _check_counts_and_lists(http)
 
 
@@ -80,7 +80,7 @@ def _worth_asking(table: str) -> list[Row]:
     return list({row["id"]: row for row in (*found, *by_chance)}.values())
 
 
-async def _check_books(http: ClientSession, books: list[Row]) -> None:
+async def check_books(http: ClientSession, books: list[Row]) -> None:
     answer = await call(http, "GET", f"/books?ids={','.join(str(it['id']) for it in books)}")
     shown = {book["id"]: book for book in answer["books"]}
     for book in books:
