@@ -1,6 +1,7 @@
 """The ends of logs, for messages, and a cap on how large a log may grow."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 MAX_LOG_BYTES = 64 << 20
@@ -18,6 +19,14 @@ def tail(path: Path, count: int = 20, since: int = 0) -> str:
             return last_lines(file.read(TAIL_BYTES).decode(errors="replace"), count)
     except FileNotFoundError:
         return ""
+
+
+def trim_all(folder: Path) -> None:
+    # A new run may replace the folder at any moment.
+    with suppress(FileNotFoundError):
+        for log in folder.glob("*.log"):
+            with suppress(OSError):
+                trim(log)
 
 
 def trim(path: Path) -> None:

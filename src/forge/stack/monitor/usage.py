@@ -52,7 +52,7 @@ def _total(
     for process in members:
         try:
             values.append(read(process))
-        except (psutil.NoSuchProcess, FileNotFoundError):
+        except (psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             continue
         except psutil.AccessDenied:
             return None

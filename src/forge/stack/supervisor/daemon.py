@@ -47,11 +47,14 @@ def main() -> None:
     except ForgeError as error:
         supervisor = error
     threading.Thread(target=listen, args=(supervisor, listener), daemon=True).start()
-    while layout.supervisor.exists() and (not owner or owner.process()):
-        if isinstance(supervisor, Supervisor):
-            supervisor.maintain()
-        time.sleep(1)
-    # With its home or its owner gone, no later command would stop these processes.
+    try:
+        while layout.supervisor.exists() and (not owner or owner.process()):
+            if isinstance(supervisor, Supervisor):
+                supervisor.maintain()
+            time.sleep(1)
+    except Exception:
+        traceback.print_exc()
+    # With its home or its owner gone, or after a crash, nothing else may stop these processes.
     stop_all(layout.run / "processes")
     if isinstance(supervisor, Supervisor):
         with suppress(ForgeError):

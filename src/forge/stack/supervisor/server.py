@@ -335,9 +335,8 @@ class Supervisor:
 
     def maintain(self) -> None:
         """Called every second: no load runs, and nothing grows without bound, unwatched."""
-        for log in (*self._layout.logs.glob("*.log"), *self._layout.own_logs.glob("*.log")):
-            with suppress(OSError):
-                logs.trim(log)
+        logs.trim_all(self._layout.logs)
+        logs.trim_all(self._layout.own_logs)
         self._services.limit_memory(self._use_case.spec.workspace.memory_mb)
         self._services.follow_processes()
         with suppress(ForgeError):
