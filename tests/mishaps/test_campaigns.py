@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.driver import until
-from tests.mishaps.test_runs import HELPERS
+from tests.mishaps.test_runs import HELPERS, cue
 
 CAMPAIGN = 'use_case = "shop"\nrepeats = 3\nretries = 5\n[responders.reference]\n'
 SIGNALS = {"kill -9": signal.SIGKILL, "ctrl-c": signal.SIGINT}
@@ -24,7 +24,8 @@ def test_a_campaign_goes_on_after(request, installed, shop, tmp_path, mishap, ev
         return sorted(forge.files.glob("out/runs/*/timeline.jsonl"))
 
     command = forge.start(*run)
-    until(lambda: any(f'"kind":"{event}"' in path.read_text() for path in timelines()))
+    awaited = f'"kind":"{cue(mishap, event)}"'
+    until(lambda: any(awaited in path.read_text() for path in timelines()))
     if mishap == "full disk":
         with forge.full():
             said = command.communicate()[1]

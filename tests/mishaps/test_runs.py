@@ -36,6 +36,11 @@ HARMLESS = {("load generator", "quiesce"), ("alertmanager", "quiesce")}
 SLOW_AGENT = agent(f"sleep 1; {MEND}; submit")
 
 
+def cue(mishap, event):
+    """The load starts just after `baseline`. A generator that dies idle is simply replaced."""
+    return "journeys" if (mishap, event) == ("load generator", "baseline") else event
+
+
 def cases():
     for mishap in (*SIGNALS, *HELPERS, "full disk"):
         for phase in PHASES:
@@ -49,7 +54,7 @@ def test_a_mishap_loses_nothing_and_leaves_nothing(request, installed, shop, mis
     # Long enough that no run ends before its mishap arrives.
     edit(shop / "scenarios/cache-off/scenario.toml", "clear_seconds = 1.5", "clear_seconds = 10")
     command = forge.start("e2e", shop, *SLOW_AGENT)
-    run = forge.await_event(PHASES[phase])
+    run = forge.await_event(cue(mishap, PHASES[phase]))
     if mishap in SIGNALS:
         command.send_signal(SIGNALS[mishap])
     elif mishap in HELPERS:
