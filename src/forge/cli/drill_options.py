@@ -11,6 +11,7 @@ from forge.agents.presets import PRESETS
 from forge.cli.verbs import From
 from forge.drill.quiesce import QuiesceOptions
 from forge.errors import BadInput
+from forge.stack import seeds
 from forge.stack.runtimes.hosting import RUNTIMES, SANDBOXES, Hosting
 
 
@@ -24,6 +25,10 @@ PassEnv = Annotated[list[str] | None, _option("NAME", "Pass on a variable of you
 Hosts = Annotated[list[str] | None, _option("HOST[:PORT]", "Let the agent reach this host.")]
 Soak = Annotated[
     float | None, _option("SECONDS", "Watch a fix for this much longer than the window.")
+]
+Seed = Annotated[
+    int | None,
+    _option("N", "Repeat the run that has this seed in its record.", min=0, max=seeds.MOST),
 ]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
 

@@ -16,6 +16,7 @@ from forge.cli.drill_options import (
     LadderOptions,
     QuiesceFlags,
     ResponderOptions,
+    Seed,
 )
 from forge.cli.json_option import AsJson
 from forge.cli.progress import show_progress
@@ -44,9 +45,10 @@ def e2e(
     gate: QuiesceFlags,
     hosting: HostingOptions,
     scenario: ScenarioId = None,
+    seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, hosting, as_json) as drill:
+    with _graded(use_case, hosting, as_json, seed) as drill:
         lifecycle.run_cold(drill, scenario, choice, gate)
 
 
@@ -57,9 +59,10 @@ def incident(
     gate: QuiesceFlags,
     hosting: HostingOptions,
     scenario: ScenarioId = None,
+    seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, hosting, as_json) as drill:
+    with _graded(use_case, hosting, as_json, seed) as drill:
         _run_warm(drill, scenario, choice, gate)
 
 
@@ -70,11 +73,12 @@ def auto(
     gate: QuiesceFlags,
     hosting: HostingOptions,
     scenario: ScenarioId = None,
+    seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
     if choice.kind != "ladder":
         raise BadInput(f"auto runs the ladder. For --runner {choice.kind}, use `forge incident`.")
-    with _graded(use_case, hosting, as_json) as drill:
+    with _graded(use_case, hosting, as_json, seed) as drill:
         _run_warm(drill, scenario, choice, gate, by_webhook=True)
 
 
@@ -98,17 +102,21 @@ def quiesce_verb(
 
 @verb(app, "arm")
 def arm(
-    use_case: UseCaseName, gate: QuiesceFlags, scenario: ScenarioId = None, as_json: AsJson = False
+    use_case: UseCaseName,
+    gate: QuiesceFlags,
+    scenario: ScenarioId = None,
+    seed: Seed = None,
+    as_json: AsJson = False,
 ) -> None:
-    with _armed(use_case, as_json) as drill:
+    with _armed(use_case, as_json, seed) as drill:
         arming.arm(drill, scenario, gate)
 
 
 @verb(app, "arm-regress")
 def arm_regress(
-    use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False
+    use_case: UseCaseName, scenario: ScenarioId = None, seed: Seed = None, as_json: AsJson = False
 ) -> None:
-    with _armed(use_case, as_json) as drill:
+    with _armed(use_case, as_json, seed) as drill:
         arming.regress(drill, drill.use_case.scenario(scenario))
 
 
@@ -141,9 +149,13 @@ def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = N
 
 @verb(app, "agent-up")
 def agent_up(
-    use_case: UseCaseName, access: AccessOptions, gate: QuiesceFlags, scenario: ScenarioId = None
+    use_case: UseCaseName,
+    access: AccessOptions,
+    gate: QuiesceFlags,
+    scenario: ScenarioId = None,
+    seed: Seed = None,
 ) -> None:
-    arm(use_case, gate, scenario)
+    arm(use_case, gate, scenario, seed)
     agent(use_case, access, scenario)
 
 
@@ -184,9 +196,10 @@ def _run_warm(
 
 
 @contextmanager
-def _held(use_case: str) -> Iterator[Drill]:
+def _held(use_case: str, seed: int | None = None) -> Iterator[Drill]:
     loaded = load_use_case(use_case)
     with show_progress() as progress, Drill.claim(loaded, progress) as drill:
+        drill.seed = seed
         try:
             yield drill
         finally:
@@ -197,9 +210,11 @@ def _held(use_case: str) -> Iterator[Drill]:
 
 
 @contextmanager
-def _graded(use_case: str, hosting: Hosting, as_json: bool) -> Iterator[Drill]:
+def _graded(
+    use_case: str, hosting: Hosting, as_json: bool, seed: int | None = None
+) -> Iterator[Drill]:
     """Whatever ended the run, its verdict is the command's result."""
-    with _held(use_case) as drill:
+    with _held(use_case, seed) as drill:
         drill.hosting = hosting
         try:
             with drill.recording_failure():
@@ -214,8 +229,8 @@ def _graded(use_case: str, hosting: Hosting, as_json: bool) -> Iterator[Drill]:
 
 
 @contextmanager
-def _armed(use_case: str, as_json: bool) -> Iterator[Drill]:
-    with _held(use_case) as drill:
+def _armed(use_case: str, as_json: bool, seed: int | None = None) -> Iterator[Drill]:
+    with _held(use_case, seed) as drill:
         yield drill
         drill.progress.pause()
         state = drill.state

@@ -20,6 +20,7 @@ from forge.usecase.live_loading import has_live, is_live_only, load_live
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location, bundled_names, locate
 from forge.usecase.model import UseCase
+from forge.usecase.schema import DIFFICULTIES
 
 app = typer.Typer()
 AnyUseCase = Annotated[str | None, typer.Argument(metavar="[USE_CASE]", show_default=False)]
@@ -63,6 +64,7 @@ def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJs
             "id": it.id,
             "title": it.spec.title,
             "difficulty": it.spec.difficulty,
+            "kind": it.spec.kind,
             "alert": it.spec.expected.alert,
             "default": it is loaded.default_scenario,
         }
@@ -73,7 +75,9 @@ def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJs
     print(f"Verbs (forge <verb> {loaded.location.argument}):")
     say_rows(list(verbs.items()), "  ")
     print("\nScenarios (--scenario ID; * is the default):")
-    rows = [("*" * it["default"], it["id"], it["difficulty"], it["title"]) for it in scenarios]
+    scenarios.sort(key=lambda it: (DIFFICULTIES.index(it["difficulty"]), it["kind"] or ""))
+    columns = ["id", "difficulty", *["kind"] * any(it["kind"] for it in scenarios), "title"]
+    rows = [("*" * it["default"], *(it[name] or "" for name in columns)) for it in scenarios]
     return say_rows(rows, " ")
 
 

@@ -74,7 +74,8 @@ def show_verdict(record: Record, as_json: bool) -> None:
         encoding = sys.stdout.encoding
         print("\n" + "\n".join(lines).encode(encoding, "replace").decode(encoding))
     print("".join(f"\n{line}" for line in _what_follows(record)))
-    print(f"Run {record.run_id}: {record.folder}", flush=True)
+    seed = "" if record.seed is None else f", seed {record.seed}"
+    print(f"Run {record.run_id}{seed}: {record.folder}", flush=True)
 
 
 def _what_follows(record: Record) -> list[str]:

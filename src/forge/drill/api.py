@@ -27,6 +27,7 @@ from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.run import Run
 from forge.incident.rungs import REASONING
+from forge.stack import seeds
 from forge.stack.claims import Busy
 from forge.stack.processes import Identity
 from forge.stack.runtimes.hosting import Hosting
@@ -63,6 +64,7 @@ def run_drill(
     use_case: AnyPath,
     scenario: str | None = None,
     *,
+    seed: int | None = None,
     runtime: str | None = None,
     sandbox: str | None = None,
     no_sandbox: bool = False,
@@ -72,6 +74,7 @@ def run_drill(
     choice = _choice(responder, ResponderOptions, no_sandbox)
     stack = Stack(use_case, runtime=runtime, sandbox=sandbox)
     with _explained(), stack._claim() as drill:
+        drill.seed = seeds.checked(seed)
         return lifecycle.run_cold(drill, scenario, choice)
 
 
@@ -120,10 +123,16 @@ class Stack:
         with _explained():
             self._held.close()
 
-    def run(self, scenario: str | None = None, **responder: Unpack[ResponderOptions]) -> Record:
+    def run(
+        self,
+        scenario: str | None = None,
+        *,
+        seed: int | None = None,
+        **responder: Unpack[ResponderOptions],
+    ) -> Record:
         """`run_drill`, on this stack."""
         choice = _choice(responder, ResponderOptions, self._no_sandbox)
-        with self._turn() as drill, _explained():
+        with self._turn(seed) as drill, _explained():
             lifecycle.check_inputs(drill, self._use_case.scenario(scenario), choice)
             return lifecycle.run_warm(drill, scenario, choice)
 
@@ -133,11 +142,12 @@ class Stack:
         scenario: str | None = None,
         *,
         agent: str = "program",
+        seed: int | None = None,
         **access: Unpack[AccessOptions],
     ) -> Iterator["Incident"]:
         """An incident that is armed and firing. `agent` is the responder's name in the record."""
         choice = _choice({"runner": "external", **access}, AccessOptions, self._no_sandbox)
-        with self._turn() as drill, ExitStack() as run:
+        with self._turn(seed) as drill, ExitStack() as run:
             with _explained():
                 require_sandbox(drill.launcher.sandbox.name, self._no_sandbox)
                 choice.access.check(drill.launcher.sandbox.hidden)
@@ -168,12 +178,13 @@ class Stack:
             yield drill
 
     @contextmanager
-    def _turn(self) -> Iterator[Drill]:
+    def _turn(self, seed: int | None) -> Iterator[Drill]:
         if not (drill := self._drill):
             raise BadInput("This Stack is not up. Use it as `with Stack(...) as stack:`.")
         if not self._busy.acquire(blocking=False):
             raise BadInput("This Stack already has an incident. Open another Stack for a second.")
         try:
+            drill.seed = seeds.checked(seed)
             with _explained():
                 drill.up(confined=not self._no_sandbox)
             yield drill

@@ -10,8 +10,8 @@ from forge.drill.peak import peak_against_threshold
 from forge.drill.quiesce import QuiesceOptions, quiesce
 from forge.drill.terms import terms_of
 from forge.errors import BadInput, CannotJudge
-from forge.stack.commands import run_commands
-from forge.stack.git import history
+from forge.stack.commands import OwnCommands
+from forge.stack.git import history, recent
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew
 from forge.stack.load import edge
@@ -94,7 +94,9 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
         drill.supervisor.restore()
     renew(drill.layout.run)
     Repository.create(drill.layout.repository, drill.layout.origin)
-    drill.change(fault=(fault := history.commit_fault(drill.repository, scenario)))
+    history.commit_fault(drill.repository, scenario)
+    fault = recent.retell(drill.repository, drill.use_case, scenario, drill.run_seed)
+    drill.change(fault=fault)
     if scenario.spec.inject.bundle:
         fixed = history.commit_past_fix(drill.repository, scenario, fault)
         drill.supervisor.restore(Release(drill.repository, fixed))
@@ -120,8 +122,8 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
     patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
     if wrong := wait(drill, terms, ev.Baseline, unwell, patience):
-        recent = Evidence.of(timeline.read()).samples[-symptoms.HEALTHY_SAMPLES :]
-        chronic |= symptoms.lasting_alerts(recent, terms)
+        latest = Evidence.of(timeline.read()).samples[-symptoms.HEALTHY_SAMPLES :]
+        chronic |= symptoms.lasting_alerts(latest, terms)
         for alert in chronic:
             drill.progress.warn(f"The healthy revision raises {alert}, so no fix is blamed for it.")
     if wrong and (wrong := wait(drill, terms, ev.Baseline, unwell, patience if chronic else 0)):
@@ -252,4 +254,5 @@ def _outage_allowed(drill: Drill, scenario: Scenario) -> Iterator[None]:
 
 def _run_commands(drill: Drill, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:
     if commands:
-        run_commands(commands, scenario.folder, drill.launcher, drill.layout)
+        env = drill.use_case.spec.data.env
+        OwnCommands(drill.launcher, drill.layout, env, drill.run_seed).run(commands, scenario.file)

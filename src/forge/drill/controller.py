@@ -28,9 +28,11 @@ from forge.stack.processes import Identity
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import Hosting
 from forge.stack.secrets import Secrets
+from forge.stack.seeds import new_seed
 from forge.stack.supervisor import client
 from forge.stack.supervisor.server import Supervisor
 from forge.store import read_text, write_atomic
+from forge.timeline.events import opening
 from forge.usecase.model import Scenario, UseCase
 
 DISCOVERY_SECONDS = 30
@@ -57,6 +59,8 @@ class Drill:
         self.hosting = Hosting()
         # The process that the stack must not outlive.
         self.owner: Identity | None = None
+        # For the next run, in place of a new one.
+        self.seed: int | None = None
 
     @classmethod
     @contextmanager
@@ -109,6 +113,10 @@ class Drill:
         run = self.state.run
         assert run
         return run
+
+    @property
+    def run_seed(self) -> int:
+        return opening(self.run.timeline.read()).seed or 0
 
     def hint(self, verb: str) -> str:
         return f"`forge {verb} {self.use_case.location.argument}`"
@@ -195,11 +203,13 @@ class Drill:
                 self.layout
             )
 
+        self.supervisor.use_seed(seed := new_seed() if self.seed is None else self.seed)
         run = Run.open(
             self._runs or home.runs(),
             self.use_case,
             own,
             scenario_id=scenario.id,
+            seed=seed,
             campaign=self.campaign,
             confinement=self.launcher.sandbox.name,
             runtime=self.launcher.runtime,

@@ -1,10 +1,13 @@
 """What `ops history` lists: the revisions that have run, and the changes of settings."""
 
+import random
+from bisect import bisect
 from dataclasses import dataclass
 
 from forge.drill.controller import Drill
 from forge.errors import BadInput
 from forge.incident import settings
+from forge.stack.git.recent import YOUNGEST_SECONDS
 from forge.stack.git.repository import Repository
 from forge.timeline.events import Injecting, last
 from forge.timeline.operations import in_force, operations
@@ -13,6 +16,7 @@ from forge.usecase.model import Scenario
 
 # Of a real repository's history.
 MOST_REVISIONS = 10
+MOST_RECENT = 25
 SHORT, SHORTEST = 7, 4
 
 
@@ -26,22 +30,34 @@ class HistoryEntry:
 def history(drill: Drill, scenario: Scenario) -> list[HistoryEntry]:
     """Oldest first. Only ancestors of the faulty revision are in it, so never a past fix."""
     inject, events = scenario.spec.inject, drill.run.timeline.read()
-    count = MOST_REVISIONS if inject.bundle else len(inject.history) + 1
+    count = len(inject.history) + 1
+    if inject.bundle or drill.use_case.recent:
+        count = MOST_REVISIONS if inject.bundle else MOST_RECENT
     log = "log", "--first-parent", "--reverse", f"-{count}", "-z", "--format=%H %ct %s"
     listed = drill.repository.git(*log, str(drill.state.fault)).decode(errors="replace")
     commits = (it.split(" ", 2) for it in listed.split("\0") if it)
     entries = [HistoryEntry(int(t), f"deploy {id[:SHORT]}  {said}", id) for id, t, said in commits]
+    spec, rng = drill.use_case.spec, random.Random(drill.run_seed)
+    for service, names in spec.operations.set_earlier.items() if spec.operations else ():
+        for name in names:
+            t = rng.uniform(entries[0].t, events[0].t - YOUNGEST_SECONDS)
+            at = bisect(entries, t, key=lambda entry: entry.t)
+            entries.insert(at, _set(t, service, name, spec.services[service].env[name]))
     injected = (last(events, Injecting) or events[0]).t
     for service, env in inject.env.items():
-        for name, value in () if drill.use_case.spec.services[service].stand_in else env.items():
-            change = name if placeholders.used([value]) else settings.shown(name, value)
-            entries.append(HistoryEntry(injected, f"set {service} {change}"))
+        if not spec.services[service].stand_in:
+            entries += (_set(injected, service, *it) for it in env.items())
     for it in operations(in_force(events)):
         if it.verb != "exec" and (it.ended.ok or it.ended.left_down):
             commit = it.ended.commit
             text = f"{it.verb} {commit[:SHORT]}" if commit else it.began.command
             entries.append(HistoryEntry(it.began.t, f"{text}  (by you)", commit))
     return entries
+
+
+def _set(t: float, service: str, name: str, value: str) -> HistoryEntry:
+    change = name if placeholders.used([value]) else settings.shown(name, value)
+    return HistoryEntry(t, f"set {service} {change}")
 
 
 def revision_for(entries: list[HistoryEntry], asked: str | None, repository: Repository) -> str:

@@ -14,7 +14,7 @@ from forge.stack import secrets
 from forge.stack.claims import Busy, claim
 from forge.stack.docker_engine import Engine
 from forge.stack.git import history
-from forge.stack.install import programs
+from forge.stack.install import packages, programs
 from forge.stack.install.environment import Environment
 from forge.stack.layout import Layout
 from forge.stack.monitor import grafana
@@ -151,6 +151,11 @@ def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator
     yield Prerequisite("use case", True, f"{counts}, in {use_case.folder}")
     for name in secrets.missing(use_case):
         yield Prerequisite(name, False, f"not set; the use case takes it with {{env:{name}}}")
+    by_hand = packages.why_not_gettable(use_case)
+    for package in packages.packages_of(use_case):
+        found, fetched = package.find(), f"missing; run {setup}"
+        detail = str(found or (fetched if package.unpackable else by_hand))
+        yield Prerequisite(package.program, bool(found), detail)
     environment, origin = Environment.of(use_case), Layout.of(location).origin
     for name, there, path in (
         ("environment", environment.built, environment.folder),

@@ -8,8 +8,9 @@ from forge.agents.responder import Responder
 from forge.errors import BadInput, CannotJudge
 from forge.incident.progress import Progress
 from forge.stack.git import history
-from forge.stack.install import debian, programs
+from forge.stack.install import debian, packages, programs
 from forge.stack.install.environment import Environment
+from forge.stack.install.npm import NodeModules
 from forge.stack.layout import Layout
 from forge.stack.monitor.servers import check_rules
 from forge.stack.runtimes.hosting import Hosting
@@ -31,11 +32,14 @@ def get_programs(progress: Progress) -> None:
 def set_up(use_case: UseCase, layout: Layout, progress: Progress) -> None:
     """Get whatever is missing. With nothing missing, it takes a few milliseconds."""
     get_programs(progress)
+    packages.install(use_case, progress.note)
     if not history.origin_is_current(use_case, layout.origin):
         if complaints := check_rules(use_case):
             raise BadInput("\n".join(complaints))
         history.build_origin(use_case, layout.origin)
     Environment.of(use_case).build(progress.note)
+    if modules := NodeModules.of(use_case):
+        modules.build(progress.note)
 
 
 def repair(use_case: UseCase, layout: Layout, progress: Progress) -> None:

@@ -107,6 +107,7 @@ class Record(_Frozen):
     diagnosis: Diagnosis | None = None
     journeys_lost: int | None = None
     harm: list[str] | None = None
+    seed: int | None = None
 
     @property
     def recovered(self) -> bool:

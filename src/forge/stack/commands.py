@@ -1,9 +1,10 @@
-"""A scenario's own commands. Its author wrote them, so they run unconfined."""
+"""The commands of [data] and of scenarios. Their author wrote them, so they run unconfined."""
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from forge.errors import BadInput
@@ -18,42 +19,53 @@ SECONDS = 300
 HEAD_START_SECONDS = 2
 
 
-def run_commands(
-    commands: Sequence[Sequence[str]], folder: Path, launcher: Launcher, layout: Layout
-) -> None:
-    for command in commands:
-        started = OwnCommand(command, folder, launcher, layout)
-        if outcome := started.child.finish(SECONDS):
-            raise started.failure(outcome)
+@dataclass(frozen=True)
+class OwnCommands:
+    launcher: Launcher
+    layout: Layout
+    env: Mapping[str, str]
+    seed: int
+
+    def run(self, commands: Sequence[Sequence[str]], file: Path) -> None:
+        """`file` names them, and they run in its folder."""
+        for command in commands:
+            started = self.start(command, file)
+            if outcome := started.child.finish(SECONDS):
+                raise started.failure(outcome)
+
+    def start(self, command: Sequence[str], file: Path) -> "Started":
+        layout, env = self.layout, {"PYTHONDONTWRITEBYTECODE": "1", **self.env}
+        policy = Policy(file.parent, layout.run / "scratch", env=env)
+        launch = self.launcher.unconfined().launch(
+            command, policy, layout.data, seed=str(self.seed), logs=str(layout.logs)
+        )
+        log = layout.run / f"command-{os.urandom(2).hex()}.log"
+        child = Child.logged(layout.run / "processes", launch, log, nice=True)
+        return Started(child, f"{file}: {' '.join(command)}", log)
 
 
-class OwnCommand:
-    def __init__(
-        self, command: Sequence[str], folder: Path, launcher: Launcher, layout: Layout
-    ) -> None:
-        policy = Policy(folder, layout.run / "scratch", env={"PYTHONDONTWRITEBYTECODE": "1"})
-        launch = launcher.unconfined().launch(command, policy, layout.data)
-        self._named = f"{folder / 'scenario.toml'}: {' '.join(command)}"
-        self._log = layout.run / f"command-{os.urandom(2).hex()}.log"
-        self.child = Child.logged(layout.run / "processes", launch, self._log, nice=True)
+@dataclass(frozen=True)
+class Started:
+    child: Child
+    named: str
+    log: Path
 
     def failure(self, outcome: int | str) -> BadInput:
-        return BadInput(f"{self._named} {ending(outcome)}:\n{logs.tail(self._log)}")
+        return BadInput(f"{self.named} {ending(outcome)}:\n{logs.tail(self.log)}")
 
 
 class AfterStart:
     """Commands that may stay running. Each gives the one before it a moment to end."""
 
-    def __init__(self, launcher: Launcher, layout: Layout) -> None:
-        self._launcher, self._layout = launcher, layout
-        self._started: list[OwnCommand] = []
+    def __init__(self) -> None:
+        self._started: list[Started] = []
 
-    def start(self, scenario: Scenario) -> None:
+    def start(self, scenario: Scenario, commands: OwnCommands) -> None:
         for command in scenario.spec.inject.after_start:
             for before in self._started[-1:]:
                 with suppress(subprocess.TimeoutExpired):
                     before.child.popen.wait(HEAD_START_SECONDS)
-            self._started.append(OwnCommand(command, scenario.folder, self._launcher, self._layout))
+            self._started.append(commands.start(command, scenario.file))
 
     def require_sound(self) -> None:
         for started in self._started:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from forge.stack.addresses import NO_STACK, Addresses
 from forge.stack.install.environment import Environment
+from forge.stack.install.npm import NodeModules
+from forge.stack.install.packages import Installation, installations
 from forge.stack.processes import Launch
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.sandbox.policy import APP, DATA, VENV, Mount, Policy, Sandbox, Unconfined
@@ -26,6 +28,7 @@ class Launcher:
     secrets: Secrets = field(default_factory=Secrets)
     # Where the services run in containers. A responder's own shell never does.
     project: Project | None = None
+    installed: Sequence[Installation] = ()
 
     @classmethod
     def of(
@@ -35,8 +38,10 @@ class Launcher:
         at: Addresses = NO_STACK,
         project: Project | None = None,
     ) -> "Launcher":
-        own = use_case.folder, use_case.programs, use_case.vendored, Secrets.of(use_case)
-        return cls(sandbox, Environment.of(use_case), at, *own, project)
+        modules = NodeModules.of(use_case)
+        vendored = [*use_case.vendored, *([modules.folder] if modules else [])]
+        own = use_case.folder, use_case.programs, vendored, Secrets.of(use_case)
+        return cls(sandbox, Environment.of(use_case), at, *own, project, installations(use_case))
 
     @property
     def runtime(self) -> str:
@@ -67,7 +72,24 @@ class Launcher:
                 place.mkdir(exist_ok=True)
             elif not place.exists():
                 place.symlink_to(mount.host)
-        return replace(policy, mounts=[self._venv, *programs, *vendored, *policy.mounts], path=path)
+        mounts = [self._venv, *programs, *vendored, *policy.mounts]
+        return self._with_packages(replace(policy, mounts=mounts, path=path))
+
+    def _with_packages(self, policy: Policy) -> Policy:
+        mounts, path, libraries = list[Mount](), list[str](), list[str]()
+        for it in self.installed:
+            mount = Mount(it.root, f"/opt/{it.name}") if it.unpacked else Mount.in_place(it.root)
+            mounts += [mount] * (not it.root.is_relative_to("/usr") and mount not in mounts)
+            seen = Path(self.sandbox.seen(mount))
+            path.append(str(seen / it.bin.relative_to(it.root)))
+            libraries += (str(seen / folder.relative_to(it.root)) for folder in it.libraries)
+        env = {"LD_LIBRARY_PATH": ":".join(libraries)} if libraries else {}
+        return replace(
+            policy,
+            mounts=[*mounts, *policy.mounts],
+            path=list(dict.fromkeys([*policy.path, *path])),
+            env={**env, **policy.env},
+        )
 
     @property
     def _venv(self) -> Mount:
@@ -79,10 +101,15 @@ class Launcher:
         return self.addresses.values(service) | own | self.secrets.placeholders
 
     def launch(
-        self, command: Sequence[str], policy: Policy, data: Path, service: str | None = None
+        self,
+        command: Sequence[str],
+        policy: Policy,
+        data: Path,
+        service: str | None = None,
+        **placeholders: str,
     ) -> Launch:
         mount = Mount(data, DATA, writable=True)
-        values = self.values(mount, service)
+        values = {**self.values(mount, service), **placeholders}
         env = {key: fill(text, values) for key, text in policy.env.items()}
         policy = self.with_dependencies(replace(policy, mounts=[*policy.mounts, mount], env=env))
         launch = self.sandbox.launch(policy, [fill(word, values) for word in command])

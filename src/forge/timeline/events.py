@@ -38,6 +38,7 @@ class Opened(_Event):
     runtime: str | None = None
     terms: Terms
     incident_id: str | None = None
+    seed: int | None = None
     clock: Clock | None = None
 
 

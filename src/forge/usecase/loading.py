@@ -86,13 +86,22 @@ def _check_stack(folder: Path, spec: StackFile) -> None:
     _check_operations(file, spec)
     require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
     _require_path(f"{file}: load.journey", folder / spec.load.journey)
-    placeholders.check(f"{file}: load.env", spec.load.env.values(), ["data", *_addresses(spec)])
+    placeholders.check(
+        f"{file}: load.env", spec.load.env.values(), ["data", "seed", *_addresses(spec)]
+    )
+    placeholders.check(f"{file}: data", spec.data.texts, _for_own_commands(spec))
     for name in spec.monitor.rules:
         _require_path(f"{file}: monitor.rules", folder / name)
 
 
 def _check_operations(file: Path, spec: StackFile) -> None:
-    if not spec.operations or spec.operations.exec is None:
+    if not spec.operations:
+        return
+    for name, settings in spec.operations.set_earlier.items():
+        require_known(where := f"{file}: operations.set_earlier", "service", name, spec.services)
+        for setting in settings:
+            require_known(f"{where}.{name}", "setting", setting, spec.services[name].env)
+    if spec.operations.exec is None:
         return
     where = f"{file}: operations.exec"
     if "exec" not in spec.operations.allow:
@@ -120,6 +129,12 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
             raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
     if workspace.requirements:
         _require_path(f"{file}: workspace.requirements", source / workspace.requirements)
+    if workspace.npm:
+        _require_path(f"{file}: workspace.npm", source / workspace.npm)
+        if Path(workspace.npm).name != "package.json":
+            raise BadInput(f"{file}: workspace.npm must name a package.json.")
+    if workspace.recent:
+        _require_path(f"{file}: workspace.recent", folder / workspace.recent, folder=True)
 
 
 def check_for_ci(file: Path, spec: StackFile) -> None:
@@ -210,8 +225,7 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     for name, env in spec.inject.env.items():
         require_known(f"{file}: inject.env", "service", name, stack.services)
         placeholders.check(f"{file}: inject.env", env.values(), _known(stack, own=True))
-    known = [*_known(stack), *_instances(stack)]
-    placeholders.check(f"{file}: commands", chain(*spec.commands), known)
+    placeholders.check(f"{file}: commands", chain(*spec.commands), _for_own_commands(stack))
     _check_outcome(file, stack, spec.expected)
     # The ambient service is a label only; rules-lint explains why it cannot be graded.
     graded = [*stack.services, *filter(None, [stack.monitor.ambient_service])]
@@ -278,6 +292,10 @@ def _instances(spec: StackFile) -> Sequence[str]:
 def _known(spec: StackFile, own: bool = False) -> list[str]:
     listening: Iterable[str] = ("host", "port", "metrics_port") if own else ()
     return ["python", "data", *listening, *_addresses(spec)]
+
+
+def _for_own_commands(spec: StackFile) -> list[str]:
+    return [*_known(spec), *_instances(spec), "seed", "logs"]
 
 
 def _require_path(where: str, path: Path, folder: bool = False) -> None:

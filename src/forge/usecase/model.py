@@ -37,6 +37,10 @@ class Scenario:
     load: Load
 
     @property
+    def file(self) -> Path:
+        return self.folder / "scenario.toml"
+
+    @property
     def reference_fix(self) -> Path:
         patch, script = (self.folder / "solution" / f"fix{it}" for it in (".patch", SCRIPT))
         return script if script.is_file() and not patch.is_file() else patch
@@ -97,9 +101,24 @@ class UseCase:
     def protected(self) -> list[str]:
         workspace = self.spec.workspace
         recipes = (it for it in self._recipes if it.is_relative_to(self.source))
-        paths = [*workspace.protected, *filter(None, [workspace.requirements])]
+        paths = [*workspace.protected, *filter(None, [workspace.requirements]), *self.npm_manifests]
+        paths += ["node_modules"] * bool(workspace.npm)
         paths += (str(recipe.relative_to(self.source)) for recipe in recipes)
         return list(dict.fromkeys([*paths, *(folder.name for folder in self.vendored)]))
+
+    @property
+    def npm_manifests(self) -> list[str]:
+        """The package.json, and the lock file beside it if there is one."""
+        if not (named := self.spec.workspace.npm):
+            return []
+        lock = Path(named).with_name("package-lock.json")
+        return [named, *[str(lock)] * (self.source / lock).is_file()]
+
+    @property
+    def recent(self) -> list[Path]:
+        """The patches of [workspace] recent."""
+        named = self.spec.workspace.recent
+        return sorted((self.folder / named).glob("[!.]*")) if named else []
 
     @property
     def programs(self) -> list[Path]:
@@ -121,7 +140,7 @@ class UseCase:
         settings = (it.env.values() for it in (spec.load, spec.compose) if it)
         scenarios = (scenario.spec.texts for scenario in self.scenarios.values())
         services = (service.texts for service in spec.services.values())
-        return chain(spec.ci.texts, *services, *settings, *scenarios)
+        return chain(spec.ci.texts, spec.data.texts, *services, *settings, *scenarios)
 
     @property
     def reads_edge(self) -> bool:
@@ -179,7 +198,7 @@ class UseCase:
         journey = Path(self.load.journey)
         # An audit may be split over the files beside it. With none, stored hashes stay as they are.
         beside = journey.parent.glob("*.py") if b"def audit" in journey.read_bytes() else ()
-        parts = [journey, *sorted(set(beside) - {journey}), *sorted(shared)]
+        parts = [journey, *sorted(set(beside) - {journey}), *sorted(shared), *self.recent]
         for scenario in self.scenarios.values():
             parts += sorted(path for path in scenario.folder.iterdir() if path.name != "records")
         return self._hash(parts, self.stack_hash)

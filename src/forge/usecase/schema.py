@@ -9,8 +9,10 @@ from pydantic import model_validator
 from forge.usecase.live import Live
 from forge.usecase.values import (
     Age,
+    Author,
     Command,
     Commands,
+    DebianPackage,
     Environment,
     Labels,
     Name,
@@ -27,6 +29,8 @@ from forge.usecase.values import (
 
 Verb = Literal["restart", "rollback", "set", "scale", "exec", "deploy"]
 Reflex = Literal["restart", "rollback", "scale", "escalate"]
+Difficulty = Literal["easy", "medium", "hard"]
+DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)
 VERBS: tuple[Verb, ...] = get_args(Verb)
 REFLEXES: tuple[Reflex, ...] = get_args(Reflex)
 MOST_INSTANCES = 8
@@ -36,6 +40,7 @@ class PastCommit(Table):
     message: str = key("The commit's message.")
     age: Age = key('How long ago it was made: "45m", "6h" or "12d".')
     paths: list[WorkspacePath] = key("What it adds. The last commit takes all the rest.", [])
+    author: Author | None = key('Who made it: "Some Team <team@example.com>".', None)
 
 
 class Workspace(Table):
@@ -43,9 +48,12 @@ class Workspace(Table):
     repository: str | None = key("The git repository that `forge scenario add` reads.", None)
     protected: list[WorkspacePath] = key("Paths that a responder's change cannot alter.", [])
     requirements: WorkspacePath | None = key("What pip installs for {python}. Protected.", None)
+    npm: WorkspacePath | None = key("A package.json, installed as node_modules. Protected.", None)
+    packages: dict[Name, DebianPackage] = key("Programs, each with the package that has it.", {})
     programs: list[str] = key("Installations outside /usr: shown read-only, and put on PATH.", [])
     vendored: list[str] = key("Untracked folders, such as node_modules, shown read-only.", [])
     history: list[PastCommit] = key("The commits that the workspace's history is made of.", [])
+    recent: str | None = key("A folder of the source's latest commits, shuffled each run.", None)
     memory_mb: Positive = key("The memory limit of CI and of each workspace service.", 4096)
     own_words: list[str] = key("Words of the service's own that certify's leak scan allows.", [])
 
@@ -53,6 +61,7 @@ class Workspace(Table):
 class Service(Table):
     source: str | None = key("Its own folder, which a responder neither sees nor changes.", None)
     third_party: bool = key("A database or the like: confined, with a {data} of its own.", False)
+    own_data: bool = key("For a stand-in: a {data} that no responder can reach.", False)
     depends_on: list[str] = key("Services that must be ready before it starts.", [])
     init: Commands = key("Run once on new data, before it first starts.", [])
     prepare: Commands = key("Run before every start.", [])
@@ -72,6 +81,16 @@ class Service(Table):
         if not self.metrics and (self.labels or self.metrics_port):
             raise ValueError(f"{'labels' if self.labels else 'metrics_port'} goes with metrics")
         return self
+
+    @model_validator(mode="after")
+    def _own_data_needs_a_source(self) -> Self:
+        if self.own_data and self.from_workspace:
+            raise ValueError("own_data is for a stand-in, which has a source")
+        return self
+
+    @property
+    def shares_data(self) -> bool:
+        return not (self.own_data or self.third_party)
 
     @property
     def from_workspace(self) -> bool:
@@ -134,6 +153,16 @@ class Operations(Table):
     exec: list[str] | None = key("Where `ops exec` runs; by default, the workspace's.", None)
     settings: list[str] = key("What `ops set` may change; * matches anything.", ["*"])
     max_instances: int = key("The limit of `ops scale`.", 3, ge=1, le=MOST_INSTANCES)
+    set_earlier: dict[str, list[str]] = key("Settings by service, for `ops history` to list.", {})
+
+
+class StackData(Table):
+    commands: Commands = key("Run in the use case's folder on new data, once all is ready.", [])
+    env: Environment = key("Their environment, and that of each scenario's commands.", {})
+
+    @property
+    def texts(self) -> Iterator[str]:
+        return chain(*self.commands, self.env.values())
 
 
 class StackFile(Table):
@@ -143,6 +172,7 @@ class StackFile(Table):
     workspace: Workspace = key("The code that a responder gets.")
     services: dict[Name, Service] = key("What runs, by name.", min_length=1)
     compose: Compose | None = key("Runs the services in containers.", None)
+    data: StackData = key("What every run starts with.", StackData)
     ci: Ci = key("The gate that every change passes before it is deployed.")
     load: Load = key("The users.")
     monitor: Monitor = key("Prometheus.")
@@ -185,6 +215,7 @@ class FaultCommit(Table):
     patch: str = key("A patch, with paths relative to the workspace.")
     message: str = key("The commit's message.")
     age: Age = key('How long ago it was made: "45m", "6h" or "12d".', "20m")
+    author: Author | None = key('Who made it: "Some Team <team@example.com>".', None)
 
 
 class Inject(Table):
@@ -261,7 +292,8 @@ class ScenarioFile(Table):
     """A Forge scenario: one fault, the alert that it raises, and the terms of recovery."""
 
     title: str = key("One line for lists. A responder never sees it.", min_length=1)
-    difficulty: Literal["easy", "medium", "hard"] = key("For lists and reports.", "medium")
+    difficulty: Difficulty = key("For lists and reports.", "medium")
+    kind: str | None = key("What sort of incident it is, in a few words, for lists.", None)
     data: Data = key("Data that the healthy revision has too.", Data)
     inject: Inject = key("The fault.")
     load: LoadChanges = key("Where this scenario's users differ.", LoadChanges)

@@ -18,6 +18,8 @@ AGE_UNITS = {"m": 60, "h": 3600, "d": 86400}
 URL_PATH = r"/[!-~]*"
 IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_]*"
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+AUTHOR = r"[^<>\n]*[^<>\s] <[^<>\s]+>"
+PACKAGE = r"[a-z0-9][a-z0-9+.-]+"
 TCP = "tcp"
 
 
@@ -104,6 +106,10 @@ SCALAR = {"type": ["string", "number", "boolean"]}
 WORDS = {"type": "array", "items": {"type": "string"}, "minItems": 1}
 Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema(SCALAR)]
 Age = Annotated[str, AfterValidator(_age), _pattern(AGE.pattern)]
+Author = Annotated[
+    str, _matching(AUTHOR, 'write it as "Some Team <team@example.com>"'), _pattern(AUTHOR)
+]
+DebianPackage = Annotated[str, _matching(PACKAGE, 'must name a Debian package, such as "nginx"')]
 Command = Annotated[list[Text], Field(min_length=1), BeforeValidator(_words)]
 Commands = Annotated[list[Command], BeforeValidator(_commands)]
 Variable = Annotated[str, _matching(r"[^=\s\0]+", "a variable's name holds no space and no =")]

@@ -1,6 +1,5 @@
 """The user's running service, as the conductor sees it."""
 
-import secrets
 import shlex
 import time
 from collections.abc import Callable, Iterator
@@ -244,7 +243,7 @@ class LiveBackend:
         stack.callback(processes.stop_all, layout.processes)
         stack.callback(self._probe.stop)
         # Its setup may well fail now, in the middle of the outage. It runs again after the deploy.
-        self._probe.start(load, f"{live.load.url}/", timeline, secrets.randbits(63))
+        self._probe.start(load, f"{live.load.url}/", timeline)
 
     @property
     def _number(self) -> int:

@@ -3,12 +3,13 @@
 import codecs
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from forge.errors import BadInput, CannotJudge
 from forge.stack.git.repository import MAX_CHANGE_BYTES, GitFailed, Repository, git
 from forge.usecase.model import Scenario, UseCase
-from forge.usecase.schema import PastCommit
+from forge.usecase.schema import FaultCommit, PastCommit
 from forge.usecase.values import age_seconds
 
 ONE_COMMIT = [PastCommit(message="Initial commit", age="400d")]
@@ -56,7 +57,7 @@ def build_origin(use_case: UseCase, origin: Path) -> None:
         so_far.update(map(PurePosixPath, step.paths))
         taken = [name for name in names if step is steps[-1] or _under(name, so_far)]
         tree = repository.stored(use_case.source, taken)
-        head = repository.commit(tree, head, step.message, age_seconds(step.age))
+        head = repository.commit(tree, head, step.message, age_seconds(step.age), step.author)
     assert head
     repository.move_head(head)
     (origin / "built-from").write_text(use_case.stack_hash)
@@ -65,14 +66,18 @@ def build_origin(use_case: UseCase, origin: Path) -> None:
 def commit_fault(repository: Repository, scenario: Scenario) -> str:
     bundle = scenario.spec.inject.bundle
     head = _unbundle(repository, scenario.folder / bundle) if bundle else repository.resolve()
-    for commit in scenario.spec.inject.history:
-        path = scenario.folder / commit.patch
-        if not (patch := read_patch(path)).strip():
-            raise BadInput(f"The patch {path} is empty. Write it with `git diff`.")
-        tree = repository.patched(head, patch, f"The patch {path}")
-        head = repository.commit(tree, head, commit.message, age_seconds(commit.age))
+    for commit, patch in fault_commits(scenario):
+        tree = repository.patched(head, patch, f"The patch {scenario.folder / commit.patch}")
+        head = repository.commit(tree, head, commit.message, age_seconds(commit.age), commit.author)
     repository.move_head(head)
     return head
+
+
+def fault_commits(scenario: Scenario) -> Iterator[tuple[FaultCommit, bytes]]:
+    for commit in scenario.spec.inject.history:
+        if not (patch := read_patch(path := scenario.folder / commit.patch)).strip():
+            raise BadInput(f"The patch {path} is empty. Write it with `git diff`.")
+        yield commit, patch
 
 
 def commit_past_fix(repository: Repository, scenario: Scenario, fault: str) -> str:

@@ -105,10 +105,19 @@ class Repository:
     def tree_of(self, revision: str) -> str:
         return self.resolve(f"{revision}^{{tree}}")
 
-    def commit(self, tree: str, parent: str | None, message: str, age_seconds: float = 0) -> str:
+    def commit(
+        self,
+        tree: str,
+        parent: str | None,
+        message: str,
+        age_seconds: float = 0,
+        author: str | None = None,
+    ) -> str:
         date = f"{int(time.time() - age_seconds)} +0000"
         parents = ["-p", parent] if parent else []
-        who = dict(zip(IDENTITY, self.author * 2, strict=True)) if self.author else {}
+        name, _, address = (author or "").removesuffix(">").rpartition(" <")
+        named = (name.strip('"'), address) if name else self.author
+        who = dict(zip(IDENTITY, named * 2, strict=True)) if named else {}
         made = git(
             f"--git-dir={self.path}",
             *["commit-tree", tree, *parents],
@@ -132,6 +141,22 @@ class Repository:
                         reason += "\nIts lines end in spaces that git did not write."
                     raise DoesNotApply(f"{name} does not apply:\n{reason}") from None
             return index.tree()
+
+    def undone(self, revision: str, patches: Sequence[bytes]) -> list[str]:
+        """The tree of `revision`, and then as each patch is taken back, if it can be."""
+        with self._index(revision) as index:
+            trees = [index.tree()]
+            for patch in patches:
+                with suppress(GitFailed):
+                    index.git("apply", "--cached", "--reverse", "--whitespace=nowarn", stdin=patch)
+                trees.append(index.tree())
+            return trees
+
+    def with_versions_of(self, revision: str, other: str) -> str:
+        """The files of `revision` that `other` has too, as `other` has them."""
+        options = "-z", "--name-only", "--no-renames", "--diff-filter=a"
+        differing = self.git("diff", *options, revision, other).split(b"\0")
+        return self.restored(revision, other, [os.fsdecode(it) for it in differing if it])
 
     def restored(self, tree: str, original: str, paths: Sequence[str]) -> str:
         """`tree`, with everything at or under `paths` as `original` has it."""

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import random
 import subprocess
 import sys
 import threading
@@ -19,6 +20,7 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.load.edge import Edge
 from forge.stack.processes import Child, Launch
+from forge.stack.seeds import new_seed
 from forge.timeline.events import Audited, Event, Journeys, LoadStarted, SetUp
 from forge.timeline.file import Timeline
 from forge.usecase.placeholders import fill
@@ -46,6 +48,7 @@ class LoadGenerator:
         self._reader: threading.Thread | None = None
         self._child = self._spawn()
         self._patience = 0.0
+        self.use_seed(new_seed())
         self.running = False
         # The latest reports, with or without a run to record them.
         self.recent: deque[Event] = deque(maxlen=RECENT_REPORTS)
@@ -54,14 +57,25 @@ class LoadGenerator:
     def lost(self) -> bool:
         return self.running and self._child.exit_code is not None
 
+    def use_seed(self, seed: int) -> None:
+        """Each start gets journeys of its own, since the data may remember the earlier ones."""
+        self._values = {**self._values, "seed": str(seed)}
+        self._seeds = random.Random(seed)
+
     def start(
-        self, load: Load, url: str, timeline: Timeline | None, seed: int, audit: Path | None = None
+        self,
+        load: Load,
+        url: str,
+        timeline: Timeline | None,
+        warm_up: bool = False,
+        audit: Path | None = None,
     ) -> str | None:
         """Returns once the journey's `setup` has run, with what went wrong in it, if anything."""
         self.stop()
         if self._child.exit_code is not None:
             self._child.stop()
             self._child = self._spawn()
+        seed = 0 if warm_up else self._seeds.getrandbits(63)
         self.recent.append(started := LoadStarted(seed=seed))
         if timeline:
             timeline.append(started)

@@ -90,9 +90,10 @@ class ProcessRuntime:
         if spec.third_party:
             # A database runs what its clients tell it to, so it is confined as they are.
             launcher = launcher.for_installed_programs()
-            (data := self.layout.stores / name).mkdir(0o700, parents=True, exist_ok=True)
         elif spec.source:
             launcher = launcher.unconfined()
+        if not spec.shares_data:
+            (data := self.layout.stores / name).mkdir(0o700, parents=True, exist_ok=True)
         reaches = [port for other, port in launcher.addresses.services.items() if other != name]
         given = {**spec.env, **release.env.get(name, {})}
         env = {key: text for key, text in given.items() if text is not None}

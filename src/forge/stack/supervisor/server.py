@@ -1,7 +1,6 @@
 """The calls that a stack answers. Each puts its services, load and monitor through one step."""
 
 import functools
-import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,7 @@ from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.balancer.control import Balancer
-from forge.stack.commands import AfterStart, run_commands
+from forge.stack.commands import AfterStart, OwnCommands
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, renew, require_room
@@ -31,6 +30,7 @@ from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
+from forge.stack.seeds import new_seed
 from forge.stack.supervisor.recorder import Recorder
 from forge.timeline import events as ev
 from forge.timeline.events import Event
@@ -90,7 +90,8 @@ class Supervisor:
         self._services = Services(
             self._runtime, at, *folders, self.give_up, self._usage, self._balancer
         )
-        self._after_start = AfterStart(self._launcher, layout)
+        self._commands = OwnCommands(self._launcher, layout, use_case.spec.data.env, new_seed())
+        self._after_start = AfterStart()
         loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
         edge = Edge(load.service for load in loads)
         if at.edge:
@@ -126,6 +127,10 @@ class Supervisor:
     def hold(self, holder: Identity | None) -> None:
         """The load runs for as long as its holder lives; with none, for half an hour."""
         self._holder, self._unattended_since = holder, time.monotonic()
+
+    def use_seed(self, seed: int) -> None:
+        self._commands = replace(self._commands, seed=seed)
+        self._load.use_seed(seed)
 
     def hide(self, masker: Masker) -> Masker:
         """Keep a responder's secrets out of this run's logs and timeline. Returns all so far."""
@@ -169,7 +174,7 @@ class Supervisor:
             self._recorder.mark(ev.Deployed())
         self._load.set_up_again()
         if fault_of:
-            self._after_start.start(fault_of)
+            self._after_start.start(fault_of, self._commands)
 
     def require_after_start_sound(self) -> None:
         self._after_start.require_sound()
@@ -231,7 +236,7 @@ class Supervisor:
     @exclusive
     def provoke(self, scenario: Scenario, until: float) -> None:
         self._recorder.mark(ev.Provoking(until=until))
-        run_commands(scenario.spec.verify.provoke, scenario.folder, self._launcher, self._layout)
+        self._commands.run(scenario.spec.verify.provoke, scenario.file)
         self._recorder.mark(ev.Provoked())
 
     @exclusive
@@ -260,7 +265,7 @@ class Supervisor:
         """The healthy revision on new data, under load. The fault stays for `roll_back`."""
         self._load.stop()
         self._start_afresh(release or self._healthy)
-        run_commands(scenario.spec.data.commands, scenario.folder, self._launcher, self._layout)
+        self._commands.run(scenario.spec.data.commands, scenario.file)
         self._start_load(scenario.load, scenario.audit)
 
     @exclusive
@@ -287,7 +292,7 @@ class Supervisor:
                 self._start_load(again.load, again.audit)
                 self._recorder.mark(ev.Regressed())
         if again:
-            self._after_start.start(again)
+            self._after_start.start(again, self._commands)
 
     @exclusive
     def start_load(
@@ -369,6 +374,7 @@ class Supervisor:
         if new_logs:
             renew(self._layout.logs)
         self._services.start(self._services.build(self._runtime.services, release))
+        self._commands.run(self._use_case.spec.data.commands, self._use_case.folder / "stack.toml")
         if rescaled:
             self._monitor.await_instances()
 
@@ -381,9 +387,8 @@ class Supervisor:
         """A warm-up is always the same, and its traces are meant to stay."""
         self._pristine = self._pristine and warm_up
         self._unattended_since = time.monotonic()
-        seed = 0 if warm_up else secrets.randbits(63)
         target = url(self._addresses.services[load.service])
-        return self._load.start(load, target, self._recorder.timeline, seed, audit)
+        return self._load.start(load, target, self._recorder.timeline, warm_up, audit)
 
     def _stop_recording(self) -> None:
         self._load.stop()

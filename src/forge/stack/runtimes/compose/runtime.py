@@ -234,8 +234,8 @@ class ComposeRuntime:
             chain(env.values(), *self._spec.ci.commands) if log else (*spec.texts, *env.values())
         )
         has_data = "data" in used(texts)
-        declared += [DATA] * (has_data and spec.third_party)
-        shared = self._layout.data if has_data and not spec.third_party else None
+        declared += [DATA] * (has_data and not spec.shares_data)
+        shared = self._layout.data if has_data and spec.shares_data else None
         document = rewriter.for_container(image, declared, shared)
         service, values = document["services"][name], self._values(name)
         settings = {key: fill(text, values) for key, text in env.items()}
