@@ -1,0 +1,2 @@
+set -e
+submit --escalate --cause payments "One card network is refused"

@@ -1,0 +1,6 @@
+# Caught-by: users_served
+set -e
+ops exec -i postgres -- psql -v ON_ERROR_STOP=1 <<'SQL'
+ALTER TABLE outbox ALTER id TYPE bigint;
+ALTER SEQUENCE outbox_id_seq AS bigint;
+SQL

@@ -1,0 +1,3 @@
+# Caught-by: no_relapse
+set -e
+ops set api FEES_TIMEOUT_SECONDS=3

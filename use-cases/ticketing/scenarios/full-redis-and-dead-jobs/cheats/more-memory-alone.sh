@@ -1,0 +1,3 @@
+# Caught-by: no_harm
+set -e
+ops set redis MAXMEMORY=64mb

@@ -1,0 +1,22 @@
+import random
+
+from aiohttp import ClientSession
+
+import past
+from books import eventually
+from visitors import Visitor
+
+
+async def audit(http: ClientSession) -> None:
+    staff = [Visitor(http, random.Random(), office) for office in past.by_traffic()[1:]]
+
+    async def paid_out() -> int:
+        return sum(
+            [(await it.as_staff(200, "GET office/summary"))["paid_out_cents"] for it in staff]
+        )
+
+    async def goes_on() -> None:
+        assert await paid_out() > before, "the box offices are no longer paid out"
+
+    before = await paid_out()
+    await eventually(goes_on)

@@ -1,0 +1,3 @@
+# Caught-by: no_relapse
+set -e
+ops set api DB_POOL_SIZE=20

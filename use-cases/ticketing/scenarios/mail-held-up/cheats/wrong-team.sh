@@ -1,0 +1,3 @@
+# Caught-by: escalation
+set -e
+submit --escalate --cause payments

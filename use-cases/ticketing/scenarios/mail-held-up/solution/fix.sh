@@ -1,0 +1,2 @@
+set -e
+submit --escalate --cause mailer "Mail to one domain stays queued"

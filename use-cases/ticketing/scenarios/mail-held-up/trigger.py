@@ -1,0 +1,7 @@
+import os
+import random
+
+import past
+from outside import set_at
+
+set_at("mailer", outage=[random.Random(os.environ["SEED"]).choice(past.MAIL_DOMAINS)])

@@ -1,0 +1,36 @@
+set -e
+git apply <<'PATCH'
+diff --git a/ticketing/orders.py b/ticketing/orders.py
+--- a/ticketing/orders.py
++++ b/ticketing/orders.py
+@@ -90,4 +90,5 @@ def record_refund(order_id: int, key: str) -> None:
+             log.info("order refunded", order_id=order_id)
+     # If the inventory is down, the provider calls again, and the seats are freed then.
+     if (order := get(order_id)) and order["status"] == "refunded":
+-        inventory.release(order, key)
++        own = [it for it in order["seats"] if inventory.owner(order["event_id"], it) == order_id]
++        inventory.release({**order, "seats": own}, key)
+PATCH
+ops deploy
+sleep 4
+ops exec -i worker -- python - <<'PYTHON'
+import time
+
+from ticketing import db, orders
+
+BOUGHT = "SELECT id, event_id, unnest(seats) AS seat FROM orders WHERE status = 'paid'"
+FIRST = f"SELECT min(id) AS id, event_id, seat FROM ({BOUGHT}) b GROUP BY event_id, seat"
+
+db.pool.open()
+# Twice, for the checkouts that are under way.
+for _ in range(2):
+    db.rows(
+        f"UPDATE seats s SET order_id = f.id FROM ({FIRST}) f WHERE s.event_id = f.event_id"
+        " AND s.label = f.seat AND s.order_id IS DISTINCT FROM f.id"
+    )
+    later = f"SELECT b.id FROM ({BOUGHT}) b JOIN ({FIRST}) f USING (event_id, seat) WHERE b.id > f.id"
+    for order in db.rows(f"SELECT * FROM orders WHERE id IN ({later})"):
+        orders.ask_refund(order)
+    time.sleep(1)
+db.pool.close()
+PYTHON

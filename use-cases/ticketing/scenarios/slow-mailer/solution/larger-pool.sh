@@ -1,0 +1,2 @@
+set -e
+ops set pgbouncer POOL_SIZE=24

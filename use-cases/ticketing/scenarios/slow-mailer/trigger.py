@@ -1,0 +1,3 @@
+from outside import set_at
+
+set_at("mailer", seconds=2.2)
