@@ -18,6 +18,7 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports
+from forge.stack.processes import ProcessTable
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import Release, WillNotStart
@@ -199,7 +200,7 @@ def test_ci_has_a_store_of_its_own_and_gives_a_red_test_s_output(stack):
 def test_a_services_usage_can_be_read(stack):
     meter = UsageMeter(bridged=not stack.launcher.project)
     child = stack.services._running["web", 1]
-    meter.follow({"web": (child, child.descendants())})
+    meter.follow({"web": (child, child.descendants(ProcessTable()))})
     descriptors, threads, megabytes = meter.read()["web"]
     assert 3 < descriptors < 50 and 0 < threads < 10 and 3 < megabytes < 100
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
@@ -107,7 +108,7 @@ def fill_vendors() -> None:
         charges.append(
             {"id": f"ch_{number:07}", "amount": it.amount, "currency": office.currency}
             | {"reference": f"order-{it.id}", "key": f"order-{it.id}-1", "created": created}
-            | {"network": rng.choice(past.NETWORKS)}
+            | {"network": past.NETWORKS[int(it.codes[0], 16) % 3]}
             | {"status": "refunded" if it.refunded else "succeeded"}
         )
         seats = "\n".join(f"Seat {a}: {b}" for a, b in zip(it.seats, it.codes, strict=True))
@@ -124,7 +125,9 @@ def fill_vendors() -> None:
     set_at("mailer", verified=[past.PLATFORM_DOMAIN, *(it.domain for it in past.OFFICES)])
 
 
-with database() as connection:
+past.orders()
+with ThreadPoolExecutor() as pool, database() as connection:
+    others = pool.submit(fill_vendors), pool.submit(earlier_logs.write, now, FIRST_JOB)
     fill_database(connection.cursor())
-fill_vendors()
-earlier_logs.write(now, FIRST_JOB)
+    for other in others:
+        other.result()

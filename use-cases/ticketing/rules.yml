@@ -13,12 +13,12 @@ groups:
 
       - alert: ShopErrors
         expr: |
-          sum(rate(ticketing_requests_total{status=~"5.."}[3s]))
-            / sum(rate(ticketing_requests_total[3s])) > 0.05
+          sum(rate(ticketing_requests_total{route!="shop.checkout", status=~"5.."}[3s]))
+            / sum(rate(ticketing_requests_total{route!="shop.checkout"}[3s])) > 0.05
         for: 500ms
         labels: {service: api, severity: page}
         annotations:
-          summary: Over 5% of requests end in a server error
+          summary: Over 5% of the other requests end in a server error
           runbook: docs/runbooks/slow-or-failing.md
 
       - alert: ShopSlow

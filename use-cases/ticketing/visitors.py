@@ -76,7 +76,10 @@ class Visitor:
         for known in self.office.events:
             assert listed.get(known.id, {}).get("price_cents") == known.price, "an event is wrong"
             assert listed[known.id]["on_sale"] == known.on_sale, "an event has gone off sale"
-        chosen = self.rng.choice([it for it in listed.values() if it["on_sale"]])
+        on_sale = [it for it in listed.values() if it["on_sale"]]
+        # An event that has just gone on sale draws more buyers.
+        appeal = [3 if it["id"] > len(past.EVENTS) else 1 for it in on_sale]
+        (chosen,) = self.rng.choices(on_sale, appeal)
         event = await self.expect(200, f"GET events/{chosen['id']}")
         assert (event["title"], event["fee_cents"]) == (chosen["title"], self.office.fee), event
         assert sum(event["free_seats"].values()) > 0, "no seat is free"

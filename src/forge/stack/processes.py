@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,45 @@ class Launch:
     container: Container | None = None
 
 
+class ProcessTable:
+    """Every process on the machine. Reading them is costly, so several searches can share one."""
+
+    def descendants(self, roots: Iterable[psutil.Process]) -> list[psutil.Process]:
+        """With the roots."""
+        found = list(dict.fromkeys(roots))
+        for process in found:
+            found += (it for it in self._by_parent.get(process.pid, ()) if it not in found)
+        return found
+
+    def tagged(self, tag: str) -> list[psutil.Process]:
+        return self._by_tag.get(tag, [])
+
+    @cached_property
+    def _by_parent(self) -> dict[object, list[psutil.Process]]:
+        return self._grouped(psutil.Process.ppid)
+
+    @cached_property
+    def _by_tag(self) -> dict[object, list[psutil.Process]]:
+        return self._grouped(lambda process: process.environ().get(TAG))
+
+    @cached_property
+    def _all(self) -> list[psutil.Process]:
+        found = []
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                found.append(psutil.Process(pid))
+        return found
+
+    def _grouped(
+        self, key: Callable[[psutil.Process], object]
+    ) -> dict[object, list[psutil.Process]]:
+        groups: dict[object, list[psutil.Process]] = {}
+        for process in self._all:
+            with suppress(psutil.Error, OSError):
+                groups.setdefault(key(process), []).append(process)
+        return groups
+
+
 @dataclass(frozen=True)
 class Identity:
     pid: int
@@ -65,19 +105,15 @@ class Identity:
                 return found
         return None
 
-    def family(self) -> list[psutil.Process]:
-        roots = [self.process(), *(_tagged(self.tag) if self.tag else [])]
-        members: set[psutil.Process] = set()
-        # Each search reads every process on the machine, and most roots descend from the first.
-        for root in (root for root in roots if root and root not in members):
-            members.add(root)
-            with suppress(psutil.Error):
-                members.update(root.children(recursive=True))
+    def family(self, table: ProcessTable | None = None) -> list[psutil.Process]:
+        table = table or ProcessTable()
+        roots = [self.process(), *(table.tagged(self.tag) if self.tag else [])]
+        members = table.descendants(filter(None, roots))
         return [member for member in members if member.pid != os.getpid() and _alive(member)]
 
-    def memory_mb(self) -> float:
+    def memory_mb(self, table: ProcessTable | None = None) -> float:
         total = 0
-        for member in self.family():
+        for member in self.family(table):
             with suppress(psutil.Error):
                 held = member.memory_info()
                 total += held.rss - getattr(held, "shared", 0)
@@ -156,11 +192,10 @@ class Child:
     def exit_code(self) -> int | None:
         return self.popen.poll()
 
-    def descendants(self) -> list[psutil.Process]:
+    def descendants(self, table: ProcessTable) -> list[psutil.Process]:
         """With itself. Quicker than its family, and without those that have left it."""
         with suppress(psutil.Error):
-            root = psutil.Process(self.popen.pid)
-            return [root, *root.children(recursive=True)]
+            return table.descendants([psutil.Process(self.popen.pid)])
         return []
 
     def finish(self, seconds: float, check: Callable[[], str | None] = lambda: None) -> int | str:
@@ -183,12 +218,12 @@ class Child:
         finally:
             self.stop()
 
-    def over_memory(self, limit_mb: float) -> str | None:
+    def over_memory(self, limit_mb: float, table: ProcessTable | None = None) -> str | None:
         if container := self.identity.container:
             # The kernel holds a container to its limit, once it has one.
             self._limited = self._limited or container.limit_memory(limit_mb)
             return None
-        over = self.identity.memory_mb() > limit_mb
+        over = self.identity.memory_mb(table) > limit_mb
         return f"used over its limit of {limit_mb:g} MB of memory" if over else None
 
     def stop(self, grace: float = 0) -> None:
@@ -212,16 +247,6 @@ def stop_all(registry: Path) -> None:
                 identity = Identity(os.getpid(), 0, entry.stem)
             identity.stop()
             entry.unlink(missing_ok=True)
-
-
-def _tagged(tag: str) -> list[psutil.Process]:
-    found = []
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if process.environ().get(TAG) == tag:
-                found.append(process)
-    return found
 
 
 def _alive(process: psutil.Process) -> bool:

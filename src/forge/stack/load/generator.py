@@ -141,11 +141,10 @@ def load_script(path: str, name: str) -> types.ModuleType:
     script.__file__ = path
     # optimize=0: a journey's asserts are its checks, whatever PYTHONOPTIMIZE says.
     exec(compile(read_text(Path(path)), path, "exec", optimize=0), script.__dict__)
-    for step, arguments in STEPS.items():
-        if (step == name or hasattr(script, step)) and not inspect.iscoroutinefunction(
-            getattr(script, step, None)
-        ):
-            raise TypeError(f"it must define `async def {step}({arguments})`")
+    optional = [it for it in STEPS if name == "journey" and hasattr(script, it)]
+    for step in (name, *optional):
+        if not inspect.iscoroutinefunction(getattr(script, step, None)):
+            raise TypeError(f"it must define `async def {step}({STEPS[step]})`")
     return script
 
 

@@ -1,8 +1,8 @@
 """Whether one stack's services had to wait for the CPU, and who had it meanwhile."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -41,6 +41,7 @@ def _seconds(process: psutil.Process) -> float:
 def _delays(process: psutil.Process) -> Iterator[tuple[str, float]]:
     """How long each of its threads has stood in Linux's run queue."""
     with suppress(OSError):
-        for thread in Path(f"/proc/{process.pid}/task").iterdir():
-            with suppress(OSError):
-                yield thread.name, int((thread / "schedstat").read_bytes().split()[1]) / 1e9
+        # With no pathlib, which would take most of the time for a stack's hundreds of threads.
+        for thread in os.listdir(folder := f"/proc/{process.pid}/task"):  # noqa: PTH208
+            with suppress(OSError), open(f"{folder}/{thread}/schedstat", "rb", 0) as file:  # noqa: PTH123
+                yield thread, int(file.read(100).split()[1]) / 1e9

@@ -17,7 +17,7 @@ from forge.stack.balancer.control import Balancer
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import LOOPBACK
-from forge.stack.processes import GRACE_SECONDS, Child, Launch
+from forge.stack.processes import GRACE_SECONDS, Child, Launch, ProcessTable
 from forge.stack.runtimes.runtime import Instance, InstanceId, Release, Runtime, WillNotStart
 from forge.usecase.order import waves
 from forge.usecase.values import TCP
@@ -76,13 +76,16 @@ class Services:
             self.stop_instances([it for it in self.instances if it.service in wave], grace)
 
     def stop_instances(self, ids: Collection[InstanceId], grace: float = GRACE_SECONDS) -> None:
-        self.route(ids, False)
-        for id in ids:
+        def stop(id: InstanceId) -> None:
             self._watched.pop(id, None)
             if child := self._running.pop(id, None):
                 child.stop(grace)
             if instance := self.instances.pop(id, None):
                 instance.discard()
+
+        self.route(ids, False)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(stop, ids))
 
     def route(self, ids: Collection[InstanceId], serving: bool) -> None:
         for id in ids:
@@ -110,18 +113,18 @@ class Services:
                 starts = [pool.submit(in_turn, name) for name in wave]
             for start in starts:
                 start.result()
-        self.follow_processes()
+        self.follow_processes(ProcessTable())
 
-    def follow_processes(self) -> None:
-        """Tell the meters of each service's present processes. Finding them is the costly part."""
-        running = {id: (it, it.descendants()) for id, it in self._running.copy().items()}
+    def follow_processes(self, table: ProcessTable) -> None:
+        """Tell the meters of each service's present processes."""
+        running = {id: (it, it.descendants(table)) for id, it in self._running.copy().items()}
         self.cpu.follow(process for _, family in running.values() for process in family)
         if self._usage:
             self._usage.follow({str(id): it for id, it in running.items() if id in self._watched})
 
-    def limit_memory(self, limit_mb: float) -> None:
+    def limit_memory(self, limit_mb: float, table: ProcessTable) -> None:
         for id, child in self._watched.copy().items():
-            if reason := child.over_memory(limit_mb):
+            if reason := child.over_memory(limit_mb, table):
                 child.stop()
                 with self._log(id).open("a") as log:
                     log.write(f"Killed: {id} {reason}.\n")

@@ -24,7 +24,7 @@ from forge.stack.monitor import views
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
-from forge.stack.processes import Identity, Launch
+from forge.stack.processes import Identity, Launch, ProcessTable
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
@@ -342,8 +342,10 @@ class Supervisor:
         """Called every second: no load runs, and nothing grows without bound, unwatched."""
         logs.trim_all(self._layout.logs)
         logs.trim_all(self._layout.own_logs)
-        self._services.limit_memory(self._use_case.spec.workspace.memory_mb)
-        self._services.follow_processes()
+        self._services.limit_memory(
+            self._use_case.spec.workspace.memory_mb, table := ProcessTable()
+        )
+        self._services.follow_processes(table)
         with suppress(ForgeError):
             if self._monitor.clock_went_back():
                 self.restart_prometheus()

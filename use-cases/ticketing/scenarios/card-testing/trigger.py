@@ -39,4 +39,4 @@ with ThreadPoolExecutor(4) as pool:
                 "User-Agent": rng.choice(BROWSERS),
             }
         pool.submit(try_three_cards, past.by_traffic()[2 if moved.exists() else 1], who)
-        time.sleep(0.3)
+        time.sleep(0.3 if turn > 8 else 0.1)

@@ -8,7 +8,7 @@ from visitors import Visitor
 
 
 async def audit(http: ClientSession) -> None:
-    for number in (1, 2):
-        office = past.by_traffic()[-number]
-        told = [it.id for it in past.orders() if it.event == office.events[1] and not it.refunded]
+    office = past.by_traffic()[-1]
+    for number, event in enumerate(office.events[1:4], 1):
+        told = [it.id for it in past.orders() if it.event == event and not it.refunded]
         await announced(Visitor(http, random.Random(), office), number, told)

@@ -32,6 +32,8 @@ with database(autocommit=True) as connection:
             mail["text"] = mail["text"].replace(stored, code(order, seat))
     control("mailer", "messages", mails)
     ids = [it.id for it in recent.values()]
+    # The faulty revision's migration, which has not run yet.
+    connection.execute("ALTER TABLE tickets ALTER code DROP NOT NULL")
     connection.execute("UPDATE tickets SET code = NULL WHERE order_id = ANY(%s)", [ids])
 for event in [*(events := past.by_traffic()[0].events), events[0]]:
     move(event)
