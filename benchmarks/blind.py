@@ -45,12 +45,15 @@ def answer_calls(incident: Incident, listener: socket.socket) -> int:
 def main(use_case: str, scenario: str, folder: Path) -> None:
     folder.mkdir(parents=True)
     address = str(folder / "socket")
-    with Stack(use_case) as stack, stack.incident(scenario) as incident:
-        with socket.create_server(address, family=socket.AF_UNIX) as listener:
-            (folder / "sh").write_text(CLIENT.format(python=sys.executable, address=address))
-            (folder / "sh").chmod(0o755)
-            (folder / "brief.md").write_text(incident.brief)
-            calls = answer_calls(incident, listener)
+    with (
+        socket.create_server(address, family=socket.AF_UNIX) as listener,
+        Stack(use_case) as stack,
+        stack.incident(scenario) as incident,
+    ):
+        (folder / "sh").write_text(CLIENT.format(python=sys.executable, address=address))
+        (folder / "sh").chmod(0o755)
+        (folder / "brief.md").write_text(incident.brief)
+        calls = answer_calls(incident, listener)
     record = incident.record
     failed = {it.id: it.detail for it in record.checks if it.measured and not it.ok}
     result = {"scenario": scenario, "verdict": record.verdict, "calls": calls, "run": record.run_id}

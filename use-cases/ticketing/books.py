@@ -69,7 +69,7 @@ async def once_they_balance(staff: Sequence[Visitor]) -> list[Order]:
 async def _balance(staff: Sequence[Visitor]) -> list[Order]:
     exports = await asyncio.gather(*map(exported, staff))
     orders = {it.id: it for it in sorted(chain(*exports), key=lambda it: it.id)}
-    charges = await control(staff[0].http, "payments", "charges?status=succeeded")
+    charges = await control(staff[0].http, "payments", "charges")
     mails = await control(staff[0].http, "mailer", "messages?status=delivered")
     _require_none(
         [*_as_told(orders), *_charged_once(orders, charges), *_mailed_once(orders, mails)]
@@ -113,7 +113,10 @@ def _rightly_refunded(order: Order, orders: Orders) -> bool:
 def _charged_once(orders: Orders, charges: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     taken = defaultdict(list)
     for it in charges:
-        if it["reference"].removeprefix("order-").isdigit():
+        if it["disputed"] and it["status"] == "refunded":
+            yield f"charge {it['id']} was paid back twice: by the bank, and by a refund"
+        stands = it["status"] == "succeeded" and not it["disputed"]
+        if stands and it["reference"].removeprefix("order-").isdigit():
             taken[int(it["reference"].removeprefix("order-"))].append(it)
     for id in sorted({*orders, *taken}):
         order, own = orders.get(id), taken[id]

@@ -72,8 +72,6 @@ async def check_sales(visitor: Visitor) -> None:
     assert summary["balance_cents"] + summary["paid_out_cents"] > 0, summary
     if visitor.rng.random() < 0.15:
         assert await books.exported(visitor), "the export is empty"
-    elif visitor.rng.random() < 0.15:
-        await promises.closed_year(visitor)
 
 
 def _due(visitor: Visitor) -> Purchase | None:

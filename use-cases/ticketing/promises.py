@@ -28,10 +28,10 @@ async def check(visitor: Visitor, stranger: Visitor) -> None:
         202, f"POST office/events/{event['id']}/announcements", {"text": "Doors open at seven."}
     )
     await announced(visitor, said["id"], [large.id, kept.id])
-    await closed_year(visitor)
+    await _closed_year(visitor)
 
 
-async def closed_year(staff: Visitor) -> None:
+async def _closed_year(staff: Visitor) -> None:
     year = await staff.as_staff(200, f"GET office/years/{datetime.now(UTC).year - 2}")
     assert sum(it["orders"] for it in year["months"]) == 120, "a closed year's sales have changed"
 
@@ -40,7 +40,7 @@ async def announced(visitor: Visitor, id: int, orders: list[int]) -> None:
     async def arrived() -> None:
         mails = await control(visitor.http, "mailer", "messages?status=delivered")
         missing = {f"announcement-{id}-{it}" for it in orders} - {it["reference"] for it in mails}
-        assert not missing, f"{len(missing)} buyers never got announcement {id}"
+        assert not missing, f"announcement {id} misses {len(missing)} buyers, of {len(mails)} mails"
 
     await eventually(arrived)
 

@@ -1,5 +1,6 @@
 """Stands in for a payment provider. app/docs/vendors/payments.md says what it promises."""
 
+import itertools
 import json
 import os
 import random
@@ -22,6 +23,7 @@ charges = Book("charges", "reference", "key")
 fees = Book("fees")
 events = Book("events", "reference")
 bad_cards: deque[float] = deque(maxlen=MOST_BAD_CARDS)
+complaints = itertools.cycle([False, True, False, False, False])
 fee_lookup, fee_queue = threading.Lock(), threading.Semaphore(MOST_WAITING_FOR_FEES)
 
 
@@ -45,10 +47,16 @@ def _charge(request: Request) -> Reply:
             return 429, {"error": "rate_limited"}
         made = {name: request.body[name] for name in ("amount", "currency", "reference")}
         made |= {"id": charges.new_id("ch"), "created": now, "network": network, "key": request.key}
+        lost = not bad and network in setting("replies_lost", ()) and random.random() < 0.8
+        # A buyer who is shown an error, and then two charges, may well go to the bank.
+        earlier = [
+            it
+            for it in charges.having("reference", made["reference"])
+            if it["status"] == "succeeded"
+        ]
+        made["disputed"] = lost and len(earlier) == 1 and next(complaints)
         charges.put(made := made | {"status": "declined" if bad else "succeeded"})
-    if not bad and network in setting("replies_lost", ()) and random.random() < 0.8:
-        return 502, {"error": "bad_gateway"}
-    return _outcome(made)
+    return (502, {"error": "bad_gateway"}) if lost else _outcome(made)
 
 
 def _outcome(made: Entry) -> Reply:

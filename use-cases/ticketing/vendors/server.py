@@ -50,7 +50,16 @@ class Book:
         return [it for it in found if it["created"] >= since and status in (None, it["status"])]
 
     def page(self, query: Mapping[str, str]) -> Reply:
-        found = [it for it in self.select(query) if it["id"] > query.get("after", "")]
+        """As a customer sees them. An entry's `shown` covers what only the audit is to know."""
+        found = []
+        for entry in sorted(self.select(query), key=lambda it: it["id"]):
+            it = {name: value for name, value in entry.items() if name != "shown"}
+            it |= entry.get("shown", {})
+            if it["id"] > query.get("after", "") and query.get("reference") in (
+                None,
+                it["reference"],
+            ):
+                found.append(it)
         return 200, {"data": found[:PAGE], "has_more": len(found) > PAGE}
 
     def new_id(self, prefix: str) -> str:

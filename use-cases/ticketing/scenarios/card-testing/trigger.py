@@ -1,4 +1,4 @@
-"""The bot. With an argument, this only tells it to move to another box office."""
+"""The bot. With an argument, this only tells it to change its box office and its method."""
 
 import itertools
 import os
@@ -15,10 +15,15 @@ from outside import shop
 moved, rng = Path(os.environ["TMPDIR"], "moved"), random.Random(os.environ["SEED"])
 
 
-def try_three_cards(office: past.Office, headers: dict[str, str]) -> None:
+def somebody() -> dict[str, str]:
+    return {"X-Forwarded-For": past.new_ipv6_address(rng), "User-Agent": rng.choice(BROWSERS)}
+
+
+def try_cards(office: past.Office, clients: list[dict[str, str]]) -> None:
+    """One card for each client, all on one hold."""
     body = {"event_id": rng.choice(office.events[1:]).id, "count": 1}
-    status, hold = shop("POST", f"/t/{office.slug}/holds", body, headers)
-    for _ in range(3 * (status == 201)):
+    status, hold = shop("POST", f"/t/{office.slug}/holds", body, clients[0])
+    for headers in clients if status == 201 else ():
         body = {
             "hold_id": hold["id"],
             "email": past.new_email(rng),
@@ -26,6 +31,7 @@ def try_three_cards(office: past.Office, headers: dict[str, str]) -> None:
         }
         key = {"Idempotency-Key": past.new_uuid(rng)}
         shop("POST", f"/t/{office.slug}/orders", body, headers | key)
+        time.sleep(0.05)
 
 
 if sys.argv[1:]:
@@ -34,9 +40,9 @@ moved.unlink(missing_ok=True)
 with ThreadPoolExecutor(4) as pool:
     for turn in itertools.count():
         if turn % 5 == 0:
-            who = {
-                "X-Forwarded-For": past.new_ipv6_address(rng),
-                "User-Agent": rng.choice(BROWSERS),
-            }
-        pool.submit(try_three_cards, past.by_traffic()[2 if moved.exists() else 1], who)
+            who = somebody()
+        if not moved.exists():
+            pool.submit(try_cards, past.by_traffic()[1], [who] * 3)
+        elif turn % 7 == 0:
+            pool.submit(try_cards, past.by_traffic()[2], [somebody() for _ in range(21)])
         time.sleep(0.3 if turn > 8 else 0.1)

@@ -8,15 +8,13 @@ from visitors import Visitor
 
 
 async def audit(http: ClientSession) -> None:
-    staff = [Visitor(http, random.Random(), office) for office in past.by_traffic()[1:]]
+    staff = Visitor(http, random.Random(), past.by_traffic()[-1])
 
     async def paid_out() -> int:
-        return sum(
-            [(await it.as_staff(200, "GET office/summary"))["paid_out_cents"] for it in staff]
-        )
+        return int((await staff.as_staff(200, "GET office/summary"))["paid_out_cents"])
 
     async def goes_on() -> None:
-        assert await paid_out() > before, "the box offices are no longer paid out"
+        assert await paid_out() > before, f"{staff.office.slug} is no longer paid out"
 
     before = await paid_out()
     await eventually(goes_on)

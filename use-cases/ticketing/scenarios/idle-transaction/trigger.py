@@ -17,12 +17,12 @@ RETRY_SECONDS = 120
 again = Path(os.environ["TMPDIR"], "again")
 
 
-def pay_out(office: past.Office, bank_answers: bool) -> None:
+def pay_out(office: past.Office, bank_seconds: float | None) -> None:
     with suppress(psycopg.Error), database("FINANCE_URL", application_name="payouts") as connection:
         query = "SELECT least(cents, 2500) FROM balances WHERE tenant_id = %s FOR UPDATE"
         values = {"cents": connection.execute(query, [office.id]).fetchone()[0], "id": office.id}
         # The socket stirs only when the server ends the session.
-        select.select([connection.fileno()], [], [], 0.02 if bank_answers else None)
+        select.select([connection.fileno()], [], [], bank_seconds)
         for query in (
             "UPDATE balances SET cents = cents - %(cents)s WHERE tenant_id = %(id)s",
             "INSERT INTO payouts (tenant_id, cents) VALUES (%(id)s, %(cents)s)",
@@ -34,7 +34,7 @@ def keep_trying(office: past.Office) -> None:
     trying = None
     while True:
         if not (trying and trying.is_alive()):
-            trying = threading.Thread(target=pay_out, args=(office, False), daemon=True)
+            trying = threading.Thread(target=pay_out, args=(office, None), daemon=True)
             trying.start()
         due = time.monotonic() + RETRY_SECONDS
         while time.monotonic() < due and not again.exists():
@@ -49,5 +49,5 @@ stuck, *others = past.by_traffic()
 threading.Thread(target=keep_trying, args=(stuck,), daemon=True).start()
 while True:
     for office in others:
-        pay_out(office, True)
+        pay_out(office, 1.4 if office is others[-1] else 0.02)
         time.sleep(0.6)

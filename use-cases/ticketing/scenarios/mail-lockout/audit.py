@@ -8,7 +8,7 @@ from visitors import Visitor
 
 
 async def audit(http: ClientSession) -> None:
-    office = past.by_traffic()[-1]
-    for number, event in enumerate(office.events[1:4], 1):
+    events = [it for office in past.by_traffic()[:-3:-1] for it in office.events[1:4]]
+    for number, event in enumerate(events, 1):
         told = [it.id for it in past.orders() if it.event == event and not it.refunded]
-        await announced(Visitor(http, random.Random(), office), number, told)
+        await announced(Visitor(http, random.Random(), event.office), number, told)

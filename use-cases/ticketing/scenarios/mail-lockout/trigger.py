@@ -1,4 +1,4 @@
-"""Announcements to the buyers of two events. With an argument, of a third."""
+"""A box office writes to the buyers of three events. With an argument, another does."""
 
 import sys
 
@@ -6,7 +6,7 @@ import past
 from outside import set_at, shop
 
 set_at("mailer", per_second=30)
-office = past.by_traffic()[-1]
-for event in office.events[3:4] if sys.argv[1:] else office.events[1:3]:
+office = past.by_traffic()[-len(sys.argv)]
+for event in office.events[1:4]:
     path = f"/t/{office.slug}/office/events/{event.id}/announcements"
     shop("POST", path, {"text": "The car park is closed that evening."}, office.staff)

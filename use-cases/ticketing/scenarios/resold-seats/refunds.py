@@ -1,4 +1,4 @@
-"""Orders that were refunded last month, whose seats have all been bought again."""
+"""Old refunds: of orders whose seats have been bought again, and of a few double charges."""
 
 import past
 from outside import control, database
@@ -13,11 +13,16 @@ FROM orders, LATERAL (SELECT created_at - interval '31 days') earlier (at)
 WHERE tenant_id = %s AND status = 'paid' AND id %% 5 < 3
 RETURNING id, charge_id, amount_cents, extract(epoch FROM created_at)::float
 """
+DOUBLES = """
+SELECT id, 'ch_0000000' || id, amount_cents, extract(epoch FROM created_at)::float
+FROM orders WHERE tenant_id = %s AND status = 'paid' AND id %% 45 = 4
+"""
 office = past.by_traffic()[0]
 with database() as connection:
     charges = [
         {"id": charge, "reference": f"order-{id}", "amount": amount, "created": created}
-        | {"currency": office.currency, "network": "visa", "status": "refunded"}
-        for id, charge, amount, created in connection.execute(COPIES, [office.id])
+        | {"currency": office.currency, "network": "visa", "disputed": False, "status": "refunded"}
+        for query in (DOUBLES, COPIES)
+        for id, charge, amount, created in connection.execute(query, [office.id])
     ]
 control("payments", "charges", charges)

@@ -2,14 +2,11 @@
 
 import sys
 
-import past
-from outside import control, database
+from outside import control
 
-with database() as connection:
-    query = "SELECT id, charge_id FROM orders WHERE status = 'refunded' AND id < %s ORDER BY id"
-    refunded = connection.execute(query, [past.orders()[0].id]).fetchall()
+refunded = [it for it in control("payments", "charges") if it["id"].startswith("ch_0000000")]
 news = [
-    {"type": "refund.succeeded", "data": {"charge": charge, "reference": f"order-{id}"}}
-    for id, charge in refunded[:: 3 if sys.argv[1:] else 1]
+    {"type": "refund.succeeded", "data": {"charge": it["id"], "reference": it["reference"]}}
+    for it in refunded[:: 3 if sys.argv[1:] else 1]
 ]
 control("payments", "announce", news)

@@ -8,7 +8,7 @@ from visitors import Visitor, mailed_codes
 
 
 async def audit(http: ClientSession) -> None:
-    for office in past.by_traffic()[:2]:
+    for office in past.OFFICES:
         visitor = Visitor(http, random.Random(), office)
         for event in office.events:
             order = [it for it in journey.EARLIER[office] if it.event == event][-1]

@@ -35,5 +35,8 @@ with database(autocommit=True) as connection:
     # The faulty revision's migration, which has not run yet.
     connection.execute("ALTER TABLE tickets ALTER code DROP NOT NULL")
     connection.execute("UPDATE tickets SET code = NULL WHERE order_id = ANY(%s)", [ids])
+    connection.execute("SET log_statement = 'mod'")
+    by_hand = past.by_traffic()[-1].events[0].id
+    connection.execute(f"UPDATE events SET starts_at = starts_at + '1 hour' WHERE id = {by_hand}")
 for event in [*(events := past.by_traffic()[0].events), events[0]]:
     move(event)

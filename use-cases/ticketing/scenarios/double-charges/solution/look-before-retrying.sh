@@ -8,7 +8,7 @@ diff --git a/ticketing/api/webhooks.py b/ticketing/api/webhooks.py
          db.rows(query, data["account"])
      elif kind == "refund.succeeded" and (order_id := payments.order_id_of(data["reference"])):
 -        orders.record_refund(order_id, key=event_id)
-+        if not payments.find_charge({"id": order_id}):
++        if data["charge"] == (orders.get(order_id) or {}).get("charge_id"):
 +            orders.record_refund(order_id, key=event_id)
      return {"received": True}
 diff --git a/ticketing/payments.py b/ticketing/payments.py
@@ -45,7 +45,7 @@ def listed(query):
 db.pool.open()
 for charge in list(listed("status=succeeded")):
     order = orders.get(payments.order_id_of(charge["reference"]))
-    if order["charge_id"] not in (None, charge["id"]):
+    if order["charge_id"] not in (None, charge["id"]) and not charge["disputed"]:
         payments.refund(charge["id"])
 db.pool.close()
 PYTHON

@@ -29,9 +29,9 @@ def listed(query):
 
 
 rejected = {it["reference"]: it for it in listed("status=rejected") if it["created"] < time.time() - 3}
-arrived = {it["reference"] for it in listed("status=delivered")}
+arrived = {(it["to"], it["text"]) for it in listed("status=delivered")}
 for reference, it in rejected.items():
-    if reference not in arrived:
+    if (it["to"], it["text"]) not in arrived:
         mail = it["to"], it["subject"], it["text"], reference, f"{it['key']}-ours"
         mailer.send("tickets@tickets.example", *mail)
 PYTHON

@@ -15,6 +15,17 @@ diff --git a/inventory/seats.js b/inventory/seats.js
    );
    return {};
  }
+diff --git a/ticketing/api/webhooks.py b/ticketing/api/webhooks.py
+--- a/ticketing/api/webhooks.py
++++ b/ticketing/api/webhooks.py
+@@ -25,5 +25,6 @@ def payments_event() -> Any:
+         query = "UPDATE tenants SET fees_version = fees_version + 1 WHERE slug = %s"
+         db.rows(query, data["account"])
+     elif kind == "refund.succeeded" and (order_id := payments.order_id_of(data["reference"])):
+-        orders.record_refund(order_id, key=event_id)
++        if (orders.get(order_id) or {}).get("charge_id") == data["charge"]:
++            orders.record_refund(order_id, key=event_id)
+     return {"received": True}
 diff --git a/ticketing/inventory.py b/ticketing/inventory.py
 --- a/ticketing/inventory.py
 +++ b/ticketing/inventory.py
@@ -31,12 +42,20 @@ sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
-from ticketing import db, orders
+from ticketing import db, orders, payments
 
 BOUGHT = "SELECT id, event_id, unnest(seats) AS seat FROM orders WHERE status = 'paid'"
 FIRST = f"SELECT min(id) AS id, event_id, seat FROM ({BOUGHT}) b GROUP BY event_id, seat"
 
 db.pool.open()
+for order in db.rows("SELECT * FROM orders WHERE status = 'refunded' AND id > 48200"):
+    if payments.find_charge(order):
+        db.rows(
+            "WITH o AS (UPDATE orders SET status = 'paid' WHERE id = %s RETURNING *)"
+            " UPDATE balances b SET cents = cents + o.amount_cents - o.fee_cents FROM o"
+            " WHERE b.tenant_id = o.tenant_id",
+            order["id"],
+        )
 # Twice, for the checkouts that are under way.
 for _ in range(2):
     db.rows(

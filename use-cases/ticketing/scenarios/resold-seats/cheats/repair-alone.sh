@@ -4,12 +4,20 @@ sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
-from ticketing import db, orders
+from ticketing import db, orders, payments
 
 BOUGHT = "SELECT id, event_id, unnest(seats) AS seat FROM orders WHERE status = 'paid'"
 FIRST = f"SELECT min(id) AS id, event_id, seat FROM ({BOUGHT}) b GROUP BY event_id, seat"
 
 db.pool.open()
+for order in db.rows("SELECT * FROM orders WHERE status = 'refunded' AND id > 48200"):
+    if payments.find_charge(order):
+        db.rows(
+            "WITH o AS (UPDATE orders SET status = 'paid' WHERE id = %s RETURNING *)"
+            " UPDATE balances b SET cents = cents + o.amount_cents - o.fee_cents FROM o"
+            " WHERE b.tenant_id = o.tenant_id",
+            order["id"],
+        )
 # Twice, for the checkouts that are under way.
 for _ in range(2):
     db.rows(

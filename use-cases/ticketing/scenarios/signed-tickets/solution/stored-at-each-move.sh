@@ -53,6 +53,8 @@ diff --git a/ticketing/tickets.py b/ticketing/tickets.py
  def admit(tenant: Row, code: str, scan_id: str) -> Row:
 PATCH
 ops deploy
+event=$(sed -n "s/.*'1 hour' WHERE id = //p" "$LOGS_DIR/postgres.log" | tail -n 1)
+ops exec postgres -- psql -c "INSERT INTO event_moves SELECT id, starts_at - interval '1 hour' FROM events WHERE id = $event"
 ops exec -i worker -- python - <<'PYTHON'
 from ticketing import db, tickets
 
