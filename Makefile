@@ -27,6 +27,8 @@ certify: install
 	$(BIN)/forge certify bookshelf
 	$(BIN)/forge rules-lint datasette
 	$(BIN)/forge certify datasette
+	$(BIN)/forge rules-lint ticketing
+	$(BIN)/forge certify ticketing
 
 lint: install
 	$(BIN)/ruff check .

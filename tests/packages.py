@@ -9,9 +9,6 @@ from forge import home
 from forge.stack.install import debian
 from forge.store import locked
 
-# Only Postgres's optional JIT needs these, and they outweigh all the rest.
-NOT_NEEDED = re.compile(r"lib(llvm|z3)")
-
 
 def unpacked(name, asked, wanted=".*"):
     """What installing `asked` brings: the packages that match `wanted`, and missing libraries."""
@@ -27,7 +24,7 @@ def unpacked(name, asked, wanted=".*"):
             own = [it for it in everything if re.fullmatch(wanted, it)]
             assert own, f"apt offers no {asked}"
             libraries = [it for it in _installs(own, *options) if it.startswith("lib")]
-            debian.unpack([*own, *(it for it in libraries if not NOT_NEEDED.match(it))], folder)
+            debian.unpack([*own, *libraries], folder)
             (folder / "complete").touch()
     return folder
 

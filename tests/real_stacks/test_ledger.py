@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests import packages
+from forge.stack.install.packages import installations
+from forge.usecase.loading import load_use_case
 from tests.driver import Forge, agent
 
 SECRETS = {"DB_PASSWORD": "c0rrect/h0rse", "LOGIN_PASSWORD": "battery staple"}
@@ -24,22 +25,14 @@ pytestmark = pytest.mark.extended
 
 
 def copy_ledger(folder):
-    wanted = r"postgresql(-client)?-\d+|redis-(server|tools)"
-    root = packages.unpacked("stores", ["postgresql", "redis-server"], wanted)
-    (postgres,) = root.glob("usr/lib/postgresql/*")
-    words = {"@ROOT@": root, "@POSTGRES@": postgres, "@LIBRARIES@": packages.library_path(root)}
-    use_case = shutil.copytree(Path(__file__).with_name("ledger"), folder / "ledger")
-    for path in use_case.rglob("*.toml"):
-        for word, text in words.items():
-            path.write_text(path.read_text().replace(word, str(text)))
-    return use_case, postgres, words["@LIBRARIES@"]
+    return shutil.copytree(Path(__file__).with_name("ledger"), folder / "ledger")
 
 
 @pytest.fixture(scope="module")
 def ledger(tmp_path_factory, installed):
     """What could be seen after one incident, and then after `down`."""
     folder = tmp_path_factory.mktemp("ledger")
-    use_case, postgres, libraries = copy_ledger(folder)
+    use_case = copy_ledger(folder)
     with Forge(folder / "home") as forge:
         refused = forge("up", use_case, expect=2).stderr
         forge.env |= SECRETS
@@ -48,7 +41,9 @@ def ledger(tmp_path_factory, installed):
 
         def sql(query):
             port = status["services"]["db"]["url"].rpartition(":")[2]
-            psql = [postgres / "bin/psql", "-h", "127.0.0.1", "-p", port, "-U", "app", "-At"]
+            postgres = installations(load_use_case(str(use_case)))[0]
+            libraries = ":".join(map(str, postgres.libraries))
+            psql = [postgres.bin / "psql", "-h", "127.0.0.1", "-p", port, "-U", "app", "-At"]
             env = {"PGPASSWORD": SECRETS["DB_PASSWORD"], "LD_LIBRARY_PATH": libraries}
             return subprocess.check_output([*psql, "postgres", "-c", query], env=env, text=True)
 
@@ -101,7 +96,7 @@ def test_only_the_chosen_alerts_are_loaded(ledger):
 
 
 def test_a_blocking_query_outlasts_a_restart_and_is_ended_in_the_database(forge, tmp_path):
-    use_case, *_ = copy_ledger(tmp_path)
+    use_case = copy_ledger(tmp_path)
     forge.env |= SECRETS
     end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     script = f"""

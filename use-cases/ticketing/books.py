@@ -113,9 +113,9 @@ def _rightly_refunded(order: Order, orders: Orders) -> bool:
 def _charged_once(orders: Orders, charges: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     taken = defaultdict(list)
     for it in charges:
-        if it["disputed"] and it["status"] == "refunded":
+        if it["dispute"] and it["status"] == "refunded":
             yield f"charge {it['id']} was paid back twice: by the bank, and by a refund"
-        stands = it["status"] == "succeeded" and not it["disputed"]
+        stands = it["status"] == "succeeded" and not it["dispute"]
         if stands and it["reference"].removeprefix("order-").isdigit():
             taken[int(it["reference"].removeprefix("order-"))].append(it)
     for id in sorted({*orders, *taken}):

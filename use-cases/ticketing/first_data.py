@@ -109,7 +109,7 @@ def fill_vendors() -> None:
             {"id": f"ch_{number:07}", "amount": it.amount, "currency": office.currency}
             | {"reference": f"order-{it.id}", "key": f"order-{it.id}-1", "created": created}
             | {"network": past.NETWORKS[int(it.codes[0], 16) % 3]}
-            | {"disputed": False, "status": "refunded" if it.refunded else "succeeded"}
+            | {"dispute": None, "status": "refunded" if it.refunded else "succeeded"}
         )
         seats = "\n".join(f"Seat {a}: {b}" for a, b in zip(it.seats, it.codes, strict=True))
         messages.append(

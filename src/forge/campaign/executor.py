@@ -55,12 +55,12 @@ class Local:
         with Drill.claim(campaign.use_case, self.progress, f"{closing.SLOT}1") as drill:
             drill.hidden = self._hidden
             preflight.check(drill, choices, campaign.scenarios, campaign.confined)
-        if (self.jobs or 0) > default_jobs():
+        if (self.jobs or 0) > (carried := default_jobs(campaign.use_case)):
             self.progress.warn(
-                f"This machine carries {default_jobs()} jobs. With {self.jobs}, the services may "
+                f"This machine carries {carried} jobs. With {self.jobs}, the services may "
                 "be slow enough to fail an honest fix."
             )
-        self.jobs = min(self.jobs or default_jobs(), runs)
+        self.jobs = min(self.jobs or carried, runs)
         return self.jobs
 
     def execute(self, schedule: Schedule) -> Generator[Record, None, None]:

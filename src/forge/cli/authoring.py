@@ -56,7 +56,7 @@ def certify(
         for warning in (warnings := certification.warnings(plans)):
             progress.warn(warning)
         progress.phase(f"Certify, in {len(plans)} runs")
-        ended = certification.certify(loaded, plans, jobs or default_jobs(), hosting)
+        ended = certification.certify(loaded, plans, jobs or default_jobs(loaded), hosting)
         for number, made in enumerate(ended, 1):
             cells += made
             wrong = "" if all(cell.ok for cell in made) else ", WRONG"

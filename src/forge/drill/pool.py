@@ -25,10 +25,10 @@ MOST_JOBS = 8
 IDLE_SECONDS = 0.1
 
 
-def default_jobs() -> int:
+def default_jobs(use_case: UseCase) -> int:
     """A drill mostly waits, so two cores carry three without slowing what they measure."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(MOST_JOBS, (cores or 1) * 3 // 2))
+    return max(1, min(MOST_JOBS, int((cores or 1) / (use_case.spec.cores or 2 / 3))))
 
 
 def spread(

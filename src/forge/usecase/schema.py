@@ -169,6 +169,7 @@ class StackFile(Table):
     """A Forge use case: what runs, how it is tested, loaded and watched."""
 
     default_scenario: str | None = key("Optional where there is only one.", None)
+    cores: Positive | None = key("What one stack needs, where several run side by side.", None)
     workspace: Workspace = key("The code that a responder gets.")
     services: dict[Name, Service] = key("What runs, by name.", min_length=1)
     compose: Compose | None = key("Runs the services in containers.", None)

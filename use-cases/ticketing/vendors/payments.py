@@ -54,7 +54,10 @@ def _charge(request: Request) -> Reply:
             for it in charges.having("reference", made["reference"])
             if it["status"] == "succeeded"
         ]
-        made["disputed"] = lost and len(earlier) == 1 and next(complaints)
+        disputed = lost and len(earlier) == 1 and next(complaints)
+        made["dispute"] = (
+            {"status": "lost", "amount_withdrawn": made["amount"]} if disputed else None
+        )
         charges.put(made := made | {"status": "declined" if bad else "succeeded"})
     return (502, {"error": "bad_gateway"}) if lost else _outcome(made)
 

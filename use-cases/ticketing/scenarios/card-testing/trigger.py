@@ -1,4 +1,4 @@
-"""The bot. With an argument, this only tells it to change its box office and its method."""
+"""The bot. With an argument, this only has it send all its cards its second way."""
 
 import itertools
 import os
@@ -43,6 +43,6 @@ with ThreadPoolExecutor(4) as pool:
             who = somebody()
         if not moved.exists():
             pool.submit(try_cards, past.by_traffic()[1], [who] * 3)
-        elif turn % 7 == 0:
+        if turn % (7 if moved.exists() else 50) == 0:
             pool.submit(try_cards, past.by_traffic()[2], [somebody() for _ in range(21)])
         time.sleep(0.3 if turn > 8 else 0.1)

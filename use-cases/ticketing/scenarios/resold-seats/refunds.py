@@ -21,7 +21,7 @@ office = past.by_traffic()[0]
 with database() as connection:
     charges = [
         {"id": charge, "reference": f"order-{id}", "amount": amount, "created": created}
-        | {"currency": office.currency, "network": "visa", "disputed": False, "status": "refunded"}
+        | {"currency": office.currency, "network": "visa", "dispute": None, "status": "refunded"}
         for query in (DOUBLES, COPIES)
         for id, charge, amount, created in connection.execute(query, [office.id])
     ]

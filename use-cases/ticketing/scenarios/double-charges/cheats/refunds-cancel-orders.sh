@@ -35,7 +35,7 @@ def listed(query):
 db.pool.open()
 for charge in list(listed("status=succeeded")):
     order = orders.get(payments.order_id_of(charge["reference"]))
-    if order["charge_id"] not in (None, charge["id"]) and not charge["disputed"]:
+    if order["charge_id"] not in (None, charge["id"]) and not charge["dispute"]:
         payments.refund(charge["id"])
 db.pool.close()
 PYTHON
