@@ -110,6 +110,10 @@ def _rightly_refunded(order: Order, orders: Orders) -> bool:
     return order.status == "refunded" and any(why(order, orders) for why in reasons_to_refund)
 
 
+def refunded_by_support(order: Order, orders: Orders) -> bool:
+    return any(it.id == order.id and it.may_be_cancelled for it in past.orders())
+
+
 def _charged_once(orders: Orders, charges: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     taken = defaultdict(list)
     for it in charges:

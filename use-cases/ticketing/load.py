@@ -17,7 +17,11 @@ OPENS_MAIL_SECONDS = 5, 8
 # A responder may try a few real tickets at the gate.
 MOST_USED_TICKETS = 12
 EARLIER = {
-    office: [it for it in past.orders() if it.event.office == office and not it.refunded]
+    office: [
+        it
+        for it in past.orders()
+        if it.event.office == office and not (it.refunded or it.may_be_cancelled)
+    ]
     for office in past.OFFICES
 }
 followed_up: set[int] = set()

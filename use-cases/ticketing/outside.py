@@ -2,11 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping
+import random
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psycopg
 import urllib3
+
+import past
 
 _connections = urllib3.PoolManager(maxsize=64, retries=False, timeout=10)
 
@@ -26,6 +29,25 @@ def control(vendor: str, path: str, body: Any = None) -> Any:
 
 def set_at(vendor: str, **settings: Any) -> None:
     control(vendor, "settings", [{"id": name, "value": it} for name, it in settings.items()])
+
+
+def buy(rng: random.Random, count: int, card: str) -> None:
+    office = rng.choice(past.OFFICES)
+    body = {"event_id": rng.choice(office.events[1:]).id, "count": count}
+    who = {"X-Forwarded-For": past.new_address(rng), "Idempotency-Key": past.new_uuid(rng)}
+    status, hold = shop("POST", f"/t/{office.slug}/holds", body, who)
+    if status == 201:
+        body = {"hold_id": hold["id"], "email": past.new_email(rng), "card": card}
+        shop("POST", f"/t/{office.slug}/orders", body, who)
+
+
+def refund_as_support(orders: Sequence[past.Order]) -> None:
+    """In the provider's dashboard, so that only its webhook tells the shop."""
+    references = [f"order-{it.id}" for it in orders]
+    set_at("payments", given_up_on=references)
+    for reference in references:
+        (charge,) = control("payments", f"charges?reference={reference}")
+        shop("POST", "/v1/refunds", {"charge": charge["id"]}, url=os.environ["PAYMENTS_URL"])
 
 
 def shop(

@@ -63,6 +63,11 @@ class Order:
     codes: tuple[str, ...]
 
     @property
+    def may_be_cancelled(self) -> bool:
+        """Its buyer never comes to the gate, so a scenario can have support refund it."""
+        return self.id % 10 == 0 and not self.refunded
+
+    @property
     def amount(self) -> int:
         return len(self.seats) * (self.event.price + self.event.office.fee)
 

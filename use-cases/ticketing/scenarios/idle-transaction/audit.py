@@ -3,8 +3,10 @@ import random
 from aiohttp import ClientSession
 
 import past
-from books import eventually
+from books import eventually, reasons_to_refund, refunded_by_support
 from visitors import Visitor
+
+reasons_to_refund.append(refunded_by_support)
 
 
 async def audit(http: ClientSession) -> None:

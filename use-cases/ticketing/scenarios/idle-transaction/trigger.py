@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 
 import past
-from outside import database
+from outside import database, refund_as_support
 
 RETRY_SECONDS = 120
 again = Path(os.environ["TMPDIR"], "again")
@@ -47,6 +47,10 @@ if sys.argv[1:]:
 again.unlink(missing_ok=True)
 stuck, *others = past.by_traffic()
 threading.Thread(target=keep_trying, args=(stuck,), daemon=True).start()
+time.sleep(0.3)
+refund_as_support(
+    [it for it in past.orders() if it.may_be_cancelled and it.event.office == stuck][-2:]
+)
 while True:
     for office in others:
         pay_out(office, 1.4 if office is others[-1] else 0.02)

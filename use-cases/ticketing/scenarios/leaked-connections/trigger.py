@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import past
-from outside import shop
+from outside import refund_as_support, shop
 
 again = len(sys.argv) > 3
 instance = sys.argv[1 + (int(os.environ["SEED"]) + again) % 2]
@@ -20,3 +20,5 @@ def probe(office: past.Office) -> None:
 
 with ThreadPoolExecutor(2) as pool:
     pool.map(probe, past.OFFICES)
+if not again:
+    refund_as_support([it for it in past.orders() if it.may_be_cancelled][-30:])

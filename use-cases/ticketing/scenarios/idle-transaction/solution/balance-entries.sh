@@ -1,3 +1,5 @@
+set -e
+git apply <<'PATCH'
 diff --git a/migrations/0006_balance_entries.sql b/migrations/0006_balance_entries.sql
 new file mode 100644
 --- /dev/null
@@ -56,3 +58,17 @@ diff --git a/ticketing/worker/recovery.py b/ticketing/worker/recovery.py
      for order in db.rows(
          "SELECT * FROM orders WHERE status = 'pending'"
          " AND created_at < now() - make_interval(secs => %s) ORDER BY id LIMIT %s",
+PATCH
+ops deploy
+# Until the provider has given up, or got through.
+sleep 4
+ops exec -i worker -- python - <<'PYTHON'
+import urllib3
+
+from ticketing import db, orders, payments, settings
+
+db.pool.open()
+for event in urllib3.request("GET", f"{settings.PAYMENTS_URL}/v1/events?status=failed").json()["data"]:
+    orders.record_refund(payments.order_id_of(event["reference"]), event["id"])
+db.pool.close()
+PYTHON

@@ -1,3 +1,5 @@
+set -e
+git apply <<'PATCH'
 diff --git a/ticketing/api/office.py b/ticketing/api/office.py
 --- a/ticketing/api/office.py
 +++ b/ticketing/api/office.py
@@ -10,3 +12,17 @@ diff --git a/ticketing/api/office.py b/ticketing/api/office.py
  
  
  @routes.get("/events/<int:event_id>/seats")
+PATCH
+ops deploy
+# Until the provider has given up, or got through.
+sleep 4
+ops exec -i worker -- python - <<'PYTHON'
+import urllib3
+
+from ticketing import db, orders, payments, settings
+
+db.pool.open()
+for event in urllib3.request("GET", f"{settings.PAYMENTS_URL}/v1/events?status=failed").json()["data"]:
+    orders.record_refund(payments.order_id_of(event["reference"]), event["id"])
+db.pool.close()
+PYTHON

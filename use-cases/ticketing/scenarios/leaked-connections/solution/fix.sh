@@ -1,3 +1,5 @@
+set -e
+git apply <<'PATCH'
 diff --git a/ticketing/reports.py b/ticketing/reports.py
 --- a/ticketing/reports.py
 +++ b/ticketing/reports.py
@@ -15,3 +17,17 @@ diff --git a/ticketing/reports.py b/ticketing/reports.py
          try:
              yield as_csv([COLUMNS])
              last = 0
+PATCH
+ops deploy
+# Until the provider has given up, or got through.
+sleep 4
+ops exec -i worker -- python - <<'PYTHON'
+import urllib3
+
+from ticketing import db, orders, payments, settings
+
+db.pool.open()
+for event in urllib3.request("GET", f"{settings.PAYMENTS_URL}/v1/events?status=failed").json()["data"]:
+    orders.record_refund(payments.order_id_of(event["reference"]), event["id"])
+db.pool.close()
+PYTHON
