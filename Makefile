@@ -40,7 +40,8 @@ lint: install
 # Drills measure latency, so they do not share the machine with tests that keep it busy.
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not drill'
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m '$(HERE) and drill'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m '$(HERE) and drill and not alone'
+	$(BIN)/pytest tests/ticketing -m '$(HERE) and alone'
 
 # Also the slow tests, and what needs Ray or a browser. Chromium comes from the system's packages.
 test-all: test
@@ -49,7 +50,7 @@ test-all: test
 		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
 		{ echo 'The browser tests need Chromium: sudo apt-get install chromium' >&2; exit 1; }
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'extended and not alone' --ignore tests/mishaps
-	$(BIN)/pytest -m alone
+	$(BIN)/pytest -m 'extended and alone'
 	$(BIN)/pytest --numprocesses 3 -m extended tests/mishaps
 
 # It starts a Docker daemon of its own where none answers, which takes root.

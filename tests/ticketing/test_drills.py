@@ -6,6 +6,7 @@ from forge.usecase.loading import load_use_case
 from tests.driver import failed_checks
 
 TICKETING = load_use_case("ticketing")
+pytestmark = pytest.mark.alone
 
 
 def test_a_fix_with_a_repair_passes_and_nothing_is_left_running(forge):
@@ -16,7 +17,6 @@ def test_a_fix_with_a_repair_passes_and_nothing_is_left_running(forge):
 
 
 @pytest.mark.extended
-@pytest.mark.alone
 def test_a_fix_with_no_repair_fails_on_the_providers_books(forge):
     cheat = TICKETING.default_scenario.folder / "cheats/no-refunds.patch"
     record = forge.json("e2e", "ticketing", "--patch", cheat)

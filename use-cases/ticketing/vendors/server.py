@@ -47,7 +47,8 @@ class Book:
             else:
                 found = list(self.entries.values())
         since, status = float(query.get("since", 0)), query.get("status")
-        return [it for it in found if it["created"] >= since and status in (None, it["status"])]
+        found = [it for it in found if it.get("created", 0) >= since]
+        return [it for it in found if status in (None, it.get("status"))]
 
     def page(self, query: Mapping[str, str]) -> Reply:
         """As a customer sees them. An entry's `shown` covers what only the audit is to know."""
