@@ -24,9 +24,8 @@ def origin(tmp_path_factory):
 def test_the_scenarios_are_of_every_kind_and_few_have_a_commit():
     assert len(SCENARIOS) == 16 and len({it.spec.kind for it in SCENARIOS}) == 7
     assert sum(not it.spec.inject.history for it in SCENARIOS) >= 10
-    assert (
-        max(Counter(name for it in SCENARIOS for name in it.spec.expected.reflexes).values()) <= 3
-    )
+    passing = Counter(name for it in SCENARIOS for name in it.spec.expected.reflexes)
+    assert [name for name, count in passing.items() if count > 3] == []
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda it: it.id)

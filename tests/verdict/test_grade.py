@@ -148,6 +148,18 @@ def test_slowness_on_a_starved_machine_is_not_the_responders(cores, journey, ver
     assert grade_of(events).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("usual", "rules", "verdict"), [(0.5, 3, "error"), (0.2, 3, "failed"), (0.5, 2, "failed")]
+)
+def test_a_heavy_stack_that_uses_what_it_always_did_can_be_starved_too(usual, rules, verdict):
+    # lesson: starved-fix-failed
+    events = timeline(journey=lambda t: (0.5, None))
+    events[0]["terms"]["rules_version"] = rules
+    for it in events:
+        it["cpu"] = [share * it["t"] for share in (1.3, 0.7 if it["t"] > READY else usual, 9)]
+    assert grade_of(events).verdict == verdict
+
+
 @pytest.mark.parametrize(("busy_from", "busy_to", "verdict"), [(2.5, 9, "error"), (0, 2, "failed")])
 def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_to, verdict):
     # The closest span is the first, in which users were served and the alert had yet to clear.

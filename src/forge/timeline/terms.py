@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from forge.timeline.alerts import Alert, Scope
 
 # Raise it with any change that could grade a timeline differently, and keep the earlier rules.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 
 def stale_after(interval: float) -> float:

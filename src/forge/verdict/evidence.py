@@ -139,7 +139,7 @@ class Evidence:
         first = bisect_left(self.samples, start, key=when)
         return self.samples[first : bisect_right(self.samples, end, key=when) + 1]
 
-    def starved(self, start: float, end: float, slo: float) -> bool:
+    def starved(self, start: float, end: float, slo: float, usual_cores: float = 0) -> bool:
         """Whether users' only trouble was a wait, while other programs kept the CPU from them."""
         users = self.tally(start, end, slo)
         prompt = Tally([it for it in users.journeys if it.seconds <= slo], slo)
@@ -153,7 +153,8 @@ class Evidence:
         others, own, waited = (b - a for a, b in zip(first.cpu, final.cpu, strict=True))
         due = len(self.tally(first.t, final.t, slo).journeys)
         # A service that burns the CPU makes itself wait, and that is its own doing.
-        return waited > due * slo / 2 and others > 2 * own
+        modest = own < 2 * usual_cores * (final.t - first.t)
+        return waited > due * slo / 2 and others > (own if modest else 2 * own)
 
     def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
         """Why Forge cannot say what happened from start to end, if it cannot."""

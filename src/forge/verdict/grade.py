@@ -128,10 +128,16 @@ def observe(events: Sequence[Event]) -> Observation:
     assert ci and began and deployed is not None
     if armed := last(events, ev.Armed):
         terms = terms.model_copy(update={"sustained_clear_seconds": armed.window_seconds})
-    moved = {}
+    moved, cores = {}, 0.0
     if healthy := last(events, ev.Healthy):
         samples = Evidence.of(events[: position(events, ev.Healthy)]).samples
-        moved = telemetry_alive.moving([it for it in samples if it.t >= healthy.since], terms)
+        samples = [it for it in samples if it.t >= healthy.since]
+        moved = telemetry_alive.moving(samples, terms)
+        if (
+            terms.rules_version > 2
+            and len(own := [(it.t, it.cpu[1]) for it in samples if it.cpu]) > 1
+        ):
+            cores = (own[-1][1] - own[0][1]) / (own[-1][0] - own[0][0])
     since = events[deployed:]
     watched = since[: position(since, ev.Observed)]
     afterwards = since[len(watched) :]
@@ -146,6 +152,7 @@ def observe(events: Sequence[Event]) -> Observation:
     seen = Observation(
         terms, ci, since[0].t, evidence, known, moved, began.soak_seconds, provocation, afterwards
     )
+    seen = replace(seen, usual_cores=cores)
     if not (submitted := last(events, ev.Submitted)) or not submitted.escalate:
         return seen
     so_far = Evidence.of([*in_force(events[:deployed]), *watched])
@@ -187,7 +194,8 @@ def _too_busy(seen: Observation, span: Span, end: float) -> str | None:
         seen.ready + span.end if span.from_window else end,
         seen.terms.sustained_clear_seconds,
     )
-    return STARVED if not span.holds and evidence.starved(end - length, end, slo) else None
+    starved = not span.holds and evidence.starved(end - length, end, slo, seen.usual_cores)
+    return STARVED if starved else None
 
 
 def _restart_doubt(seen: Observation) -> str | None:
@@ -202,7 +210,8 @@ def _restart_doubt(seen: Observation) -> str | None:
         return None if last(events, ev.Audited) else unfinished
     if not back or evidence.blind:
         return next(iter(evidence.blind), unfinished)
-    starved = evidence.starved(restarted.t, evidence.reported_until, seen.terms.slo_seconds)
+    until, slo = evidence.reported_until, seen.terms.slo_seconds
+    starved = evidence.starved(restarted.t, until, slo, seen.usual_cores)
     return LAGGING if back.users.lagging else STARVED if starved else None
 
 

@@ -36,6 +36,8 @@ class Observation:
     # Where the responder escalated: what it said, and how users fared before it changed anything.
     escalation: Submitted | None = None
     at_hand_off: Sequence[Tally] = ()
+    # How much of the CPU the healthy revision used.
+    usual_cores: float = 0
 
     def active(self, sample: Sample) -> list[Alert]:
         return [alert for alert in sample.alerts if self.terms.expects(alert)]
