@@ -34,6 +34,7 @@ def test_without_the_flag_nothing_goes_there(tmp_path):
     assert Forge(tmp_path)("e2e", "nowhere", "JSON=0", expect=2).stdout == ""
 
 
+@pytest.mark.extended
 def test_a_service_that_never_gets_ready_while_arming(forge, shop):
     edit(shop / "scenarios/cache-off/fault.patch", "+CACHE = False", "+CACHE = exit(7)")
     forge("up", shop, expect=0)

@@ -148,6 +148,7 @@ def test_a_stack_does_not_outlive_a_program_that_is_killed(forge, shop):
     assert json.loads((forge.runs()[0] / "record.json").read_text())["verdict"] == "error"
 
 
+@pytest.mark.extended
 def test_the_example_runs(forge):
     example = ROOT / "examples/on_call.py"
     assert len(example.read_text().splitlines()) <= 20

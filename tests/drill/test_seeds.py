@@ -18,6 +18,7 @@ env = { LOGS = "{logs}", SEED = "{seed}" }
 LOOK = f'head -n 1 "$LOGS_DIR/shop-api.log"; ls /srv/data; ops history; {MEND}; submit'
 
 
+@pytest.mark.extended
 def test_a_seed_reaches_the_record_the_commands_and_the_journeys(forge, shop):
     stack, scenario = shop / "stack.toml", shop / "scenarios/cache-off/scenario.toml"
     stack.write_text(stack.read_text() + MORE)
