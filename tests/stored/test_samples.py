@@ -80,6 +80,11 @@ def test_runs_under_rules_version_2_are_graded_as_they_were():
     assert [it.ok for it in operated.operations] == [True, False, True]
 
 
+def test_a_run_under_rules_version_3_is_graded_as_it_was():
+    (run,) = map(verify_run, Path(__file__).parent.glob("v3/runs/*"))
+    assert (run.verdict, run.escalated, type(run.seed)) == ("passed", True, int)
+
+
 def test_a_live_incident_still_waits_for_its_approval(stored):
     (incident,) = Store(stored.home / "incidents.sqlite").unfinished()
     assert (incident.alert, incident.state) == ("TillErrors", "awaiting_approval")
