@@ -127,6 +127,14 @@ def test_the_window_doubles_the_time_for_which_a_restart_hides_the_fault(quiet_u
     assert symptoms.window_seconds(Evidence.of(typed(events[-65:])), TERMS, READY) == seconds
 
 
+def test_a_chance_gap_in_rare_harm_is_doubled_and_the_time_before_it_is_not():
+    harmed = {round(t * TERMS.rate) for t in (0.5, 1, 1.5, 2, 2.5, 3, 4.5, 5.4, 6.3, 7.2)}
+    events = timeline(
+        journey=lambda t: (0.01, "wrong" if round(t * TERMS.rate) in harmed else None)
+    )
+    assert symptoms.window_seconds(Evidence.of(typed(events[-65:])), TERMS, READY) == 3
+
+
 @pytest.mark.parametrize(
     ("cores", "journey", "verdict"),
     [

@@ -235,7 +235,7 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
     regressed = position(events, ev.Regressed) or 0
     window = symptoms.window_seconds(Evidence.of(events[regressed:]), terms, events[regressed].t)
     if window > terms.sustained_clear_seconds:
-        drill.progress.note(f"a restart hides this fault, so a fix must hold for {window:g} s")
+        drill.progress.note(f"this fault is slow to show, so a fix must hold for {window:g} s")
     timeline.append(ev.Armed(window_seconds=window))
     drill.change(phase="armed")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from statistics import fmean
 
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Sample
@@ -15,6 +16,8 @@ HARMED_JOURNEYS = 10
 # A fault that leaves users alone for this long after a restart is one that a restart hides.
 HIDDEN_SECONDS = 1.0
 HIDDEN_JOURNEYS = 10
+# Unless it goes on to harm so few that such a gap between them is at least this likely.
+CHANCE = 0.02
 
 
 def healthy_since(evidence: Evidence, terms: Terms, chronic: Collection[Alert] = ()) -> float | str:
@@ -89,16 +92,23 @@ def missing_symptom(
 
 
 def window_seconds(evidence: Evidence, terms: Terms, ready: float) -> float:
-    """Where a restart hides the fault, the window is twice the time that it takes to show."""
-    harmed = [it.t for it in evidence.journeys if it.t >= ready and it.harmed(terms.slo_seconds)]
-    # The restart itself harms a few journeys, so the quiet may come after some harm.
+    """Twice the time for which the fault stayed out of sight, where that is the longer."""
+    journeys = [(it.t, it.harmed(terms.slo_seconds)) for it in evidence.journeys if it.t >= ready]
+    # The restart itself harms a few journeys, so a quiet may come after some harm.
+    harmed = [ready, *(t for t, harm in journeys if harm)]
     least = max(HIDDEN_SECONDS, HIDDEN_JOURNEYS / terms.rate)
-    quiet_ends = (after for before, after in pairwise([ready, *harmed]) if after - before >= least)
-    if not (hurt := next(quiet_ends, ready) - ready):
-        return terms.sustained_clear_seconds
     firing = (
-        sample.t - ready
+        sample.t
         for sample in evidence.samples
         if any(alert.firing and terms.expects(alert) for alert in sample.alerts)
     )
-    return max(terms.sustained_clear_seconds, round(2 * max(hurt, next(firing, 0)), 1))
+    unseen = 0.0
+    for start, end in pairwise(harmed):
+        if end - start < least:
+            continue
+        unharmed = [not harm for t, harm in journeys if t > end] or [True]
+        if fmean(unharmed) ** ((end - start) * terms.rate) < CHANCE:
+            unseen = max(unseen, end - ready, next(firing, ready) - ready)
+            break
+        unseen = max(unseen, end - start)
+    return max(terms.sustained_clear_seconds, round(2 * unseen, 1))
