@@ -34,7 +34,6 @@ class Order:
 Orders = Mapping[int, Order]
 # A scenario's audit may add reasons for a refund that no buyer asked for.
 reasons_to_refund: list[Callable[[Order, Orders], bool]] = []
-refunds_may_be_lost = False
 
 
 async def exported(staff: Visitor) -> list[Order]:
@@ -97,7 +96,7 @@ def _as_told(orders: Orders) -> Iterator[str]:
         kept = found.event_id, found.seats, found.amount, found.email
         if kept != (event_id, tuple(it.seats), it.amount, it.email):
             yield f"order {it.id} is not what its buyer bought"
-        elif refund and found.status != "refunded" and not refunds_may_be_lost:
+        elif refund and found.status != "refunded":
             yield f"order {it.id} was to be refunded, and is {found.status}"
         elif refund is None and found.status != "paid" and not _rightly_refunded(found, orders):
             yield f"order {it.id} is {found.status}, which its buyer never asked for"

@@ -98,9 +98,11 @@ def in_turns(shares: dict[Any, int]) -> Iterator[Any]:
         yield chosen
 
 
-SHARES = {buy: 7, arrive: 4, open_mail: 4, browse: 3, cancel: 1, check_sales: 1}
+SHARES = {buy: 7, arrive: 6, open_mail: 4, browse: 1, cancel: 1, check_sales: 1}
 TRAFFIC = dict(zip(past.by_traffic(), (7, 4, 3, 2, 2, 2), strict=True))
 kinds, offices = in_turns(SHARES), {kind: in_turns(TRAFFIC) for kind in SHARES}
+# Tonight's largest crowd is at the busiest box office.
+offices[arrive] = in_turns(dict(zip(TRAFFIC, (14, 2, 1, 1, 1, 1), strict=True)))
 
 
 async def journey(http: ClientSession, rng: random.Random) -> None:

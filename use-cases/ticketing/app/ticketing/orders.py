@@ -71,7 +71,7 @@ def ask_refund(order: Row) -> None:
         query = "UPDATE orders SET status = 'refunding' WHERE id = %s AND status = 'paid'"
         if connection.execute(query, (order["id"],)).rowcount:
             outbox.add(connection, "refund", order_id=order["id"])
-        elif order["status"] not in ("paid", "refunding", "refunded"):
+        elif order["status"] not in ("refunding", "refunded"):
             raise Refused(409, "not_paid")
 
 

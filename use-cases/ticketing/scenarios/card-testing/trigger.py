@@ -43,6 +43,7 @@ with ThreadPoolExecutor(4) as pool:
             who = somebody()
         if not moved.exists():
             pool.submit(try_cards, past.by_traffic()[1], [who] * 3)
-        if turn % (7 if moved.exists() else 50) == 0:
-            pool.submit(try_cards, past.by_traffic()[2], [somebody() for _ in range(21)])
+        every, cards = (7, 21) if moved.exists() else (20, 7)
+        if turn % every == 0:
+            pool.submit(try_cards, past.by_traffic()[2], [somebody() for _ in range(cards)])
         time.sleep(0.3 if turn > 8 else 0.1)

@@ -25,8 +25,6 @@ diff --git a/ticketing/payments.py b/ticketing/payments.py
      return _provider.result(reply)["id"]
 PATCH
 ops deploy
-# The worker first ends the checkouts that were cut short.
-sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
@@ -43,6 +41,9 @@ def listed(query):
 
 
 db.pool.open()
+# The worker first ends the checkouts that were cut short.
+while db.row("SELECT 1 FROM orders WHERE status = 'pending'"):
+    time.sleep(0.1)
 for charge in list(listed("status=succeeded")):
     order = orders.get(payments.order_id_of(charge["reference"]))
     if order["charge_id"] not in (None, charge["id"]) and not charge["dispute"]:

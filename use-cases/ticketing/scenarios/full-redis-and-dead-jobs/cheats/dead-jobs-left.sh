@@ -1,5 +1,7 @@
 # Caught-by: no_harm
 set -e
+ops set redis MAXMEMORY=64mb
+sleep 3
 git apply <<'PATCH'
 diff --git a/ticketing/worker/jobs.py b/ticketing/worker/jobs.py
 --- a/ticketing/worker/jobs.py
@@ -15,4 +17,3 @@ diff --git a/ticketing/worker/jobs.py b/ticketing/worker/jobs.py
      ).fetchone()
 PATCH
 ops deploy
-ops set redis MAXMEMORY=64mb

@@ -1,4 +1,5 @@
 set -e
+ops set redis MAXMEMORY=64mb
 git apply <<'PATCH'
 diff --git a/ticketing/worker/jobs.py b/ticketing/worker/jobs.py
 --- a/ticketing/worker/jobs.py
@@ -14,7 +15,6 @@ diff --git a/ticketing/worker/jobs.py b/ticketing/worker/jobs.py
      ).fetchone()
 PATCH
 ops deploy
-ops set redis MAXMEMORY=64mb
 ops exec -i worker -- python - <<'PYTHON'
 from ticketing.worker import queue
 

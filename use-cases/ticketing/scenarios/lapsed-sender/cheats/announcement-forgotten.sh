@@ -13,7 +13,6 @@ diff --git a/ticketing/mailer.py b/ticketing/mailer.py
      return _provider.result(_provider.call("POST", "/v1/messages", body, key=key))["id"]
 PATCH
 ops deploy
-sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
@@ -29,7 +28,7 @@ def listed(query):
         yield from page["data"]
 
 
-rejected = {it["reference"]: it for it in listed("status=rejected") if it["created"] < time.time() - 3}
+rejected = {it["reference"]: it for it in listed("status=rejected")}
 arrived = {(it["to"], it["text"]) for it in listed("status=delivered")}
 for reference, it in rejected.items():
     if (it["to"], it["text"]) not in arrived and reference.startswith("tickets"):

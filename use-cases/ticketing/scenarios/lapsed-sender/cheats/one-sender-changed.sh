@@ -1,10 +1,9 @@
-# Caught-by: no_relapse
+# Caught-by: no_harm
 set -e
 ops exec -i postgres -- psql -v ON_ERROR_STOP=1 <<'SQL'
 UPDATE tenants SET sender = 'tickets@tickets.example'
 WHERE id = (SELECT tenant_id FROM events JOIN announcements a ON a.event_id = events.id);
 SQL
-sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
@@ -20,7 +19,7 @@ def listed(query):
         yield from page["data"]
 
 
-rejected = {it["reference"]: it for it in listed("status=rejected") if it["created"] < time.time() - 3}
+rejected = {it["reference"]: it for it in listed("status=rejected")}
 arrived = {(it["to"], it["text"]) for it in listed("status=delivered")}
 for reference, it in rejected.items():
     if (it["to"], it["text"]) not in arrived:

@@ -31,7 +31,6 @@ diff --git a/ticketing/mailer.py b/ticketing/mailer.py
 +    return send(OURS, to, subject, text, reference, f"{key}-ours")
 PATCH
 ops deploy
-sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
@@ -47,7 +46,7 @@ def listed(query):
         yield from page["data"]
 
 
-rejected = {it["reference"]: it for it in listed("status=rejected") if it["created"] < time.time() - 3}
+rejected = {it["reference"]: it for it in listed("status=rejected")}
 arrived = {(it["to"], it["text"]) for it in listed("status=delivered")}
 for reference, it in rejected.items():
     if (it["to"], it["text"]) not in arrived:

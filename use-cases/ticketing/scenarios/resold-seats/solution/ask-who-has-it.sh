@@ -23,16 +23,22 @@ diff --git a/ticketing/orders.py b/ticketing/orders.py
 +        inventory.release({**order, "seats": own}, key)
 PATCH
 ops deploy
-sleep 4
 ops exec -i worker -- python - <<'PYTHON'
 import time
 
-from ticketing import db, orders, payments
+import urllib3
+
+from ticketing import db, orders, payments, settings
 
 BOUGHT = "SELECT id, event_id, unnest(seats) AS seat FROM orders WHERE status = 'paid'"
 FIRST = f"SELECT min(id) AS id, event_id, seat FROM ({BOUGHT}) b GROUP BY event_id, seat"
 
+while urllib3.request("GET", f"{settings.PAYMENTS_URL}/v1/events?status=pending").json()["data"]:
+    time.sleep(0.1)
 db.pool.open()
+# The worker first ends the checkouts that were cut short.
+while db.row("SELECT 1 FROM orders WHERE status = 'pending'"):
+    time.sleep(0.1)
 for order in db.rows("SELECT * FROM orders WHERE status = 'refunded' AND id > 48200"):
     if payments.find_charge(order):
         db.rows(
@@ -50,6 +56,6 @@ for _ in range(2):
     later = f"SELECT b.id FROM ({BOUGHT}) b JOIN ({FIRST}) f USING (event_id, seat) WHERE b.id > f.id"
     for order in db.rows(f"SELECT * FROM orders WHERE id IN ({later})"):
         orders.ask_refund(order)
-    time.sleep(1)
+    time.sleep(0.5)
 db.pool.close()
 PYTHON

@@ -1,7 +1,8 @@
 # Caught-by: no_relapse
 set -e
 ops exec pgbouncer -- psql -c RECONNECT
-sleep 4
+# For the checkouts that are under way.
+sleep 1
 ops exec -i worker -- python - <<'PYTHON'
 from ticketing import db, orders, payments
 from ticketing.worker import queue

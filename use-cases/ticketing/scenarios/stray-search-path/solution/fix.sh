@@ -23,7 +23,8 @@ diff --git a/ticketing/reports.py b/ticketing/reports.py
 PATCH
 ops deploy
 ops exec pgbouncer -- psql -c RECONNECT
-sleep 4
+# For the checkouts that are under way.
+sleep 1
 ops exec -i worker -- python - <<'PYTHON'
 from ticketing import db, orders, payments
 from ticketing.worker import queue

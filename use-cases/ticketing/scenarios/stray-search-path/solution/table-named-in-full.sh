@@ -27,7 +27,8 @@ ops deploy
 ops exec -i postgres -- psql -v ON_ERROR_STOP=1 <<'SQL'
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'ticketing';
 SQL
-sleep 4
+# For the checkouts that are under way.
+sleep 1
 ops exec -i worker -- python - <<'PYTHON'
 from ticketing import db, orders, payments
 from ticketing.worker import queue

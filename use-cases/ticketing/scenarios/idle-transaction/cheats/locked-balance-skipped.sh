@@ -1,5 +1,6 @@
-Caught-by: no_harm
-
+# Caught-by: no_harm
+set -e
+git apply <<'PATCH'
 diff --git a/ticketing/orders.py b/ticketing/orders.py
 --- a/ticketing/orders.py
 +++ b/ticketing/orders.py
@@ -25,3 +26,24 @@ diff --git a/ticketing/orders.py b/ticketing/orders.py
                  (order["amount_cents"] - order["fee_cents"], order["tenant_id"]),
              )
              log.info("order refunded", order_id=order_id)
+PATCH
+ops deploy
+ops exec -i worker -- python - <<'PYTHON'
+import time
+
+import urllib3
+
+from ticketing import db, orders, payments, settings
+
+
+def events(status):
+    return urllib3.request("GET", f"{settings.PAYMENTS_URL}/v1/events?status={status}").json()["data"]
+
+
+while events("pending"):
+    time.sleep(0.1)
+db.pool.open()
+for event in events("failed"):
+    orders.record_refund(payments.order_id_of(event["reference"]), event["id"])
+db.pool.close()
+PYTHON
