@@ -177,3 +177,9 @@ def test_it_is_held_to_a_memory_limit(room):
     child = room.start("python", "-c", grow)
     outcome = child.finish(25, lambda: child.over_memory(100))
     assert outcome in ("used over its limit of 100 MB of memory", 128 + 9)
+
+
+def test_a_second_command_leaves_the_files_of_the_first_alone(room):
+    # Postgres once read an empty /etc/hosts, while its ready check was being started.
+    first = room.run("stat", "--format=%y", "/etc/passwd")
+    assert first[0] == 0 and room.run("stat", "--format=%y", "/etc/passwd") == first

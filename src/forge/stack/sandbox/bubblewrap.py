@@ -76,16 +76,12 @@ class Bubblewrap(OnThisMachine):
         return flags
 
     def _mounts(self, policy: Policy) -> list[str]:
-        (policy.scratch / "etc").mkdir(parents=True, exist_ok=True)
-        for name, text in MADE_UP.items():
-            (policy.scratch / "etc" / name).write_text(text)
-        # A copy, so that the list of mounts does not say where Forge is installed.
-        (policy.scratch / "init.py").write_bytes((SCRIPTS / "init.py").read_bytes())
         prefixes = {Path(sys.base_prefix), Path(sys.base_prefix).resolve(), PYTHON.parents[1]}
         mounts = [
             *policy.own_mounts(),
-            *(Mount(policy.scratch / "etc" / name, f"/etc/{name}") for name in MADE_UP),
-            Mount(policy.scratch / "init.py", "/run/init.py"),
+            *(policy.own_file(f"etc/{it}", text, f"/etc/{it}") for it, text in MADE_UP.items()),
+            # A copy, so that the list of mounts does not say where Forge is installed.
+            policy.own_file("init.py", (SCRIPTS / "init.py").read_text(), "/run/init.py"),
             *(Mount.in_place(path) for path in sorted(prefixes) if str(path) not in ("/", "/usr")),
             *policy.mounts,
         ]

@@ -100,9 +100,7 @@ class Docker:
             RELAY_INSIDE[-1]: RELAY.read_text(),
         }
         mounts = [*policy.own_mounts(), *policy.mounts]
-        for inside, text in files.items():
-            (file := policy.scratch / Path(inside).name).write_text(text)
-            mounts.append(Mount(file, inside))
+        mounts += (policy.own_file(Path(it).name, text, it) for it, text in files.items())
         (policy.scratch / "nothing").mkdir(exist_ok=True)
         (policy.scratch / "empty").touch()
         blanks = {

@@ -52,6 +52,13 @@ class Policy:
             Mount(self.folder, APP, writable=True),
         ]
 
+    def own_file(self, name: str, text: str, inside: str) -> Mount:
+        """Not written twice, or an earlier command that reads it would find it empty."""
+        if not (path := self.scratch / name).exists() or path.read_text() != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        return Mount(path, inside)
+
 
 class Sandbox(Protocol):
     @property
