@@ -54,10 +54,13 @@ def test_a_merged_fix_is_set_against_the_branch_that_it_went_into(team):
 def test_the_time_limits_follow_a_slow_alert(team):
     edit(team.use_case.folder / "rules.yml", "[2s]", "[5m]")
     edit(team.use_case.folder / "rules.yml", "for: 1s", "for: 10m")
+    quick = add(team, team.fix, "quick").scenario.spec.determinism
+    assert (quick.confirm_fire_timeout_seconds, quick.max_clear_seconds) == (37, 13)
+    edit(team.use_case.folder / "stack.toml", "compress =", "# compress =")
     added = add(team, team.fix)
     limits = added.scenario.spec.determinism
     assert limits.confirm_fire_timeout_seconds > 900 and 300 < limits.max_clear_seconds < 400
-    assert "shorter window" in added.notes[0]
+    assert 'compress = "auto"' in added.notes[0]
 
 
 def test_what_cannot_be_replayed_is_refused_and_leaves_nothing(team):
@@ -88,3 +91,50 @@ def test_a_damaged_bundle_is_named(team, tmp_path):
     (scenario.folder / "history.bundle").write_text("not a bundle")
     with pytest.raises(BadInput, match="is no git bundle"):
         history.commit_fault(Repository.create(tmp_path / "copy"), scenario)
+
+
+def revisions(added, folder):
+    copy = Repository.create(folder / "copy")
+    fault = history.commit_fault(copy, added.scenario)
+    return copy, fault, history.commit_past_fix(copy, added.scenario, fault)
+
+
+def test_a_sha256_repository_gives_the_same_scenario(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    fix = (team := Team(tmp_path / "greeter")).live_through_an_outage()
+    use_case = init(tmp_path / "case", team.root, "python server.py").use_case
+    copy, *commits = revisions(add_scenario(use_case, "outage", fix, "ErrorRateHigh"), tmp_path)
+    assert len(fix) == 64 and copy.git("log", "-1", "--format=%an", commits[0]) == b"Web Team\n"
+    assert [copy.read(it, "greeting.py").decode() for it in commits] == [BROKEN, MENDED]
+
+
+def test_a_clone_with_no_old_files_is_named(team, tmp_path):
+    team.git("config", "uploadpack.allowFilter", "true")
+    team.git("clone", "-q", "--filter=blob:none", f"file://{team.root}", tmp_path / "thin")
+    with pytest.raises(BadInput, match="is a partial clone"):
+        add_scenario(
+            team.use_case, "a", team.fix, "ErrorRateHigh", tmp_path / "thin/services/greeter"
+        )
+
+
+def test_a_submodule_is_as_it_was_at_the_time(team, tmp_path):
+    (shared := Team(team.service / "shared")).commit("Break", {"limit.py": "MOST = 0\n"})
+    team.git("-c", "advice.addEmbeddedRepo=false", "add", shared.root)
+    team.git("commit", "-qm", "Share the limit")
+    shared.commit("Mend", {"limit.py": "MOST = 9\n"})
+    team.git("commit", "-qam", "Take the new limit")
+    copy, *commits = revisions(add(team, "HEAD"), tmp_path)
+    assert [copy.read(it, "shared/limit.py") for it in commits] == [b"MOST = 0\n", b"MOST = 9\n"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--no-prefix"], ["--color=always"], ["--no-prefix", "--color=always", "--find-renames"]],
+    ids=" ".join,
+)
+def test_a_patch_is_taken_as_git_was_told_to_write_it(team, tmp_path, options):
+    team.git("mv", team.service / "server.py", team.service / "serve.py")
+    team.commit("Change", {"greeting.py": BROKEN, "new/file.txt": "new\n", "POSTMORTEM.md": None})
+    (patch := tmp_path / "fix.patch").write_text(team.git("diff", *options, "HEAD^", "HEAD"))
+    copy = Repository.create(tmp_path / "copy", team.root)
+    assert copy.patched("HEAD^", history.read_patch(patch), "It") == copy.tree_of("HEAD")

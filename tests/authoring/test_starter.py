@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from forge.authoring.starter import init
-from forge.authoring.survey import StartCommand
+from forge.authoring.survey.start import StartCommand
 from forge.errors import BadInput
 from forge.usecase.lint import lint
 from tests.authoring.team import Team
@@ -29,6 +31,7 @@ def files(use_case):
         ),
         ('MODE="a b" node index.js', ["node", "index.js"], {"MODE": "a b"}),
         ('flask run -p "$PORT"', ["sh", "-c", 'flask run -p "$PORT"'], {}),
+        ("A=1 poetry run uvicorn app:app", ["uvicorn", "app:app"], {"A": "1"}),
         ("cd web && ./serve", ["sh", "-c", "cd web && ./serve"], {}),
     ],
 )
@@ -68,10 +71,9 @@ def test_it_finds_tests_requirements_and_vendored_packages(team, tmp_path):
     (team.root / "node_modules").mkdir()
     made = init(tmp_path / "case", team.root, "flask run --port 5000")
     assert made.use_case.spec.ci.commands == [["{python}", "-m", "pytest", "tests"]]
-    assert (made.use_case.source / "requirements.txt").read_text() == "flask>=3\npytest\n"
-    assert made.use_case.protected == ["tests", "requirements.txt", "node_modules"]
-    assert "names port 5000" in made.notes[1]
-    assert not (team.root / "requirements.txt").exists()
+    assert made.use_case.python_needs.lines == ["flask>=3"]
+    assert made.use_case.protected == ["tests", "node_modules"]
+    assert "names port 5000" in made.notes[0]
 
 
 def test_a_program_outside_usr_is_brought_along(team, tmp_path, monkeypatch):
@@ -103,3 +105,79 @@ def test_nothing_is_written_over(team):
     with pytest.raises(BadInput, match="already exists"):
         init(team.root, team.root, "./run")
     assert team.git("status", "--short") == ""
+
+
+CASE = "import unittest\nclass It(unittest.TestCase):\n    def test_it(self): ...\n"
+PLAIN = "def test_it(): ...\n"
+
+
+@pytest.mark.parametrize(
+    ("given", "command", "protected"),
+    [
+        ({"tests.py": CASE}, "-P -m unittest discover", ["tests.py"]),
+        ({"test_a.py": PLAIN, "b/c_test.py": PLAIN}, "-m pytest b/c_test.py test_a.py", None),
+        ({"shop/tests/test_a.py": PLAIN}, "-m pytest shop/tests", ["shop/tests"]),
+        ({"manage.py": "import django", "a/tests.py": PLAIN}, "manage.py test", ["a/tests.py"]),
+    ],
+)
+def test_tests_are_found_outside_a_folder_of_tests(team, tmp_path, given, command, protected):
+    team.commit("Test", given)
+    spec = init(tmp_path / "case", team.root, "./run").use_case.spec
+    assert spec.ci.commands == [["{python}", *command.split()]]
+    assert spec.workspace.protected == (protected or sorted(given))
+
+
+def test_a_procfile_and_an_example_of_settings_say_how_it_starts(team, tmp_path):
+    example = "DB=sqlite:///shop.db\nSECRET_KEY=\nCACHE=redis://cache\nMODE='a' # b\nUNUSED=1\n"
+    team.commit(
+        "Deploy",
+        {
+            "Procfile": "release: python move.py\r\nweb: gunicorn -b :$PORT app:app\r\nworker: x",
+            "Pipfile": '[packages]\ngunicorn = "*"\n',
+            "Dockerfile": "FROM python:3.12-slim\n",
+            ".env.example": example,
+            "app.py": "DB, SECRET_KEY, CACHE, MODE",
+        },
+    )
+    made = init(tmp_path / "case", team.root)
+    service, needs = made.use_case.spec.services["their-shop"], made.use_case.python_needs
+    assert service.command == ["sh", "-c", "gunicorn -b :$PORT app:app"]
+    assert service.prepare == [["{python}", "move.py"]]
+    assert (needs.lines, needs.version) == (["gunicorn"], "3.12")
+    assert len(service.env.pop("SECRET_KEY")) > 30
+    assert service.env == {"DB": "sqlite:///{data}/shop.db", "MODE": "a", "PORT": "{port}"}
+    assert "`worker` is not started" in made.notes[1] and "CACHE names a data" in made.notes[2]
+
+
+def test_a_node_service_is_built_scraped_and_watched_by_its_own_rules(team, tmp_path):
+    scripts = {"start": "node dist/a.js", "build": "tsc", "test": "jest"}
+    rules = """groups:
+- name: own
+  rules:
+  - {alert: ErrorRateHigh, expr: 'rate(errors_total{job="shop",service="till"}[5m]) > 1', for: 10m}
+  - {alert: BackupOld, expr: time() - backup_seconds > 86400}
+"""
+    team.commit(
+        "Serve",
+        {
+            "package.json": json.dumps({"scripts": scripts, "dependencies": {"express": "^4"}}),
+            "src/a.ts": "app.get('/metrics', show)",
+            "src/a.test.ts": "",
+            "ops/alerts.yml": rules,
+            "chart/rules.yaml": "{{- if .Values.on }}\ngroups:\n- alert: A\n{{- end }}",
+        },
+    )
+    made = init(tmp_path / "case", team.root)
+    spec, service = made.use_case.spec, made.use_case.spec.services["till"]
+    assert (service.command, service.prepare) == (["npm", "start"], [["npm", "run", "build"]])
+    assert (service.metrics, service.labels) == ("/metrics", {"job": "shop"})
+    assert (spec.workspace.npm, spec.workspace.protected) == ("package.json", ["src/a.test.ts"])
+    names = [rule.name for rule in made.use_case.rules]
+    assert names == ["EdgeErrorRateHigh", "LatencyHigh", "ErrorRateHigh"]
+    assert made.use_case.rules[-1].waits() == 4 and lint(made.use_case) == []
+    assert "chart/rules.yaml" in made.notes[0] and "leaves out BackupOld" in made.notes[1]
+
+
+def test_a_submodule_that_is_not_checked_out_is_named(team, tmp_path):
+    team.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib/shared")
+    assert "lib/shared is not checked out" in init(tmp_path / "case", team.root, "./run").notes[0]

@@ -25,17 +25,27 @@ services:
       migrate: {condition: service_completed_successfully}
   migrate:
     image: BASE
-    command: [sh, -c, "test -e /db/ready && echo migrated >> /db/migrations"]
+    command:
+      - sh
+      - -ec
+      - grep hello /etc/greeting; test -s /run/secrets/path; test -e /db/ready;
+        echo migrated >> /db/migrations
     volumes: ["db:/db"]
+    configs: [{source: greeting, target: /etc/greeting}]
+    secrets: [path]
     depends_on:
       db: {condition: service_healthy}
   db:
     build: ../db
     user: "999"
     volumes: ["db:/db"]
-    healthcheck: {test: "test -e /db/ready && test $$(id -u) = 999", interval: 1h}
   stock:
     build: ../stock
+    healthcheck: {test: "test $$(id -u) -ge 0", interval: 1h}
+configs:
+  greeting: {content: hello}
+secrets:
+  path: {environment: PATH}
 volumes:
   db: {external: true, name: STRANGER}
 """
@@ -43,6 +53,7 @@ SERVER = 'FROM BASE\nWORKDIR /code\nCMD ["python3", "server.py"]\nCOPY . .\n'
 DB = """FROM BASE
 RUN mkdir -m 700 /db /own && chown 999 /db /own
 VOLUME /own
+HEALTHCHECK --interval=1h CMD test -e /db/ready && test $(id -u) = 999
 CMD ["sh", "-c", "sleep 1; echo start >> /own/starts; touch /db/ready; exec sleep 1000"]
 """
 GRAB = f"""

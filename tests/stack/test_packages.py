@@ -94,5 +94,5 @@ def test_no_script_of_an_npm_package_runs(needing, shop, tmp_path):
 
 def test_a_broken_package_json_is_named(needing, shop):
     (shop / "app/package.json").write_text("{")
-    with pytest.raises(BadInput, match=r"npm cannot install .*package\.json"):
+    with pytest.raises(BadInput, match=r"package\.json is no valid JSON"):
         NodeModules.of(needing('npm = "package.json"')).build(print)

@@ -16,7 +16,7 @@ import pytest
 
 from forge.stack import http, processes
 from forge.stack.addresses import Addresses
-from forge.stack.install.environment import Environment
+from forge.stack.install.environment import NO_NEEDS, Environment
 from forge.stack.launcher import Launcher
 from forge.stack.monitor import views
 from forge.stack.ports import Ports, is_open
@@ -59,7 +59,7 @@ def room(request, tmp_path, monkeypatch, installed):
     monkeypatch.setenv("FORGE_HOME", str(tmp_path / "home"))
     (hidden := tmp_path / "kit, with a comma/solutions").mkdir(parents=True)
     (hidden / "fix.patch").write_text("the answer")
-    environment = Environment(tmp_path / "venv", None)
+    environment = Environment(tmp_path / "venv", NO_NEEDS)
     if request.param == "docker":
         monkeypatch.setenv("FORGE_SANDBOX_IMAGE", request.getfixturevalue("docker_daemon"))
         sandbox = Docker.prepared(environment, to_hide(hidden), print)

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.usecase import placeholders
+from forge.usecase.alert_reading import RuleSet
 from forge.usecase.order import waves
-from forge.usecase.rules import longest_window, read_rules, selectors, waits_for
+from forge.usecase.rules import read_rules
 from forge.usecase.schema import Service
 
 RULES = """
@@ -59,6 +60,6 @@ def test_services_start_after_what_they_need_and_the_workspace_s_last():
 
 def test_an_alert_is_followed_through_recording_rules(tmp_path):
     (tmp_path / "rules.yml").write_text(RULES)
-    rules = read_rules(tmp_path / "rules.yml")
-    assert selectors("Errors", rules) == ['errors_total{job="api"}']
-    assert (longest_window("Errors", rules), waits_for(rules[1])) == (190, 90)
+    rules = RuleSet(read_rules(tmp_path / "rules.yml"))
+    assert rules.selectors("Errors") == ['errors_total{job="api"}']
+    assert (rules.lingers(alert := rules.alerts()[0]), alert.waits()) == (190, 90)

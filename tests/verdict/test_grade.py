@@ -178,3 +178,23 @@ def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_
         busy = min(max(it["t"] - READY, busy_from), busy_to)
         it["cpu"] = [2 * busy, 0, 4 * busy]
     assert grade_of(events).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("start", "seconds", "blind"), [(0.5, 2.2, False), (0.5, 7.5, True), (9.2, 2.2, True)]
+)
+def test_a_short_stall_counts_only_where_the_window_may_lie(start, seconds, blind):
+    events = timeline(alerts=lambda t: [alert()] * (t < 8.6), seconds=14)
+    terms = {"drill": True, "rules_version": 3, "max_clear_seconds": 10}
+    events[0]["terms"] |= terms
+    events = [
+        it
+        for it in events
+        if not (it["kind"] == "sample" and 0 < it["t"] - READY - start < seconds)
+    ]
+    events.insert(
+        -1, event(start + seconds - 0.01, "blind", reason="Prometheus was slow.", stall=True)
+    )
+    events.sort(key=lambda it: it["t"])
+    seen = observe(typed(events))
+    assert bool(seen.blindness(READY + 14)) == blind

@@ -13,8 +13,7 @@ from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
 from forge.stack.git.repository import MAX_CHANGE_BYTES, Repository
 from forge.usecase.loading import load_use_case, require_alert
-from forge.usecase.model import Scenario, UseCase
-from forge.usecase.rules import longest_window, waits_for
+from forge.usecase.model import TRAFFIC, Scenario, UseCase
 from forge.usecase.schema import Determinism
 from forge.usecase.values import NAME
 
@@ -43,11 +42,13 @@ def add_scenario(
             (repository or use_case.repository).resolve(), Path(scratch, "git")
         )
         fix, parent = past.fix_and_parent(revision)
+        past.require_whole(fix)
         fixed = past.tree(fix, fix)
         faulty, commits = past.replay(parent, fix) if fixed else (None, 0)
         if not (faulty and fixed):
             raise BadInput(f"--fix-commit: {past.folder} did not exist yet at {parent[:12]}.")
-        patch = past.copy.diff(faulty, past.copy.restored(fixed, faulty, use_case.protected))
+        copy, faulty, fixed = past.in_sha1(faulty, fixed)
+        patch = copy.diff(faulty, copy.restored(fixed, faulty, use_case.protected))
         if not patch or len(patch) > MAX_CHANGE_BYTES:
             what = f"over {MAX_CHANGE_BYTES >> 20} MB" if patch else "nothing"
             kept = ", ".join(use_case.protected) or "none"
@@ -55,16 +56,18 @@ def add_scenario(
                 f"--fix-commit: {fix[:12]} changes {what} in {past.folder} that a responder could "
                 f"change (protected: {kept}). Name the commit that mended the service."
             )
-        notes = [*_warnings(use_case, past.copy, faulty, fixed)]
+        notes = [*_warnings(use_case, copy, faulty, fixed), *_missing_files(past, copy, faulty)]
         message, timing = past.message(fix), _timing(use_case, alert)
         if timing["fire_seconds"] > Determinism().confirm_fire_timeout_seconds + SLOW_ALERT_SECONDS:
+            remedy = 'set [monitor] compress = "auto"'
+            if use_case.spec.monitor.compress == "auto":
+                remedy = "raise [load] rate, since its threshold needs many journeys"
             notes.append(
-                f"{alert} may take {timing['fire_seconds']} s to fire. For quicker runs, load a "
-                "copy of the rule with a shorter window and `for`."
+                f"{alert} may take {timing['fire_seconds']} s to fire. For quicker runs, {remedy}."
             )
         with new_folder(folder):
-            past.copy.move_head(faulty)
-            past.copy.git("bundle", "create", "--quiet", folder / "history.bundle", "HEAD")
+            copy.move_head(faulty)
+            copy.git("bundle", "create", "--quiet", folder / "history.bundle", "HEAD")
             (folder / "solution").mkdir()
             (folder / "solution/fix.patch").write_bytes(patch)
             (folder / "root-cause.md").write_text(f"{message}\n", "utf-8", errors="replace")
@@ -78,12 +81,13 @@ def add_scenario(
 def _timing(use_case: UseCase, alert: str) -> dict[str, int]:
     """An alert stays up until the fault has left its window, and waits out `for` to fire."""
     usual, interval = Determinism(), use_case.spec.monitor.interval_seconds
-    lag = longest_window(alert, use_case.rules) + 2 * interval
-    pending = max(waits_for(rule) for rule in use_case.rules if rule.name == alert)
+    rules, paging = use_case.rule_set, use_case.paging(alert)
+    to_fire = max(rules.looks_back(rule) + rule.waits() for rule in paging) + 2 * interval
+    to_clear = max(map(rules.lingers, paging)) + 2 * interval
     hold = max(usual.sustained_clear_seconds, 4 * interval, 4 / use_case.load.rate)
     return {
-        "fire_seconds": math.ceil(usual.confirm_fire_timeout_seconds + lag + pending),
-        "clear_seconds": math.ceil(usual.max_clear_seconds + lag),
+        "fire_seconds": math.ceil(usual.confirm_fire_timeout_seconds + to_fire),
+        "clear_seconds": math.ceil(usual.max_clear_seconds + to_clear),
         "hold_seconds": math.ceil(hold),
     }
 
@@ -106,8 +110,17 @@ def _warnings(use_case: UseCase, copy: Repository, faulty: str, fixed: str) -> I
                 f"The fix also changed {listed}. CI keeps the older version, so a fix that "
                 "needs the newer one is rejected."
             )
-    if requirements := use_case.spec.workspace.requirements:
-        listing = copy.git("ls-tree", "--format=%(objectname)", faulty, "--", requirements).strip()
-        then = copy.git("cat-file", "blob", listing.decode()).split() if listing else []
-        if not set(then) <= set((use_case.source / requirements).read_bytes().split()):
-            yield f"{requirements} was different then. The old code runs with today's packages."
+    if Path(use_case.load.journey).with_name(TRAFFIC).exists():
+        yield "If the service answered differently then, run `forge traffic import` again."
+
+
+def _missing_files(past: ServiceHistory, copy: Repository, faulty: str) -> Iterator[str]:
+    for name in sorted(
+        it for it in past.lacking if copy.git("ls-tree", faulty, "--", it).startswith(b"160000")
+    ):
+        yield (
+            f"The submodule {name} is not checked out, or lacks its commit of that time, so it is "
+            "empty in this scenario. Run `git submodule update --init`, and add the scenario again."
+        )
+    if pointers := copy.lfs_pointers(faulty):
+        yield f"{pointers[0]} is in Git LFS. The faulty revision has only its pointer."

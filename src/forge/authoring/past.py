@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class ServiceHistory:
 
     folder: Path
     copy: Repository
+    # The submodules whose files could not be had, at one commit or more.
+    lacking: set[str] = field(default_factory=set)
 
     @classmethod
     def open(cls, folder: Path, scratch: Path) -> "ServiceHistory":
@@ -30,10 +32,41 @@ class ServiceHistory:
                 f"No git repository tracks {folder}. Give --repository, or set "
                 "[workspace] repository in stack.toml."
             )
-        past = cls(folder, Repository.create(scratch))
-        objects = past._ask("rev-parse", "--path-format=absolute", "--git-path", "objects")
-        (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        hashing = (
+            git("rev-parse", "--show-object-format", cwd=folder, foreign=True).decode().strip()
+        )
+        past = cls(folder, Repository.create(scratch, hashing=hashing))
+        past._borrow(folder)
         return past
+
+    def require_whole(self, fix: str) -> None:
+        """A partial clone has the files of old commits only once git has been asked for them."""
+        try:
+            self._ask(
+                "config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"
+            )
+        except GitFailed:
+            return
+        commits = self._ask(
+            "rev-list", "--first-parent", f"-{MOST_COMMITS}", f"{fix}^", "--", "."
+        ).split()
+        try:
+            trees = [f"{it}:{self._prefix}" for it in (fix, *commits)]
+            self.copy.git("rev-list", "--objects", "--quiet", *trees)
+        except GitFailed:
+            raise BadInput(
+                f"{self.folder} is a partial clone, and lacks the files of older commits. Clone it "
+                "again without --filter, and give that with --repository."
+            ) from None
+
+    def in_sha1(self, faulty: str, fixed: str) -> tuple[Repository, str, str]:
+        """The faulty commit and the fixed tree, in the kind of repository that drills use."""
+        if self.copy.hashing == "sha1":
+            return self.copy, faulty, fixed
+        self.copy.move_head(self.copy.commit(fixed, faulty, "The fix"))
+        other = Repository.create(self.copy.path.with_name("sha1"))
+        other.git("fast-import", "--quiet", stdin=self.copy.git("fast-export", "main"))
+        return other, other.resolve("HEAD^"), other.tree_of("HEAD")
 
     def fix_and_parent(self, revision: str) -> tuple[str, str]:
         """For a merge, the parent is the branch that it was merged into."""
@@ -57,7 +90,7 @@ class ServiceHistory:
             tree = self._ask("rev-parse", "--verify", f"{commit}:{self._prefix}")
         except GitFailed:
             return None
-        names = self.names(tree)
+        names = self.names(tree := self._with_submodules(tree, self.folder))
         gone = [name for name in names if is_dotenv(name)]
         if gone:
             gone = sorted(set(gone).difference(self.names(f"{current}:{self._prefix}")))
@@ -85,6 +118,31 @@ class ServiceHistory:
             )
             head, last_tree, count = made.decode().strip(), tree, count + 1
         return head, count
+
+    def _with_submodules(self, tree: str, folder: Path) -> str:
+        """Each at the commit that this tree names, as plain files."""
+        entries = (
+            it.split(b"\t", 1) for it in self.copy.git("ls-tree", "-rz", tree).split(b"\0") if it
+        )
+        for about, path in (it for it in entries if it[0].startswith(b"160000")):
+            name, commit = os.fsdecode(path), about.split()[2].decode()
+            if (folder / name / ".git").exists():
+                self._borrow(folder / name)
+            try:
+                inner = self._with_submodules(self.copy.tree_of(commit), folder / name)
+            except GitFailed:
+                self.lacking.add(name)
+            else:
+                tree = self.copy.with_folder(tree, name, inner)
+        return tree
+
+    def _borrow(self, folder: Path) -> None:
+        objects = git(
+            "rev-parse", "--path-format=absolute", "--git-path", "objects", cwd=folder, foreign=True
+        )
+        listing = self.copy.path / "objects/info/alternates"
+        if objects not in (known := listing.read_bytes() if listing.exists() else b""):
+            listing.write_bytes(known + objects)
 
     @cached_property
     def _prefix(self) -> str:

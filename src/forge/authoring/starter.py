@@ -4,10 +4,16 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from forge.authoring import survey
+from forge.authoring.survey import monitoring, packages
+from forge.authoring.survey import start as starting
+from forge.authoring.survey import tests as testing
+from forge.authoring.survey.files import Files
+from forge.authoring.survey.monitoring import OwnRules
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
 from forge.stack.git import history
@@ -16,7 +22,7 @@ from forge.usecase import placeholders
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location
 from forge.usecase.model import EDGE_TARGET, UseCase
-from forge.usecase.values import URL_PATH
+from forge.usecase.values import NAME, URL_PATH
 
 KNOWN = ("python", "data", "host", "port", "metrics_port")
 VENDORED = ("node_modules", "vendor")
@@ -29,41 +35,92 @@ class NewUseCase:
     files: int
     from_git: bool
     notes: list[str]
+    # Of its own rule files.
+    alerts: list[str]
 
 
-def init(folder: Path, source: Path, command: str, path: str = "/") -> NewUseCase:
-    folder, source, start = folder.resolve(), source.resolve(), survey.StartCommand.parse(command)
+def init(
+    folder: Path,
+    source: Path,
+    command: str | None = None,
+    path: str = "/",
+    rules: Sequence[Path] = (),
+) -> NewUseCase:
+    folder, source = folder.resolve(), source.resolve()
     if not source.is_dir():
         raise BadInput(f"--source: there is no folder {source}.")
     if not re.fullmatch(URL_PATH, path):
         raise BadInput('--path must be a URL path, such as "/products".')
-    placeholders.check("--command", [*start.command, *start.env.values()], KNOWN)
     from_git, names = bool(history.tracked_files(source)), _files(source)
     if not names:
         raise BadInput(f"--source: {source} holds no files.")
     with new_folder(folder):
-        app = folder / "app"
+        files = Files(folder / "app", names)
         for name in names:
-            (app / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source / name, app / name, follow_symlinks=False)
-        tests = survey.test_command(app)
-        notes = [*_gather_requirements(app, tests), *_warnings(start, tests)]
-        vendored = [it for it in VENDORED if (source / it).is_dir() and not (app / it).exists()]
-        service = re.sub(r"[^a-z0-9]+", "-", source.name.lower()).strip("-")
-        values = {
-            "service": service if service not in ("", EDGE_TARGET) else "app",
-            "start": start,
+            (files.root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source / name, files.root / name, follow_symlinks=False)
+        own = monitoring.own_rules(files, [it.resolve() for it in rules])
+        values = _survey(files, source, command, own) | {
             "path": path,
             "repository": os.path.relpath(source, folder) if from_git else None,
-            "protected": survey.test_folders(app),
-            "requirements": (app / "requirements.txt").is_file(),
-            "programs": list(map(str, survey.installations(start.command[:1] + (tests or [])[:1]))),
-            "vendored": [os.path.relpath(source / name, folder) for name in vendored],
-            "tests": tests,
+            "rules": [os.path.relpath(it, folder) for it in own.paths],
         }
         for template in ("stack.toml", "rules.yml", "load.py"):
             render(folder, template, **values)
-        return NewUseCase(load_use_case(Location(folder)), len(names), from_git, notes)
+        use_case = load_use_case(Location(folder))
+        return NewUseCase(use_case, len(names), from_git, files.notes, own.alerts)
+
+
+def _survey(files: Files, source: Path, command: str | None, own: OwnRules) -> dict[str, Any]:
+    start = starting.StartCommand.parse(
+        starting.start_command(files) if command is None else command
+    )
+    placeholders.check("--command", [*start.command, *start.env.values()], KNOWN)
+    packages.note_what_is_missing(files, source)
+    tests, npm, build = (
+        testing.command(files),
+        packages.uses_npm(files, source),
+        starting.build_commands(files),
+    )
+    files.notes.extend(_warnings(start, tests))
+    prepare, env = [*build, *starting.migrations(files)], starting.settings(files, start)
+    untracked = (it for it in VENDORED if (source / it).is_dir() and not (files.root / it).exists())
+    programs = [it[0] for it in (start.command, *prepare, *filter(None, [tests]))]
+    named = own.labels.get("service") or re.sub(
+        r"[^a-z0-9]+", "-", (source.parent if source.name == "src" else source).name.lower()
+    ).strip("-")
+    metrics = monitoring.metrics_path(files)
+    if own.alerts and not metrics:
+        files.notes.append("Its rules need the service's metrics. Set `metrics` to their path.")
+    return {
+        "service": named if re.fullmatch(NAME, named) and named != EDGE_TARGET else "app",
+        "command": start.command,
+        "env": env,
+        # The tests keep their data away from the running service's.
+        "ci_env": {
+            name: text.replace("{data}", "/tmp")
+            for name, text in env.items()
+            if name not in start.env
+        },
+        "prepare": prepare,
+        "protected": testing.places(files),
+        "requirements": packages.python_manifests(files),
+        "python": packages.python_version(files),
+        "npm": npm,
+        "programs": list(map(str, starting.installations([*programs, *["node"] * npm]))),
+        "vendored": [
+            os.path.relpath(source / it, files.root.parent)
+            for it in untracked
+            if not (npm and it == "node_modules")
+        ],
+        "ci": [*build, *filter(None, [tests])],
+        "metrics": metrics,
+        "labels": {
+            name: text for name, text in own.labels.items() if metrics and name != "service"
+        },
+        "own_alerts": [*own.alerts, *own.left_out],
+        "left_out": [f"!{name}" for name in own.left_out],
+    }
 
 
 def _files(source: Path) -> list[str]:
@@ -88,19 +145,7 @@ def forge_folders(names: list[str]) -> set[str]:
     return {str(folder) for folder in use_cases | runs} - {"."}
 
 
-def _gather_requirements(app: Path, tests: list[str] | None) -> list[str]:
-    file = app / "requirements.txt"
-    missing = [] if file.exists() else survey.declared_dependencies(app)
-    if tests and "pytest" in tests and not survey.requires(app, "pytest"):
-        missing.append("pytest")
-    if not missing or file.is_symlink():
-        return []
-    with file.open("a", encoding="utf-8") as listed:
-        listed.write("\n" * bool(listed.tell()) + "".join(f"{line}\n" for line in missing))
-    return [f"Added to app/requirements.txt: {', '.join(missing)}."]
-
-
-def _warnings(start: survey.StartCommand, tests: list[str] | None) -> list[str]:
+def _warnings(start: starting.StartCommand, tests: list[str] | None) -> list[str]:
     warnings = []
     if start.fixed_port:
         warnings.append(

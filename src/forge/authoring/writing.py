@@ -18,7 +18,7 @@ def toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def render(folder: Path, name: str, **values: Any) -> None:
+def rendered(name: str, **values: Any) -> str:
     templates = Environment(
         loader=PackageLoader("forge.authoring"),
         undefined=StrictUndefined,
@@ -26,8 +26,11 @@ def render(folder: Path, name: str, **values: Any) -> None:
         keep_trailing_newline=True,
     )
     templates.filters["toml"] = toml
-    text = templates.get_template(f"{name}.j2").render(values)
-    (folder / name).write_text(text, encoding="utf-8", errors="replace")
+    return templates.get_template(f"{name}.j2").render(values)
+
+
+def render(folder: Path, name: str, **values: Any) -> None:
+    (folder / name).write_text(rendered(name, **values), encoding="utf-8", errors="replace")
 
 
 @contextmanager

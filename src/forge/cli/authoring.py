@@ -16,7 +16,7 @@ from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.drill.pool import default_jobs
 from forge.errors import CannotJudge
 from forge.stack.install import programs
-from forge.stack.monitor.servers import check_rules
+from forge.stack.monitor.rule_file import check_rules
 from forge.usecase.lint import RuleProblem, lint
 from forge.usecase.loading import load_use_case
 

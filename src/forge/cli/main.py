@@ -38,6 +38,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "scaffold": {
         "init": "Write a use case around a service of your own.",
+        "traffic": "Turn a HAR file or an access log into the journey.",
         "scenario": "Turn a past fix into a scenario.",
         "schema": "Print the JSON Schema of stack.toml or scenario.toml.",
     },

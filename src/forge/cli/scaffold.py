@@ -1,26 +1,33 @@
 """The commands that write a use case or a scenario, and the schemas of their files."""
 
+import json
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from forge.authoring import outage, starter
+from forge.authoring.traffic.importing import import_traffic
 from forge.cli.json_option import AsJson
 from forge.cli.main import summary
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import UseCaseName, verb
-from forge.errors import CannotJudge
+from forge.errors import BadInput, CannotJudge
 from forge.incident import preparation
+from forge.incident.brief import shown
 from forge.usecase.json_schema import FILES, json_schema
 from forge.usecase.loading import load_use_case
 from forge.usecase.messages import require_known
+from forge.usecase.model import UseCase
 
 app = typer.Typer()
 scenarios = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(scenarios, name="scenario", help=summary("scenario"))
+traffic = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(traffic, name="traffic", help=summary("traffic"))
 WRITTEN = [
     ("stack.toml", "how it runs, and how it is tested"),
     ("load.py", "what a user does; make it check the answers"),
@@ -33,14 +40,28 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new use case's folder.")],
     source: Annotated[Path, typer.Option(metavar="PATH", help="The service's code.")],
     command: Annotated[
-        str, typer.Option(metavar="CMD", help="Starts it, listening on {port} or $PORT.")
-    ],
+        str | None,
+        typer.Option(
+            metavar="CMD",
+            help="Starts it on {port} or $PORT. Default: the Procfile's, or npm start.",
+        ),
+    ] = None,
     path: Annotated[
         str, typer.Option("--path", metavar="URL_PATH", help="What the first journey gets.")
     ] = "/",
+    rules: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A rule file, in place of those found. Repeatable."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    made = starter.init(folder.expanduser(), source.expanduser(), command, path)
+    made = starter.init(
+        folder.expanduser(),
+        source.expanduser(),
+        command,
+        path,
+        [it.expanduser() for it in rules or ()],
+    )
     notes = list(made.notes)
     with show_progress() as progress:
         try:
@@ -54,10 +75,67 @@ def init(
     taken = "that git tracks" if made.from_git else "(no .env, nothing in .gitignore)"
     print(f"Wrote {folder}:")
     say_rows([("app/", f"a copy of the {made.files} files {taken}"), *WRITTEN], "  ")
+    print("\nIt will use:")
+    say_rows([it for it in _guesses(made.use_case) if it[1]], "  ")
     _show(notes)
-    name = shlex.quote(str(folder))
-    print(f"\nNext:\n  forge up {name}")
-    return print(f"  forge scenario add {name} ID --fix-commit SHA --alert ErrorRateHigh")
+    name, alert = shlex.quote(str(folder)), shlex.quote([*made.alerts, "ErrorRateHigh"][0])
+    print(f"\nNext:\n  forge doctor {name}\n  forge traffic import {name} FILE")
+    return say(f"  forge scenario add {name} ID --fix-commit SHA --alert {alert}")
+
+
+def _guesses(use_case: UseCase) -> list[tuple[str, str]]:
+    spec, (service,) = use_case.spec, use_case.spec.services.values()
+    manifests = [
+        *use_case.python_needs.manifests.files,
+        *(it.manifests.files if (it := use_case.npm_needs) else ()),
+    ]
+    return [
+        ("packages", ", ".join(manifests)),
+        ("Python", use_case.python_needs.version or ", ".join(use_case.python_needs.python)),
+        ("before a start", "; ".join(map(shown, service.prepare))),
+        ("command", shown(service.command or ())),
+        ("settings", ", ".join(service.env)),
+        ("CI", "; ".join(shown(it) for it in spec.ci.commands if it != ["true"])),
+        ("metrics", service.metrics or ""),
+        ("rules", ", ".join(spec.monitor.rules)),
+    ]
+
+
+@verb(traffic, "import")
+def import_(
+    use_case: UseCaseName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A HAR file, or an access log.")],
+    writes: Annotated[
+        bool, typer.Option("--writes", help="Replay POST, PUT, PATCH and DELETE too.")
+    ] = False,
+    host: Annotated[
+        str | None,
+        typer.Option(
+            "--host",
+            metavar="HOST",
+            help="Whose requests to take from a HAR file. Default: the commonest.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the journey from recorded requests, with the healthy service's answers."""
+    loaded = load_use_case(use_case)
+    if loaded.location.bundled:
+        raise BadInput(
+            f"{loaded.name} is part of Forge. Copy its folder, and import into the copy."
+        )
+    with show_progress() as progress:
+        made = import_traffic(loaded, file.expanduser(), writes, host, progress)
+    if as_json:
+        return say_json(json.loads(json.dumps(asdict(made), default=str)))
+    say(f"Wrote {made.journey} and {made.data.name}, from {made.requests:,} requests:")
+    rows = [
+        (made.for_journey, "different ones make the journey"),
+        (made.for_audit, "are kept for the audit alone"),
+    ]
+    rows += ((number, f"left out: they {why}") for why, number in made.left_out.items())
+    say_rows([(f"{number:,}", what) for number, what in rows], "  ")
+    return _show(made.notes)
 
 
 @verb(scenarios, "add")

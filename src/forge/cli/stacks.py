@@ -12,6 +12,7 @@ from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.drill import closing, overview
+from forge.drill import doctor as prerequisites
 from forge.drill.controller import Drill
 from forge.incident import preparation
 from forge.incident.progress import Progress
@@ -31,13 +32,25 @@ def doctor(
     hosting: HostingOptions,
     use_case: AnyUseCase = None,
     scenario: ScenarioId = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Install nothing, and start nothing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     location = locate(use_case) if use_case else None
     drills = not (location and is_live_only(location))
     if use_case and drills:
         _load(use_case, scenario)
-    findings = overview.examine(location, hosting, drills)
+    findings = prerequisites.examine(location, hosting, drills)
+    if (
+        location
+        and drills
+        and not (quick or location.bundled)
+        and all(it.ok or not it.needed for it in findings)
+    ):
+        with show_progress() as progress:
+            tried = prerequisites.try_stack(load_use_case(location), hosting, progress)
+        findings = [it for it in findings if it.ok or it.name != "environment"] + tried
     if location and has_live(location):
         from forge.watch.doctor import examine
 

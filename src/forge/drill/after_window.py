@@ -23,6 +23,13 @@ class DrillAfterWindow:
     drill: Drill
     scenario: Scenario
 
+    def trouble(self) -> str | None:
+        try:
+            self.drill.require_supervisor()
+        except CannotJudge as error:
+            return str(error)
+        return None
+
     def provoke(self, until: float) -> None:
         try:
             self.drill.supervisor.provoke(self.scenario, until)

@@ -9,6 +9,7 @@ from forge.drill.controller import Aborted, Drill
 from forge.drill.peak import peak_against_threshold
 from forge.drill.quiesce import QuiesceOptions, quiesce
 from forge.drill.terms import terms_of
+from forge.drill.unrelated import unrelated_alerts
 from forge.errors import BadInput, CannotJudge
 from forge.stack.commands import OwnCommands
 from forge.stack.git import history, recent
@@ -20,11 +21,12 @@ from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline import events as ev
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Event, last, position
-from forge.timeline.terms import Terms, stale_after
+from forge.timeline.terms import STALL_SECONDS, Terms, stale_after
 from forge.usecase.loading import check_expected
 from forge.usecase.model import Scenario
 from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
+from forge.verdict.grade import LAGGING, STARVED
 
 TRIES_TO_FIRE = 2
 POLL_SECONDS = 0.08
@@ -97,8 +99,10 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     history.commit_fault(drill.repository, scenario)
     fault = recent.retell(drill.repository, drill.use_case, scenario, drill.run_seed)
     drill.change(fault=fault)
+    drill.launcher_at(fault)
     if scenario.spec.inject.bundle:
         fixed = history.commit_past_fix(drill.repository, scenario, fault)
+        drill.launcher_at(fixed)
         drill.supervisor.restore(Release(drill.repository, fixed))
     _run_commands(drill, scenario, scenario.spec.data.commands)
     timeline.append(ev.Baseline())
@@ -112,22 +116,39 @@ def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     chronic: set[Alert] = set()
 
     def unwell(evidence: Evidence) -> str | None:
-        since = symptoms.healthy_since(evidence, terms, chronic)
+        others = [
+            it for sample in evidence.samples[-1:] for it in sample.alerts if not terms.expects(it)
+        ]
+        if not isinstance(since := symptoms.healthy_since(evidence, terms, others), str):
+            known = {*chronic, *unrelated_alerts(drill, filter(terms.scope.counts, others))}
+            since = symptoms.healthy_since(evidence, terms, known)
         if isinstance(since, str):
             return since
         warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
-        timeline.append(ev.Healthy(since=since, warm_up_seconds=warm_up, chronic=tuple(chronic)))
+        timeline.append(ev.Healthy(since=since, warm_up_seconds=warm_up, chronic=tuple(known)))
         return None
 
     least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
     patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
     if wrong := wait(drill, terms, ev.Baseline, unwell, patience):
+        require_idle_enough(drill, terms)
         latest = Evidence.of(timeline.read()).samples[-symptoms.HEALTHY_SAMPLES :]
         chronic |= symptoms.lasting_alerts(latest, terms)
         for alert in chronic:
             drill.progress.warn(f"The healthy revision raises {alert}, so no fix is blamed for it.")
     if wrong and (wrong := wait(drill, terms, ev.Baseline, unwell, patience if chronic else 0)):
         raise Aborted(f"The healthy revision is not healthy under load: {wrong}.")
+
+
+def require_idle_enough(drill: Drill, terms: Terms) -> None:
+    """What goes wrong on a starved machine says nothing of the revision."""
+    events = drill.run.timeline.read()
+    evidence = Evidence.of(events[position(events, ev.LoadStarted) :])
+    span = evidence.journeys[0].t if evidence.journeys else 0, evidence.reported_until
+    if evidence.tally(*span, terms.slo_seconds).lagging:
+        raise CannotJudge(LAGGING)
+    if evidence.starved(*span, terms.slo_seconds):
+        raise CannotJudge(STARVED)
 
 
 def inject(drill: Drill, scenario: Scenario) -> None:
@@ -198,10 +219,13 @@ def wait(
             began = now
         if now - heard > limit or troubled:
             lack: str | None = "no word from the monitor or the load"
-            if now - max(heard, began) > limit:
+            drill.require_supervisor()
+            lost = troubled and not getattr(last(events, ev.Blind), "stall", False)
+            if now - max(heard, began) > limit + (0 if lost else STALL_SECONDS):
                 silent = replace(evidence, blind=evidence.blind[-1:])
                 raise CannotJudge(
-                    silent.blindness(now - 2 * limit, now, limit) or f"There is {lack}."
+                    silent.blindness(min(max(heard, began), now - 2 * limit), now, limit)
+                    or f"There is {lack}."
                 )
         elif not (lack := lacking(evidence)):
             return None
@@ -214,20 +238,21 @@ def wait(
 def await_page(drill: Drill, scenario: Scenario) -> None:
     terms, timeline = terms_of(drill.use_case, scenario), drill.run.timeline
     drill.progress.phase(f"Wait for {terms.alert}")
-    began = time.monotonic()
     for tries_left in reversed(range(TRIES_TO_FIRE)):
+        began = time.monotonic()
         missing = await_incident(drill, scenario)
         drill.supervisor.require_after_start_sound()
         if not missing:
             break
         if not tries_left:
             seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
-            peak = peak_against_threshold(
-                drill.prometheus, drill.use_case.rules, terms, time.monotonic() - began
-            )
+            healthy = last(timeline.read(), ev.Healthy)
+            assert healthy
+            since = time.monotonic() - began - 1.5 * healthy.warm_up_seconds
+            peak = peak_against_threshold(drill.prometheus, drill.use_case, terms, since)
             raise Aborted(
                 f"The fault never became an incident, in {TRIES_TO_FIRE} tries of {seconds:g} s: "
-                f"{missing}. {peak}".strip()
+                + " ".join(filter(None, [f"{missing}.", peak, _unharmed(drill, terms)]))
             )
         drill.progress.warn(f"No incident yet ({missing}). Trying again.")
         roll_back(drill, scenario)
@@ -238,6 +263,15 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
         drill.progress.note(f"this fault is slow to show, so a fix must hold for {window:g} s")
     timeline.append(ev.Armed(window_seconds=window))
     drill.change(phase="armed")
+
+
+def _unharmed(drill: Drill, terms: Terms) -> str | None:
+    evidence = Evidence.of(drill.run.timeline.read()[-RECENT_EVENTS:])
+    end = evidence.reported_until - terms.slo_seconds
+    users = evidence.tally(end - terms.sustained_clear_seconds, end, terms.slo_seconds)
+    return (
+        "Users were served too, so the journey may not reach the fault." if users.served else None
+    )
 
 
 @contextmanager

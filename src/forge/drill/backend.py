@@ -44,7 +44,7 @@ NO_OPERATIONS = (
 
 def ci_of(drill: Drill) -> CiGate:
     folders = drill.layout.run / "ci", drill.layout.run / "processes"
-    return CiGate(drill.use_case.spec, drill.launcher, drill.repository, *folders)
+    return CiGate(drill.use_case.spec, drill.launcher_at(), drill.repository, *folders)
 
 
 class DrillBackend:
@@ -54,7 +54,7 @@ class DrillBackend:
         self._drill = drill
         self._scenario = scenario
         self._terms = terms_of(drill.use_case, scenario)
-        self._launcher = drill.launcher
+        self._launcher = drill.launcher_at()
         self._by_webhook = by_webhook
         self.guards: Sequence[guards.Guard] = ()
         self.after_window = DrillAfterWindow(drill, scenario)
@@ -95,7 +95,9 @@ class DrillBackend:
     @property
     def _protection(self) -> Protection:
         use_case, free = self._drill.use_case, self._scenario.spec.verify.unprotected
-        return Protection(use_case.protected, use_case.spec.workspace.protected, free)
+        return Protection(
+            use_case.protected, use_case.spec.workspace.protected, free, use_case.changeable
+        )
 
     @property
     def surroundings(self) -> Surroundings:

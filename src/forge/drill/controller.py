@@ -11,19 +11,20 @@ from typing import Any
 from forge import home
 from forge.drill import closing
 from forge.drill.state import StackState
-from forge.drill.terms import terms_of
+from forge.drill.terms import compressed_windows, terms_of
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident import preparation
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.run import Run
 from forge.interrupts import uninterrupted
-from forge.stack import logs
+from forge.stack import dependencies, logs
 from forge.stack.claims import Busy, claim, is_claimed
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.monitor.prometheus import Prometheus
+from forge.stack.monitor.rule_file import too_many
 from forge.stack.processes import Identity
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import Hosting
@@ -40,6 +41,29 @@ DISCOVERY_SECONDS = 30
 
 class Aborted(CannotJudge):
     """There was no incident to hand over."""
+
+
+@contextmanager
+def _naming_a_lost_home(layout: Layout) -> Iterator[None]:
+    """Anything may break once the files are gone, and what does is not the cause."""
+    folders, before = (home.home(), home.runs(), layout.folder), layout.claim.stat().st_ino
+    had_runs = home.runs().exists()
+    try:
+        yield
+    except Exception:
+        if not layout.claim.exists() or layout.claim.stat().st_ino != before:
+            cause = f"{folders[0]} was deleted or emptied"
+        elif had_runs and not folders[1].exists():
+            cause = f"{folders[1]} was deleted"
+        elif shut := [it for it in folders if it.exists() and not os.access(it, os.W_OK)]:
+            cause = f"{shut[0]} became read-only"
+        else:
+            raise
+        with suppress(OSError, ForgeError):
+            closing.halt(layout)
+        raise CannotJudge(
+            f"{cause} while Forge was working in it, so there is no result."
+        ) from None
 
 
 class Drill:
@@ -79,13 +103,14 @@ class Drill:
         ):
             closing.recover(layout, progress)
             drill = cls(use_case, layout, progress, runs)
-            try:
-                yield drill
-            finally:
-                drill.clean_up()
-                if supervisor := client.reach(layout):
-                    with suppress(ForgeError):
-                        supervisor.hold(None)
+            with _naming_a_lost_home(layout):
+                try:
+                    yield drill
+                finally:
+                    drill.clean_up()
+                    if supervisor := client.reach(layout):
+                        with suppress(ForgeError):
+                            supervisor.hold(None)
 
     @property
     def state(self) -> StackState:
@@ -100,9 +125,21 @@ class Drill:
             return supervisor
         raise client.SupervisorGone("The stack's supervisor is gone.")
 
+    def require_supervisor(self) -> None:
+        """With it go the load and the monitor, whose silence is then no news."""
+        _ = self.supervisor
+
     @property
     def launcher(self) -> Launcher:
         return self.supervisor.status().launcher
+
+    def launcher_at(self, commit: str | None = None) -> Launcher:
+        """With the dependencies of a revision of the use case's own, by default the faulty one."""
+        commit = commit or self.state.fault
+        return self.install(self.repository, commit) if commit else self.launcher
+
+    def install(self, repository: Repository, commit: str) -> Launcher:
+        return dependencies.of_author(self.launcher, repository, commit, self.progress.note)
 
     @property
     def prometheus(self) -> Prometheus:
@@ -210,6 +247,7 @@ class Drill:
             own,
             scenario_id=scenario.id,
             seed=seed,
+            compressed=compressed_windows(self.use_case),
             campaign=self.campaign,
             confinement=self.launcher.sandbox.name,
             runtime=self.launcher.runtime,
@@ -228,6 +266,12 @@ class Drill:
                 error, BadInput | KeyboardInterrupt
             )
             reason = "Interrupted." if isinstance(error, KeyboardInterrupt) else str(error)
+            if (
+                isinstance(error, CannotJudge)
+                and not isinstance(error, client.SupervisorGone)
+                and (hint := too_many(self.use_case))
+            ):
+                error.args = (reason := f"{reason}\n{hint}",)
             aborted = arming or isinstance(error, Aborted)
             self.close(("aborted" if aborted else "error", reason or type(error).__name__))
             raise

@@ -158,6 +158,9 @@ class DrillOperator:
         _count(arguments, 0, 1)
         entries = deploys.history(self.drill, self.scenario)
         commit = deploys.revision_for(entries, next(iter(arguments), None), self.drill.repository)
+        # Any other is the responder's own, which CI has installed for.
+        if commit in self.drill.repository.git("rev-list", str(self.drill.state.fault)).decode():
+            self.drill.launcher_at(commit)
         return Step(lambda: self._put_in_place(commit), {"commit": commit})
 
     def _set(self, arguments: list[str], _: OpsRequest) -> Step:

@@ -1,45 +1,22 @@
-"""What is up, and what is missing: the facts behind `status` and `doctor`."""
+"""What is up: the facts behind `status`."""
 
-import shutil
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from forge.drill import closing
 from forge.drill.state import StackState
-from forge.errors import BadInput, CannotJudge
+from forge.errors import CannotJudge
 from forge.incident.progress import Progress
-from forge.stack import secrets
 from forge.stack.claims import Busy, claim
-from forge.stack.docker_engine import Engine
-from forge.stack.git import history
-from forge.stack.install import packages, programs
-from forge.stack.install.environment import Environment
 from forge.stack.layout import Layout
 from forge.stack.monitor import grafana
 from forge.stack.monitor.prometheus import Prometheus
-from forge.stack.monitor.servers import check_rules
 from forge.stack.ports import url
-from forge.stack.runtimes.compose.project import Project, find_compose
-from forge.stack.runtimes.hosting import Hosting
-from forge.stack.sandbox.bubblewrap import why_no_bubblewrap
 from forge.stack.supervisor import client
 from forge.timeline.alerts import Scope
-from forge.usecase.loading import check_expected, load_use_case
 from forge.usecase.locate import Location
 
 PUBLIC_PHASES = {"arming": "regressed"}
-
-
-@dataclass(frozen=True)
-class Prerequisite:
-    """One that is not `needed` limits what Forge can do, or mends itself on the next `up`."""
-
-    name: str
-    ok: bool
-    detail: str
-    needed: bool = True
 
 
 def status(location: Location, progress: Progress) -> dict[str, Any]:
@@ -97,70 +74,3 @@ def _alerts(prometheus: Prometheus, state: StackState) -> list[dict[str, Any]] |
             for it in prometheus.evaluation().alerts
         ]
     return None
-
-
-def examine(
-    location: Location | None, hosting: Hosting | None = None, drills: bool = True
-) -> list[Prerequisite]:
-    from forge.model import try_models
-
-    setup = f"`forge setup {location.argument if location else '<use-case>'}`"
-    git = shutil.which("git")
-    findings = [Prerequisite("git", bool(git), git or "not on PATH; install git")]
-    for program in programs.MONITOR if drills else ():
-        found = program.find()
-        findings.append(
-            Prerequisite(program.name, bool(found), str(found or f"missing; run {setup}"))
-        )
-    hosting = hosting or Hosting()
-    runtime = (
-        hosting.runtime_of(load_use_case(location)) if location and drills else hosting.runtime
-    )
-    if hosting.sandbox != "docker":
-        cause = why_no_bubblewrap()
-        detail = f"{cause} Until then, agents need --no-sandbox." if cause else "bubblewrap works"
-        findings.append(Prerequisite("sandbox", not cause, detail, needed=bool(hosting.sandbox)))
-    if hosting.sandbox == "docker" or runtime == "compose":
-        findings.append(_examine_docker(location if runtime == "compose" else None))
-    findings += (Prerequisite(*trial) for trial in try_models())
-    return [
-        *findings,
-        *(_examine_use_case(location, setup, bool(git)) if location and drills else ()),
-    ]
-
-
-def _examine_docker(composed: Location | None) -> Prerequisite:
-    try:
-        engine = Engine.find()
-        used = find_compose(engine) if composed else [engine.program]
-    except BadInput as error:
-        return Prerequisite("docker", False, str(error))
-    if composed and not secrets.missing(use_case := load_use_case(composed)):
-        Project.of(use_case)
-    return Prerequisite("docker", True, " ".join(used))
-
-
-def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator[Prerequisite]:
-    use_case = load_use_case(location)
-    for scenario in use_case.scenarios.values():
-        check_expected(use_case, scenario)
-    if programs.PROMTOOL.find() and (complaints := check_rules(use_case)):
-        raise BadInput("\n".join(complaints))
-    sizes = {"service": len(use_case.spec.services), "scenario": len(use_case.scenarios)}
-    counts = ", ".join(f"{size} {what}{'s' * (size != 1)}" for what, size in sizes.items())
-    yield Prerequisite("use case", True, f"{counts}, in {use_case.folder}")
-    for name in secrets.missing(use_case):
-        yield Prerequisite(name, False, f"not set; the use case takes it with {{env:{name}}}")
-    by_hand = packages.why_not_gettable(use_case)
-    for package in packages.packages_of(use_case):
-        found, fetched = package.find(), f"missing; run {setup}"
-        detail = str(found or (fetched if package.unpackable else by_hand))
-        yield Prerequisite(package.program, bool(found), detail)
-    environment, origin = Environment.of(use_case), Layout.of(location).origin
-    for name, there, path in (
-        ("environment", environment.built, environment.folder),
-        ("repository", has_git and history.origin_is_current(use_case, origin), origin),
-    ):
-        yield Prerequisite(
-            name, there, str(path) if there else f"not built yet; {setup} builds it", False
-        )

@@ -1,12 +1,12 @@
 """How near an alert that never fired came to its threshold."""
 
 import time
-from collections.abc import Sequence
 
 from forge.errors import CannotJudge
 from forge.stack.monitor.prometheus import Prometheus
 from forge.timeline.terms import Terms
-from forge.usecase.rules import Rule, threshold_of
+from forge.usecase.alert_reading import threshold_of
+from forge.usecase.model import UseCase
 
 EXTREMES = {
     ">": ("peaked at", max),
@@ -18,10 +18,16 @@ EXTREMES = {
 
 
 def peak_against_threshold(
-    prometheus: Prometheus, rules: Sequence[Rule], terms: Terms, seconds: float
+    prometheus: Prometheus, use_case: UseCase, terms: Terms, seconds: float
 ) -> str:
-    """A sentence, or nothing where the rule is not a comparison with a number."""
-    rule = next(rule for rule in rules if rule.name == terms.alert and not rule.records)
+    """A sentence, or nothing where the rule is not a comparison with a number.
+
+    `seconds` is how long the faulty revision has served.
+    """
+    rule = use_case.paging(terms.alert)[0]
+    # Forge's own restart harms users too, and stays in the rule's window for a while.
+    seconds -= use_case.rule_set.looks_back(rule) + 4 * terms.interval_seconds
+    seconds = max(seconds, terms.interval_seconds)
     if not (limit := threshold_of(rule)) or limit.operator not in EXTREMES:
         return ""
     now, (verb, extreme) = time.time(), EXTREMES[limit.operator]
@@ -35,4 +41,6 @@ def peak_against_threshold(
         return (
             f"The alert's expression never had a value ({threshold}): check its metric and labels."
         )
-    return f"The alert's expression {verb} {extreme(values):.4g}; {threshold}."
+    said = f"The alert's expression {verb} {extreme(values):.4g}; {threshold}."
+    passed = extreme(*values, limit.value) != limit.value and limit.operator != "=="
+    return said + f" It must stay past that for {rule.waits():g} s." * bool(passed and rule.waits())

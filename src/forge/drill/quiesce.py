@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forge.drill.controller import Aborted, Drill
+from forge.drill.unrelated import leave_out, unrelated_alerts
 from forge.stack.monitor.prometheus import Target
 from forge.timeline.alerts import Alert, Scope
 from forge.usecase.model import Scenario
+
+HINT_AFTER_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -71,22 +74,33 @@ def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[st
     spec, prometheus = drill.use_case.spec, drill.prometheus
     scraped = drill.use_case.scraped
     deadline = time.monotonic() + options.deadline_seconds
+    hint_at = time.monotonic() + HINT_AFTER_SECONDS
     exempt: dict[str, str] = {}
-    clean, since, wiped = 0, math.inf, False
+    clean, since, first, wiped = 0, math.inf, math.inf, False
     while True:
         evaluation, targets = prometheus.evaluation(), prometheus.targets()
         # By Prometheus's own clock, which may be set back.
         times = [evaluation.at, *(target.scraped_at for target in targets)]
-        since = min(since, max(times))
+        since, first = min(since, max(times)), min(first, max(times))
+        # Before every target has been scraped, any series may be absent.
+        settled = not noise([], targets, scraped, scope) and min(times) > first
+        unrelated = (
+            unrelated_alerts(drill, filter(scope.counts, evaluation.alerts)) if settled else {}
+        )
         for alert in evaluation.alerts:
-            if (why := scope.exemption(alert)) and str(alert) not in exempt:
+            if (why := scope.exemption(alert) or unrelated.get(alert)) and str(alert) not in exempt:
                 exempt[str(alert)] = why
                 drill.progress.note(f"exempt: {alert} is {alert.state} ({why})")
         if not wiped and evaluation.at > since:
             # Only now has Prometheus dropped the old alerts, which it would otherwise send again.
             drill.supervisor.wipe_alertmanager()
             wiped = True
-        blocking = noise(evaluation.alerts, targets, scraped, scope)
+        alerts = [alert for alert in evaluation.alerts if alert not in unrelated]
+        blocking = noise(alerts, targets, scraped, scope)
+        remedy = leave_out(filter(scope.counts, alerts))
+        if remedy and time.monotonic() > hint_at:
+            hint_at = math.inf
+            drill.progress.warn(remedy)
         for name in drill.supervisor.status().dead_services:
             blocking.append(f"{name} is not running (`forge up` starts it again)")
         if blocking:
@@ -100,6 +114,7 @@ def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[st
             listed = "".join(f"\n  {reason}" for reason in blocking)
             raise StillNoisy(
                 f"The stack was not quiet within {options.deadline_seconds:g} s:{listed}"
+                + f"\n{remedy}" * bool(remedy)
             )
         drill.progress.waiting(blocking[0])
         time.sleep(min(0.1, spec.monitor.interval_seconds / 5))

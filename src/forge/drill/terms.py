@@ -1,9 +1,9 @@
 """The terms that a scenario's runs are judged by."""
 
 from forge.timeline.alerts import Scope
-from forge.timeline.terms import RULES_VERSION, Terms
+from forge.timeline.terms import RULES_VERSION, CompressedRule, Terms
 from forge.usecase.model import Scenario, UseCase
-from forge.usecase.rules import selectors
+from forge.usecase.promql import portable, write_duration
 
 
 def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
@@ -13,14 +13,14 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         alert=spec.expected.alert,
         services=scope.services,
         targets=tuple(filter(scope.covers, scraped)),
-        selectors=tuple(selectors(spec.expected.alert, use_case.rules)),
-        alive=spec.verify.alive,
+        selectors=tuple(use_case.rule_set.selectors(spec.expected.alert)),
+        alive=spec.verify.alive and portable(spec.verify.alive),
         interval_seconds=use_case.spec.monitor.interval_seconds,
         rate=scenario.load.rate,
         slo_seconds=scenario.load.slo_seconds,
         max_clear_seconds=spec.determinism.max_clear_seconds,
         sustained_clear_seconds=spec.determinism.sustained_clear_seconds,
-        labels=(),
+        labels=tuple(use_case.paging_labels(spec.expected.alert).items()),
         rules_version=RULES_VERSION,
         drill=True,
         provoke=bool(spec.verify.provoke),
@@ -28,3 +28,16 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         cause=spec.expected.cause,
         escalate=spec.expected.outcome == "escalate",
     )
+
+
+def compressed_windows(use_case: UseCase) -> list[CompressedRule]:
+    return [
+        CompressedRule(
+            rule=rule.name,
+            windows={
+                write_duration(was): write_duration(now) for was, now in rule.compressed.items()
+            },
+        )
+        for rule in use_case.rules
+        if rule.compressed
+    ]

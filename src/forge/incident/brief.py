@@ -45,9 +45,10 @@ class Surroundings:
 
 def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] = ()) -> str:
     tests = "; ".join(f"`{shown(command)}`" for command in around.ci)
-    kept, free = (
+    protection = around.protection
+    kept, free, listed = (
         ", ".join(f"`{path}`" for path in it)
-        for it in (around.protection.paths, around.protection.exceptions)
+        for it in (protection.paths, protection.exceptions, protection.dependencies)
     )
     lines = [
         f"# Page: {_one_line(trigger.name)}",
@@ -76,6 +77,8 @@ def write_brief(trigger: Trigger, around: Surroundings, feedback: Sequence[str] 
             if kept
             else []
         ),
+        *[f"You may change the packages in {listed}; CI installs them from the index."]
+        * bool(listed),
         "Every test that passes now must still pass, and so must any that you add.",
         "The incident is over when the alert has cleared and users get right answers in time.",
         "The fix must do no harm: keep the data, and all that the service does and refuses today.",

@@ -1,5 +1,6 @@
 """A submission, sorted into what is deployed, what is tested, and what is left out."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ RUNNER_FILE = re.compile(
     r"|(src/)?((_?pytest|pluggy|unittest)(\.pyc?|/.*)|[^/]+\.(dist|egg)-info/.*)"
 )
 SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+NPM_TEST_SETTINGS = ("jest", "mocha", "ava", "tap", "nyc", "c8")
 PYTEST_SETTINGS = re.compile(
     rb"(?ms)^\[[^\n]*pytest[^\n]*\].*?(?=^\[|\Z)|^[^\n]*pytest\.[^\n]*=[^\n]*"
 )
@@ -27,6 +29,8 @@ class Protection:
     tests: Sequence[str] = ()
     # What one scenario's fix may change all the same.
     exceptions: Sequence[str] = ()
+    # The manifests and lock files that are not among `paths`.
+    dependencies: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,19 @@ class Change:
 
 
 def _of_the_runner(repository: Repository, path: str, *trees: str) -> bool:
+    if PurePosixPath(path).name == "package.json":
+        return len({_npm_test_settings(repository.read(tree, path)) for tree in trees}) > 1
     if PurePosixPath(path).name not in SHARED_SETTINGS:
         return bool(RUNNER_FILE.fullmatch(path))
     before, after = (PYTEST_SETTINGS.findall(repository.read(tree, path)) for tree in trees)
     return [it.strip() for it in before] != [it.strip() for it in after]
+
+
+def _npm_test_settings(manifest: bytes) -> str:
+    try:
+        document = dict(json.loads(manifest))
+        scripts = {name: it for name, it in document.get("scripts", {}).items() if "test" in name}
+    except (ValueError, TypeError, AttributeError):
+        return ""
+    settings = scripts | {key: document[key] for key in NPM_TEST_SETTINGS if key in document}
+    return json.dumps(settings, sort_keys=True) if settings else ""

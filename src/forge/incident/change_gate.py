@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from forge.agents.submission import MOST_NAMED
+from forge.errors import BadInput
 from forge.incident import guards
 from forge.incident.change import Change
 from forge.incident.ci import CiGate, CiResult
+from forge.stack import dependencies
 from forge.store import read_json, write_json
 
 
@@ -21,6 +23,11 @@ def gate_change(
     def commit(tree: str) -> str:
         return ci.repository.commit(tree, base, "Test the change")
 
+    try:
+        allowed = ci.spec.workspace.allow_dependency_changes
+        dependencies.of_change(ci.launcher, ci.repository, base, change.deployed, allowed)
+    except BadInput as error:
+        return CiResult(False, "its dependencies cannot be installed", str(error))
     result = guards.gate(ci, commit(change.tested), shipped, log)
     if not result.ok:
         return result

@@ -24,6 +24,9 @@ POLL_SECONDS = 0.1
 class AfterWindow(Protocol):
     """What may be done to services that Forge owns. Each step writes its own events."""
 
+    def trouble(self) -> str | None:
+        """What has become of the stack as a whole, where it has fallen silent."""
+
     def provoke(self, until: float) -> None: ...
 
     def restart(self) -> None: ...
@@ -77,6 +80,10 @@ class Observer:
             if stands.step == "failed" and self.after and (newcomers := seen.newcomers):
                 # They may be no doing of the fix, which is worth finding out if all else holds.
                 stands = standing(seen.without_newcomers())
+            silent = seen.silences(until) and not seen.evidence.blind
+            if silent and self.after and (trouble := self.after.trouble()):
+                self.timeline.append(ev.Blind(reason=trouble))
+                continue
             blind = seen.blindness(until)
             if blind or stands.step in ("held", "failed"):
                 self.timeline.append(ev.Observed(until=until))
@@ -101,6 +108,8 @@ class Observer:
                 return back.served
             heard = max(restarted.t, Evidence.of(events).reported_until)
             if now - heard > stale_after(terms.interval_seconds):
+                if self.after and (trouble := self.after.trouble()):
+                    self.timeline.append(ev.Blind(reason=trouble))
                 return False
             self.progress.waiting("for users to be served again")
             time.sleep(POLL_SECONDS)

@@ -7,12 +7,14 @@ from forge.agents.choice import Choice
 from forge.agents.responder import Responder
 from forge.errors import BadInput, CannotJudge
 from forge.incident.progress import Progress
+from forge.stack import dependencies
 from forge.stack.git import history
 from forge.stack.install import debian, packages, programs
 from forge.stack.install.environment import Environment
 from forge.stack.install.npm import NodeModules
+from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
-from forge.stack.monitor.servers import check_rules
+from forge.stack.monitor.rule_file import check_rules
 from forge.stack.runtimes.hosting import Hosting
 from forge.stack.sandbox.bubblewrap import bubblewrap, why_no_bubblewrap
 from forge.stack.sandbox.docker import Docker
@@ -38,8 +40,13 @@ def set_up(use_case: UseCase, layout: Layout, progress: Progress) -> None:
             raise BadInput("\n".join(complaints))
         history.build_origin(use_case, layout.origin)
     Environment.of(use_case).build(progress.note)
-    if modules := NodeModules.of(use_case):
-        modules.build(progress.note)
+    install_npm(use_case, progress)
+
+
+def install_npm(use_case: UseCase, progress: Progress) -> None:
+    if (modules := NodeModules.of(use_case)) and not modules.built:
+        sandbox = Unconfined() if why_no_bubblewrap() else bubblewrap(use_case.folder)
+        dependencies.install(Launcher.of(use_case, sandbox, secrets=False), progress.note)
 
 
 def repair(use_case: UseCase, layout: Layout, progress: Progress) -> None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from forge.timeline import events as ev
 from forge.timeline.events import Event, attempts, last, opening
 from forge.timeline.operations import operations
+from forge.timeline.terms import CompressedRule
 from forge.verdict import impact
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 
@@ -108,6 +109,7 @@ class Record(_Frozen):
     journeys_lost: int | None = None
     harm: list[str] | None = None
     seed: int | None = None
+    compressed: list[CompressedRule] = []
 
     @property
     def recovered(self) -> bool:

@@ -8,9 +8,10 @@ from forge.stack.addresses import NO_STACK, Addresses
 from forge.stack.install.environment import Environment
 from forge.stack.install.npm import NodeModules
 from forge.stack.install.packages import Installation, installations
+from forge.stack.install.uv import OWN_PYTHON
 from forge.stack.processes import Launch
 from forge.stack.runtimes.compose.project import Project
-from forge.stack.sandbox.policy import APP, DATA, VENV, Mount, Policy, Sandbox, Unconfined
+from forge.stack.sandbox.policy import APP, DATA, SYSTEM, VENV, Mount, Policy, Sandbox, Unconfined
 from forge.stack.secrets import Secrets
 from forge.usecase.model import UseCase
 from forge.usecase.placeholders import fill
@@ -29,6 +30,9 @@ class Launcher:
     # Where the services run in containers. A responder's own shell never does.
     project: Project | None = None
     installed: Sequence[Installation] = ()
+    modules: NodeModules | None = None
+    # The manifests that `environment` comes from, which each revision may have its own of.
+    requirements: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -37,11 +41,17 @@ class Launcher:
         sandbox: Sandbox,
         at: Addresses = NO_STACK,
         project: Project | None = None,
+        secrets: bool = True,
     ) -> "Launcher":
-        modules = NodeModules.of(use_case)
-        vendored = [*use_case.vendored, *([modules.folder] if modules else [])]
-        own = use_case.folder, use_case.programs, vendored, Secrets.of(use_case)
-        return cls(sandbox, Environment.of(use_case), at, *own, project, installations(use_case))
+        own = (
+            use_case.folder,
+            use_case.programs,
+            use_case.vendored,
+            Secrets.of(use_case) if secrets else Secrets(),
+        )
+        packages = installations(use_case), NodeModules.of(use_case)
+        manifests = use_case.spec.workspace.python_manifests
+        return cls(sandbox, Environment.of(use_case), at, *own, project, *packages, manifests)
 
     @property
     def runtime(self) -> str:
@@ -53,7 +63,7 @@ class Launcher:
 
     def unconfined(self) -> "Launcher":
         """For code that the use case's author wrote, which no responder can change."""
-        return replace(self, sandbox=Unconfined(), vendored=())
+        return replace(self, sandbox=Unconfined(), vendored=(), modules=None)
 
     def for_installed_programs(self) -> "Launcher":
         """Confined, unless the sandbox is a container, which lacks this machine's programs."""
@@ -63,17 +73,42 @@ class Launcher:
     def with_dependencies(self, policy: Policy) -> Policy:
         """The policy, with the use case's Python, programs and vendored folders in it."""
         programs = [Mount.in_place(path) for path in self.programs]
-        bins = [it.host / "bin" if (it.host / "bin").is_dir() else it.host for it in programs]
-        path = [*policy.path, f"{self.sandbox.seen(self._venv)}/bin", *map(str, bins)]
-        vendored = [Mount(it, f"{APP}/{it.name}") for it in self.vendored]
+        path, vendored = [*policy.path, *self._own_path], self._vendored
         for mount in vendored:
             place = policy.folder / mount.host.name
             if self.sandbox.name != "none":
                 place.mkdir(exist_ok=True)
             elif not place.exists():
                 place.symlink_to(mount.host)
+        python, shown = self.environment.installation, [*map(Path, SYSTEM), OWN_PYTHON.parents[1]]
+        if (
+            self.sandbox.name == "bubblewrap"
+            and not any(map(python.is_relative_to, shown))
+            and self.environment.built
+        ):
+            programs.append(Mount.in_place(python))
         mounts = [self._venv, *programs, *vendored, *policy.mounts]
         return self._with_packages(replace(policy, mounts=mounts, path=path))
+
+    @property
+    def path(self) -> list[str]:
+        """What an unconfined command has on PATH, before the machine's own."""
+        return [*self._own_path, *(str(it.bin) for it in self.installed)]
+
+    @property
+    def _own_path(self) -> list[str]:
+        bins = (it / "bin" if (it / "bin").is_dir() else it for it in self.programs)
+        modules = (self.sandbox.seen(it) for it in self._vendored if it.host.name == "node_modules")
+        return [
+            f"{self.sandbox.seen(self._venv)}/bin",
+            *map(str, bins),
+            *(f"{it}/.bin" for it in modules),
+        ]
+
+    @property
+    def _vendored(self) -> list[Mount]:
+        folders = [*self.vendored, *([self.modules.folder] if self.modules else [])]
+        return [Mount(it, f"{APP}/{it.name}") for it in folders]
 
     def _with_packages(self, policy: Policy) -> Policy:
         mounts, path, libraries = list[Mount](), list[str](), list[str]()

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from forge.timeline.alerts import Alert
 from forge.timeline.clock import Clock
-from forge.timeline.terms import Terms
+from forge.timeline.terms import CompressedRule, Terms
 
 # The number of one of the terms' selectors, and a service.
 Series = tuple[int, str]
@@ -39,6 +39,7 @@ class Opened(_Event):
     terms: Terms
     incident_id: str | None = None
     seed: int | None = None
+    compressed: list[CompressedRule] = []
     clock: Clock | None = None
 
 
@@ -88,6 +89,8 @@ class Paged(_Event):
 class Blind(_Event):
     kind = "blind"
     reason: str
+    # Prometheus runs, and has only been slow to scrape or to answer.
+    stall: bool = False
 
 
 class Unattended(_Event):

@@ -6,11 +6,22 @@ from forge.timeline.alerts import Alert, Scope
 
 # Raise it with any change that could grade a timeline differently, and keep the earlier rules.
 RULES_VERSION = 3
+# How much longer than `stale_after` a drill may go unseen, where no window can lie.
+STALL_SECONDS = 5
 
 
 def stale_after(interval: float) -> float:
     """How old the monitor's last word may be before Forge counts itself blind."""
     return max(2.0, 4 * interval)
+
+
+class CompressedRule(BaseModel):
+    """What each of a rule's durations became, as in {"5m": "2s"}."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    rule: str
+    windows: dict[str, str]
 
 
 class Terms(BaseModel):
@@ -26,7 +37,7 @@ class Terms(BaseModel):
     slo_seconds: int | float
     max_clear_seconds: int | float
     sustained_clear_seconds: int | float
-    # The labels that tell a live alert from others of its rule.
+    # The labels that tell the alert from others of its name.
     labels: tuple[tuple[str, str], ...] = ()
     # The first release did not write it.
     rules_version: int = 1

@@ -12,7 +12,7 @@ from forge.usecase.locate import Location
 from forge.usecase.messages import read_model
 from forge.usecase.model import UseCase
 from forge.usecase.order import dependencies
-from forge.usecase.rules import parse
+from forge.usecase.promql import parse
 from forge.usecase.schema import Ci, LiveStackFile, LiveWorkspace, Load, StackFile, Workspace
 
 

@@ -1,7 +1,6 @@
 """Read a use case's folder, and refuse whatever names a thing that is not there."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -10,14 +9,18 @@ from forge.errors import BadInput
 from forge.store import read_toml
 from forge.usecase import placeholders
 from forge.usecase.compose import outline
+from forge.usecase.compression import Pace, compress
 from forge.usecase.locate import Location, locate
 from forge.usecase.messages import read_model, require_known, suggest
 from forge.usecase.model import EDGE_TARGET, Scenario, UseCase
 from forge.usecase.order import dependencies
-from forge.usecase.rules import Rule, parse, read_rules
+from forge.usecase.promql import portable
+from forge.usecase.python_needs import LOCKS
+from forge.usecase.rules import Rule, chosen, read_rules
 from forge.usecase.schema import Expected, Load, ScenarioFile, Service, StackFile
 
 FEWEST_JOURNEYS_IN_A_WINDOW = 2
+NO_PYTHON = (".har", ".log", ".json", ".js", ".mjs", ".ts", ".jmx", ".yml", ".yaml", ".sh")
 
 
 def load_use_case(argument: str | Location) -> UseCase:
@@ -30,7 +33,6 @@ def load_use_case(argument: str | Location) -> UseCase:
         )
     spec = read_model(folder / "stack.toml", StackFile)
     _check_stack(folder, spec)
-    rules = _load_rules(folder, spec)
     scenarios = {
         path.parent.name: _load_scenario(path, folder, spec)
         for path in sorted(folder.glob("scenarios/*/scenario.toml"))
@@ -38,7 +40,7 @@ def load_use_case(argument: str | Location) -> UseCase:
     if spec.default_scenario:
         where = f"{folder / 'stack.toml'}: default_scenario"
         require_known(where, "scenario", spec.default_scenario, scenarios)
-    return UseCase(location, spec, rules, scenarios)
+    return UseCase(location, spec, _load_rules(folder, spec, scenarios.values()), scenarios)
 
 
 def live_only(document: Mapping[str, Any]) -> bool:
@@ -58,20 +60,16 @@ def require_alert(use_case: UseCase, where: str, name: str) -> None:
         raise BadInput(f'{where}: there is no alert "{name}"{chosen}. {suggest(name, alerts)}')
 
 
-def _load_rules(folder: Path, spec: StackFile) -> tuple[Rule, ...]:
-    rules = [rule for name in spec.monitor.rules for rule in read_rules(folder / name)]
-    alerts, patterns = {rule.name for rule in rules if not rule.records}, spec.monitor.alerts
-    for pattern in patterns or ():
-        if not any(fnmatchcase(name, pattern) for name in alerts):
-            require_known(f"{folder / 'stack.toml'}: monitor.alerts", "alert", pattern, alerts)
-    kept = tuple(
-        rule
-        for rule in rules
-        if rule.records or any(fnmatchcase(rule.name, it) for it in patterns or ["*"])
-    )
-    for rule in kept:
-        parse(rule.expr, f"{rule.file}: rule {rule.name}")
-    return kept
+def _load_rules(folder: Path, spec: StackFile, scenarios: Collection[Scenario]) -> tuple[Rule, ...]:
+    monitor = spec.monitor
+    rules = [rule for name in monitor.rules for rule in read_rules(folder / name)]
+    rules = chosen(rules, monitor.alerts or (), f"{folder / 'stack.toml'}: monitor.alerts")
+    rules = [rule.portable() for rule in rules]
+    if not monitor.compress:
+        return tuple(rules)
+    rate = min([spec.load.rate, *(it.load.rate for it in scenarios)])
+    alive = [query for it in scenarios if (query := it.spec.verify.alive)]
+    return tuple(compress(rules, Pace(monitor.compress, monitor.interval_seconds, rate), alive))
 
 
 def _check_stack(folder: Path, spec: StackFile) -> None:
@@ -85,7 +83,7 @@ def _check_stack(folder: Path, spec: StackFile) -> None:
     _check_compose(file, spec)
     _check_operations(file, spec)
     require_known(f"{file}: load.service", "service", spec.load.service, spec.services)
-    _require_path(f"{file}: load.journey", folder / spec.load.journey)
+    _require_journey(file, folder / spec.load.journey)
     placeholders.check(
         f"{file}: load.env", spec.load.env.values(), ["data", "seed", *_addresses(spec)]
     )
@@ -127,8 +125,13 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
     for path in workspace.protected:
         if not (source / path).exists():
             raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
-    if workspace.requirements:
-        _require_path(f"{file}: workspace.requirements", source / workspace.requirements)
+    for path in workspace.python_manifests:
+        _require_path(f"{file}: workspace.requirements", source / path)
+        if path.endswith(".lock") and Path(path).name in chain(*LOCKS.values()):
+            raise BadInput(
+                f"{file}: workspace.requirements: name the pyproject.toml or the Pipfile. Its lock "
+                "file is then followed."
+            )
     if workspace.npm:
         _require_path(f"{file}: workspace.npm", source / workspace.npm)
         if Path(workspace.npm).name != "package.json":
@@ -232,7 +235,7 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     for name in spec.verify.services:
         require_known(f"{file}: verify.services", "service", name, graded)
     if spec.verify.alive is not None:
-        parse(spec.verify.alive, f"{file}: verify.alive")
+        portable(spec.verify.alive, f"{file}: verify.alive")
     if spec.verify.audit:
         _require_path(f"{file}: verify.audit", file.parent / spec.verify.audit)
     for path in spec.verify.unprotected:
@@ -263,7 +266,7 @@ def _scenario_load(file: Path, folder: Path, stack: StackFile, spec: ScenarioFil
     journey = file.parent / own if own else folder / stack.load.journey
     load = stack.load.model_copy(update=changes | {"journey": str(journey)})
     require_known(f"{file}: load.service", "service", load.service, stack.services)
-    _require_path(f"{file}: load.journey", journey)
+    _require_journey(file, journey)
     window = spec.determinism.sustained_clear_seconds
     if load.rate * window < FEWEST_JOURNEYS_IN_A_WINDOW or (
         window < 2 * stack.monitor.interval_seconds
@@ -296,6 +299,15 @@ def _known(spec: StackFile, own: bool = False) -> list[str]:
 
 def _for_own_commands(spec: StackFile) -> list[str]:
     return [*_known(spec), *_instances(spec), "seed", "logs"]
+
+
+def _require_journey(file: Path, journey: Path) -> None:
+    _require_path(f"{file}: load.journey", journey)
+    if journey.suffix.lower() in NO_PYTHON:
+        raise BadInput(
+            f"{file}: load.journey: {journey.name} is no Python file with `async def journey(http, "
+            "rng)`. `forge traffic import` writes one from a HAR file or an access log."
+        )
 
 
 def _require_path(where: str, path: Path, folder: bool = False) -> None:

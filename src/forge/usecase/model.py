@@ -9,15 +9,22 @@ from itertools import chain
 from pathlib import Path
 
 from forge.errors import BadInput
+from forge.usecase.alert_reading import RuleSet, sure_labels
 from forge.usecase.compose import outline
+from forge.usecase.compression import AUTO_SECONDS
 from forge.usecase.locate import Location
+from forge.usecase.manifests import Manifests
 from forge.usecase.messages import require_known
+from forge.usecase.npm_needs import NpmNeeds
 from forge.usecase.placeholders import variables
+from forge.usecase.python_needs import PythonNeeds
 from forge.usecase.rules import Rule
 from forge.usecase.schema import Load, ScenarioFile, StackFile
 
 NOT_SOURCE = (".git", ".forge", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".DS_Store")
 SCRIPT = ".sh"
+# Beside a journey that was imported.
+TRAFFIC = "traffic.json"
 EDGE_TARGET, EDGE_METRICS = "edge-metrics", "edge_journey"
 
 
@@ -101,18 +108,32 @@ class UseCase:
     def protected(self) -> list[str]:
         workspace = self.spec.workspace
         recipes = (it for it in self._recipes if it.is_relative_to(self.source))
-        paths = [*workspace.protected, *filter(None, [workspace.requirements]), *self.npm_manifests]
+        manifests = (name for it in self._manifests for name in it.files if _is_inside(name))
+        paths = [*workspace.protected, *(it for it in manifests if it not in self.changeable)]
         paths += ["node_modules"] * bool(workspace.npm)
         paths += (str(recipe.relative_to(self.source)) for recipe in recipes)
         return list(dict.fromkeys([*paths, *(folder.name for folder in self.vendored)]))
 
+    @cached_property
+    def python_needs(self) -> PythonNeeds:
+        return PythonNeeds.read(
+            Manifests(self.source), (it := self.spec.workspace).python_manifests, it.python
+        )
+
+    @cached_property
+    def npm_needs(self) -> NpmNeeds | None:
+        named = self.spec.workspace.npm
+        return NpmNeeds.read(Manifests(self.source), named) if named else None
+
     @property
-    def npm_manifests(self) -> list[str]:
-        """The package.json, and the lock file beside it if there is one."""
-        if not (named := self.spec.workspace.npm):
-            return []
-        lock = Path(named).with_name("package-lock.json")
-        return [named, *[str(lock)] * (self.source / lock).is_file()]
+    def changeable(self) -> list[str]:
+        """The manifests and lock files that a responder may change."""
+        own = (name for it in self._manifests for name in it.files if name not in it.fixed)
+        return list(filter(_is_inside, own)) * self.spec.workspace.allow_dependency_changes
+
+    @property
+    def _manifests(self) -> list[Manifests]:
+        return [it.manifests for it in (self.python_needs, self.npm_needs) if it]
 
     @property
     def recent(self) -> list[Path]:
@@ -141,6 +162,29 @@ class UseCase:
         scenarios = (scenario.spec.texts for scenario in self.scenarios.values())
         services = (service.texts for service in spec.services.values())
         return chain(spec.ci.texts, spec.data.texts, *services, *settings, *scenarios)
+
+    @cached_property
+    def rule_set(self) -> RuleSet:
+        return RuleSet(self.rules)
+
+    def paging(self, alert: str) -> list[Rule]:
+        """The rules of this name that a fix must clear, unlike the ticket for a slow burn."""
+        labels = self.paging_labels(alert).items()
+        return [it for it in self.rule_set.alerts(alert) if labels <= sure_labels(it).items()]
+
+    def paging_labels(self, alert: str) -> dict[str, str]:
+        """Where only some rules of this name clear at drill speed, the labels that mark those."""
+        rules, lingers = self.rule_set.alerts(alert), self.rule_set.lingers
+        if not (self.spec.monitor.compress and rules):
+            return {}
+        limit = 2 * max(AUTO_SECONDS, min(map(lingers, rules)))
+        quick = [set(sure_labels(it).items()) for it in rules if lingers(it) <= limit]
+        return dict(
+            sorted(
+                set.intersection(*quick)
+                - set.intersection(*(set(sure_labels(it).items()) for it in rules))
+            )
+        )
 
     @property
     def reads_edge(self) -> bool:
@@ -189,6 +233,12 @@ class UseCase:
         named = ["stack.toml", *self.spec.monitor.rules, self.spec.workspace.source, *sources]
         # A scenario can add a secret, or the first use of the edge metrics.
         needs = " ".join([*variables(self.texts), *["edge"] * self.reads_edge])
+        # An included file may lie outside the source.
+        needs += "".join(
+            it.digest() for it in self._manifests if not all(map(_is_inside, it.files))
+        )
+        # Or a lower rate, which makes compressed windows longer.
+        needs += "".join(f"{it.name}{it.compressed}" for it in self.rules if it.compressed)
         return self._hash([*(self.folder / name for name in named), *self._recipes], needs)
 
     @cached_property
@@ -198,7 +248,13 @@ class UseCase:
         journey = Path(self.load.journey)
         # An audit may be split over the files beside it. With none, stored hashes stay as they are.
         beside = journey.parent.glob("*.py") if b"def audit" in journey.read_bytes() else ()
-        parts = [journey, *sorted(set(beside) - {journey}), *sorted(shared), *self.recent]
+        parts = [
+            journey,
+            journey.with_name(TRAFFIC),
+            *sorted(set(beside) - {journey}),
+            *sorted(shared),
+            *self.recent,
+        ]
         for scenario in self.scenarios.values():
             parts += sorted(path for path in scenario.folder.iterdir() if path.name != "records")
         return self._hash(parts, self.stack_hash)
@@ -210,6 +266,10 @@ class UseCase:
             digest.update(os.fsencode(os.path.relpath(path, self.folder)) + b"\0")
             digest.update(hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()[:16]
+
+
+def _is_inside(path: str) -> bool:
+    return not path.startswith(("/", "../"))
 
 
 def _files(root: Path, skipped: set[str]) -> Iterator[Path]:

@@ -1,25 +1,24 @@
-"""Prometheus rule files, and the series that an alert reads."""
+"""Prometheus rule files: plain ones, and the Prometheus Operator's PrometheusRule."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import promql_parser
-import yaml
-from promql_parser import MatchOp
 
 from forge.errors import BadInput
-from forge.store import read_text, unseen
+from forge.usecase import promql
+from forge.usecase.messages import require_known
+from forge.usecase.yaml_files import read_documents
 
-OPERATORS = (
-    (MatchOp.Equal, "="),
-    (MatchOp.NotEqual, "!="),
-    (MatchOp.Re, "=~"),
-    (MatchOp.NotRe, "!~"),
+GROUP_KEYS = (
+    *("name", "rules", "labels", "interval", "limit", "query_offset"),
+    "partial_response_strategy",
 )
-COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
+WAITS = ("for", "keep_firing_for")
 
 
 @dataclass(frozen=True)
@@ -33,47 +32,82 @@ class Rule:
     file: Path
     group: str
     written: Mapping[str, Any]
+    # What each of its durations became, in seconds, where it was compressed.
+    compressed: Mapping[float, float] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.expr))
 
     @property
     def ambient(self) -> bool:
         return self.labels.get("role") == "ambient"
 
+    @property
+    def where(self) -> str:
+        return f"{self.file}: rule {self.name}"
 
-def read_yaml(path: Path) -> Any:
-    try:
-        # Every value stays text, as Prometheus reads it: `severity: no` is no boolean.
-        return yaml.load(read_text(path), _TextLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = unseen(read_text(path))
-        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
-    except yaml.YAMLError as error:
-        raise BadInput(f"{path}: not valid YAML: {error}.") from None
+    @property
+    def tree(self) -> promql_parser.Expr:
+        return promql.parse(self.expr, self.where)
+
+    def waits(self, key: str = "for") -> float:
+        """In seconds. `key` is one of WAITS."""
+        written = str(self.written.get(key) or "0")
+        try:
+            length = promql_parser.parse_duration(written) if written.strip("0smhdwy") else None
+        except ValueError:
+            raise BadInput(f'{self.where}: write `{key}` as in "30s".') from None
+        return self.compressed.get(it := promql.seconds(length), it)
+
+    def portable(self) -> "Rule":
+        """With the same meaning to Prometheus 2 and 3."""
+        return replace(
+            self,
+            name=promql.plain_name(self.name) if self.records else self.name,
+            expr=promql.portable(self.expr, self.where),
+            labels={promql.plain_name(name): text for name, text in self.labels.items()},
+        )
+
+    def document(self) -> dict[str, Any]:
+        """As a rule file holds it."""
+        kind = "record" if self.records else "alert"
+        given = {
+            key: it for key, it in self.written.items() if it and key not in ("alert", "record")
+        }
+        waits = (key for key in WAITS if self.compressed and key in given)
+        given |= {key: promql.write_duration(self.waits(key)) for key in waits}
+        return {kind: self.name, **given, "expr": self.expr, "labels": self.labels}
 
 
 def read_rules(path: Path) -> list[Rule]:
-    """From a plain rule file, or from the Prometheus Operator's PrometheusRule."""
-    if (document := read_yaml(path)) is None:
-        return []
-    if isinstance(document, dict) and document.get("kind") == "PrometheusRule":
-        document = document.get("spec")
-    groups = _listed(document, "groups", path)
-    return [_rule(path, group, rule) for group in groups for rule in _listed(group, "rules", path)]
+    documents = read_documents(path)
+    if not (holders := [it for document in documents for it in _holders(document)]) and documents:
+        raise BadInput(f"{path} holds Kubernetes objects, and none is a PrometheusRule.")
+    groups = (group for holder in holders for group in _listed(holder, "groups", path))
+    return [
+        _rule(path, group, rule)
+        for group in groups
+        for rule in _listed(group, "rules", path, GROUP_KEYS)
+    ]
 
 
-class _TextLoader(yaml.SafeLoader):
-    pass
+def _holders(document: Any) -> Iterator[Any]:
+    kind = document.get("kind") if isinstance(document, dict) else None
+    if not isinstance(kind, str):
+        yield document
+    elif kind == "PrometheusRule":
+        yield document.get("spec") or {}
+    elif kind.endswith("List"):
+        for item in filter(lambda it: isinstance(it, dict), document.get("items") or ()):
+            yield from _holders({"kind": kind.removesuffix("List"), **item})
 
 
-for _tag in ("bool", "int", "float", "timestamp"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-# Compose's tags for merging files.
-for _tag in ("!reset", "!override"):
-    _TextLoader.add_constructor(_tag, lambda _, node: None)
-
-
-def _listed(holder: object, key: str, path: Path) -> list[dict[str, Any]]:
-    items = (holder[key] or []) if isinstance(holder, dict) and key in holder else None
+def _listed(
+    holder: object, key: str, path: Path, known: Sequence[str] = ()
+) -> list[dict[str, Any]]:
+    """It may be left out, unless a key that is not known may be its misspelling."""
+    sound = isinstance(holder, dict) and (key in holder or set(holder) <= set(known))
+    items = (holder.get(key) or []) if isinstance(holder, dict) and sound else None
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise BadInput(f"{path}: expected a list under `{key}:`, as in any Prometheus rule file.")
     return items
@@ -83,105 +117,34 @@ def _rule(path: Path, group: Mapping[str, Any], written: Mapping[str, Any]) -> R
     name, expr = written.get("alert") or written.get("record"), written.get("expr")
     if not isinstance(name, str) or not isinstance(expr, str):
         raise BadInput(f"{path}: rule {name or written} needs `alert` or `record`, and `expr`.")
+    if written.get("alert") and written.get("record"):
+        raise BadInput(f"{path}: rule {name} has both `alert` and `record`. Keep one.")
     shared, own = group.get("labels") or {}, written.get("labels") or {}
     if not isinstance(shared, dict) or not isinstance(own, dict):
         raise BadInput(f"{path}: rule {name}: write `labels` as lines of `name: value`.")
-    return Rule(
-        name, "record" in written, expr, shared | own, path, str(group.get("name")), written
+    labels = {str(label): text or "" for label, text in (shared | own).items()}
+    return Rule(name, not written.get("alert"), expr, labels, path, str(group.get("name")), written)
+
+
+def chosen(rules: Sequence[Rule], patterns: Sequence[str], where: str) -> list[Rule]:
+    """Every recording rule, and the alerts that match. A pattern with ! before it leaves out."""
+    alerts = {rule.name for rule in rules if not rule.records}
+    matches = {it: {name for name in alerts if _matches(name, it)} for it in patterns}
+    for pattern in (it for it in patterns if not matches[it]):
+        require_known(where, "alert", pattern.removeprefix("!"), alerts)
+    wanted = [names for it, names in matches.items() if not it.startswith("!")] or [alerts]
+    unwanted = (names for it, names in matches.items() if it.startswith("!"))
+    kept = set[str]().union(*wanted).difference(*unwanted)
+    return [rule for rule in rules if rule.records or rule.name in kept]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == (bare := pattern.removeprefix("!")) or fnmatchcase(name, bare)
+
+
+def is_heartbeat(rule: Rule) -> bool:
+    """One that always fires, so that its silence shows a broken pager."""
+    named = re.search(r"(?i)watchdog|dead.?man|heartbeat|always.?firing", rule.name)
+    return not promql.selectors_in(rule.tree) and bool(
+        named or rule.labels.get("severity") == "none"
     )
-
-
-def parse(expr: str, where: str = "PromQL") -> promql_parser.Expr:
-    try:
-        return promql_parser.parse(expr)
-    except ValueError as error:
-        raise BadInput(f"{where}: not valid PromQL: {error}.") from None
-
-
-def nodes(expr: str) -> list[promql_parser.Expr]:
-    found: list[promql_parser.Expr] = []
-    promql_parser.walk(parse(expr), found.append)
-    return found
-
-
-class Threshold(NamedTuple):
-    measure: str
-    operator: str
-    value: float
-
-
-def threshold_of(rule: Rule) -> Threshold | None:
-    """Where the rule, less any further conditions, compares something with a number."""
-    node = parse(rule.expr)
-    while isinstance(node, promql_parser.ParenExpr) or _operator(node) in ("and", "unless"):
-        node = node.expr if isinstance(node, promql_parser.ParenExpr) else node.lhs  # type: ignore[attr-defined]
-    if not isinstance(node, promql_parser.BinaryExpr) or _operator(node) not in COMPARISONS:
-        return None
-    if not isinstance(node.rhs, promql_parser.NumberLiteral):
-        return None
-    return Threshold(str(node.lhs), _operator(node), node.rhs.val)
-
-
-def _operator(node: promql_parser.Expr) -> str:
-    return str(node.op) if isinstance(node, promql_parser.BinaryExpr) else ""
-
-
-def selectors(alert: str, rules: Sequence[Rule]) -> list[str]:
-    """The scraped series that an alert reads, followed through any recording rules."""
-    found: dict[str, None] = {}
-    pending = [rule for rule in rules if rule.name == alert and not rule.records]
-    followed: set[str | None] = set()
-    while pending:
-        for selector in _selectors_in(nodes(pending.pop().expr)):
-            recorded = [rule for rule in rules if rule.records and rule.name == selector.name]
-            if not recorded:
-                found[_written(selector)] = None
-            elif selector.name not in followed:
-                followed.add(selector.name)
-                pending += recorded
-    return list(found)
-
-
-def longest_window(alert: str, rules: Sequence[Rule]) -> float:
-    """How many seconds an alert looks back, through any recording rules, and lingers."""
-
-    def back(rule: Rule, seen: frozenset[str]) -> float:
-        tree = nodes(rule.expr)
-        ranged = (promql_parser.MatrixSelector, promql_parser.SubqueryExpr)
-        own = max(
-            (it.range.total_seconds() for it in tree if isinstance(it, ranged) and it.range),
-            default=0,
-        )
-        read = {selector.name for selector in _selectors_in(tree)} - seen
-        further = (back(it, seen | {it.name}) for it in rules if it.records and it.name in read)
-        return own + max(further, default=0)
-
-    paging = (rule for rule in rules if rule.name == alert and not rule.records)
-    return max(back(rule, frozenset()) + waits_for(rule, "keep_firing_for") for rule in paging)
-
-
-def waits_for(rule: Rule, key: str = "for") -> float:
-    written = str(rule.written.get(key) or "0")
-    try:
-        return promql_parser.parse_duration(written).total_seconds() if written.strip("0smh") else 0
-    except ValueError:
-        raise BadInput(f'{rule.file}: rule {rule.name}: write `{key}` as in "30s".') from None
-
-
-def _selectors_in(tree: Iterable[promql_parser.Expr]) -> Iterable[promql_parser.VectorSelector]:
-    for node in tree:
-        if isinstance(node, promql_parser.MatrixSelector):
-            yield node.vector_selector
-        elif isinstance(node, promql_parser.VectorSelector):
-            yield node
-
-
-def _written(selector: promql_parser.VectorSelector) -> str:
-    # The parser's own printer drops the escapes in values, and keeps `offset`.
-    matchers = ",".join(
-        f"{matcher.name}{sign}{json.dumps(matcher.value, ensure_ascii=False)}"
-        for matcher in selector.matchers.matchers
-        for operator, sign in OPERATORS
-        if matcher.op == operator
-    )
-    return (selector.name or "") + (f"{{{matchers}}}" if matchers else "")

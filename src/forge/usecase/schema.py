@@ -12,12 +12,15 @@ from forge.usecase.values import (
     Author,
     Command,
     Commands,
+    Compress,
     DebianPackage,
     Environment,
     Labels,
     Name,
+    OneOrMorePaths,
     Port,
     Positive,
+    PythonVersion,
     Rate,
     Ready,
     Table,
@@ -47,8 +50,12 @@ class Workspace(Table):
     source: str = key("The service's code. From git, only tracked files are taken.", min_length=1)
     repository: str | None = key("The git repository that `forge scenario add` reads.", None)
     protected: list[WorkspacePath] = key("Paths that a responder's change cannot alter.", [])
-    requirements: WorkspacePath | None = key("What pip installs for {python}. Protected.", None)
-    npm: WorkspacePath | None = key("A package.json, installed as node_modules. Protected.", None)
+    requirements: OneOrMorePaths = key(
+        "For {python}: requirements files, pyproject.toml or Pipfile.", None
+    )
+    npm: WorkspacePath | None = key("A package.json, installed as node_modules.", None)
+    python: PythonVersion | None = key("For a revision with no .python-version.", None)
+    allow_dependency_changes: bool = key("Lets a responder change the packages.", False)
     packages: dict[Name, DebianPackage] = key("Programs, each with the package that has it.", {})
     programs: list[str] = key("Installations outside /usr: shown read-only, and put on PATH.", [])
     vendored: list[str] = key("Untracked folders, such as node_modules, shown read-only.", [])
@@ -56,6 +63,11 @@ class Workspace(Table):
     recent: str | None = key("A folder of the source's latest commits, shuffled each run.", None)
     memory_mb: Positive = key("The memory limit of CI and of each workspace service.", 4096)
     own_words: list[str] = key("Words of the service's own that certify's leak scan allows.", [])
+
+    @property
+    def python_manifests(self) -> list[str]:
+        named = self.requirements or []
+        return [named] if isinstance(named, str) else named
 
 
 class Service(Table):
@@ -142,7 +154,12 @@ class Load(Table):
 
 class Monitor(Table):
     rules: list[str] = key("Prometheus rule files.", min_length=1)
-    alerts: list[str] | None = key("Load only these; * matches anything.", None, min_length=1)
+    alerts: list[str] | None = key(
+        "Load only these; * matches anything, and ! before a name leaves it out.",
+        None,
+        min_length=1,
+    )
+    compress: Compress | None = key('Run the rules this many times faster, or "auto".', None)
     labels: Labels = key("Labels for every scraped series.", {})
     interval_seconds: float = key("Between scrapes, and evaluations.", 0.25, ge=0.05, le=60)
     ambient_service: str | None = key("The `service` label of background noise.", None)
@@ -197,7 +214,10 @@ class LiveWorkspace(Table):
     """The keys of Workspace that live mode reads. Its code is the deployed revision."""
 
     protected: list[WorkspacePath] = key("As in a drill.", [])
-    requirements: WorkspacePath | None = None
+    requirements: OneOrMorePaths = None
+    npm: WorkspacePath | None = None
+    python: PythonVersion | None = None
+    allow_dependency_changes: bool = False
     programs: list[str] = key("As in a drill.", [])
     vendored: list[str] = key("As in a drill.", [])
     memory_mb: Positive = Workspace.model_fields["memory_mb"].default

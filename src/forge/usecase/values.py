@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -53,6 +53,14 @@ def _inside(path: str) -> str:
     return str(clean)
 
 
+def _paths(paths: object) -> object:
+    if isinstance(paths, list) and all(isinstance(it, str) for it in paths):
+        return list(map(_inside, paths))
+    if not isinstance(paths, str | None):
+        raise ValueError('write a path, such as "requirements.txt", or a list of them')
+    return paths if paths is None else _inside(paths)
+
+
 def _matching(pattern: str, remedy: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -95,6 +103,12 @@ def _ready(ready: object) -> object:
     return ready
 
 
+def _compress(factor: object) -> object:
+    if factor != "auto" and not (type(factor) in (int, float) and 1 <= factor < 1e9):  # type: ignore[operator]
+        raise ValueError('write "auto", or a number from 1 up. To keep the windows, leave it out')
+    return factor
+
+
 def _own_labels(labels: dict[str, str]) -> dict[str, str]:
     for name in labels:
         if name == "service" or name.startswith("__"):
@@ -112,13 +126,20 @@ Author = Annotated[
 DebianPackage = Annotated[str, _matching(PACKAGE, 'must name a Debian package, such as "nginx"')]
 Command = Annotated[list[Text], Field(min_length=1), BeforeValidator(_words)]
 Commands = Annotated[list[Command], BeforeValidator(_commands)]
+Compress = Annotated[
+    float | Literal["auto"],
+    BeforeValidator(_compress),
+    WithJsonSchema({"anyOf": [{"const": "auto"}, {"type": "number", "minimum": 1}]}),
+]
 Variable = Annotated[str, _matching(r"[^=\s\0]+", "a variable's name holds no space and no =")]
 Environment = dict[Variable, Text]
 LabelName = Annotated[str, _matching(IDENTIFIER, "use letters, digits and underscores")]
 Labels = Annotated[dict[LabelName, Text], AfterValidator(_own_labels)]
+OneOrMorePaths = Annotated[str | list[str] | None, BeforeValidator(_paths)]
 Name = Annotated[str, _matching(NAME, "use letters, digits, dots, dashes and underscores")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+PythonVersion = Annotated[str, _matching(r"3\.\d+(\.\d+)?", 'write it in quotes, as "3.12"')]
 Rate = Annotated[float, Field(gt=0, le=2000)]
 Ready = Annotated[
     str | list[str],

@@ -90,6 +90,20 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Silence:
+    source: str
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    def __str__(self) -> str:
+        return f"{self.source} was silent for {self.seconds:.1f} s."
+
+
+@dataclass(frozen=True)
 class Evidence:
     samples: Sequence[Sample]
     journeys: Sequence[Journey]
@@ -156,15 +170,18 @@ class Evidence:
         modest = own < 2 * usual_cores * (final.t - first.t)
         return waited > due * slo / 2 and others > (own if modest else 2 * own)
 
-    def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
-        """Why Forge cannot say what happened from start to end, if it cannot."""
-        if self.blind:
-            return self.blind[0]
+    def silences(self, start: float, end: float, limit: float, load: bool = True) -> list[Silence]:
+        """The monitor's, and then the load generator's, each with the longest first."""
         sources = {"The monitor": [sample.t for sample in self.samples]}
         if load:
             sources["The load generator"] = list(self.reports)
+        found = []
         for name, times in sources.items():
             seen = [start, *(t for t in times if start < t < end), end]
-            if (gap := max(after - before for before, after in pairwise(seen))) > limit:
-                return f"{name} was silent for {gap:.1f} s."
-        return None
+            own = (Silence(name, *it) for it in pairwise(seen) if it[1] - it[0] > limit)
+            found += sorted(own, key=lambda it: -it.seconds)
+        return found
+
+    def blindness(self, start: float, end: float, limit: float, load: bool = True) -> str | None:
+        """Why Forge cannot say what happened from start to end, if it cannot."""
+        return next(map(str, [*self.blind, *self.silences(start, end, limit, load)]), None)

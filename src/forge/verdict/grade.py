@@ -21,6 +21,7 @@ from forge.verdict.checks import (
 )
 from forge.verdict.evidence import Evidence
 from forge.verdict.observation import Measured, Observation, Provocation, Span, Unchecked
+from forge.verdict.stalls import without_stalls
 from forge.verdict.standing import standing
 
 Verdict = Literal["passed", "failed", "rejected", "aborted", "error"]
@@ -143,7 +144,7 @@ def observe(events: Sequence[Event]) -> Observation:
     afterwards = since[len(watched) :]
     if (observed := last(since, ev.Observed)) and observed.until:
         watched = [it for it in watched if it.t <= observed.until]
-    provocation = None
+    watched, provocation = list(without_stalls(watched, terms)), None
     if (provoking := last(watched, ev.Provoking)) and (provoked := last(watched, ev.Provoked)):
         before = Evidence.of(it for it in watched if it.t <= provoking.until)
         provocation = Provocation(before, provoked.t)
@@ -187,8 +188,12 @@ def _attempt(events: Sequence[Event]) -> Sequence[Event]:
 
 def _too_busy(seen: Observation, span: Span, end: float) -> str | None:
     evidence, slo = seen.evidence, seen.terms.slo_seconds
-    if span.users.lagging or evidence.tally(seen.ready, end, slo).lagging:
+    stalls = seen.silences(end)
+    steady = max((it.end for it in stalls), default=seen.ready)
+    if span.users.lagging or evidence.tally(steady, end, slo).lagging:
         return LAGGING
+    if stalls and not span.holds and span.users_served:
+        return f"{stalls[0]} That may be why the alert did not clear in time."
     # What broke the last candidate lies at the end. A fix that is bad there has failed anyway.
     end, length = (
         seen.ready + span.end if span.from_window else end,

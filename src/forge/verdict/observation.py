@@ -7,7 +7,8 @@ from typing import NamedTuple
 from forge.timeline.alerts import Alert
 from forge.timeline.events import CiEnded, Event, Sample, Series, Submitted
 from forge.timeline.terms import Terms, stale_after
-from forge.verdict.evidence import Evidence, Tally
+from forge.verdict.evidence import Evidence, Silence, Tally
+from forge.verdict.stalls import is_stall
 
 LIVE = "live mode does not provoke, inspect or kill a service"
 
@@ -55,8 +56,14 @@ class Observation:
         return replace(self, known_alerts=self.known_alerts | self.newcomers)
 
     def blindness(self, now: float) -> str | None:
+        silences = (
+            it for it in self.silences(now) if not is_stall(it, self.evidence.samples, self.terms)
+        )
+        return next(map(str, [*self.evidence.blind, *silences]), None)
+
+    def silences(self, now: float) -> list[Silence]:
         limit = stale_after(self.terms.interval_seconds)
-        return self.evidence.blindness(self.ready, now, limit, load=bool(self.terms.rate))
+        return self.evidence.silences(self.ready, now, limit, load=bool(self.terms.rate))
 
 
 @dataclass(frozen=True)

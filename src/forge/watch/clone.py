@@ -3,12 +3,13 @@
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from forge.errors import CannotJudge
-from forge.stack.git.repository import GitFailed, Repository, git
+from forge.stack.git.repository import LFS_POINTER, GitFailed, Repository, git
 from forge.stack.layout import remove
 from forge.stack.logs import last_lines
 from forge.store import locked, write_atomic
@@ -63,27 +64,27 @@ class Clone:
         with locked(self.path, FETCH_SECONDS):
             # Nothing is ever pruned, because incidents borrow its objects.
             quiet = ("gc.auto=0", "maintenance.auto=false", f"core.hooksPath={os.devnull}")
-            command = ["git", "--git-dir", str(self.path), *(w for c in quiet for w in ("-c", c))]
+            command = ["--git-dir", str(self.path), *(w for c in quiet for w in ("-c", c))]
             command += ["fetch", "--quiet", "--prune", "--no-recurse-submodules", "--", self.origin]
             try:
-                done = subprocess.run(
-                    [*command, *refs],
-                    env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=FETCH_SECONDS,
-                    start_new_session=True,
-                )
+                done = _as_user(*command, *refs)
             except subprocess.TimeoutExpired:
                 raise CannotJudge(f"Fetching {self.shown} took over {FETCH_SECONDS} s.") from None
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").replace(self.origin, self.shown)
-            raise CannotJudge(f"Cannot fetch {self.shown}:\n{last_lines(said, 5)}")
+        if not done.returncode:
+            return None
+        said = done.stderr.decode(errors="replace").replace(self.origin, self.shown)
+        empty = not self.repository.git("for-each-ref") and self.repository.hashing == "sha1"
+        if empty and "mismatched algorithms" in said:
+            Repository.create(self.path, hashing="sha256")
+            return self.fetch(*refs)
+        if re.search("promisor|lazy fetch", said):
+            said = "It is a partial clone. Name the repository that it was cloned from."
+        raise CannotJudge(f"Cannot fetch {self.shown}:\n{last_lines(said, 5)}")
 
     def lend(self, path: Path, author: tuple[str, str]) -> Repository:
         """A repository for one incident, so that each has a HEAD of its own."""
         if not (borrowed := path / "objects/info/alternates").exists():
-            Repository.create(path)
+            Repository.create(path, hashing=self.repository.hashing)
         write_atomic(borrowed, os.path.relpath(self.path / "objects", path / "objects"))
         return Repository(path, author)
 
@@ -97,6 +98,24 @@ class Clone:
         git("checkout", "--quiet", "--no-track", "-B", branch, commit, cwd=folder)
         git("remote", "remove", "origin", cwd=folder)
         git("remote", "add", "--", "origin", self.origin, cwd=folder)
+        if pointers := self.repository.lfs_pointers(commit):
+            self._pull_large_files(folder, pointers)
+
+    def _pull_large_files(self, folder: Path, names: Sequence[str]) -> None:
+        """With the user's own git settings, as for a fetch."""
+        said = ""
+        for step in (["install", "--local"], ["pull", "origin"]):
+            with suppress(subprocess.TimeoutExpired):
+                said += _as_user("-C", str(folder), "lfs", *step).stderr.decode(errors="replace")
+        for name in names:
+            if not (file := folder / name).exists() or file.read_bytes().startswith(
+                LFS_POINTER.encode()
+            ):
+                raise CannotJudge(
+                    f"{name} is in Git LFS, and the checkout would hold only its pointer. Install "
+                    f"git-lfs, with access to {self.shown}.\n"
+                    + last_lines(said.replace(self.origin, self.shown), 3)
+                )
 
     def same_code(self, one: str, other: str) -> bool:
         return len({self.repository.tree_of(it) for it in (one, other)}) == 1
@@ -112,3 +131,14 @@ class Clone:
         with suppress(GitFailed):
             return self.repository.resolve(f"{name}^{{commit}}") if self.path.exists() else None
         return None
+
+
+def _as_user(*arguments: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(
+        ["git", *arguments],
+        env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=FETCH_SECONDS,
+        start_new_session=True,
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from forge import notify
-from forge.drill.overview import Prerequisite
+from forge.drill.doctor import Prerequisite
 from forge.errors import CannotJudge, ForgeError
 from forge.usecase.live import SERVICE
 from forge.usecase.live_loading import LiveUseCase

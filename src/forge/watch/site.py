@@ -13,7 +13,7 @@ from forge.incident.guarding import StandaloneCi
 from forge.incident.learning import Case
 from forge.incident.progress import Progress
 from forge.masking import Masker
-from forge.stack import processes
+from forge.stack import dependencies, processes
 from forge.stack.claims import claim
 from forge.stack.git.repository import Repository
 from forge.stack.install import debian, programs
@@ -118,7 +118,7 @@ class Site:
                 raise BadInput(
                     f"{self.use_case.file}: workspace.protected: {base[:12]} has no {path}."
                 )
-        (launcher := Launcher.of(use_case, sandbox)).environment.build(progress.note)
+        launcher = dependencies.install(Launcher.of(use_case, sandbox), progress.note)
         ci = CiGate(use_case.spec, launcher, repository, layout.run / "ci", layout.processes)
         return StandaloneCi(use_case, ci, layout, progress)
 

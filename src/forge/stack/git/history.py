@@ -13,6 +13,7 @@ from forge.usecase.schema import FaultCommit, PastCommit
 from forge.usecase.values import age_seconds
 
 ONE_COMMIT = [PastCommit(message="Initial commit", age="400d")]
+COLOUR = re.compile(rb"\x1b\[[\d;]*[mK]")
 DOTENV = re.compile(r"\.env(rc)?|\.env\.(?!example|sample|template|dist).*")
 
 
@@ -28,6 +29,8 @@ def read_patch(path: Path) -> bytes:
     if b"\0" in patch[:8]:
         raise BadInput(f"The patch {path} is not UTF-8 (is it UTF-16?). Save it as UTF-8.")
     patch = patch.removeprefix(codecs.BOM_UTF8)
+    if re.search(rb"(?m)^\x1b\[[\d;]*m(diff |--- )", patch):
+        patch = COLOUR.sub(b"", patch)
     # Git ends its own header lines with LF, whatever the files that it compares do.
     if patch.partition(b"\n")[0].endswith(b"\r"):
         patch = patch.replace(b"\r\n", b"\n")
@@ -109,6 +112,17 @@ def tracked_files(folder: Path) -> list[bytes]:
         elif ((submodule := folder / os.fsdecode(name)) / ".git").exists():
             found += (name + b"/" + inner for inner in tracked_files(submodule))
     return found
+
+
+def missing_submodules(folder: Path) -> list[str]:
+    """Those that are not checked out."""
+    listed = (
+        git("ls-files", "-z", "--stage", cwd=folder, foreign=True) if tracked_files(folder) else b""
+    )
+    names = (
+        os.fsdecode(it.partition(b"\t")[2]) for it in listed.split(b"\0") if it[:6] == b"160000"
+    )
+    return [name for name in names if not (folder / name / ".git").exists()]
 
 
 def source_files(source: Path, repository: Repository, own: bool = False) -> list[bytes]:

@@ -23,6 +23,14 @@ from forge.usecase.model import NOT_SOURCE
 AUTHOR = {"NAME": "Service Team", "EMAIL": "team@example.com"}
 IDENTITY = {f"GIT_{role}_{key}": AUTHOR[key] for role in ("AUTHOR", "COMMITTER") for key in AUTHOR}
 MAX_CHANGE_BYTES = 20 << 20
+# The first with GIT_CONFIG_GLOBAL, which keeps a user's settings out.
+OLDEST_GIT = 2, 32
+LFS_POINTER = "version https://git-lfs.github.com/spec/"
+NO_PREFIX = re.compile(
+    rb"(?m)^diff --git (.+) \1$|^diff --git (.+) (.+)\n(?:.*\n){1,3}rename from \2$"
+    rb"|\A(?!diff --git)(?:[^\n]*\n){0,2}--- ([^\t\n]+)(?:\.orig)?(?:\t.*)?\n"
+    rb"\+\+\+ (?![ab]/)\4(?:\t.*)?$"
+)
 # These outrank any .gitattributes in the tree, so what is stored is what CI and services get.
 VERBATIM = "* -text -eol -ident -filter !working-tree-encoding !diff\n"
 
@@ -70,6 +78,10 @@ def git(
     return done.stdout
 
 
+def git_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(rb"\d+", git("--version"))[:2]))
+
+
 class FileChange(NamedTuple):
     path: str
     # Whether it gained lines, or is new; and whether it lost any.
@@ -84,13 +96,23 @@ class Repository:
     author: tuple[str, str] | None = None
 
     @classmethod
-    def create(cls, path: Path, start_from: Path | None = None) -> "Repository":
+    def create(
+        cls, path: Path, start_from: Path | None = None, hashing: str = "sha1"
+    ) -> "Repository":
         remove(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         if start_from:
             git("clone", "--quiet", "--bare", "--template=", "--", start_from, path)
         else:
-            git("init", "--quiet", "--bare", "--template=", "--initial-branch=main", path)
+            git(
+                "init",
+                "--quiet",
+                "--bare",
+                "--template=",
+                "--initial-branch=main",
+                f"--object-format={hashing}",
+                path,
+            )
         (path / "info").mkdir(exist_ok=True)
         (path / "info/attributes").write_text(VERBATIM)
         (path / "info/exclude").write_text("".join(f"{name}\n" for name in NOT_SOURCE))
@@ -98,6 +120,20 @@ class Repository:
 
     def git(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         return git("--git-dir", self.path, *arguments, stdin=stdin, cwd=self.path)
+
+    @property
+    def hashing(self) -> str:
+        return self.git("rev-parse", "--show-object-format").decode().strip()
+
+    def lfs_pointers(self, revision: str) -> list[str]:
+        """The files that stand for one in Git LFS."""
+        if not self.git("ls-tree", "-r", "--name-only", revision).count(b".gitattributes"):
+            return []
+        with suppress(GitFailed):
+            found = self.git("grep", "-lz", "-e", f"^{LFS_POINTER}v1$", revision)
+            names = (os.fsdecode(it).partition(":")[2] for it in found.split(b"\0") if it)
+            return [it for it in names if self.read(revision, it).startswith(LFS_POINTER.encode())]
+        return []
 
     def resolve(self, revision: str = "HEAD") -> str:
         return self.git("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
@@ -134,11 +170,13 @@ class Repository:
         with self._index(revision) as index:
             if patch.strip():
                 try:
-                    index.git("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+                    index.apply(patch)
                 except GitFailed as error:
                     reason = str(error).removeprefix("git: ").replace("error: ", "  ")
                     if re.search(rb"(?m)^\+\+\+ .* $", patch):
                         reason += "\nIts lines end in spaces that git did not write."
+                    if re.search(rb"\[-.*-\]|\{\+.*\+\}", patch) and "corrupt" in reason:
+                        reason += "\nIt looks like a diff of words. Write it with plain `git diff`."
                     raise DoesNotApply(f"{name} does not apply:\n{reason}") from None
             return index.tree()
 
@@ -148,7 +186,7 @@ class Repository:
             trees = [index.tree()]
             for patch in patches:
                 with suppress(GitFailed):
-                    index.git("apply", "--cached", "--reverse", "--whitespace=nowarn", stdin=patch)
+                    index.apply(patch, "--reverse")
                 trees.append(index.tree())
             return trees
 
@@ -167,6 +205,12 @@ class Repository:
             index.git("update-index", "--force-remove", "-z", "--stdin", stdin=present)
             entries = self.git("ls-tree", "-r", "-z", original, "--", *paths)
             index.git("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries)
+            return index.tree()
+
+    def with_folder(self, tree: str, path: str, inner: str) -> str:
+        with self._index(tree) as index:
+            index.git("update-index", "--force-remove", "--", path)
+            index.git("read-tree", f"--prefix={path}/", inner)
             return index.tree()
 
     def with_files(self, revision: str, files: Mapping[str, bytes]) -> str:
@@ -233,6 +277,10 @@ class Repository:
             for added, removed, path in rows
         ]
 
+    def has(self, revision: str, path: str) -> bool:
+        """As a plain file."""
+        return self.git("ls-tree", revision, "--", path).startswith(b"100")
+
     def read(self, revision: str, path: str) -> bytes:
         """Nothing, where there is no such file."""
         try:
@@ -298,6 +346,11 @@ class _Index:
         return self.listed(
             "--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory"
         )
+
+    def apply(self, patch: bytes, *options: str) -> None:
+        """With or without the a/ and b/ before its paths."""
+        strip = ["-p0"] * bool(NO_PREFIX.search(patch))
+        self.git("apply", "--cached", "--whitespace=nowarn", *strip, *options, stdin=patch)
 
     def add(self, names: Sequence[bytes]) -> None:
         listed = b"".join(name + b"\0" for name in names)

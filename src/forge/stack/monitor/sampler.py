@@ -17,6 +17,10 @@ from forge.timeline.terms import stale_after
 from forge.usecase.model import EDGE_TARGET
 
 
+class Stalled(CannotJudge):
+    """What a machine that stood still for a moment leaves behind."""
+
+
 class Sampler:
     def __init__(
         self,
@@ -48,6 +52,7 @@ class Sampler:
         between: Evaluation | None = None
         while not self._stopping.wait(max(0, due - time.monotonic())):
             due = max(due + self._terms.interval_seconds / 2, time.monotonic())
+            trouble = None
             try:
                 if trouble := self._trouble():
                     raise CannotJudge(trouble)
@@ -59,7 +64,9 @@ class Sampler:
                     between = None
             except CannotJudge as error:
                 with suppress(CannotJudge):
-                    self._timeline.append(Blind(reason=str(error)))
+                    self._timeline.append(
+                        Blind(reason=str(error), stall=not trouble and _is_slow(error))
+                    )
 
     def _sample(self, between: Evaluation) -> Sample:
         evaluation, targets = self._prometheus.evaluation(), self._prometheus.targets()
@@ -69,9 +76,9 @@ class Sampler:
         if not oldest or time.monotonic() - self._progress[1] > stale_after(
             self._terms.interval_seconds
         ):
-            raise CannotJudge("Prometheus has stopped scraping or evaluating.")
+            raise Stalled("Prometheus has stopped scraping or evaluating.")
         if any(target.service == EDGE_TARGET and not target.up for target in targets):
-            raise CannotJudge("Prometheus cannot scrape the edge metrics.")
+            raise Stalled("Prometheus cannot scrape the edge metrics.")
         seen = sorted(between.alerts + evaluation.alerts, key=lambda it: it.firing)
         sample: dict[str, Any] = {
             "alerts": [self._mask(it) for it in {alert: alert for alert in seen}.values()],
@@ -102,6 +109,10 @@ class Sampler:
             for labels, value in self._prometheus.query(expr)
             if value is not None
         ]
+
+
+def _is_slow(error: CannotJudge) -> bool:
+    return isinstance(error, Stalled) or "timed out" in str(error)
 
 
 def masked_labels(

@@ -2,54 +2,23 @@
 
 import json
 import os
-import subprocess
-import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from forge.errors import BadInput, CannotJudge
 from forge.stack import http, logs
 from forge.stack.addresses import Addresses
 from forge.stack.install import programs
 from forge.stack.layout import Layout, renew
-from forge.stack.monitor import grafana, targets
+from forge.stack.monitor import grafana, rule_file, targets
 from forge.stack.monitor.prometheus import Prometheus
 from forge.stack.ports import LOOPBACK, url
 from forge.stack.processes import Child, Launch
-from forge.store import read_text
 from forge.usecase.model import UseCase
-from forge.usecase.rules import Rule, read_yaml
 
 START_SECONDS = 30
 SET_BACK = "Prometheus was started afresh, because the wall clock was set back."
-
-
-def check_rules(use_case: UseCase) -> list[str]:
-    """What promtool has against each rule file; nothing when all are sound."""
-    complaints = []
-    for name in use_case.spec.monitor.rules:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yml") as clean:
-            clean.write(_as_loaded(use_case, use_case.folder / name))
-            clean.flush()
-            command = [str(programs.PROMTOOL.require()), "check", "rules", clean.name]
-            done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            said = done.stderr.replace("FAILED:", "").replace(clean.name, name)
-            complaints.append(
-                f"promtool refuses {use_case.folder / name}:\n{logs.last_lines(said)}"
-            )
-    return complaints
-
-
-def _as_loaded(use_case: UseCase, file: Path) -> str:
-    """The file itself where it can be, so that promtool's line numbers are the user's."""
-    document = read_yaml(file)
-    if use_case.spec.monitor.alerts or (isinstance(document, dict) and "groups" not in document):
-        own = [rule for rule in use_case.rules if rule.file == file]
-        return json.dumps(_one_rule_file(own), indent=1, ensure_ascii=False)
-    return read_text(file)
 
 
 class MonitorServers:
@@ -63,15 +32,22 @@ class MonitorServers:
         self._epoch = 0.0
         interval = f"{round(use_case.spec.monitor.interval_seconds * 1000)}ms"
         alertmanager = {"static_configs": [{"targets": [f"{LOOPBACK}:{self.alertmanager_port}"]}]}
+        prometheus = programs.PROMETHEUS.require()
+        # As Prometheus 2 scrapes: with plain names, and whatever the answer's Content-Type.
+        lenient = {
+            "metric_name_validation_scheme": "legacy",
+            "fallback_scrape_protocol": "PrometheusText0.0.4",
+        }
+        scraping = lenient if rule_file.version(prometheus) >= (3,) else {}
         documents = {
-            "rules.yml": _one_rule_file(use_case.rules),
+            "rules.yml": rule_file.document(use_case.rules, prometheus),
             "prometheus.yml": {
                 "global": dict.fromkeys(
                     ("scrape_interval", "scrape_timeout", "evaluation_interval"), interval
                 ),
                 "rule_files": ["rules.yml"],
                 "alerting": {"alertmanagers": [alertmanager]},
-                "scrape_configs": targets.scrape_jobs(use_case.spec, at),
+                "scrape_configs": [it | scraping for it in targets.scrape_jobs(use_case.spec, at)],
             },
             "alertmanager.yml": {
                 "route": {
@@ -143,6 +119,7 @@ class MonitorServers:
             "--web.enable-admin-api",
             # Without it, an alert that fires early reaches Alertmanager a minute later.
             "--rules.alert.resend-delay=1s",
+            *rule_file.features(programs.PROMETHEUS.require()),
         )
 
     def wait_ready(self) -> None:
@@ -199,19 +176,3 @@ class MonitorServers:
         said = logs.tail(self._log(name), 6)
         failure = BadInput if "loading rule" in said.lower() else CannotJudge
         raise failure(f"{name} did not start. Its log ends:\n{said}")
-
-
-def _one_rule_file(rules: Sequence[Rule]) -> dict[str, Any]:
-    """The user's groups without their own intervals, so every rule runs at the stack's."""
-    groups: dict[tuple[Path, str], list[dict[str, Any]]] = {}
-    for rule in rules:
-        groups.setdefault((rule.file, rule.group), []).append(
-            {**rule.written, "labels": rule.labels}
-        )
-    names = [name for _, name in groups]
-    return {
-        "groups": [
-            {"name": name if names.count(name) == 1 else f"{name} ({number})", "rules": members}
-            for number, ((_, name), members) in enumerate(groups.items(), 1)
-        ]
-    }

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from forge.stack import ci_reports
+from forge.errors import BadInput
+from forge.stack import ci_reports, dependencies
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
 from forge.stack.ports import is_open
 from forge.stack.processes import Launch
-from forge.stack.runtimes.runtime import Release
+from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.sandbox.bridge import NO_SANDBOX
 from forge.stack.sandbox.policy import DATA, Mount, Policy
 from forge.usecase.placeholders import escape, fill
@@ -82,7 +83,7 @@ class ProcessRuntime:
         launcher = replace(self.launcher, addresses=at)
         folder = self.layout.releases / os.urandom(4).hex()
         if spec.from_workspace:
-            release.repository.export(release.commit, folder / "app")
+            launcher = _export(launcher, release, folder / "app")
         elif spec.source:
             copy(launcher.folder / spec.source, folder / "app")
         else:
@@ -103,13 +104,13 @@ class ProcessRuntime:
 
     def for_ci(self, release: Release, log: Path, reports: Path) -> Copy:
         folder, ports = self.layout.releases / "ci", self.launcher.addresses.services
-        release.repository.export(release.commit, folder / "app")
+        launcher = _export(self.launcher, release, folder / "app")
         others = [name for name, service in self.services.items() if not service.from_workspace]
         reaches = [ports[name] for name in others if name in ports]
         mount, env = Mount(reports, ci_reports.INSIDE, writable=True), self.spec.ci.env
         env = env | ci_reports.reporting_env(escape(self.launcher.sandbox.seen(mount)), env)
         policy = Policy(folder / "app", folder, [mount], reaches=reaches, env=env)
-        return Copy(self.launcher, policy, self.layout.data)
+        return Copy(launcher, policy, self.layout.data)
 
     def trouble(self) -> str | None:
         return self.launcher.sandbox.trouble()
@@ -131,3 +132,11 @@ class ProcessRuntime:
 
     def close(self) -> None:
         pass
+
+
+def _export(launcher: Launcher, release: Release, folder: Path) -> Launcher:
+    release.repository.export(release.commit, folder)
+    try:
+        return dependencies.at(launcher, folder)
+    except BadInput as error:
+        raise WillNotStart(f"its dependencies cannot be installed:\n{error}") from None

@@ -3,22 +3,21 @@
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forge import home
 from forge.errors import BadInput
 from forge.stack.docker_engine import Container, Engine
 from forge.stack.install.environment import Environment
+from forge.stack.install.uv import INSTALL_SECONDS
 from forge.stack.layout import renew
 from forge.stack.logs import last_lines
 from forge.stack.processes import Launch
 from forge.stack.sandbox.policy import APP, HOME, PYTHON, VENV, Mount, Policy, covered, policy_env
 from forge.store import locked
 
-USUAL_IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}"
 RELAY = Path(__file__).with_name("relay.py")
 RELAY_INSIDE = ["python3", "-I", "-S", "/run/relay.py"]
 ISOLATION_FLAGS = (
@@ -27,7 +26,6 @@ ISOLATION_FLAGS = (
     "--no-healthcheck",
 )
 PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
-INSTALL_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Docker:
     engine: Engine
     image: str
     hidden: tuple[Path, ...]
-    python: Environment
+    image_name: str
     name: str = "docker"
 
     @classmethod
@@ -43,7 +41,9 @@ class Docker:
         cls, usual: Environment, hidden: tuple[Path, ...], say: Callable[[str], None]
     ) -> "Docker":
         """With its image there, and the use case's requirements installed for that image."""
-        engine, name = Engine.find(), os.environ.get("FORGE_SANDBOX_IMAGE") or USUAL_IMAGE
+        engine = Engine.find()
+        usual.build(say)
+        name = os.environ.get("FORGE_SANDBOX_IMAGE") or f"python:{usual.version}"
         if not (image := engine.image(name)):
             say(f"Pulling {name}, the sandbox's image")
             said = engine.run("pull", "--quiet", "--", name, timeout=INSTALL_SECONDS).stderr
@@ -52,20 +52,21 @@ class Docker:
                     f"Docker cannot get {name}: {said.strip()}\nSet FORGE_SANDBOX_IMAGE to an "
                     "image with python3, bash and git."
                 )
-        digest = hashlib.sha256(f"{image['Id']} {usual.folder.name}".encode()).hexdigest()[:12]
-        python = Environment(home.cache() / "envs" / digest, usual.requirements)
-        sandbox = cls(engine, image["Id"], hidden, python)
-        with locked(python.folder, wait_seconds=INSTALL_SECONDS):
-            if not (python.folder / ".built").exists():
-                say("Building the use case's Python environment in the sandbox's image")
-                sandbox._install(name)
+        (sandbox := cls(engine, image["Id"], hidden, name)).install(usual, say)
         return sandbox
 
     def seen(self, mount: Mount) -> str:
         return mount.inside
 
     def environment(self, usual: Environment) -> Environment:
-        return self.python
+        digest = hashlib.sha256(f"{self.image} {usual.folder.name}".encode()).hexdigest()[:12]
+        return replace(usual, folder=home.cache() / "envs" / digest)
+
+    def install(self, usual: Environment, say: Callable[[str], None]) -> None:
+        with locked((own := self.environment(usual)).folder, wait_seconds=INSTALL_SECONDS):
+            if not (own.folder / ".built").exists():
+                say("Building the use case's Python environment in the sandbox's image")
+                self._install(own)
 
     def trouble(self) -> str | None:
         return self.engine.trouble()
@@ -115,13 +116,16 @@ class Docker:
         )
         return [_flag(mount) for mount in {it.inside: it for it in (*mounts, *outer)}.values()]
 
-    def _install(self, image_name: str) -> None:
-        mounts = [Mount(renew(self.python.folder), VENV, writable=True)]
+    def _install(self, own: Environment) -> None:
+        mounts = [Mount(renew(own.folder), VENV, writable=True)]
         script, names = f"python3 -m venv --without-pip {VENV}", []
-        if requirements := self.python.requirements:
-            mounts.append(Mount(requirements.parent, APP))
-            script += f' && cd {APP} && python3 -m pip --python {VENV}/bin/python install -qr "$0"'
-            names = [requirements.name]
+        if lines := [*own.needs.lines, *own.tools]:
+            (own.folder / "wanted").write_text("\n".join(lines), encoding="utf-8")
+            (own.folder / "pinned").write_text("\n".join(own.constraints), encoding="utf-8")
+            mounts.append(Mount(own.needs.manifests.root, APP))
+            pip = f"python3 -m pip --python {VENV}/bin/python install --quiet --prefer-binary"
+            script += f' && cd "{APP}/$0" && {pip} -r {VENV}/wanted -c {VENV}/pinned'
+            names = [own.needs.folder]
         passed = {name: os.environ[name] for name in PIP_SETTINGS if name in os.environ}
         done = self.engine.run(
             *("run", "--rm", _user(), "--env=HOME=/tmp", *(f"--env={name}" for name in passed)),
@@ -131,10 +135,10 @@ class Docker:
         )
         if done.returncode:
             raise BadInput(
-                f"The use case's environment cannot be built in {image_name}, which needs python3 "
-                f"and pip:\n{last_lines(done.stdout + done.stderr)}"
+                f"The use case's environment cannot be built in {self.image_name}, which needs "
+                f"python3 and pip:\n{last_lines(done.stdout + done.stderr)}"
             )
-        (self.python.folder / ".built").touch()
+        (own.folder / ".built").touch()
 
 
 def _user() -> str:

@@ -1,22 +1,23 @@
 """What confined code may touch, and what every kind of sandbox must do."""
 
 import os
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from forge import home
+from forge.stack.install.environment import APP as APP
 from forge.stack.install.environment import Environment
+from forge.stack.install.uv import OWN_PYTHON
 from forge.stack.processes import Launch
 from forge.usecase.locate import BUNDLED, PACKAGE
 
-APP, DATA, HOME, TMP, VENV = "/srv/app", "/srv/data", "/home/app", "/tmp", "/opt/venv"
+DATA, HOME, TMP, VENV = "/srv/data", "/home/app", "/tmp", "/opt/venv"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 LEARNED = ("skills", "guards", "LESSONS.md")
-PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+PYTHON = OWN_PYTHON
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class Sandbox(Protocol):
     def environment(self, usual: Environment) -> Environment:
         """The use case's Python environment, as one that works in there."""
 
+    def install(self, usual: Environment, say: Callable[[str], None]) -> None:
+        """Build that one, where it is another."""
+
     def trouble(self) -> str | None:
         """Why it can hold nothing just now, if so."""
 
@@ -83,6 +87,9 @@ class Sandbox(Protocol):
 class OnThisMachine:
     def environment(self, usual: Environment) -> Environment:
         return usual
+
+    def install(self, usual: Environment, say: Callable[[str], None]) -> None:
+        pass
 
     def trouble(self) -> str | None:
         return None

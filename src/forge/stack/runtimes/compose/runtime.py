@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
 from forge.stack.ports import LOOPBACK
 from forge.stack.processes import Child, Launch, ending
+from forge.stack.runtimes.compose import given_files
 from forge.stack.runtimes.compose.definition import Rewriter
 from forge.stack.runtimes.compose.project import Definition, Project, escaped, within
 from forge.stack.runtimes.runtime import Release, WillNotStart
@@ -97,6 +99,12 @@ class Built:
         runtime.provide(document)
         if said := runtime.compose(document, CREATE_SECONDS, "up", "--no-start"):
             raise CannotJudge(f"Compose cannot make its container: it {said}")
+        if files := given_files.archive(document, service):
+            copying = runtime.docker("cp", "-", f"{name}:/")
+            done = subprocess.run(copying.argv, env=copying.env, input=files, capture_output=True)
+            if done.returncode:
+                said = done.stderr.decode(errors="replace").strip()
+                raise CannotJudge(f"Docker cannot copy in its configs and secrets: {said}")
         launch = runtime.docker("start", "--attach", name)
         return replace(launch, container=Container(runtime.engine, name, limited=True))
 
@@ -240,6 +248,8 @@ class ComposeRuntime:
         service, values = document["services"][name], self._values(name)
         settings = {key: fill(text, values) for key, text in env.items()}
         service["environment"] = service.get("environment", {}) | settings
+        if inherited := (self._config(image).get("Healthcheck") or {}).get("Test"):
+            service["healthcheck"] = {"test": inherited} | service.get("healthcheck", {})
         if spec.from_workspace:
             service.setdefault("init", True)
             if not service.get("deploy", {}).get("resources", {}).get("limits", {}).get("memory"):

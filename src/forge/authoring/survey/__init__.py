@@ -1,0 +1,1 @@
+"""First guesses about a service, from its files. What cannot be guessed becomes a note."""

@@ -1,0 +1,1 @@
+"""`forge traffic import`: recorded requests become a journey, with the healthy answers."""

@@ -1,0 +1,188 @@
+"""Replaying a recording on a stack of its own, and writing load.py and traffic.json."""
+
+import ast
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import count, zip_longest
+from pathlib import Path
+from statistics import fmean
+
+from forge.authoring.traffic import journey, recordings
+from forge.authoring.traffic.journey import Replies, Reply
+from forge.authoring.traffic.recordings import Recording, Request
+from forge.authoring.traffic.replay import AT_ONCE
+from forge.authoring.writing import rendered
+from forge.drill.controller import Drill
+from forge.drill.trial import trial_stack
+from forge.errors import BadInput, CannotJudge
+from forge.incident.progress import Progress
+from forge.stack.git import history
+from forge.stack.git.repository import Repository
+from forge.stack.layout import renew
+from forge.stack.runtimes.runtime import Release
+from forge.store import read_json, read_text, write_atomic, write_json
+from forge.usecase.model import TRAFFIC, UseCase
+
+MOST_REQUESTS = 400
+# For each start of the service: about this many replies, in from 2 to 8 rounds.
+REPLIES, ROUNDS = 600, range(2, 9)
+MARGIN = 3
+REPLAYER = """
+async def journey(http, rng):
+    pass
+
+async def audit(http):
+    from forge.authoring.traffic.replay import replay
+    await replay(http, {folder!r})
+"""
+
+
+@dataclass(frozen=True)
+class Imported:
+    journey: Path
+    data: Path
+    requests: int
+    for_journey: int
+    for_audit: int
+    left_out: dict[str, int]
+    notes: list[str]
+
+
+def import_traffic(
+    use_case: UseCase, file: Path, writes: bool, host: str | None, progress: Progress
+) -> Imported:
+    recording, script = recordings.read(file, writes, host), Path(use_case.load.journey)
+    total = recording.counts.total() + recording.left_out.total()
+    requests, own_code = _sample(recording), _own_code(script)
+    _require_some(file, requests, recording.left_out)
+    with trial_stack(use_case, progress) as drill:
+        first = _replay(drill, requests, own_code, None, 0)
+        journey.refuse_if_turned_away(dict(zip(requests, first, strict=True)), recording)
+        later = (
+            _replay(drill, requests, own_code, it, n) for n, it in enumerate(_healthy(drill), 1)
+        )
+        starts, masker = [first, *later], drill.launcher.secrets.masker
+    fit = {}
+    for request, *own in zip(requests, *starts, strict=True):
+        if why := journey.why_unfit(
+            request, own, recording.statuses[request], use_case.load.slo_seconds
+        ):
+            recording.left_out[why] += recording.counts[request]
+        else:
+            fit[request] = [it for replies in own for it in replies]
+    _require_some(file, list(fit), recording.left_out)
+    entries = journey.entries(fit, recording.counts, lambda text: masker(text) != text)
+    hidden = journey.for_audit(list(fit), recording.counts)
+    lists = {
+        "journey": [it for request, it in entries.items() if request not in hidden],
+        "audit": [it for request, it in entries.items() if request in hidden],
+    }
+    data = script.with_name(TRAFFIC)
+    notes = [*_too_fast(fit, recording.counts, use_case.load.rate)]
+    notes += _write(data, json.dumps(lists, indent=1) + "\n")
+    if TRAFFIC not in read_text(script):
+        notes += _write(script, rendered("traffic.py", own_code=own_code, data=TRAFFIC))
+    return Imported(
+        script, data, total, len(fit) - len(hidden), len(hidden), dict(+recording.left_out), notes
+    )
+
+
+def _sample(recording: Recording) -> list[Request]:
+    """The commonest of each route in turn, so that no route is crowded out."""
+    routes: dict[str, list[Request]] = {}
+    for request, _ in recording.counts.most_common():
+        routes.setdefault(request.route, []).append(request)
+    ordered = [it for turn in zip_longest(*routes.values()) for it in turn if it]
+    beyond = sum(recording.counts[it] for it in ordered[MOST_REQUESTS:])
+    recording.left_out[f"lie beyond the {MOST_REQUESTS} different ones that are kept"] += beyond
+    return ordered[:MOST_REQUESTS]
+
+
+def _require_some(file: Path, requests: Sequence[Request], left_out: Counter[str]) -> None:
+    if not requests:
+        reasons = "; ".join(f"{number} {why}" for why, number in (+left_out).items())
+        raise BadInput(f"No request of {file} can be used: {reasons}. Nothing was written.")
+
+
+def _own_code(script: Path) -> str:
+    """All of the journey's file but its `journey` and its `audit`, so that its login is kept."""
+    text = read_text(script)
+    try:
+        body = ast.parse(text).body
+    except SyntaxError as error:
+        raise BadInput(f"{script}, line {error.lineno}: not valid Python: {error.msg}.") from None
+    lines, kept = text.split("\n"), []
+    for node in body:
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
+        if not (is_docstring or is_future or getattr(node, "name", None) in ("journey", "audit")):
+            first = min(it.lineno for it in (node, *getattr(node, "decorator_list", ())))
+            gap = "\n\n" * hasattr(node, "name")
+            kept.append(gap + "\n".join(lines[first - 1 : node.end_lineno]))
+    return "\n".join(kept).strip()
+
+
+def _healthy(drill: Drill) -> list[Release | None]:
+    """Each past outage has a healthy revision of its own, whose answers must be right too."""
+    found: list[Release | None] = []
+    for scenario in (it for it in drill.use_case.scenarios.values() if it.spec.inject.bundle):
+        own = Repository.create(drill.layout.folder / f"{len(found)}.git", drill.layout.origin)
+        fixed = history.commit_past_fix(own, scenario, history.commit_fault(own, scenario))
+        drill.install(own, fixed)
+        found.append(Release(own, fixed))
+    return [None, *found]
+
+
+def _replay(
+    drill: Drill, requests: Sequence[Request], own_code: str, release: Release | None, seed: int
+) -> list[list[Reply]]:
+    """On new data and new processes, so that what differs between starts shows."""
+    drill.progress.phase(
+        f"Replay {len(requests)} different requests" + " on a new start" * bool(seed)
+    )
+    drill.supervisor.restore(release)
+    folder, load = renew(drill.layout.run), drill.use_case.load
+    listed = [asdict(it) | {"writes": it.writes} for it in requests]
+    rounds = min(max(REPLIES // len(requests), ROUNDS[0]), ROUNDS[-1])
+    write_json(folder / "plan.json", {"requests": listed, "rounds": rounds, "seed": seed})
+    # Beside the journey, so that what it imports and opens is found.
+    with tempfile.NamedTemporaryFile(
+        "w", encoding="utf-8", suffix=".tmp", dir=Path(load.journey).parent
+    ) as script:
+        script.write(own_code + "\n" + REPLAYER.format(folder=str(folder)))
+        script.flush()
+        try:
+            problem = drill.supervisor.start_load(load.model_copy(update={"journey": script.name}))
+        except BadInput as error:
+            problem = str(error).partition("cannot be used: ")[2] or str(error)
+        if problem:
+            # Its line is that of the copy.
+            said = problem.partition(f" ({Path(script.name).name}, line")[0]
+            raise BadInput(f"{load.journey} fails as it loads or in its setup: {said}")
+        drill.supervisor.audit()
+    if not (folder / "replies.json").exists():
+        raise CannotJudge("The replay did not end.")
+    return list(read_json(folder / "replies.json"))
+
+
+def _too_fast(replies: Replies, counts: Counter[Request], rate: float) -> Iterator[str]:
+    means = [fmean(reply["seconds"] for reply in own) for own in replies.values()]
+    if (most := AT_ONCE / fmean(means, [counts[it] for it in replies])) < MARGIN * rate:
+        yield (
+            f"The service answered about {most:.0f} of these a second, which leaves little margin "
+            f"at [load] rate = {rate:g}. Lower that, or give the service more workers."
+        )
+
+
+def _write(path: Path, text: str) -> list[str]:
+    """Returns a note on where the earlier file went, if there was another."""
+    aside = []
+    if path.exists() and path.read_bytes() != text.encode():
+        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+        aside = [next(it for it in names if not it.exists())]
+        write_atomic(aside[0], path.read_bytes())
+    write_atomic(path, text)
+    return [f"The earlier {path.name} is now {it.name}." for it in aside]

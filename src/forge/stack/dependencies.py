@@ -1,0 +1,124 @@
+"""Each revision's own Python environment and node_modules."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from forge.errors import BadInput
+from forge.stack import logs
+from forge.stack.git.repository import Repository
+from forge.stack.install.environment import Environment
+from forge.stack.install.npm import NodeModules
+from forge.stack.install.uv import INSTALL_SECONDS
+from forge.stack.launcher import Launcher
+from forge.stack.processes import Child
+from forge.stack.sandbox.policy import Policy
+from forge.usecase.manifests import Manifests
+from forge.usecase.npm_needs import NpmNeeds
+from forge.usecase.python_needs import PythonNeeds
+
+Say = Callable[[str], None]
+
+
+def install(launcher: Launcher, say: Say) -> Launcher:
+    """All that it needs, as its use case's author would install it."""
+    launcher.environment.build(say)
+    launcher.sandbox.install(launcher.environment, say)
+    if modules := launcher.modules:
+        modules.build(say, partial(_run_scripts, launcher, say))
+    return launcher
+
+
+def of_author(launcher: Launcher, repository: Repository, commit: str, say: Say) -> Launcher:
+    """For a revision that the use case itself holds: a fault, a past fix, or one before them."""
+    with _exported(launcher, repository, commit) as own:
+        try:
+            return install(own, say)
+        except BadInput as error:
+            raise BadInput(f"At revision {commit[:12]}: {error}") from None
+
+
+def of_change(
+    before: Launcher, repository: Repository, base: str, tree: str, allowed: bool
+) -> None:
+    """Install what a responder's change needs, or say why that may not be."""
+    with _exported(before, repository, tree) as after:
+        old, new = _manifests(before), _manifests(after)
+        fixed = {name for it in (*old, *new) for name in it.fixed}
+        was, now = (
+            {name: text for it in own for name, text in it.files.items()} for own in (old, new)
+        )
+        for name in sorted(it for it in {*was, *now} if was.get(it) != now.get(it)):
+            if not allowed or name in fixed:
+                raise BadInput(f"{name} may not be changed: it decides what is installed.")
+        # Its place would be taken by the source's own, which may hold the very fix.
+        for it in repository.changes(base, tree) if now else ():
+            if it.path in now and not repository.has(tree, it.path):
+                raise BadInput(f"{it.path} is gone, or is no plain file.")
+        if after.environment.folder != before.environment.folder and not allowed:
+            raise BadInput("The version of Python may not be changed.")
+        _install_change(before, after)
+
+
+def at(launcher: Launcher, folder: Path) -> Launcher:
+    """For a revision's files. What nobody has installed yet is taken for a responder's change."""
+    own = _read(launcher, folder)
+    if not own.environment.built or (own.modules and not own.modules.built):
+        _install_change(launcher, own)
+    return own
+
+
+def _install_change(before: Launcher, after: Launcher) -> None:
+    after.environment.change(before.environment)
+    after.sandbox.install(after.environment, lambda _: None)
+    if after.modules and before.modules:
+        after.modules.change(before.modules, partial(_run_scripts, after, lambda _: None))
+
+
+@contextmanager
+def _exported(launcher: Launcher, repository: Repository, revision: str) -> Iterator[Launcher]:
+    with tempfile.TemporaryDirectory() as scratch:
+        if launcher.requirements or launcher.modules:
+            repository.export(revision, Path(scratch, "app"))
+        yield _read(launcher, Path(scratch, "app"))
+
+
+def _read(launcher: Launcher, folder: Path) -> Launcher:
+    """A revision from before the manifest was written gets the source's packages."""
+    environment, modules = launcher.environment, launcher.modules
+    files = Manifests(folder, environment.needs.manifests.files)
+    if names := list(filter(files.has, launcher.requirements)):
+        needs = PythonNeeds.read(files, names, environment.needs.usual)
+        environment = Environment.needing(needs, environment.tools)
+    if modules and (files := Manifests(folder, modules.needs.manifests.files)).has(
+        modules.needs.name
+    ):
+        modules = NodeModules(NpmNeeds.read(files, modules.needs.name))
+    return replace(launcher, environment=environment, modules=modules)
+
+
+def _manifests(launcher: Launcher) -> list[Manifests]:
+    return [it.needs.manifests for it in (launcher.environment, launcher.modules) if it]
+
+
+def _run_scripts(launcher: Launcher, say: Say) -> None:
+    """In the sandbox, with no network. Most such scripts are not needed, so a failure is a note."""
+    modules, node = launcher.modules, shutil.which("node")
+    if not (modules and node and modules.has_scripts):
+        return
+    if launcher.sandbox.name != "bubblewrap":
+        say("The npm packages' install scripts run only under bubblewrap, and were left out")
+        return
+    say("Running the npm packages' install scripts in the sandbox")
+    with tempfile.TemporaryDirectory() as scratch:
+        # Native code is built on this Node's own headers.
+        env = {"npm_config_nodedir": str(Path(node).resolve().parents[1]), "JOBS": "max"}
+        bare = replace(launcher, modules=None, vendored=())
+        policy = bare.with_dependencies(Policy(modules.folder.parent, Path(scratch), env=env))
+        launch, log = launcher.sandbox.launch(policy, ["npm", "rebuild"]), Path(scratch, "log")
+        if Child.logged(Path(scratch, "processes"), launch, log).finish(INSTALL_SECONDS):
+            say(f"A script failed, so its package may not work:\n{logs.tail(log, 6)}")
