@@ -5,7 +5,7 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from forge.assets.attempts import ShotResult, Status
@@ -123,14 +123,20 @@ def _side_by_side(
         except BaseException as error:
             finished.put(error)
 
+    def next_finished() -> ShotResult | BaseException:
+        # A signal that another thread takes does not end a wait with no limit.
+        while True:
+            with suppress(queue.Empty):
+                return finished.get(timeout=0.2)
+
     # Daemons, unlike a pool's threads, do not make Ctrl-C wait for a slow model.
     loop.stopping.clear()
-    for _ in range(min(jobs, len(shots))):
-        threading.Thread(target=work, daemon=True).start()
     results = {}
     try:
+        for _ in range(min(jobs, len(shots))):
+            threading.Thread(target=work, daemon=True).start()
         for _ in shots:
-            if isinstance(result := finished.get(), BaseException):
+            if isinstance(result := next_finished(), BaseException):
                 raise result
             results[result.shot_id] = result
             on_result(result)

@@ -112,7 +112,7 @@ def _show_styled(headline: str, colour: str, rows: Sequence[Sequence[str]]) -> N
 
 def chart(events: Sequence[Event], record: Record) -> list[str]:
     """The slowest journey in each slice of the run, on a log scale; x where any was wrong."""
-    journeys, slo = Evidence.of(events).journeys, opening(events).terms.slo_seconds
+    journeys, slo = Evidence.of_run(events).journeys, opening(events).terms.slo_seconds
     if len(journeys) < 2:
         return []
     marks = [(it.t, _name(it)) for it in events if type(it) in MARKS]
