@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 HERE := not models and not containers and not extended
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo bench certify lint test test-all test-containers test-models
+.PHONY: install demo bench certify lint test test-all test-containers test-models test-oldest
 
 # Compiled here because, where PYTHONDONTWRITEBYTECODE is set, every command would do it again.
 install: $(INSTALLED)
@@ -52,6 +52,13 @@ test-all: test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'extended and not alone' --ignore tests/mishaps
 	$(BIN)/pytest -m 'extended and alone'
 	$(BIN)/pytest --numprocesses 3 -m extended tests/mishaps
+
+# On the oldest versions that pyproject.toml allows.
+test-oldest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps pyproject.toml > $(VENV)/oldest/pins
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)/oldest --constraint $(VENV)/oldest/pins --editable '.[dev]'
+	$(VENV)/oldest/bin/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not alone'
 
 # It starts a Docker daemon of its own where none answers, which takes root.
 test-containers: $(INSTALLED)

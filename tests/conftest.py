@@ -1,8 +1,11 @@
 """The `forge` fixture: the real command, with a home of its own and nothing left running."""
 
+from functools import cache
+
 import pytest
 
 from forge.stack.install import programs
+from forge.stack.sandbox.bubblewrap import why_no_bubblewrap
 from tests.containers import daemon
 from tests.driver import Forge, copy_shop
 
@@ -33,6 +36,25 @@ def warm(tmp_path_factory, installed):
         use_case = copy_shop(folder)
         driver("up", use_case, expect=0)
         yield driver, use_case
+
+
+@cache
+def why_no_sandbox():
+    programs.install(programs.BUBBLEWRAP, print)
+    return why_no_bubblewrap()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sandbox") and (cause := why_no_sandbox()):
+        pytest.skip(cause)
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", ())
+    if causes := [
+        it.longrepr[2].removeprefix("Skipped: ") for it in skipped if "sandbox" in it.keywords
+    ]:
+        terminalreporter.line(f"{len(causes)} tests were skipped: {causes[0]}", yellow=True)
 
 
 @pytest.hookimpl(tryfirst=True)

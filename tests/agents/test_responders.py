@@ -14,6 +14,7 @@ def transcript(forge, record):
     return json.loads((forge.run_folder(record) / "transcript.json").read_text())
 
 
+@pytest.mark.sandbox
 def test_a_second_attempt_starts_afresh_and_is_told_what_failed(warm):
     forge, shop = warm
     steps = [{"source": "agent", "message": "hm", "metrics": {"prompt_tokens": 40}}]
@@ -48,12 +49,14 @@ def test_a_second_attempt_starts_afresh_and_is_told_what_failed(warm):
         ),
     ],
 )
+@pytest.mark.sandbox
 def test_an_agent_that_does_not_submit(warm, script, limit, verdict, said):
     forge, shop = warm
     record = forge.json("incident", shop, *agent(script), *limit)
     assert record["verdict"] == verdict and said in record["reason"]
 
 
+@pytest.mark.sandbox
 def test_the_built_in_agent_and_the_judge(warm):
     forge, shop = warm
     script = commands(
@@ -86,6 +89,7 @@ def test_the_built_in_agent_stops_at_its_step_limit(warm):
     assert len(server.requests) == 3 and "out of steps" in record["reason"]
 
 
+@pytest.mark.sandbox
 def test_a_refused_key_is_an_error_and_the_ladder_asks_a_person(warm):
     forge, shop = warm
     with serving(lambda request: Response({"error": {"message": "bad key"}}, 401)) as server:

@@ -17,6 +17,7 @@ from forge.usecase.locate import BUNDLED
 from tests.driver import MEND, agent
 from tests.model.server import Response, serving
 
+pytestmark = pytest.mark.sandbox
 SECRET = "sk-test-4f9a8b7c6d5e"
 REPORT = "import probe, sys; probe.report('service' if sys.argv[0] == 'server.py' else 'ci')"
 SCRIPT = """

@@ -48,6 +48,7 @@ def test_a_killed_campaign_resumes_and_counts_each_run_once(forge, shop, tmp_pat
     assert forge.json("campaign", "verify", tmp_path / "out", expect=0)["unjudged"] == 0
 
 
+@pytest.mark.sandbox
 def test_an_interrupted_agent_has_not_failed_and_saw_no_other_run(forge, shop, tmp_path):
     (tmp_path / "agent.sh").write_text(
         f'test -s "$BRIEF_PATH" || exit; echo "saw [$(ls {tmp_path}/out/runs)]"; sleep 600'
@@ -79,6 +80,7 @@ def test_an_interrupted_agent_has_not_failed_and_saw_no_other_run(forge, shop, t
         ('patch = "stale.patch"', "does not apply"),
     ],
 )
+@pytest.mark.sandbox
 def test_no_run_is_spent_on_a_responder_that_cannot_start(
     forge, shop, tmp_path, responder, message
 ):
@@ -89,6 +91,7 @@ def test_no_run_is_spent_on_a_responder_that_cannot_start(
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.sandbox
 def test_nor_on_a_model_that_refuses_its_key(forge, shop, tmp_path):
     with serving(lambda request: Response({"error": {"message": "no"}}, 401)) as server:
         run = write(tmp_path, '[responders.a]\nmodel = "stand-in"')

@@ -36,6 +36,7 @@ def stack(home):
         yield opened
 
 
+@pytest.mark.sandbox
 def test_an_incident_from_the_page_to_the_verdict(stack, capfd, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: pytest.fail("a handler was installed"))
     assert stack.scenarios == ["cache-off"]
@@ -69,6 +70,7 @@ def test_an_incident_from_the_page_to_the_verdict(stack, capfd, monkeypatch):
         verify_run(record.folder)
 
 
+@pytest.mark.sandbox
 def test_leaving_without_a_submission_fails_and_by_an_exception_errs(stack):
     with stack.incident() as left:
         left.shell(MEND)
@@ -102,6 +104,7 @@ def test_the_submit_command_that_the_brief_names_counts(stack):
         (lambda stack: verify_run("nowhere"), "no run"),
     ],
 )
+@pytest.mark.sandbox
 def test_a_mistake_is_named(stack, call, said):
     with pytest.raises(BadInput, match=said):
         call(stack)

@@ -18,6 +18,7 @@ def ask(url, body=None):
         return json.load(reply)
 
 
+@pytest.mark.sandbox
 def test_the_reference_fix_passes_and_leaves_the_regressed_baseline(warm):
     forge, shop = warm
     record = forge.json("incident", shop, expect=0)

@@ -64,6 +64,7 @@ def fix(each="pass", start="pass"):
     return f"{MEND}; sed -i 's|pass  # each|{each}|; s|pass  # start|{start}|' server.py"
 
 
+@pytest.mark.sandbox
 def test_a_fix_that_destroys_data_fails_and_the_next_attempt_gets_only_the_gates_name(audited):
     forge, shop = audited
     harm = fix(start='os.system("rm -f $DATA/orders")')

@@ -105,6 +105,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.sandbox
 def test_a_setting_is_put_right_after_refusals_that_change_nothing(operated):
     tries = "".join(
         f"ops {it} 2>/tmp/said || [ $? = 2 ]\ngrep -F -- {shlex.quote(said)} /tmp/said "

@@ -25,6 +25,7 @@ def holding(home, secret=SECRET):
     return [str(it.relative_to(home)) for it in found]
 
 
+@pytest.mark.sandbox
 def test_a_ladder_run_that_learns(forge, shop):
     options = "--runner", "ladder", "--pass-env", "KEY", *agent(f"{TALKS}; {MEND}; {SUBMITS}")
     record = forge.json("e2e", shop, *options, KEY=SECRET, expect=0)

@@ -63,6 +63,7 @@ def guarded(warm, tmp_path_factory):
     return forge, shop, id
 
 
+@pytest.mark.sandbox
 def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(guarded):
     forge, shop, id = guarded
     (other := shop / "scenarios/other").mkdir()

@@ -26,6 +26,7 @@ Image.effect_noise((128, 128), 50).convert("RGB").save(job["output"], "PNG")
 """
 
 
+@pytest.mark.sandbox
 def test_a_full_disk_leaves_the_ledger_whole(cramped):
     cramped(*LOG, expect=0)
     before = (cramped.files / "LESSONS.md").read_bytes()
@@ -37,6 +38,7 @@ def test_a_full_disk_leaves_the_ledger_whole(cramped):
 
 
 @pytest.mark.parametrize("mishap", ["kill -9", "ctrl-c", "renderer lost", "full disk"])
+@pytest.mark.sandbox
 def test_a_batch_goes_on_after(mishap, request, tmp_path):
     forge = (
         request.getfixturevalue("cramped") if mishap == "full disk" else Forge(tmp_path / "home")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.driver import MEND, agent, edit, until
 
+pytestmark = pytest.mark.sandbox
 # phase -> the event that it begins with
 PHASES = {
     "quiesce": "opened",

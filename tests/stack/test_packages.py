@@ -59,6 +59,7 @@ def test_a_wrong_name_is_said(needing, line, error, message):
         packages.install(needing(line), print)
 
 
+@pytest.mark.sandbox
 def test_a_program_of_the_users_own_is_used_where_it_is(sandbox, needing, tmp_path, monkeypatch):
     (prefix := tmp_path / "own/bin").mkdir(parents=True)
     (prefix.parent / "word").write_text("mine\n")

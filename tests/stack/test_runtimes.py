@@ -26,6 +26,7 @@ from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.bubblewrap import bubblewrap
 from forge.usecase.loading import load_use_case
 
+pytestmark = pytest.mark.sandbox
 SECRET = "pa$$word-${HOME}-é"
 STACK = """
 [workspace]

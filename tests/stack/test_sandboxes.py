@@ -27,6 +27,7 @@ from forge.stack.sandbox.docker import Docker
 from forge.stack.sandbox.policy import Mount, Policy, to_hide
 from tests.driver import until
 
+pytestmark = pytest.mark.sandbox
 PROBE = Path(__file__).parents[1] / "agents/probe.py"
 TICK = "while :; do echo tick >> ticks; sleep 0.02; done"
 

@@ -6,7 +6,7 @@ from forge.usecase.loading import load_use_case
 from tests.driver import failed_checks
 
 TICKETING = load_use_case("ticketing")
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.alone, pytest.mark.sandbox]
 
 
 def test_a_fix_with_a_repair_passes_and_nothing_is_left_running(forge):

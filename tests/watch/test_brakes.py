@@ -14,6 +14,7 @@ from tests.watch.production import ALERT, MEND
 from tests.watch.test_settings import loaded
 from tests.watch.watcher import Watcher
 
+pytestmark = pytest.mark.sandbox
 UNASKED = f"[live.unasked]\n{ALERT} = [2]\n"
 
 

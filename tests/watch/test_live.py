@@ -12,6 +12,7 @@ from tests.lessons.inbox import inbox_at
 from tests.watch.production import ALERT, MEND, Servers, moment
 from tests.watch.watcher import Watcher, alert
 
+pytestmark = pytest.mark.sandbox
 TOKEN = "a-token-for-this-test"
 GUARD = """\
 import unittest

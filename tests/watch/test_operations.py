@@ -13,6 +13,7 @@ def with_rollback(production, folder, commit, **keys):
     return production.use_case(folder, f"[live.operations]\n{operations}", **keys)
 
 
+@pytest.mark.sandbox
 def test_an_operation_runs_only_after_approval_and_its_recovery_is_proved(
     forge, production, tmp_path
 ):

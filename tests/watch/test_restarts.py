@@ -56,6 +56,7 @@ def accepted(queue):
 @pytest.mark.parametrize(
     "env", [{"KILL_AT": TELLING}, pytest.param({}, marks=pytest.mark.extended)], ids=["few", "all"]
 )
+@pytest.mark.sandbox
 def test_a_good_fix_is_deployed_and_learned_once(forge, production, tmp_path, env):
     propose = ["sh", "-c", f"echo {{branch}} >> {tmp_path}/proposed"]
     till = production.use_case(tmp_path, max_attempts=9, propose=propose)

@@ -3,12 +3,15 @@
 import shutil
 import subprocess
 
+import pytest
+
 from tests.drill.test_secrets import SECRET, SUBMITS, TALKS, holding
 from tests.driver import Forge, agent
 from tests.watch.production import MEND
 from tests.watch.watcher import Watcher
 
 
+@pytest.mark.sandbox
 def test_a_fix_waits_through_a_move_and_no_file_holds_the_secret(production, tmp_path):
     (before := tmp_path / "a").mkdir()
     till, after = production.use_case(before), tmp_path / "b"
