@@ -77,8 +77,8 @@ class Clone:
         if empty and "mismatched algorithms" in said:
             Repository.create(self.path, hashing="sha256")
             return self.fetch(*refs)
-        if re.search("promisor|lazy fetch", said):
-            said = "It is a partial clone. Name the repository that it was cloned from."
+        if re.search("promisor|lazy fetch|unable to read [0-9a-f]{40}", said):
+            said = "It is a partial clone, or damaged. Name the repository that it was cloned from."
         raise CannotJudge(f"Cannot fetch {self.shown}:\n{last_lines(said, 5)}")
 
     def lend(self, path: Path, author: tuple[str, str]) -> Repository:

@@ -33,12 +33,7 @@ class MonitorServers:
         interval = f"{round(use_case.spec.monitor.interval_seconds * 1000)}ms"
         alertmanager = {"static_configs": [{"targets": [f"{LOOPBACK}:{self.alertmanager_port}"]}]}
         prometheus = programs.PROMETHEUS.require()
-        # As Prometheus 2 scrapes: with plain names, and whatever the answer's Content-Type.
-        lenient = {
-            "metric_name_validation_scheme": "legacy",
-            "fallback_scrape_protocol": "PrometheusText0.0.4",
-        }
-        scraping = lenient if rule_file.version(prometheus) >= (3,) else {}
+        scraping = targets.as_prometheus_2(rule_file.version(prometheus))
         documents = {
             "rules.yml": rule_file.document(use_case.rules, prometheus),
             "prometheus.yml": {

@@ -25,6 +25,16 @@ def scrape_jobs(spec: StackFile, at: Addresses) -> list[dict[str, Any]]:
     return jobs
 
 
+def as_prometheus_2(version: tuple[int, ...]) -> dict[str, str]:
+    """A job's keys for scraping with plain names, and whatever the answer's Content-Type."""
+    since = {
+        ("fallback_scrape_protocol", "PrometheusText0.0.4"): (3, 0),
+        ("metric_name_validation_scheme", "legacy"): (3, 0),
+        ("metric_name_escaping_scheme", "underscores"): (3, 4),
+    }
+    return dict(setting for setting, first in since.items() if version >= first)
+
+
 def write_instances(folder: Path, spec: StackFile, at: Addresses, name: str, count: int) -> None:
     ports = enumerate(at.instances[name][:count], 1)
     listed = [_target(spec, name, port, instance=f"{name}/{n}") for n, (_, port) in ports]
