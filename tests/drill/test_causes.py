@@ -92,3 +92,13 @@ def test_too_many_rules(forge, shop):
     edit(shop / "stack.toml", '["rules.yml"]', '["rules.yml", "many.yml"]')
     _, reason = result(forge.start("e2e", shop, "--json", QUIESCE_DEADLINE_S="10"))
     assert "2,003 rules" in reason and "[monitor] alerts" in reason
+
+
+@pytest.mark.sandbox
+def test_a_home_that_becomes_read_only(forge, shop):
+    wait = 'until grep -qs deployed "$0"/runs/*/timeline.jsonl; do sleep 0.1; done'
+    shut = 'for it in "$0/runs" "$0/.forge"; do mount -o bind,ro "$it" "$it"; done'
+    script = f'({wait}; {shut}) & exec "$@"'
+    forge.prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(forge.home)]
+    _, reason = result(forge.start("e2e", shop, "--json", "--soak", "20"))
+    assert "became read-only" in reason and forge.processes() == []

@@ -231,7 +231,8 @@ class Child:
         self.popen.poll()
         if self._copier:
             self._copier.join(GRACE_SECONDS)
-        self._entry.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._entry.unlink()
 
 
 def stop_all(registry: Path) -> None:
@@ -246,7 +247,9 @@ def stop_all(registry: Path) -> None:
             except (OSError, ValueError):
                 identity = Identity(os.getpid(), 0, entry.stem)
             identity.stop()
-            entry.unlink(missing_ok=True)
+            # A folder that has become read-only must not keep the rest running.
+            with suppress(OSError):
+                entry.unlink()
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -1,6 +1,7 @@
 """The files that say what one revision depends on."""
 
 import hashlib
+import io
 import json
 import os
 import tomllib
@@ -30,7 +31,7 @@ class Manifests:
 
     def text(self, name: str, fixed: bool = False) -> str:
         try:
-            return self.read(name, fixed).decode("utf-8-sig")
+            return io.TextIOWrapper(io.BytesIO(self.read(name, fixed)), "utf-8-sig").read()
         except UnicodeDecodeError:
             raise BadInput(f"{self.shown(name)} is not UTF-8. Save it as UTF-8.") from None
 

@@ -89,7 +89,7 @@ def read(path: Path, writes: bool, host: str | None) -> Recording:
 
 
 def _of_log(path: Path, text: str, recording: Recording) -> Iterator[tuple[Request, int]]:
-    lines = [LOG_LINE.search(line) for line in text.split("\n") if line.strip()]
+    lines = [LOG_LINE.search(line) for line in re.split(r"[\r\n]", text) if line.strip()]
     if not any(lines):
         raise BadInput(
             f"{path} is neither a HAR file nor an access log in the common or combined format, "

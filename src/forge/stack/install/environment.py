@@ -15,7 +15,7 @@ from forge.errors import BadInput
 from forge.stack.install import uv
 from forge.store import locked
 from forge.usecase.manifests import Manifests
-from forge.usecase.model import UseCase
+from forge.usecase.model import NOT_SOURCE, UseCase
 from forge.usecase.python_needs import PythonNeeds
 
 if TYPE_CHECKING:
@@ -78,9 +78,18 @@ class Environment:
         def install() -> None:
             say("Building the use case's Python environment")
             self._create(uv.find_python(self.needs, say))
-            source = self.needs.manifests.root / self.needs.folder
-            self._install(self.needs.lines, self.constraints, source)
-            self._point_at_workspace()
+            root, folder = self.needs.manifests.root.resolve(), self.needs.folder
+            if not any(line.startswith("-e .") for line in self.needs.lines):
+                return self._install(self.needs.lines, self.constraints, root / folder)
+            # Building the service itself writes among its files.
+            with tempfile.TemporaryDirectory() as scratch:
+                copy = Path(scratch, "app").resolve()
+                shutil.copytree(
+                    root, copy, True, shutil.ignore_patterns(*NOT_SOURCE, "node_modules")
+                )
+                lines = [f"{root / folder}/{it}" if it[0] == "." else it for it in self.needs.lines]
+                self._install(lines, self.constraints, copy / folder)
+            return self._point_at_workspace(str(copy))
 
         self._once(install, again)
 
@@ -169,11 +178,8 @@ class Environment:
             if (own := asked.get(canonicalize_name(name))) is None or own.contains(version, True)
         }
 
-    def _point_at_workspace(self) -> None:
+    def _point_at_workspace(self, root: str) -> None:
         """An editable install of the service names the folder that it was built in."""
-        if not any(line.startswith("-e .") for line in self.needs.lines):
-            return
-        root = str(self.needs.manifests.root.resolve())
         for file in (*self._site("*.pth"), *self._site("*editable*.py")):
             text = file.read_text()
             file.unlink()
