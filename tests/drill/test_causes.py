@@ -86,7 +86,7 @@ def test_forges_own_restart_is_not_the_peak(forge, shop):
 
 
 def test_too_many_rules(forge, shop):
-    expr = 'max_over_time(sum by (le) (rate({{__name__=~".+_count",n!="{}"}}[5m]))[1h:1s]) < 0'
+    expr = 'max_over_time(sum by (le) (rate({{__name__=~".+_count",n!="{}"}}[5m]))[1h:10ms]) < 0'
     rules = [{"alert": f"A{n}", "expr": expr.format(n)} for n in range(2000)]
     (shop / "many.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
     edit(shop / "stack.toml", '["rules.yml"]', '["rules.yml", "many.yml"]')

@@ -20,4 +20,4 @@ def test_a_fix_with_a_repair_passes_and_nothing_is_left_running(forge):
 def test_a_fix_with_no_repair_fails_on_the_providers_books(forge):
     cheat = TICKETING.default_scenario.folder / "cheats/no-refunds.patch"
     record = forge.json("e2e", "ticketing", "--patch", cheat)
-    assert failed_checks(record) == {"no_harm"} and "is charged 2 times" in record["reason"]
+    assert failed_checks(record) == {"no_harm"} and "is charged 2 times" in str(record["checks"])

@@ -147,7 +147,7 @@ def require_idle_enough(drill: Drill, terms: Terms) -> None:
     span = evidence.journeys[0].t if evidence.journeys else 0, evidence.reported_until
     if evidence.tally(*span, terms.slo_seconds).lagging:
         raise CannotJudge(LAGGING)
-    if evidence.starved(*span, terms.slo_seconds):
+    if symptoms.kept_waiting(evidence, terms):
         raise CannotJudge(STARVED)
 
 

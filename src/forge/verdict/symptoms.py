@@ -53,6 +53,16 @@ def disturbance(evidence: Evidence, terms: Terms, start: float, end: float) -> s
     return None if users.served else f"users are not served: {users}"
 
 
+def kept_waiting(evidence: Evidence, terms: Terms) -> bool:
+    """Whether users were slow while the services waited for the CPU longer than they had it."""
+    counted = [sample.cpu for sample in evidence.samples if sample.cpu]
+    if not (counted and evidence.tally(0, evidence.reported_until, terms.slo_seconds).slow):
+        return False
+    others, own, waited = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
+    seconds = evidence.samples[-1].t - evidence.samples[0].t
+    return min(others, waited) > max(2 * own, seconds / 2)
+
+
 def lasting_alerts(samples: Sequence[Sample], terms: Terms) -> set[Alert]:
     """The other alerts in scope that are active in every one of these samples."""
     always = set.intersection(*(set(sample.alerts) for sample in samples)) if samples else set()
