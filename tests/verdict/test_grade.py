@@ -168,6 +168,20 @@ def test_a_heavy_stack_that_uses_what_it_always_did_can_be_starved_too(usual, ru
     assert grade_of(events).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("own", "longest", "verdict"),
+    [(0.2, 0.7, "error"), (0.2, 0.2, "failed"), (0.45, 0.55, "failed")],
+)
+def test_a_service_with_one_thread_can_be_starved_too(own, longest, verdict):
+    # lesson: starved-fix-failed
+    events = timeline(journey=lambda t: (0.5, None))
+    events[0]["terms"]["rules_version"] = 3
+    for it in events:
+        shares = (1.5, own if it["t"] > READY else 0.2, 0.7, longest)
+        it["cpu"] = [share * it["t"] for share in shares]
+    assert grade_of(events).verdict == verdict
+
+
 @pytest.mark.parametrize(("busy_from", "busy_to", "verdict"), [(2.5, 9, "error"), (0, 2, "failed")])
 def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_to, verdict):
     # The closest span is the first, in which users were served and the alert had yet to clear.

@@ -51,7 +51,8 @@ class Sample(_Event):
     alerts: tuple[Alert, ...]
     targets: dict[str, bool]
     readings: tuple[tuple[int, str, float], ...]
-    # Running totals of CPU seconds: used by others, used by the services, and waited by them.
+    # Running totals of CPU seconds: used by others, used by the services, waited by all their
+    # threads, and waited by the thread that waited most between two samples (absent in older runs).
     cpu: tuple[float, ...] = ()
     alive: float | None = None
     # For each workspace service: descriptors, threads, and MB of memory. None where unreadable.

@@ -10,25 +10,28 @@ import psutil
 class CpuMeter:
     def __init__(self) -> None:
         self._members: list[psutil.Process] = []
-        self._last = self._own = self._waited = 0.0
+        self._last = self._own = self._waited = self._longest = 0.0
         self._delays: dict[str, float] = {}
 
     def follow(self, members: Iterable[psutil.Process]) -> None:
         self._members = list(members)
 
     def read(self) -> list[float]:
-        """Running totals of seconds: used by others, used by the services, and waited by them."""
+        """The totals that `Sample.cpu` holds."""
         members, times = self._members, psutil.cpu_times()
         used = sum(map(_seconds, members))
         delays = {thread: delay for it in members for thread, delay in _delays(it)}
         # The sum falls when a service stops.
         self._own += max(0, used - self._last)
-        self._waited += sum(max(0, it - self._delays.get(id, 0)) for id, it in delays.items())
+        waits = [max(0, it - self._delays.get(id, 0)) for id, it in delays.items()]
+        self._waited += sum(waits)
+        self._longest += max(waits, default=0)
         self._last, self._delays = used, delays
         busy = sum(times) - times.idle - getattr(times, "iowait", 0)
         # What a hypervisor takes shows in no run queue.
         stolen = getattr(times, "steal", 0) / (psutil.cpu_count() or 1)
-        return [round(it, 2) for it in (busy - self._own, self._own, self._waited + stolen)]
+        totals = (busy - self._own, self._own, self._waited + stolen, self._longest + stolen)
+        return [round(it, 2) for it in totals]
 
 
 def _seconds(process: psutil.Process) -> float:
