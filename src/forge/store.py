@@ -48,6 +48,11 @@ def read_json(path: Path) -> Any:
         raise BadInput(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
 
 
+def well_formed(document: Any) -> Any:
+    """JSON can spell half of a surrogate pair, which no file or request can then hold."""
+    return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
+
+
 def require_version(document: Mapping[str, Any], key: str, known: int, path: Path) -> None:
     """Refuse a stored document that has no version, or one from a later Forge."""
     version = document.get(key) if isinstance(document, Mapping) else None

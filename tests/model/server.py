@@ -39,6 +39,9 @@ def serving(script):
     """Serve `script(request)`, which gives a Response or the text of a chat completion."""
 
     class Handler(BaseHTTPRequestHandler):
+        # A WebSocket client takes no other, even for a refusal.
+        protocol_version = "HTTP/1.1"
+
         def answer(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
@@ -50,8 +53,9 @@ def serving(script):
             is_json = isinstance(body, dict | list)
             body = json.dumps(body) if is_json else body
             self.send_response(response.status)
-            self.send_header("Content-Type", "application/json" if is_json else "text/html")
-            for name, value in response.headers.items():
+            kind = {"Content-Type": "application/json" if is_json else "text/html"}
+            kind["Connection"] = "close"
+            for name, value in (kind | response.headers).items():
                 self.send_header(name, value)
             self.end_headers()
             for chunk in [body] if isinstance(body, str | bytes) else body:

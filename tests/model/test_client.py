@@ -1,5 +1,6 @@
 import base64
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,17 +13,28 @@ from forge.model import (
     ModelSettings,
     Tool,
     Usage,
-    transport,
     try_models,
 )
+from forge.model.settings import agent_model
 from tests.model.server import Response, completion, serving
 
 KEY = "a-very-secret-value"
 
 
 @pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr(transport, "FIRST_PAUSE_SECONDS", 0)
+def pauses(monkeypatch):
+    """What the SDK would have slept for."""
+    asked = []
+    clock = SimpleNamespace(**vars(time) | {"sleep": asked.append})
+    monkeypatch.setattr("openai._base_client.time", clock)
+    return asked
+
+
+def gemini_limit(quota):
+    """As its OpenAI-compatible endpoint answers, in a list and with no Retry-After."""
+    details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "41s"}]
+    said = "You exceeded your current quota, please check your plan and billing details."
+    return Response([{"error": {"code": 429, "message": said, "details": details}}], 429)
 
 
 def client(server, **settings):
@@ -36,6 +48,8 @@ def error(status, message, kind="error", **headers):
 def test_a_request_holds_nothing_that_kimi_refuses_and_no_openai_account(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
     monkeypatch.setenv("OPENAI_ORG_ID", "for-another-server")
+    custom = "X-Gateway : for-another-server\nauthorization: Bearer for-another-server"
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", custom)
     with serving(lambda _: "green") as server:
         assert ModelClient(ModelSettings("small", server.url)).ask("?", images=[b"png"]) == "green"
     (request,) = server.requests
@@ -69,6 +83,11 @@ def test_json_is_found_in_what_surrounds_it(answer):
         (Response({"choices": []}), BadAnswer, "not a chat completion", 1),
         (error(400, f"too long for {KEY}"), BadAnswer, "too long", 1),
         (error(401, f"bad key {KEY}"), KeyRefused, "refused the key", 1),
+        (error(400, "API key not valid. Please pass a valid API key."), KeyRefused, "key", 1),
+        (error(400, "Incorrect API key provided: xa***"), KeyRefused, "key", 1),
+        (error(400, "Your credit balance is too low to access the API."), ModelOutage, "quota", 1),
+        (gemini_limit("GenerateRequestsPerDayPerProjectPerModel"), ModelOutage, "quota for", 1),
+        (gemini_limit("GenerateRequestsPerMinutePerProject"), ModelOutage, "429: You exceeded", 3),
         (error(404, "no such model"), ModelOutage, "no such model", 1),
         (error(429, "pay", "exceeded_current_quota_error"), ModelOutage, "quota", 1),
         (error(429, "slow down"), ModelOutage, "rate-limited", 3),
@@ -85,10 +104,80 @@ def test_each_failure_has_its_name_and_no_key(response, failure, words, requests
     assert KEY not in str(raised.value)
 
 
-def test_a_rate_limit_that_passes_costs_nothing():
-    answers = iter([error(429, "slow down"), "fine"])
+@pytest.mark.parametrize(
+    ("limit", "pause"),
+    [(error(429, "slow down", **{"Retry-After": "45"}), 45), (gemini_limit("TokensPerMinute"), 42)],
+)
+def test_a_rate_limit_is_waited_out_for_as_long_as_it_asks(pauses, limit, pause):
+    answers = iter([limit, "fine"])
     with serving(lambda _: next(answers)) as server:
-        assert client(server).ask("?") == "fine"
+        assert (model := client(server)).ask("?") == "fine"
+    assert pauses == [pytest.approx(pause, abs=1)] and model.lost_seconds > 0
+
+
+def test_an_agents_model_is_tried_for_half_a_minute(monkeypatch, pauses):
+    with serving(lambda _: error(503, "busy")) as server, pytest.raises(ModelOutage, match="busy"):
+        monkeypatch.setenv("FORGE_MODEL_URL", server.url)
+        ModelClient(agent_model("small")).ask("?")
+    assert 23 < sum(pauses) < 32
+    monkeypatch.setenv("FORGE_MODEL_RETRIES", "1")
+    assert agent_model("small").retries == 1
+
+
+@pytest.mark.parametrize(
+    ("of_message", "of_call"),
+    [
+        ({}, {"extra_content": {"google": {"thought_signature": "c2ln"}}}),
+        ({"reasoning": "look first"}, {}),
+        ({"reasoning_content": ""}, {}),
+        ({"reasoning_details": [{"type": "reasoning.encrypted", "data": "eA=="}]}, {}),
+    ],
+)
+def test_what_a_provider_needs_again_goes_back_as_it_came(of_message, of_call):
+    call = {"id": "c1", "type": "function", "function": {"name": "t", "arguments": "{}"}} | of_call
+    with serving(lambda _: completion("", tool_calls=[call], refusal=None, **of_message)) as server:
+        model = client(server)
+        model.chat([model.chat([Message("user", "go")]).message])
+    expected = {"role": "assistant", "content": "", "tool_calls": [call], **of_message}
+    assert server.requests[1].body["messages"] == [expected]
+
+
+@pytest.mark.parametrize("effort", [None, "high"])
+def test_openais_newer_models_get_what_they_ask_for_but_a_chosen_effort_stays(effort):
+    def script(request):
+        if "max_tokens" in request.body:
+            return error(400, "Unsupported parameter. Use 'max_completion_tokens' instead.")
+        if request.body.get("reasoning_effort") != "none":
+            return error(400, "Use /v1/responses or set reasoning_effort to 'none'.")
+        return f"up to {request.body['max_completion_tokens']}"
+
+    with serving(script) as server:
+        model = client(server, max_tokens=99, reasoning_effort=effort)
+        asked = [Message("user", "go")], [Tool("t", "", {})]
+        if effort:
+            with pytest.raises(BadAnswer, match="reasoning_effort"):
+                model.chat(*asked)
+        else:
+            assert model.chat(*asked).message.text == model.chat(*asked).message.text == "up to 99"
+    assert len(server.requests) == (2 if effort else 4)
+
+
+def test_half_a_surrogate_pair_goes_no_further():
+    with serving(lambda _: 'On it \ud83d {"fix": "\\ud83d"}') as server:
+        assert client(server).ask("\udc80").startswith("On it ? ")
+        assert client(server).ask_json("", "?") == {"fix": "?"}
+
+
+@pytest.mark.parametrize(
+    ("second", "said"), [("noon", "and called a tool"), (error(400, "no"), "cannot be an agent")]
+)
+def test_the_trial_calls_a_tool_and_hands_back_its_result(monkeypatch, second, said):
+    call = {"id": "c1", "function": {"name": "clock", "arguments": "{}"}}
+    answers = iter(["ready", completion("", tool_calls=[call]), second])
+    with serving(lambda _: next(answers)) as server:
+        monkeypatch.setenv("FORGE_MODEL", "words")
+        monkeypatch.setenv("FORGE_MODEL_URL", server.url)
+        assert said in try_models()[0].detail
 
 
 def test_a_server_that_drips_still_times_out():

@@ -1,6 +1,7 @@
 """The calls that Forge makes to a model."""
 
 import base64
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,12 +12,14 @@ from forge.masking import ORDINARY
 from forge.model.failures import BadAnswer, ModelOutage, mask
 from forge.model.messages import Message, Reply, Tool, Usage, json_object, read_reply
 from forge.model.settings import ModelSettings
-from forge.model.transport import Rejected, connect, request
+from forge.model.transport import Call, Rejected, connect, request
+from forge.store import well_formed
 
 if TYPE_CHECKING:
     import openai
 
 LARGEST_DOWNLOAD_BYTES = 256 * 2**20
+NO_REASONING = re.compile(r"tools with reasoning_effort|reasoning_effort to .?none")
 
 
 class ModelClient:
@@ -33,6 +36,11 @@ class ModelClient:
         self._lock = threading.Lock()
         self._sdk: openai.OpenAI | None = None
         self._has_json_mode = True
+        self._limit_name = "max_tokens"
+        # What tool calls are made with. A server that allows them no reasoning sets it to "none".
+        self.reasoning_effort = settings.reasoning_effort
+        # The time that went on failed tries, and on the pauses after them.
+        self.lost_seconds = 0.0
 
     def chat(
         self,
@@ -43,6 +51,12 @@ class ModelClient:
     ) -> Reply:
         """One turn. A reply that is cut off, refused or empty is the caller's to deal with."""
         options = {"tools": [tool.wire() for tool in tools]} if tools else {}
+        try:
+            return self._complete(messages, options, seconds)
+        except Rejected as error:
+            if not tools or self.reasoning_effort or not NO_REASONING.search(str(error)):
+                raise
+            self.reasoning_effort = "none"
         return self._complete(messages, options, seconds)
 
     def ask(
@@ -92,14 +106,23 @@ class ModelClient:
         self, messages: Sequence[Message], options: dict[str, Any], seconds: float | None
     ) -> Reply:
         # No temperature, top_p or n: Kimi and other reasoning models refuse them.
-        options = {"messages": [message.wire() for message in messages], **options}
+        sent = {"messages": well_formed([message.wire() for message in messages]), **options}
         if self.settings.max_tokens:
-            options["max_tokens"] = self.settings.max_tokens
-        reply = read_reply(
-            self._request(
-                lambda sdk: sdk.chat.completions.with_raw_response.create, options, seconds
+            sent[self._limit_name] = self.settings.max_tokens
+        if effort := self.reasoning_effort if "tools" in sent else self.settings.reasoning_effort:
+            sent["reasoning_effort"] = effort
+        try:
+            reply = read_reply(
+                self._request(
+                    lambda sdk: sdk.chat.completions.with_raw_response.create, sent, seconds
+                )
             )
-        )
+        except Rejected as error:
+            # OpenAI's newer models take only the new name, and many other servers only the old.
+            if "max_tokens" not in sent or "max_completion_tokens" not in str(error):
+                raise
+            self._limit_name = "max_completion_tokens"
+            return self._complete(messages, options, seconds)
         with self._lock:
             self.usage += reply.usage
         return reply
@@ -120,7 +143,12 @@ class ModelClient:
             body: str = call(model=self.settings.name, timeout=timeout, **options).text
             return body if ORDINARY.fullmatch(key) else body.replace(key, "[key]")
 
-        return request(self.settings, send, self._allowed(seconds))
+        made = Call(self.settings, self._allowed(seconds))
+        try:
+            return request(made, send)
+        finally:
+            with self._lock:
+                self.lost_seconds += made.lost_seconds
 
     def _allowed(self, seconds: float | None) -> float:
         limit = self.settings.timeout_seconds

@@ -4,13 +4,22 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from forge.model.failures import BadAnswer
+from forge.store import well_formed
 
 THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 MOST_JSON_STARTS = 200
+# What servers put in a message or a tool call, and need to see again in the next request.
+RETURNED = (
+    "reasoning_content",
+    "reasoning",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class ToolCall:
     id: str
     name: str
     arguments: str  # as the model wrote them, so that an agent can hand a mistake back to it
+    returned: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def parsed(self) -> dict[str, Any]:
         return json_object(self.arguments or "{}")
@@ -41,6 +51,7 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
     reasoning: str = ""
+    returned: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def wire(self) -> dict[str, Any]:
         message: dict[str, Any] = {"role": self.role, "content": self.text}
@@ -56,26 +67,30 @@ class Message:
                     "id": call.id,
                     "type": "function",
                     "function": {"name": call.name, "arguments": call.arguments},
+                    **call.returned,
                 }
                 for call in self.tool_calls
             ]
             # A server that reasons refuses a tool call that comes back without its reasoning.
-            if self.reasoning:
+            if self.reasoning and not self.returned:
                 message["reasoning_content"] = self.reasoning
         if self.tool_call_id:
             message["tool_call_id"] = self.tool_call_id
-        return message
+        return {**message, **self.returned}
 
 
 @dataclass(frozen=True)
 class Usage:
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    # Those of the prompt's that the provider read from its cache.
+    cached_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
+            self.cached_tokens + other.cached_tokens,
         )
 
 
@@ -102,9 +117,14 @@ def read_reply(completion: Any) -> Reply:
                 "assistant",
                 THINKING.sub("", content).strip(),
                 tool_calls=tuple(map(_tool_call, enumerate(said.get("tool_calls") or ()))),
-                reasoning=str(said.get("reasoning_content") or ""),
+                reasoning=str(said.get("reasoning_content") or said.get("reasoning") or ""),
+                returned=_returned(said),
             ),
-            Usage(int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)),
+            Usage(
+                int(usage.get("prompt_tokens") or 0),
+                int(usage.get("completion_tokens") or 0),
+                int((usage.get("prompt_tokens_details") or usage).get("cached_tokens") or 0),
+            ),
             cut_off=choice.get("finish_reason") == "length",
             refusal=str(said.get("refusal") or filtered),
         )
@@ -119,7 +139,12 @@ def _tool_call(numbered: tuple[int, Any]) -> ToolCall:
         call.get("id") or f"call_{number}",
         call["function"]["name"],
         arguments if isinstance(arguments, str) else json.dumps(arguments),
+        _returned(call),
     )
+
+
+def _returned(said: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: said[key] for key in RETURNED if said.get(key) is not None}
 
 
 def json_object(text: str, *keys: str) -> dict[str, Any]:
@@ -128,7 +153,7 @@ def json_object(text: str, *keys: str) -> dict[str, Any]:
     starts = [brace.start() for brace in re.finditer(r"\{", text)]
     for start in starts[:MOST_JSON_STARTS]:
         try:
-            found: dict[str, Any] = decoder.raw_decode(text, start)[0]
+            found: dict[str, Any] = well_formed(decoder.raw_decode(text, start)[0])
         except (ValueError, RecursionError):
             continue
         if all(key in found for key in keys):

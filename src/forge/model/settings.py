@@ -3,7 +3,7 @@
 import difflib
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -19,6 +19,9 @@ class Provider(NamedTuple):
 # No preset names a model: providers retire those within months.
 PRESETS = {"kimi": Provider("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY")}
 
+# The SDK's pauses between them add up to about half a minute.
+AGENT_RETRIES = 7
+
 VARIABLES = {
     "name": "FORGE_MODEL",
     "url": "FORGE_MODEL_URL",
@@ -28,6 +31,7 @@ VARIABLES = {
     "timeout_seconds": "FORGE_MODEL_TIMEOUT",
     "retries": "FORGE_MODEL_RETRIES",
     "max_tokens": "FORGE_MODEL_MAX_TOKENS",
+    "reasoning_effort": "FORGE_MODEL_REASONING_EFFORT",
 }
 
 
@@ -40,6 +44,7 @@ class ModelSettings:
     retries: int = 2
     # None by default, because a reasoning model spends a limit before it starts to answer.
     max_tokens: int | None = None
+    reasoning_effort: str | None = None
 
     def __post_init__(self) -> None:
         check_url(self.url, f"The URL of the model {self.name}")
@@ -67,6 +72,16 @@ def language_model(name: str | None = None) -> ModelSettings | None:
     if not name and not chosen.get("vision_name") and chosen.keys() & {"url", "preset"}:
         raise BadInput(f"A model server is set, but no model. Name one in {_where('name')}.")
     return _model(name, chosen, "url") if name else None
+
+
+def agent_model(name: str | None) -> ModelSettings | None:
+    """`language_model`, with more retries by default: one lost call would cost a whole run."""
+    settings = language_model(name)
+    return (
+        settings
+        if "retries" in _chosen()
+        else settings and replace(settings, retries=AGENT_RETRIES)
+    )
 
 
 def vision_model() -> ModelSettings | None:
@@ -113,7 +128,7 @@ def _model(name: str, chosen: dict[str, str], url_setting: str) -> ModelSettings
         )
         if setting in chosen
     }
-    return ModelSettings(name, url, key, **numbers)
+    return ModelSettings(name, url, key, **numbers, reasoning_effort=chosen.get("reasoning_effort"))
 
 
 def _preset(chosen: dict[str, str]) -> Provider | None:

@@ -1,93 +1,138 @@
-"""One request to a provider: its deadline, its retries, and a name for each way it fails."""
+"""One request to a provider: its deadline, and a name for each way it fails. The SDK retries."""
 
 import json
+import os
 import re
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from forge.errors import ForgeError
 from forge.model.failures import BadAnswer, KeyRefused, ModelOutage, mask
 from forge.model.settings import ModelSettings
+from forge.store import well_formed
 
 if TYPE_CHECKING:
     import openai
 
-FIRST_PAUSE_SECONDS = 0.25
-LONGEST_PAUSE_SECONDS = 20
-OUT_OF_QUOTA = re.compile(r"(?:insufficient|current)[_ ](?:quota|balance)|quota[_ ]ex", re.I)
+OUT_OF_QUOTA = re.compile(
+    r"(?:insufficient|current)[_ ](?:quota|balance|credit)|quota[_ ]ex|credit balance|usage limit"
+    r"|billing[_ ](?:hard|not)|arrearage",
+    re.IGNORECASE,
+)
+BAD_KEY = re.compile(
+    r"(?:invalid|incorrect|valid)[_ -](?:x-)?api[_ -]?key|api[_ ]key[_ ](?:not|invalid|expired)",
+    re.IGNORECASE,
+)
+# Gemini words every limit as a spent quota. Only the body says which it is, and how long it lasts.
+BY_MINUTE, BY_DAY = (re.compile(rf"per[_ ]?{it}", re.IGNORECASE) for it in ("minute", "day"))
+RETRY_DELAY = re.compile(r'(?:"retryDelay":\s*"|retry in )(\d+(?:\.\d+)?)s')
 
 
 class Rejected(BadAnswer):
     """The server is up, and turned this one request down."""
 
 
+@dataclass
+class Call:
+    """One request, with its retries."""
+
+    settings: ModelSettings
+    seconds: float
+    began: float = field(default_factory=time.monotonic)
+    # The time before the last try, and what the provider last failed with.
+    lost_seconds: float = 0
+    failure: ForgeError | None = None
+
+    @property
+    def left(self) -> float:
+        return self.began + self.seconds - time.monotonic()
+
+    @property
+    def who(self) -> str:
+        return f"{self.settings.name} at {self.settings.url}"
+
+
+_call: ContextVar[Call] = ContextVar("call")
+
+
 def connect(settings: ModelSettings) -> "openai.OpenAI":
     import openai
 
-    # Left to itself, the SDK would send the user's OpenAI key and account to any server.
-    omitted: dict[str, Any] = dict.fromkeys(
-        ("OpenAI-Organization", "OpenAI-Project"), openai.Omit()
-    )
+    key = settings.key or "none"
+    # Left to itself, the SDK would send the user's OpenAI key, account and headers to any server.
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    names = ["OpenAI-Organization", "OpenAI-Project", *(it.split(":")[0].strip() for it in custom)]
+    omitted: dict[str, Any] = {it: openai.Omit() for it in names if it.lower() != "authorization"}
+    hooks: dict[str, Any] = {"request": [_before_try], "response": [_after_try]}
     return openai.OpenAI(
         base_url=settings.url,
-        api_key=settings.key or "none",
-        max_retries=0,
-        default_headers=omitted,
+        api_key=key,
+        max_retries=settings.retries,
+        default_headers=omitted | {"Authorization": f"Bearer {key}"},
+        http_client=openai.DefaultHttpxClient(event_hooks=hooks),
     )
 
 
-def request(settings: ModelSettings, send: Callable[[float], str], seconds: float) -> Any:
-    """The JSON that `send` gets. Its retries and their pauses all fit within `seconds`."""
+def request(call: Call, send: Callable[[float], str]) -> Any:
+    """The JSON that `send` gets. Its retries and their pauses all fit within the call's time."""
     import openai
 
-    who = f"{settings.name} at {settings.url}"
-    deadline = time.monotonic() + seconds
-    tries = 0
-    while True:
-        pause = FIRST_PAUSE_SECONDS * 4**tries
-        failure: ForgeError
-        try:
-            return _decoded(_within(deadline - time.monotonic(), send), who)
-        except (TimeoutError, openai.APITimeoutError):
-            raise ModelOutage(f"{who} gave no answer in {seconds:.3g} s.") from None
-        except openai.APIStatusError as error:
-            failure, passing = _explain(error, who, settings.key)
-            if not passing:
-                raise failure from None
-            asked = error.response.headers.get("retry-after", "")
-            pause = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else pause
-        except openai.OpenAIError as error:
-            cause = mask(str(error.__cause__ or error), settings.key)
-            failure = ModelOutage(f"Cannot reach {who}: {cause}")
-        tries += 1
-        too_long = pause > min(LONGEST_PAUSE_SECONDS, deadline - time.monotonic())
-        if tries > settings.retries or too_long:
-            raise failure
-        time.sleep(pause)
+    try:
+        return _decoded(_within(call, send), call.who)
+    except (TimeoutError, openai.APITimeoutError):
+        silent = ModelOutage(f"{call.who} gave no answer in {call.seconds:.3g} s.")
+        raise call.failure or silent from None
+    except openai.OpenAIError as error:
+        cause = mask(str(error.__cause__ or error), call.settings.key)
+        answered = call.failure if isinstance(error, openai.APIStatusError) else None
+        raise answered or ModelOutage(f"Cannot reach {call.who}: {cause}") from None
 
 
-def _within(seconds: float, send: Callable[[float], str]) -> str:
-    """The SDK's time-out restarts with every byte, so a server that drips needs this one."""
-    if seconds <= 0:
-        raise TimeoutError
+def _within(call: Call, send: Callable[[float], str]) -> str:
+    """The SDK's time-out restarts with every byte and try, so the deadline is kept here."""
     answer: Future[str] = Future()
 
     def work() -> None:
+        _call.set(call)
         try:
-            answer.set_result(send(seconds))
+            answer.set_result(send(call.seconds))
         except Exception as error:
             answer.set_exception(error)
 
+    if call.seconds <= 0:
+        raise TimeoutError
     threading.Thread(target=work, daemon=True).start()
-    return answer.result(seconds)
+    return answer.result(call.seconds)
+
+
+def _before_try(sent: Any) -> None:
+    if (call := _call.get()).left <= 0:
+        raise TimeoutError
+    if sent.headers.get("x-stainless-retry-count", "0") != "0":
+        call.lost_seconds = time.monotonic() - call.began
+
+
+def _after_try(response: Any) -> None:
+    """Tell the SDK, in the headers that it reads, whether and when to ask again."""
+    if response.status_code < 400:
+        return
+    call, body = _call.get(), response.read().decode(errors="replace")
+    call.failure, passing = _explain(response.status_code, body, call)
+    if asked := RETRY_DELAY.search(body):
+        response.headers.setdefault("retry-after", str(float(asked[1]) + 1))
+    pause = re.fullmatch(r"\d+(\.\d+)?", response.headers.get("retry-after", ""))
+    if not passing or (pause and float(pause[0]) > call.left):
+        response.headers["x-should-retry"] = "false"
 
 
 def _decoded(body: str, who: str) -> Any:
     try:
-        document = json.loads(body)
+        document = well_formed(json.loads(body))
     except ValueError:
         raise ModelOutage(f"{who} did not answer in JSON. Is that the API's base URL?") from None
     # Gateways report a failure behind them with status 200.
@@ -96,15 +141,14 @@ def _decoded(body: str, who: str) -> Any:
     return document
 
 
-def _explain(error: "openai.APIStatusError", who: str, key: str) -> tuple[ForgeError, bool]:
+def _explain(status: int, body: str, call: Call) -> tuple[ForgeError, bool]:
     """The failure, and whether it may pass if Forge asks again."""
-    status, body = error.status_code, error.body
-    said = str(body.get("message", body) if isinstance(body, dict) else body or "")
-    said = "" if said.lstrip().startswith("<") else " ".join(mask(said, key).split())[:300]
+    who, said = call.who, " ".join(mask(_message(body), call.settings.key).split())[:300]
     detail = f"HTTP {status}: {said}" if said else f"HTTP {status}"
-    if status == 402 or (status in (403, 429) and OUT_OF_QUOTA.search(str(body))):
+    brief = status == 429 and BY_MINUTE.search(body) and not BY_DAY.search(body)
+    if status == 402 or (status in (400, 403, 429) and OUT_OF_QUOTA.search(body) and not brief):
         return ModelOutage(f"The quota for {who} is used up ({detail})."), False
-    if status in (401, 403):
+    if status in (401, 403) or (status == 400 and BAD_KEY.search(body)):
         # Not its words: they often quote the key, however short it is.
         return KeyRefused(f"{who} refused the key (HTTP {status}). Check the key."), False
     if status == 429:
@@ -114,3 +158,15 @@ def _explain(error: "openai.APIStatusError", who: str, key: str) -> tuple[ForgeE
     if status in (404, 405):
         return ModelOutage(f"There is no {who} ({detail}). Check the name and the URL."), False
     return Rejected(f"{who} turned the request down ({detail})."), False
+
+
+def _message(body: str) -> str:
+    try:
+        found = well_formed(json.loads(body))
+    except ValueError:
+        return "" if body.lstrip().startswith("<") else body
+    # Gemini puts its error in a list.
+    found = found[0] if isinstance(found, list) and found else found
+    for key in ("error", "message"):
+        found = found.get(key, found) if isinstance(found, dict) else found
+    return str(found or "")

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from forge.errors import BadInput, ForgeError
 from forge.model.client import ModelClient
+from forge.model.failures import BadAnswer
+from forge.model.messages import Message, Tool
 from forge.model.settings import ModelSettings, language_model, vision_model
 
 TRIAL_SECONDS = 60
+CLOCK = Tool("clock", "Get the time.", {"type": "object", "properties": {}})
 
 
 class Trial(NamedTuple):
@@ -18,7 +21,7 @@ class Trial(NamedTuple):
 
 
 def try_models() -> list[Trial]:
-    """One line for each configured model, after one small call to it. Never raises."""
+    """One line for each configured model, after a few small calls to it. Never raises."""
     trials = []
     for name, configured in (("model", language_model), ("vision model", vision_model)):
         try:
@@ -41,7 +44,26 @@ def _try(settings: ModelSettings, *, sees: bool) -> str:
     answer = " ".join(client.ask(question, images=images, seconds=TRIAL_SECONDS).split())[:60]
     shown = ", shown a red square," if sees else ""
     took = time.monotonic() - started
-    return f"{settings.name} at {settings.url}{shown} answered {answer!r} in {took:.1f} s"
+    said = f"{settings.name} at {settings.url}{shown} answered {answer!r} in {took:.1f} s"
+    if sees:
+        return said
+    # A model that cannot call tools still serves the ladder for images, and the judge.
+    try:
+        return f"{said}, and {try_tool_call(client)}"
+    except ForgeError as error:
+        return f"{said}. It cannot be an agent: {error}"
+
+
+def try_tool_call(client: ModelClient) -> str:
+    """A call and its result, since some servers refuse only the second request."""
+    messages = [Message("user", "Use the tool to get the time, and then tell me the time.")]
+    said = client.chat(messages, [CLOCK], seconds=TRIAL_SECONDS).message
+    if not said.tool_calls:
+        raise BadAnswer("asked to call a tool, it called none.")
+    results = [Message("tool", "12:00", tool_call_id=call.id) for call in said.tool_calls]
+    client.chat([*messages, said, *results], [CLOCK], seconds=TRIAL_SECONDS)
+    changed = client.reasoning_effort != client.settings.reasoning_effort
+    return "called a tool" + " (which its server allows only with reasoning off)" * changed
 
 
 def _red_square() -> bytes:
