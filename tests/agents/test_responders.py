@@ -90,6 +90,22 @@ def test_the_built_in_agent_stops_at_its_step_limit(warm):
 
 
 @pytest.mark.sandbox
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [
+        ("Unknown field in messages.", "error"),
+        pytest.param("The maximum context length is 8.", "failed", marks=pytest.mark.extended),
+    ],
+)
+def test_a_refused_request_is_the_models_failure_only_if_it_earned_it(warm, said, verdict):
+    forge, shop = warm
+    answers = iter(["On it \ud83d", Response({"error": {"message": f"{said} \ud83d"}}, 400)])
+    with serving(lambda _: next(answers)) as server:
+        record = forge.json("incident", shop, "RUNNER=model", **configured(server))
+    assert (record["verdict"], record["tokens"]) == (verdict, 10) and said in record["reason"]
+
+
+@pytest.mark.sandbox
 def test_a_refused_key_is_an_error_and_the_ladder_asks_a_person(warm):
     forge, shop = warm
     with serving(lambda request: Response({"error": {"message": "bad key"}}, 401)) as server:

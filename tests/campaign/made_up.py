@@ -23,7 +23,8 @@ def write_run(runs, verdict="passed", scenario="slow", tokens=100, reason="Gone.
     ci = next(at for at, it in enumerate(events) if it["kind"] == "ci")
     if verdict == "rejected":
         events[ci:] = [event(-2, "ci", ok=False, detail="red", output=reason)]
-    events.insert(ci, event(-3, "responded", seconds=1, tokens=tokens, model_calls=1))
+    kinds = {"output_tokens": tokens // 10, "cached_tokens": tokens // 2} if tokens else {}
+    events.insert(ci, event(-3, "responded", seconds=1, tokens=tokens, model_calls=1, **kinds))
     events.append(event(-15, "regressed"))
     if verdict in ("error", "aborted"):
         events.append(event(9, "cut_short", verdict=verdict, reason=reason))

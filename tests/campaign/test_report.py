@@ -61,6 +61,8 @@ def test_the_terminal_says_what_limits_the_figures(campaign):
         (1, "p p", "f f", "too few runs to tell (under 5 each)"),
         (1, "r r r r r", "p p p p p", "b is better on this one scenario"),
         (4, "p p", "r r", "a is better"),
+        (2, "p p p p p", "r r r r r", "it takes more scenarios to tell: about 3 like these 2"),
+        (3, "p p p p p", "r r r r r", "a is better"),
         (4, "p p", "p r", "too few runs to tell"),
         (4, "r r r r r", "r r r r r", "too few runs to tell"),
         (12, "r " * 10, "r " * 10, "alike, to within 10 points"),
@@ -139,3 +141,39 @@ def test_verify_finds_what_was_changed(campaign, tamper, problem):
     tamper(failed)
     code, said = command("campaign", "verify", campaign.path)
     assert code == 1 and problem in said and failed.id in said
+
+
+@pytest.mark.parametrize(
+    ("tries", "rate", "code"),
+    [
+        ("p p p p f", "0.8", 0),
+        ("p p p p f", "81%", 1),
+        ("p p p p ep", "1", 0),
+        # A run with no verdict might have passed, so it neither fails the gate nor passes it.
+        ("p p p e f", "0.8", 3),
+        ("p p f e f", "0.8", 1),
+        ("e e", "0.5", 3),
+    ],
+)
+def test_a_campaign_as_a_gate(tmp_path, tries, rate, code):
+    folder = write_campaign(tmp_path / "out", {"mine": {"easy": tries}})
+    assert command("campaign", "report", folder.path, "--fail-under", rate)[0] == code
+
+
+@pytest.mark.parametrize("rate", ["80", "-1", "nan", "most", ""])
+def test_a_rate_that_is_none(campaign, rate):
+    with pytest.raises(BadInput, match="such as 0\\.8 or 80%"):
+        command("campaign", "report", campaign.path, "--fail-under", rate)
+
+
+def test_cost_counts_each_kind_of_token_and_every_try(campaign):
+    responders = campaign.manifest()["responders"]
+    responders["good"]["price"] = {"input": 1000, "output": 5000, "cached_input": 100}
+    change_json(campaign.manifest_path, responders=responders)
+    good, poor = report(campaign)["responders"].values()
+    # 40 read, 50 cached and 10 written, in each of 7 tries.
+    assert good["cost"] == {"total": 0.665, "mean": 0.095, "per_pass": 0.133, "unknown": 0}
+    assert poor["cost"] is None
+    for form in ([], ["--html", "-"]):
+        said = command("campaign", "report", campaign.path, *form)[1]
+        assert "good cost 0.67: 0.095 a run, 0.13 for each pass." in said

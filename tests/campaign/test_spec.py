@@ -43,7 +43,10 @@ def begun(file, tmp_path):
 
 
 def test_a_responder_takes_every_option_of_forge_run():
-    assert set(ResponderSpec.model_fields) == {it.name for it in fields(Choice)} | {"memory"}
+    assert set(ResponderSpec.model_fields) == {it.name for it in fields(Choice)} | {
+        "memory",
+        "price",
+    }
 
 
 def test_paths_start_at_the_file(file, tmp_path):

@@ -12,6 +12,7 @@ from pathlib import Path
 from forge import home
 from forge.errors import BadInput
 from forge.stack.docker_engine import Engine
+from forge.stack.install import debian
 from forge.stack.runtimes.compose.project import find_compose
 from forge.usecase.locate import BUNDLED
 from tests import packages
@@ -84,20 +85,25 @@ def _get_compose(patch):
         patch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
 
 
-def base_image():
-    """Debian's Python, git and shell, with the wheels that bookshelf needs for pip to find."""
-    digest = hashlib.sha256(REQUIREMENTS.read_bytes() + Path(__file__).read_bytes()).hexdigest()
+def base_image(requirements=REQUIREMENTS, programs=()):
+    """Debian's Python, git and shell, with wheels for pip to find: by default, bookshelf's."""
+    recipe = requirements.read_bytes() + Path(__file__).read_bytes() + repr(programs).encode()
+    digest = hashlib.sha256(recipe).hexdigest()
     name = f"forge-tests-base:{digest[:12]}"
     if Engine.find().image(name):
         return name
-    root = packages.unpacked("image", IN_THE_IMAGE)
+    root = packages.unpacked("-".join(["image", *programs]), [*IN_THE_IMAGE, *programs])
     for marker in root.glob("usr/lib/python3*/EXTERNALLY-MANAGED"):
         marker.unlink()
+    (root / "etc/passwd").write_text("root:x:0:0:root:/root:/bin/bash\n")
+    # It is installed there, and not unpacked beside its templates.
+    for binary in root.glob("usr/bin/prometheus-alertmanager"):
+        binary.write_bytes(binary.read_bytes().replace(debian.RELATIVE_PATH, debian.PACKAGED_PATH))
     (root / "tmp").mkdir(exist_ok=True)
     (root / "tmp").chmod(0o1777)
     version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
-    download += [f"--python-version={version}", f"--dest={root}/wheels", f"-r{REQUIREMENTS}"]
+    download += [f"--python-version={version}", f"--dest={root}/wheels", f"-r{requirements}"]
     subprocess.run(download, check=True, capture_output=True)
     settings = "ENV PATH=/usr/local/bin:/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels"
     with subprocess.Popen(["tar", "-cC", root, "."], stdout=subprocess.PIPE) as archive:

@@ -2,14 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from forge.errors import BadInput
 from forge.masking import Masker
-from forge.stack.sandbox.policy import SYSTEM, SYSTEM_PATH
 
 HOST = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*)(?::(\d{1,5}))?")
 THIS_MACHINE = ("127.0.0.1", "localhost")
@@ -48,37 +46,6 @@ class Access:
             for secret in hidden:
                 if path.resolve().is_relative_to(secret):
                     raise BadInput(f"{path} lies in {secret}, which no responder may see. Move it.")
-
-
-def find_program(word: str) -> tuple[str, tuple[Path, ...]]:
-    """How to name a program inside the sandbox, and what must be mounted for it to run there."""
-    if "/" not in word and (
-        word in ("submit", "ops", "python") or shutil.which(word, path=SYSTEM_PATH)
-    ):
-        return word, ()
-    if not (found := shutil.which(str(Path(word).expanduser()) if "/" in word else word)):
-        cause = "is not executable" if Path(word).is_file() else "was not found"
-        raise BadInput(f"The agent's program {word} {cause}. Install it, or give its path.")
-    program = Path(os.path.abspath(found))  # noqa: PTH100 (a link must keep its own name)
-    # An environment's Python is a link that knows its environment only by its own path.
-    if not (program.parent.parent / "pyvenv.cfg").exists():
-        program = program.resolve()
-    needed = [path for path in _installation(program) if not _is_system(path)]
-    return str(program), tuple(dict.fromkeys(needed))
-
-
-def _installation(program: Path) -> list[Path]:
-    for folder in program.parents:
-        if (folder / "pyvenv.cfg").exists() and program.parent == folder / "bin":
-            return [folder, (folder / "bin/python").resolve().parents[1]]
-        if folder.name == "node_modules":
-            node = shutil.which("node")
-            return [folder, *([Path(node).resolve()] if node else [])]
-    return [program]
-
-
-def _is_system(path: Path) -> bool:
-    return path == Path("/") or any(path.is_relative_to(root) for root in SYSTEM)
 
 
 def _mount(written: str) -> Path:

@@ -6,15 +6,14 @@ from itertools import takewhile
 from typing import Any
 
 from forge.agents.access import Access, AgentLimits
+from forge.agents.outages import MODELS_OWN, patience
 from forge.agents.responder import Response
-from forge.agents.shell import SECONDS, Shell
+from forge.agents.shell import SECONDS, Shell, for_a_model
 from forge.agents.submission import Submission
 from forge.agents.transcript import Transcript, tool_call
 from forge.agents.work_area import WorkArea
 from forge.model import BadAnswer, Message, ModelClient, ModelOutage, ModelSettings, Tool, ToolCall
-from forge.stack.processes import ending
 
-SHOWN_CHARACTERS = 12_000
 REMINDERS = 2
 INSTRUCTIONS = """\
 You are the engineer on call. Work through the `shell` tool: each call runs in a new bash in the \
@@ -43,22 +42,18 @@ class Builtin:
         transcript.begin("forge-model", brief, self.settings.name)
         area.prepare(brief)
         client = ModelClient(self.settings)
-        deadline = time.monotonic() + self.limits.seconds
         try:
             with area.policy(self.access) as policy:
                 shell = Shell(area, policy, self.limits)
-                outcome = _Loop(client, shell, transcript, self.limits, deadline).run(brief)
+                outcome = _Loop(client, shell, transcript, self.limits).run(brief)
             outage = False
-        except BadAnswer as error:
-            outcome, outage = str(error), False
-        except ModelOutage as error:
-            # Cut off by the agent's own time limit is a time-out, unless it never answered at all.
-            outage = time.monotonic() < deadline or client.calls == 1
-            outcome = str(error) if outage else _out_of("time", f"{self.limits.seconds:g} s")
-        spent = client.usage.prompt_tokens + client.usage.completion_tokens
+        except (BadAnswer, ModelOutage) as error:
+            # Forge writes the request, so most of the ways to refuse it say nothing of the model.
+            own = isinstance(error, BadAnswer) and MODELS_OWN.search(str(error))
+            outcome, outage = str(error), not own
         if isinstance(outcome, Submission):
-            return Response(outcome, tokens=spent, model_calls=client.calls)
-        return Response(None, outcome, outage, spent, client.calls)
+            return Response(outcome, usage=client.usage, model_calls=client.calls)
+        return Response(None, outcome, outage, client.usage, client.calls)
 
 
 @dataclass(frozen=True)
@@ -67,15 +62,22 @@ class _Loop:
     shell: Shell
     transcript: Transcript
     limits: AgentLimits
-    deadline: float
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def left(self) -> float:
+        """The time that a provider's failures took is given back."""
+        return self.began + self.limits.seconds + self.client.lost_seconds - time.monotonic()
 
     def run(self, brief: str) -> Submission | str:
         messages = [Message("system", INSTRUCTIONS), Message("user", brief)]
         idle = 0
         for _ in range(self.limits.steps):
-            if (left := self.deadline - time.monotonic()) <= 0:
+            # A call gets time enough to tell an outage from the end of the agent's time.
+            seconds = max(self.left, patience(self.limits.seconds))
+            reply = self.client.chat(messages, [SHELL], seconds=seconds) if self.left > 0 else None
+            if not reply or self.left <= 0:
                 return _out_of("time", f"{self.limits.seconds:g} s")
-            reply = self.client.chat(messages, [SHELL], seconds=left)
             usage, calls = self.client.usage, reply.message.tool_calls
             over = usage.prompt_tokens + usage.completion_tokens > self.limits.tokens
             results = [] if over else self._act(calls)
@@ -101,15 +103,12 @@ class _Loop:
             command = None
         if call.name != SHELL.name or not isinstance(command, str):
             return 'The one tool is `shell`, and it takes {"command": "..."}.'
-        done = self.shell.run(command, min(SECONDS, self.deadline - time.monotonic()))
-        if len(said := done.output) > SHOWN_CHARACTERS:
-            said = f"{said[: SHOWN_CHARACTERS // 2]}\n[...]\n{said[-SHOWN_CHARACTERS // 2 :]}"
-        return (
-            said if done.stopped else f"{said}\n[the command {ending(done.exit_code)}]".lstrip("\n")
-        )
+        return for_a_model(self.shell.run(command, min(SECONDS, self.left)).result)
 
     def _note(self, said: Message, metrics: dict[str, int], results: list[Message]) -> None:
         fields: dict[str, Any] = {"metrics": metrics, "llm_call_count": 1}
+        if self.client.reasoning_effort:
+            fields["reasoning_effort"] = self.client.reasoning_effort
         if said.reasoning:
             fields["reasoning_content"] = said.reasoning
         if said.tool_calls:

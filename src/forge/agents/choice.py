@@ -12,7 +12,7 @@ from forge.agents.presets import from_preset
 from forge.agents.responder import Responder
 from forge.agents.scripted import Scripted
 from forge.errors import BadInput
-from forge.model import language_model
+from forge.model.settings import agent_model
 from forge.store import read_text
 from forge.usecase.messages import require_known
 from forge.usecase.model import Scenario
@@ -89,7 +89,7 @@ class Choice:
             return from_preset(self.agent, self.access, self.limits, self.model)
         if self.agent_cmd is not None:
             return External.from_command(self.agent_cmd, self.access, self.limits, self.model)
-        settings = language_model(self.model)
+        settings = agent_model(self.model)
         return Builtin(settings, self.access, self.limits) if settings else None
 
 

@@ -6,19 +6,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from forge.agents.access import Access, AgentLimits, find_program
+from forge.agents.access import Access, AgentLimits
 from forge.agents.accounts import Account, read_account
+from forge.agents.egress import Contacts
+from forge.agents.installation import find_program
+from forge.agents.outages import PROVIDER_DOWN, Stop, outage
 from forge.agents.responder import Response
+from forge.agents.streams import Reader, read_stream
 from forge.agents.transcript import OUTPUT_IN_TRANSCRIPT, Transcript
-from forge.agents.work_area import CommandEnd, WorkArea
+from forge.agents.work_area import LINGER_SECONDS, CommandEnd, WorkArea
 from forge.errors import BadInput
 from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.processes import Child, ending
 
-# EX_TEMPFAIL: an agent's way to say that its provider is down, and it was never really tried.
-PROVIDER_DOWN = 75
 SAVE_SECONDS = 1
+# A stream gives its tokens in its last line, which comes after one more reply of the model.
+STREAM_LINGER_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,10 @@ class External:
     access: Access
     limits: AgentLimits
     model: str | None = None
-    # Words in the output of an agent that failed, which mean that its provider did.
-    outage_signs: tuple[str, ...] = ()
+    preset: bool = False
+    # For the JSON lines that it prints, if it does.
+    reader: Reader | None = None
+    warning: str = ""
     needs_sandbox: bool = field(default=True, init=False)
 
     @classmethod
@@ -55,41 +61,53 @@ class External:
             "mounts": [str(path) for path in self.access.mounts],
             "env": sorted(self.access.env),
             "hosts": [f"{host}:{port}" for host, port in self.access.hosts],
+            **({"warning": self.warning} if self.warning else {}),
         }
 
     def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         transcript.begin(self.name, brief, self.model)
         area.prepare(brief)
-        watcher = _Watcher(area, transcript, self.limits, brief)
+        watcher, contacts = _Watcher(area, transcript, self, brief), Contacts()
+        linger = STREAM_LINGER_SECONDS if self.reader else LINGER_SECONDS
         env = {**({"MODEL": self.model} if self.model else {}), **self.access.env}
         try:
             with (
-                area.policy(replace(self.access, env=env)) as policy,
+                area.policy(replace(self.access, env=env), contacts=contacts) as policy,
                 (area.tools.host / "brief.md").open("rb") as stdin,
                 watcher.output.open("ab") as output,
             ):
                 streams: dict[str, Any] = {"stdin": stdin, "stdout": output, "stderr": output}
-                ended = area.work(policy, self.argv, self.limits.seconds, watcher.check, **streams)
+                ended = area.work(
+                    policy, self.argv, self.limits.seconds, watcher.check, linger, **streams
+                )
         finally:
             watcher.finish()
         account = watcher.account
-        spent = Response()
-        if account:
-            spent = Response(tokens=account.tokens, model_calls=account.model_calls)
+        spent = (
+            Response(usage=account.usage, model_calls=account.model_calls)
+            if account
+            else Response()
+        )
         if ended.submission and not watcher.over_budget():
             return replace(spent, submission=ended.submission)
-        return self._failed(spent, ended, watcher)
+        return self._failed(spent, ended, watcher, contacts)
 
-    def _failed(self, spent: Response, ended: CommandEnd, watcher: "_Watcher") -> Response:
+    def _failed(
+        self, spent: Response, ended: CommandEnd, watcher: "_Watcher", contacts: Contacts
+    ) -> Response:
         said = watcher.transcript.masker(logs.tail(watcher.output, 8))
+        if self.reader:
+            said = "\n".join(it for it in said.splitlines() if not it.lstrip().startswith('{"'))
         last_words = f" Its output ends:\n{said}" if said else ""
-        crashed = isinstance(ended.outcome, int) and ended.outcome != 0
-        signs = crashed and any(sign in logs.tail(watcher.output, 60) for sign in self.outage_signs)
-        if ended.outcome == PROVIDER_DOWN or signs:
-            failure = f"{self.name} reports that its provider is down.{last_words}"
-            return replace(spent, failure=failure, outage=True)
-        if over := watcher.over_budget():
+        code, account = ended.outcome if isinstance(ended.outcome, int) else None, watcher.account
+        if (over := watcher.over_budget()) and code != PROVIDER_DOWN:
             return replace(spent, failure=f"{self.name} {over}.")
+        idle = time.monotonic() - watcher.last_step
+        stop = Stop(code, logs.tail(watcher.output, 60), account, contacts, idle, self.preset)
+        if not watcher.stopped_it and (why := outage(stop, self.limits.seconds)):
+            return replace(spent, failure=f"{self.name} {why}.{last_words}", outage=True)
+        if account and account.provider_error:
+            last_words = f" Its provider said: {account.provider_error[:300]}"
         refused = ended.refusal and f" Its `submit` was refused: {ended.refusal}"
         failure = f"{self.name} {ending(ended.outcome)}, with no submission.{refused}{last_words}"
         return replace(spent, failure=failure)
@@ -98,15 +116,13 @@ class External:
 class _Watcher:
     """Holds a running agent to its limits, and keeps its transcript saved."""
 
-    def __init__(
-        self, area: WorkArea, transcript: Transcript, limits: AgentLimits, brief: str
-    ) -> None:
+    def __init__(self, area: WorkArea, transcript: Transcript, agent: External, brief: str) -> None:
         self.transcript = transcript
         self.output = area.folder / "output.log"
         self.account: Account | None = None
         self._area = area
-        self._limits = limits
-        self._brief = {"source": "user", "message": brief}
+        self._limits, self._reader, self._brief = agent.limits, agent.reader, brief
+        self.last_step, self.stopped_it = time.monotonic(), False
         self._saved: tuple[str, int] | None = None
         self._next_save = 0.0
 
@@ -114,9 +130,11 @@ class _Watcher:
         if time.monotonic() > self._next_save:
             self._save()
             self._next_save = time.monotonic() + SAVE_SECONDS
+        over = child.over_memory(self._limits.memory_mb) or self.over_budget()
         if self.output.stat().st_size > self._limits.output_bytes:
-            return f"wrote over its limit of {self._limits.output_bytes >> 20} MB of output"
-        return child.over_memory(self._limits.memory_mb) or self.over_budget()
+            over = f"wrote over its limit of {self._limits.output_bytes >> 20} MB of output"
+        self.stopped_it = bool(over)
+        return over
 
     def over_budget(self) -> str | None:
         if self.account and self.account.turns > self._limits.steps:
@@ -144,8 +162,13 @@ class _Watcher:
         if (now := (written, self.output.stat().st_size)) == self._saved:
             return
         self._saved = now
-        self.account = read_account(written) or self.account
-        if self.account:
-            self.transcript.adopt(self.account.steps, self.account.agent)
+        before, reader = self.account, self._reader
+        streamed = read_stream(self._said(), self._brief, reader) if reader else None
+        if account := streamed or read_account(written) or before:
+            self.account = account
+            if not before or before.steps != account.steps:
+                self.last_step = time.monotonic()
+            self.transcript.adopt(account.steps, account.agent, account.usage, account.subagents)
         elif said := self._said()[-OUTPUT_IN_TRANSCRIPT:]:
-            self.transcript.adopt([self._brief, {"source": "agent", "message": said}], {})
+            brief = {"source": "user", "message": self._brief}
+            self.transcript.adopt([brief, {"source": "agent", "message": said}], {})

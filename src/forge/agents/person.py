@@ -12,6 +12,7 @@ from forge.agents.access import Access
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import CommandEnd, WorkArea
+from forge.model import Usage
 
 A_WORKING_DAY = 12 * 3600
 PROMPT = r"PS1='on-call:\w\$ '"
@@ -39,7 +40,7 @@ class Person:
                 return Response(failure=f"Nobody submitted within {self.seconds:g} s.")
             time.sleep(0.1)
         transcript.add("agent", submission.note or "Submitted.", llm_call_count=0)
-        return Response(submission, tokens=0, model_calls=0)
+        return Response(submission, usage=Usage(), model_calls=0)
 
 
 def open_shell(area: WorkArea, access: Access) -> CommandEnd:

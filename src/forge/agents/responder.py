@@ -7,6 +7,7 @@ from forge.agents.access import Access
 from forge.agents.submission import Submission
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import WorkArea
+from forge.model import Usage
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Response:
     submission: Submission | None = None
     failure: str = ""
     outage: bool = False
-    tokens: int | None = None
+    usage: Usage | None = None
     model_calls: int | None = None
 
 

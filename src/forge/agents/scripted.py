@@ -11,6 +11,7 @@ from forge.agents.shell import Shell
 from forge.agents.submission import Submission
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import WorkArea
+from forge.model import Usage
 from forge.stack.git.history import read_patch
 from forge.stack.git.repository import Repository, Unsubmittable
 from forge.stack.logs import last_lines
@@ -47,24 +48,24 @@ class Scripted:
             transcript.add("agent", note, llm_call_count=0)
             tree = self.tree(area.repository, area.base)
             made = Submission(tree, note, self.rca, always_deploy=True)
-            return Response(made, tokens=0, model_calls=0)
+            return Response(made, usage=Usage(), model_calls=0)
         area.prepare(brief)
         script, limits = self.patch.decode(errors="replace"), AgentLimits()
         with area.policy(self.access) as policy:
-            done = (shell := Shell(area, policy, limits)).run(self.patch, limits.seconds)
+            done = (shell := Shell(area, policy, limits)).run(self.patch, limits.seconds).result
         transcript.add_shell_call("call-1", script, done.output, llm_call_count=0)
         if done.exit_code and not shell.submission:
             said = last_lines(done.output, 8)
             failure = (
                 f"{Path(self.name).name} {ending(done.exit_code)}, with no submission.\n{said}"
             )
-            return Response(failure=failure.strip(), tokens=0, model_calls=0)
+            return Response(failure=failure.strip(), usage=Usage(), model_calls=0)
         try:
             made = shell.submission or area.freeze("", "")
         except Unsubmittable as error:
-            return Response(failure=str(error), tokens=0, model_calls=0)
+            return Response(failure=str(error), usage=Usage(), model_calls=0)
         made = replace(made, note=made.note or note, rca=made.rca or self.rca)
-        return Response(made, tokens=0, model_calls=0)
+        return Response(made, usage=Usage(), model_calls=0)
 
     def tree(self, repository: Repository, base: str) -> str:
         """Raises DoesNotApply. What a script will change cannot be known."""

@@ -1,15 +1,21 @@
 """A shell in the work area, one command at a time: for the built-in agent and the Python API."""
 
+import os
+import threading
 import time
 from dataclasses import dataclass
+from tempfile import TemporaryFile
+from typing import Any
 
 from forge.agents.access import AgentLimits
 from forge.agents.submission import Submission
 from forge.agents.work_area import WorkArea
-from forge.stack.processes import Child
+from forge.stack.processes import Child, ending
 from forge.stack.sandbox.policy import Policy
 
 SECONDS = 120
+SHOWN_CHARACTERS = 12_000
+FLOODED = "wrote too much output"
 # As `timeout` and a shell report a command that was stopped.
 TIMED_OUT, KILLED = 124, 137
 
@@ -24,6 +30,23 @@ class ShellResult:
     submitted: bool = False
 
 
+@dataclass(frozen=True)
+class RawResult:
+    """A ShellResult, byte for byte."""
+
+    exit_code: int
+    stdout: bytes
+    stderr: bytes
+    stopped: str | None
+    submitted: bool
+
+    @property
+    def result(self) -> ShellResult:
+        said = (self.stdout + self.stderr).decode(errors="replace")
+        said = f"{said}\n[the command {self.stopped}]".lstrip("\n") if self.stopped else said
+        return ShellResult(self.exit_code, said, self.stopped, self.submitted)
+
+
 @dataclass
 class Shell:
     area: WorkArea
@@ -31,26 +54,53 @@ class Shell:
     limits: AgentLimits
     submission: Submission | None = None
 
-    def run(self, command: str | bytes, seconds: float) -> ShellResult:
+    def run(
+        self,
+        command: str | bytes,
+        seconds: float,
+        stop: threading.Event | None = None,
+        input: bytes = b"",
+        apart: bool = False,
+    ) -> RawResult:
+        """With `apart`, standard error is kept out of the output."""
         # In a file, because an argument has a size limit and cannot hold every character.
         (self.area.tools.host / "command").write_bytes(
             command if isinstance(command, bytes) else command.encode(errors="replace")
         )
-        argv = ["bash", f"{self.area.seen(self.area.tools)}/command"]
-        path, limits = self.area.folder / "output.log", self.limits
+        argv, limits = ["bash", f"{self.area.seen(self.area.tools)}/command"], self.limits
 
         def check(child: Child) -> str | None:
-            flooding = path.stat().st_size > limits.output_bytes
-            return "wrote too much output" if flooding else child.over_memory(limits.memory_mb)
+            if sum(os.fstat(it.fileno()).st_size for it in (out, err)) > limits.output_bytes:
+                return FLOODED
+            return (
+                "was called off" if stop and stop.is_set() else child.over_memory(limits.memory_mb)
+            )
 
-        deadline = time.monotonic() + seconds
-        with path.open("w+b") as output:
-            end = self.area.work(self.policy, argv, seconds, check, 1, stdout=output, stderr=output)
-            output.seek(0)
-            said = output.read(limits.output_bytes).decode(errors="replace")
-        self.submission = end.submission
-        if isinstance(end.outcome, int):
-            return ShellResult(end.outcome, said, None, bool(end.submission))
+        deadline, folder = time.monotonic() + seconds, self.area.folder
+        with (
+            TemporaryFile(dir=folder) as given,
+            TemporaryFile(dir=folder) as out,
+            TemporaryFile(dir=folder) as err,
+        ):
+            given.write(input)
+            given.seek(0)
+            streams: dict[str, Any] = {
+                "stdin": given,
+                "stdout": out,
+                "stderr": err if apart else out,
+            }
+            end = self.area.work(self.policy, argv, seconds, check, 1, **streams)
+            said, errors = (os.pread(it.fileno(), limits.output_bytes + 1, 0) for it in (out, err))
+        self.submission, submitted = end.submission, bool(end.submission)
+        outcome = FLOODED if len(said) + len(errors) > limits.output_bytes else end.outcome
+        if isinstance(outcome, int):
+            return RawResult(outcome, said, errors, None, submitted)
         code = TIMED_OUT if time.monotonic() > deadline else KILLED
-        said = f"{said}\n[the command {end.outcome}]".lstrip("\n")
-        return ShellResult(code, said, end.outcome, bool(end.submission))
+        return RawResult(code, said, errors, outcome, submitted)
+
+
+def for_a_model(done: ShellResult) -> str:
+    """The output, short enough to read, and how the command ended."""
+    if len(said := done.output) > SHOWN_CHARACTERS:
+        said = f"{said[: SHOWN_CHARACTERS // 2]}\n[...]\n{said[-SHOWN_CHARACTERS // 2 :]}"
+    return said if done.stopped else f"{said}\n[the command {ending(done.exit_code)}]".lstrip("\n")

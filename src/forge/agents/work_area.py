@@ -19,7 +19,7 @@ from forge.stack.layout import remove
 from forge.stack.ports import url
 from forge.stack.processes import Child
 from forge.stack.sandbox.bridge import NO_SANDBOX
-from forge.stack.sandbox.policy import APP, Mount, Policy
+from forge.stack.sandbox.policy import APP, SYSTEM, Mount, Policy
 from forge.store import read_json, write_json
 from forge.usecase.messages import require_known
 
@@ -93,7 +93,9 @@ class WorkArea:
         remove(self.folder)
 
     @contextmanager
-    def policy(self, access: Access, terminal: bool = False) -> Iterator[Policy]:
+    def policy(
+        self, access: Access, terminal: bool = False, contacts: egress.Contacts | None = None
+    ) -> Iterator[Policy]:
         tools = self.seen(self.tools)
         env = {
             **(self.env or {}),
@@ -101,22 +103,39 @@ class WorkArea:
             "BRIEF_PATH": f"{tools}/brief.md",
             "TRANSCRIPT_PATH": f"{self.seen(self.outbox)}/transcript.json",
         }
-        reaches = [*self.reaches, *(port for host, port in access.hosts if host in THIS_MACHINE)]
+        local = [port for host, port in access.hosts if host in THIS_MACHINE]
+        reaches, mounts = [*self.reaches, *local], access.mounts
+        if self.launcher.sandbox.name != "docker":
+            mounts = tuple(it for it in mounts if not any(map(it.is_relative_to, SYSTEM)))
+        lasting = Mount(self.folder / "scratch/var-tmp", "/var/tmp", writable=True)
+        lasting.host.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
+            detours = {
+                port: stack.enter_context(egress.forwarder(port, contacts))
+                for port in local
+                if contacts
+            }
             if remote := [(host, port) for host, port in access.hosts if host not in THIS_MACHINE]:
-                reaches.append(port := stack.enter_context(egress.proxy(remote)))
+                reaches.append(port := stack.enter_context(egress.proxy(remote, contacts)))
                 proxies = dict.fromkeys(("http_proxy", "https_proxy"), url(port))
                 proxies["no_proxy"] = ",".join(THIS_MACHINE)
                 env |= proxies | {name.upper(): value for name, value in proxies.items()}
-            nodes = [str(path.parent) for path in access.mounts if path.name == "node"]
+            nodes = [str(path.parent) for path in mounts if path.name == "node"]
             policy = Policy(
                 self.workspace.host,
                 self.folder / "scratch",
-                mounts=[*self.shown, self.tools, self.outbox, *map(Mount.in_place, access.mounts)],
+                mounts=[
+                    *self.shown,
+                    self.tools,
+                    self.outbox,
+                    lasting,
+                    *map(Mount.in_place, mounts),
+                ],
                 path=[tools, *nodes],
                 reaches=sorted(set(reaches)),
                 terminal=terminal,
                 env=env | dict(access.env),
+                detours=detours,
             )
             yield self.launcher.with_dependencies(policy)
 

@@ -1,11 +1,13 @@
 """Pass rates and their differences, with 95% intervals. Pure arithmetic on counts."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from statistics import NormalDist, fmean, variance
 from typing import NamedTuple
 
 LEVEL = 0.95
+MOST_SCENARIOS = 1000
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 
 
@@ -49,12 +51,25 @@ def difference(pairs: Sequence[tuple[Count, Count]]) -> Estimate:
     """
     if len(pairs) == 1:
         return _newcombe(*pairs[0])
-    gaps = [first.rate - second.rate for first, second in pairs]
-    # A few scenarios can agree by chance, and their spread alone would then claim certainty.
-    floor = sum(map(_sampling_variance, zip(*pairs, strict=True)))
-    half = t_quantile(len(gaps) - 1) * math.sqrt(max(variance(gaps) / len(gaps), floor))
-    mean = fmean(gaps)
+    mean, half = fmean(_gaps(pairs)), _half_width(pairs, len(pairs))
     return Estimate(mean, max(-1, mean - half), min(1, mean + half))
+
+
+def scenarios_needed(pairs: Sequence[tuple[Count, Count]]) -> int | None:
+    """How many scenarios like these would tell the two apart. None if over MOST_SCENARIOS."""
+    gap, counts = abs(fmean(_gaps(pairs))), range(len(pairs) + 1, MOST_SCENARIOS + 1)
+    at = bisect_left(counts, True, key=lambda count: _half_width(pairs, count) < gap)
+    return counts[at] if at < len(counts) else None
+
+
+def _gaps(pairs: Sequence[tuple[Count, Count]]) -> list[float]:
+    return [first.rate - second.rate for first, second in pairs]
+
+
+def _half_width(pairs: Sequence[tuple[Count, Count]], scenarios: int) -> float:
+    # A few scenarios can agree by chance, and their spread alone would then claim certainty.
+    floor = sum(map(_sampling_variance, zip(*pairs, strict=True))) * len(pairs)
+    return t_quantile(scenarios - 1) * math.sqrt(max(variance(_gaps(pairs)), floor) / scenarios)
 
 
 def t_quantile(freedom: int) -> float:

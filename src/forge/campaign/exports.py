@@ -23,7 +23,7 @@ def as_csv(report: Report, k: int) -> str:
             *("responder", "scenario", *COUNTS, *JUDGED, *UNJUDGED),
             *("pass_rate", "interval_low", "interval_high", "k", "pass_at_k", "pass_hat_k"),
             *("median_mitigate_seconds", "tokens", "memory", "too_easy"),
-            *("harm_rate", "median_journeys_lost", "right_diagnosis_rate"),
+            *("harm_rate", "median_journeys_lost", "right_diagnosis_rate", "cost"),
         ]
     )
     for name, responder in report["responders"].items():
@@ -38,6 +38,7 @@ def as_csv(report: Report, k: int) -> str:
                     *((it["mitigate_seconds"] or {}).get("median"), it["tokens"]["total"]),
                     *(responder["memory"], scenario in report["too_easy"]),
                     *((it[key] or {}).get(part) for key, part in IMPACT.items()),
+                    (it["cost"] or {}).get("total"),
                 ]
             )
     return file.getvalue()

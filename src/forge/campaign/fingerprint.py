@@ -25,7 +25,7 @@ def model_of(campaign: Campaign, name: str) -> ModelSettings | None:
 def describe(campaign: Campaign, name: str) -> dict[str, Any]:
     """Its options as written, fit to publish: variables by name only."""
     spec = campaign.spec.responders[name]
-    shown = spec.model_dump(exclude_defaults=True, exclude={"memory"})
+    shown = spec.model_dump(exclude_defaults=True, exclude={"memory", "price"})
     if spec.env:
         shown["env"] = [setting.partition("=")[0] for setting in spec.env]
     if spec.agent_cmd:
@@ -46,6 +46,8 @@ def fingerprint(campaign: Campaign, name: str, left_out: Collection[Path]) -> di
     parts["memory"] = _digest(campaign.remembers(name))
     if model:
         parts["model's server"] = _digest(model.url)
+        if model.reasoning_effort:
+            parts["reasoning effort"] = _digest(model.reasoning_effort)
     for written in filter(None, [spec.patch, *spec.mount]):
         parts[f"content of {written}"] = _content(resolve(campaign.base, written), left_out)
     if program := _program(spec, campaign.base):

@@ -130,12 +130,13 @@ class CampaignFolder:
 
     def _manifest_of(self, campaign: Campaign) -> Manifest:
         left_out, responders = {campaign.file.resolve(), *self.outputs()}, {}
-        for name in campaign.choices:
+        for name, spec in campaign.spec.responders.items():
             with about(f"{campaign.file}: responders.{name}"):
                 responders[name] = {
                     "options": describe(campaign, name),
                     "memory": campaign.remembers(name),
                     "fingerprint": fingerprint(campaign, name, left_out),
+                    "price": spec.price and spec.price.model_dump(exclude_none=True),
                 }
         return {
             "campaign_version": VERSION,

@@ -43,6 +43,8 @@ def check(
             responder = choice.responder(use_case.scenario(scenarios[0]), lambda: None)
             if responder:
                 require_confinable(responder, sandbox, choice)
+                if warning := responder.describe().get("warning"):
+                    drill.progress.warn(f"{name}: {warning}")
             if isinstance(responder, Builtin):
                 greeting = Message("user", "Reply with the one word: ready")
                 ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)

@@ -35,11 +35,12 @@ def summarise(manifest: Manifest, records: Iterable[Record]) -> Report:
         cells[planned.responder, planned.scenario].append(made)
     responders: dict[str, Summary] = {}
     for name, described in manifest["responders"].items():
-        own = {scenario: _summary(cells[name, scenario]) for scenario in scenarios}
-        whole = _summary([made for scenario in scenarios for made in cells[name, scenario]])
+        price = described.get("price")
+        own = {scenario: _summary(cells[name, scenario], price) for scenario in scenarios}
+        whole = _summary([made for it in scenarios for made in cells[name, it]], price)
         for key in ("pass_at_k", "pass_hat_k"):
             whole[key] = _mean_over_scenarios([it[key] for it in own.values()])
-        about = {key: described[key] for key in ("options", "memory")}
+        about = {key: described[key] for key in ("options", "memory")} | {"price": price}
         responders[name] = about | whole | {"scenarios": own}
     kept = ("use_case", "use_case_hash", "started_at", "scenarios", "repeats", "token_cap")
     return {
@@ -60,7 +61,7 @@ def _counted(made: Sequence[Record]) -> Record:
     return next((record for record in made if record.verdict in JUDGED), made[-1])
 
 
-def _summary(tries: Sequence[Sequence[Record]]) -> Summary:
+def _summary(tries: Sequence[Sequence[Record]], price: Mapping[str, float] | None) -> Summary:
     every = [record for made in tries for record in made]
     counted = [_counted(made) for made in tries if made]
     verdicts = Counter[str](record.verdict for record in counted)
@@ -99,6 +100,26 @@ def _summary(tries: Sequence[Sequence[Record]]) -> Summary:
             "total": sum(tokens) if tokens else None,
             "mean": round(fmean(tokens), 1) if tokens else None,
         },
+        "cost": _cost(every, price, count.passed) if price else None,
+    }
+
+
+def _cost(every: Sequence[Record], price: Mapping[str, float], passed: int) -> Summary | None:
+    """Of every try, since one that ended in an error was paid for too."""
+    costs = []
+    for it in every:
+        if it.tokens is not None and it.output_tokens is not None:
+            cached = it.cached_tokens or 0
+            read = (it.tokens - it.output_tokens - cached) * price["input"]
+            read += cached * price.get("cached_input", price["input"])
+            costs.append((read + it.output_tokens * price["output"]) / 1e6)
+    if not costs:
+        return None
+    return {
+        "total": round(sum(costs), 6),
+        "mean": round(fmean(costs), 6),
+        "per_pass": round(sum(costs) / passed, 6) if passed else None,
+        "unknown": sum(bool(it.attempts) for it in every) - len(costs),
     }
 
 
@@ -130,7 +151,7 @@ def _compare(first: str, second: str, responders: Mapping[str, Summary]) -> dict
     ]
     gap = estimates.difference(pairs) if pairs else None
     fewest = min(sum(pair[side].runs for pair in pairs) for side in (0, 1))
-    better, conclusion = None, "too few runs to tell"
+    better, needed, conclusion = None, None, "too few runs to tell"
     if fewest < FEWEST_RUNS:
         conclusion += f" (under {FEWEST_RUNS} each)"
     elif gap:
@@ -139,6 +160,10 @@ def _compare(first: str, second: str, responders: Mapping[str, Summary]) -> dict
             conclusion = f"{better} is better" + " on this one scenario" * (len(pairs) == 1)
         elif max(-gap.low, gap.high) <= ALIKE:
             conclusion = f"alike, to within {ALIKE * 100:.0f} points"
+        elif len(pairs) > 1 and gap.value and not _wants_repeats(pairs):
+            needed = estimates.scenarios_needed(pairs)
+            many = f"about {needed}" if needed else f"over {estimates.MOST_SCENARIOS}"
+            conclusion = f"it takes more scenarios to tell: {many} like these {len(pairs)}"
     return {
         "first": first,
         "second": second,
@@ -147,7 +172,24 @@ def _compare(first: str, second: str, responders: Mapping[str, Summary]) -> dict
         "interval": gap and [round(gap.low, 6), round(gap.high, 6)],
         "better": better,
         "conclusion": conclusion,
+        "scenarios_needed": needed,
     }
+
+
+def _wants_repeats(pairs: Sequence[tuple[Count, Count]]) -> bool:
+    """Whether each scenario has few runs, and twice as many like them would settle it."""
+    doubled = [(Count(2 * a.passed, 2 * a.runs), Count(2 * b.passed, 2 * b.runs)) for a, b in pairs]
+    gap, most = estimates.difference(doubled), max(it.runs for pair in pairs for it in pair)
+    return most < FEWEST_RUNS and (gap.low > 0 or gap.high < 0)
+
+
+def under(report: Report, rate: float) -> list[str]:
+    """The responders that pass less often, even if all their runs with no verdict had passed."""
+    return [
+        name
+        for name, it in report["responders"].items()
+        if (it["passed"] + it["planned"] - it["judged"]) / it["planned"] < rate - 1e-9
+    ]
 
 
 def _all_pass(scenario: str, responders: Mapping[str, Summary]) -> bool:

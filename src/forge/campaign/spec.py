@@ -33,7 +33,16 @@ def _command(value: object) -> object:
 
 
 Count = Annotated[int, Field(gt=0)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Words = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Price(Table):
+    """For a million tokens, in any currency."""
+
+    input: Amount
+    output: Amount
+    cached_input: Amount | None = None
 
 
 class ResponderSpec(Table):
@@ -56,11 +65,12 @@ class ResponderSpec(Table):
     no_sandbox: bool = False
     soak: Positive | None = None
     memory: bool | None = None
+    price: Price | None = None
 
     def choice(self, base: Path) -> Choice:
         options = {
             key: tuple(value) if isinstance(value, list) else value
-            for key, value in self.model_dump(exclude={"memory"}).items()
+            for key, value in self.model_dump(exclude={"memory", "price"}).items()
         }
         options["mount"] = tuple(str(resolve(base, path)) for path in self.mount)
         if self.patch:

@@ -47,7 +47,9 @@ def verify(folder: CampaignFolder) -> Verification:
 
 def _reported(record: Record) -> dict[str, Any]:
     """What a report's figures take from a record, beyond the verdict."""
-    kept = record.model_dump(include={"campaign", "use_case_hash", "tokens"})
+    kept = record.model_dump(
+        include={"campaign", "use_case_hash", "tokens", "output_tokens", "cached_tokens"}
+    )
     return kept | {"mitigate_seconds": record.timings.get("mitigate_seconds")}
 
 

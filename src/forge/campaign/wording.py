@@ -81,6 +81,21 @@ def memory(report: Report) -> str:
     return "Memory is off: every run began with no skills."
 
 
+def costs(report: Report) -> Iterator[str]:
+    for name, it in report["responders"].items():
+        if cost := it["cost"]:
+            each = f", {money(cost['per_pass'])} for each pass" if it["passed"] else ""
+            unknown = f" It gave no tokens for {count(cost['unknown'], 'more run')}."
+            said = f"{name} cost {money(cost['total'])}: {money(cost['mean'])} a run{each}."
+            yield said + unknown * (cost["unknown"] > 0)
+        elif it["price"] and it["runs"]:
+            yield f"{name} has a price, but its cost is unknown: it gave no tokens."
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.6f}".rstrip("0")
+
+
 def warnings(report: Report) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
     responders = report["responders"]

@@ -1,17 +1,17 @@
 """`forge campaign`: many drills, their statistics, and a check of what was published."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from forge.campaign import cluster, exports, page, running, verification, wording
 from forge.campaign.executor import Executor, Local
 from forge.campaign.folder import CampaignFolder
-from forge.campaign.report import MOST_K, Report, summarise
+from forge.campaign.report import MOST_K, Report, summarise, under
 from forge.campaign.spec import load_campaign
 from forge.cli.campaign_output import progress_bar, show_report
 from forge.cli.json_option import AsJson
@@ -23,6 +23,12 @@ from forge.store import write_atomic
 
 group = typer.Typer(no_args_is_help=True, help=summary("campaign"))
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="What `campaign run --out` wrote.")]
+
+
+FailUnder = Annotated[
+    str | None,
+    typer.Option(metavar="RATE", help="Exit 1 if a responder's pass rate is lower: 0.8 or 80%."),
+]
 
 
 def _export(what: str) -> Any:
@@ -39,9 +45,11 @@ def run(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, not here.")
     ] = None,
+    fail_under: FailUnder = None,
     as_json: AsJson = False,
 ) -> None:
     """Run responders x scenarios x repeats. The same command resumes a stopped campaign."""
+    least = _rate(fail_under)
     campaign, folder = load_campaign(file), CampaignFolder(out.expanduser().resolve())
     if folder.path.is_file():
         raise BadInput(f"--out {out} is a file. Give a folder.")
@@ -58,7 +66,7 @@ def run(
     write_atomic(folder.page, page.render(made, k := wording.shown_k(made)))
     _show(made, k, as_json)
     tell(f"\nThe runs are in {folder.runs}, and the report in {folder.page}")
-    raise typer.Exit(0 if made["complete"] else CannotJudge.exit_code)
+    _gate(made, least or 0)
 
 
 @group.command()
@@ -71,9 +79,11 @@ def report(
         int | None,
         typer.Option("--k", min=1, max=MOST_K, metavar="K", help="For pass@k and pass^k."),
     ] = None,
+    fail_under: FailUnder = None,
     as_json: AsJson = False,
 ) -> None:
     """Pass rates with their intervals, and which responder is better."""
+    least = _rate(fail_under)
     made = _report_of(CampaignFolder(folder))
     k = k or wording.shown_k(made)
     asked: list[tuple[Path | None, Callable[[], str]]] = [
@@ -92,6 +102,8 @@ def report(
         print(piped[0](), end="")
     else:
         _show(made, k, as_json)
+    if least is not None:
+        _gate(made, least)
 
 
 @group.command()
@@ -108,6 +120,23 @@ def verify(folder: Folder, as_json: AsJson = False) -> None:
         if found.unjudged:
             say(f"No verified verdict for {wording.count(found.unjudged, 'planned run')}.")
     raise typer.Exit(1 if found.problems else 0)
+
+
+def _rate(written: str | None) -> float | None:
+    if written is None:
+        return None
+    with suppress(ValueError):
+        rate = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
+        if 0 <= rate <= 1:
+            return rate
+    raise BadInput(f"--fail-under takes a rate from 0 to 1, such as 0.8 or 80%, not {written!r}.")
+
+
+def _gate(made: Report, least: float) -> NoReturn:
+    for name in (low := under(made, least)):
+        it = made["responders"][name]
+        tell(f"{name} passed {it['passed']} of {it['judged']}, which is under {100 * least:g}%.")
+    raise typer.Exit(1 if low else 0 if made["complete"] else CannotJudge.exit_code)
 
 
 def _report_of(folder: CampaignFolder) -> Report:

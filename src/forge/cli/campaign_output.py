@@ -62,7 +62,7 @@ def show_report(report: Report, k: int) -> None:
         f"{it['first']} against {it['second']}: {wording.gap(it)}: {it['conclusion']}."
         for it in report["comparisons"]
     ]
-    notes += wording.warnings(report)
+    notes += [*wording.costs(report), *wording.warnings(report)]
     notes += (
         f"{n} x {verdict} for {name}: {why}" for n, name, verdict, why in wording.errors(report)
     )

@@ -13,7 +13,7 @@ from forge import home
 from forge.agents.choice import Choice
 from forge.agents.outbox import MAX_TEXT_BYTES
 from forge.agents.responder import Response
-from forge.agents.shell import SECONDS, Shell, ShellResult
+from forge.agents.shell import SECONDS, RawResult, Shell, ShellResult
 from forge.agents.submission import Submission
 from forge.drill import lifecycle
 from forge.drill.arm import arm
@@ -108,6 +108,12 @@ class Stack:
     def scenarios(self) -> list[str]:
         return list(self._use_case.scenarios)
 
+    @property
+    def last_record(self) -> Record | None:
+        """Of the latest run, even one that ended before there was an incident to give."""
+        with _explained():
+            return self._drill.record if self._drill and self._drill.closed else None
+
     def __enter__(self) -> Self:
         if self._drill:
             raise BadInput("This Stack is already up. For a second one, make another Stack.")
@@ -184,7 +190,7 @@ class Stack:
         if not self._busy.acquire(blocking=False):
             raise BadInput("This Stack already has an incident. Open another Stack for a second.")
         try:
-            drill.seed = seeds.checked(seed)
+            drill.seed, drill.closed = seeds.checked(seed), None
             with _explained():
                 drill.up(confined=not self._no_sandbox)
             yield drill
@@ -213,16 +219,35 @@ class Incident:
         with _explained():
             return self._conductor.run.record()
 
-    def shell(self, command: str, timeout: float = SECONDS) -> ShellResult:
-        """Run bash in the workspace. Files stay for the next call, and processes do not."""
+    @property
+    def submitted(self) -> bool:
+        """Whether `submit` has been run in the shell."""
+        return bool(self._shell.submission)
+
+    def shell(
+        self, command: str, timeout: float = SECONDS, *, stop: threading.Event | None = None
+    ) -> ShellResult:
+        """Run bash in the workspace. Files stay for the next call, and processes do not.
+
+        Another thread can end the call early, by setting `stop`.
+        """
+        return self._call(command, timeout, stop).result
+
+    def _call(
+        self,
+        command: str,
+        timeout: float,
+        stop: threading.Event | None,
+        input: bytes = b"",
+        apart: bool = False,
+    ) -> RawResult:
         if not timeout > 0:
             raise BadInput("timeout must be more than 0 seconds.")
         with self._open():
             if self._shell.submission:
-                refusal = "was not run: the workspace has been submitted"
-                return ShellResult(1, f"[the command {refusal}]", refusal, submitted=True)
-            done, transcript = self._shell.run(command, timeout), self._conductor.transcript
-            transcript.add_shell_call(f"call-{next(self._calls)}", command, done.output)
+                return RawResult(1, b"", b"", "was not run: the workspace has been submitted", True)
+            done, id = self._shell.run(command, timeout, stop, input, apart), next(self._calls)
+            self._conductor.transcript.add_shell_call(f"call-{id}", command, done.result.output)
             return done
 
     def submit(

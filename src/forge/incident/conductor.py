@@ -96,6 +96,8 @@ class Conductor:
     ) -> Outcome:
         described = responder.describe()
         who = described.get("agent") or described.get("model") or described.get("patch")
+        if warning := described.get("warning"):
+            self._progress.warn(warning)
         brief = self.hand_over(str(who), responder.access, tier, feedback, skill)
         return self.judge(responder.respond(brief, self.backend.area, self.transcript))
 
@@ -119,8 +121,15 @@ class Conductor:
     def judge(self, response: Response) -> Outcome:
         """The second half: CI, the deploy and the grade."""
         seconds = round(time.monotonic() - self._handed_over, 3)
+        usage = response.usage
         self.timeline.append(
-            ev.Responded(seconds=seconds, tokens=response.tokens, model_calls=response.model_calls)
+            ev.Responded(
+                seconds=seconds,
+                tokens=usage.prompt_tokens + usage.completion_tokens if usage else None,
+                output_tokens=usage.completion_tokens if usage else None,
+                cached_tokens=usage.cached_tokens if usage else None,
+                model_calls=response.model_calls,
+            )
         )
         # A person's shell, in another process, may have brought secrets of its own.
         self.hide(Masker())

@@ -1,6 +1,6 @@
 """The record, which sums up a run's timeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -110,6 +110,8 @@ class Record(_Frozen):
     harm: list[str] | None = None
     seed: int | None = None
     compressed: list[CompressedRule] = []
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
 
     @property
     def recovered(self) -> bool:
@@ -142,7 +144,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         else None
     )
     judged = grade.verdict not in ("aborted", "error") and opened.terms.rules_version > 1
-    counted = [attempt.tokens for attempt in made if attempt.tokens is not None]
+    responses = [it for it in events if isinstance(it, ev.Responded)]
     taken, climbed, lesson = (
         last(events, ev.Taken),
         last(events, ev.Climbed),
@@ -158,7 +160,9 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         **vars(grade),
         unchecked=list(grade.why_unchecked),
         attempts=made,
-        tokens=sum(counted) if counted else None,
+        tokens=_total(attempt.tokens for attempt in made),
+        output_tokens=_total(it.output_tokens for it in responses),
+        cached_tokens=_total(it.cached_tokens for it in responses),
         timings=_timings(events, None if escalated else over),
         learned=list(climbed.learned) if climbed else [],
         review_id=climbed.review_id if climbed else None,
@@ -169,6 +173,11 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         journeys_lost=impact.journeys_lost(events, None if escalated else over) if judged else None,
         harm=impact.harm(events, grades) if judged else None,
     )
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    known = [it for it in counts if it is not None]
+    return sum(known) if known else None
 
 
 def _operations(events: Sequence[Event]) -> list[OperationRecord]:

@@ -177,6 +177,9 @@ class Responded(_Event):
     seconds: float
     tokens: int | None
     model_calls: int | None
+    # Of those tokens: what the model wrote, and what it read from a cache. Absent in older runs.
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
 
 
 class NoSubmission(_Event):

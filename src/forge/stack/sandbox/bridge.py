@@ -21,12 +21,16 @@ BACKLOG = 1024
 NO_SANDBOX = 125
 
 
-def pump(source: socket.socket, sink: socket.socket) -> None:
+def pump(source: socket.socket, sink: socket.socket, see: Callable[[bytes], object] = len) -> None:
+    """`see` gets each piece, and an empty one at the end."""
     try:
         while data := source.recv(65536):
+            see(data)
             sink.sendall(data)
+        see(b"")
         sink.shutdown(socket.SHUT_WR)
     except OSError:
+        see(b"")
         for side in (source, sink):
             with suppress(OSError):
                 side.shutdown(socket.SHUT_RDWR)
@@ -85,11 +89,11 @@ class Inside:
             raise
         return made
 
-    def reach(self, port: int) -> None:
+    def reach(self, port: int, outside: int) -> None:
         listener = self.new_socket()
         listener.bind((LOOPBACK, port))
         listener.listen(BACKLOG)
-        background(serve, listener, lambda: socket.create_connection((LOOPBACK, port)))
+        background(serve, listener, lambda: socket.create_connection((LOOPBACK, outside)))
 
     def publish(self, port: int) -> None:
         # Until the service listens, the port outside refuses connections, as it would unconfined.
@@ -115,7 +119,7 @@ def main() -> int:
     inside = Inside(outer)
     try:
         for port in plan["reaches"]:
-            inside.reach(port)
+            inside.reach(port, dict(plan["detours"]).get(port, port))
         inside.new_socket().close()
         outer.send(b"g")
     except OSError:

@@ -27,7 +27,7 @@ from forge.stack.sandbox.policy import (
 # Chosen one by one: all of /etc would hold the machine's secrets.
 ETC = (
     *("alternatives", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
-    *("ld.so.cache", "localtime", "mime.types", "protocols", "services", "terminfo"),
+    *("ld.so.cache", "localtime", "mime.types", "os-release", "protocols", "services", "terminfo"),
 )
 MADE_UP = {
     "passwd": f"app:x:1000:1000:app:{HOME}:/bin/bash\n",
@@ -55,6 +55,7 @@ class Bubblewrap(OnThisMachine):
             "argv": list(argv),
             "listens": list(policy.listens),
             "reaches": list(policy.reaches),
+            "detours": list(policy.detours.items()),
             "terminal": policy.terminal,
         }
         # In one variable, so that none of it acts on the programs that run outside the sandbox.

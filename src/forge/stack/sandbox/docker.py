@@ -86,6 +86,7 @@ class Docker:
         enter = [self.engine.program, "exec", "--interactive", *["--tty"] * policy.terminal]
         enter += ["--env=COMMAND_ENV", f"--workdir={APP}", container.name, *RELAY_INSIDE]
         plan = ports | {
+            "detours": list(policy.detours.items()),
             "run": [*run, *RELAY_INSIDE[1:], "inside", json.dumps(ports)],
             "exec": [*enter, "become", json.dumps({"argv": list(argv)})],
         }

@@ -43,6 +43,8 @@ class Policy:
     reaches: Sequence[int] = ()
     terminal: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
+    # A port that it reaches -> the port outside that its connections go to instead.
+    detours: Mapping[int, int] = field(default_factory=dict)
 
     def own_mounts(self) -> list[Mount]:
         for name in ("home", "tmp"):

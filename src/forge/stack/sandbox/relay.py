@@ -87,6 +87,7 @@ class Line:
 
     def __init__(self, reader: IO[bytes], writer: IO[bytes], allowed: Collection[int], side: int):
         self.channels: dict[int, Channel] = {}
+        self.detours: dict[int, int] = {}
         self._reader, self._writer, self._allowed = reader, writer, allowed
         self._numbers = itertools.count(side, 2)
         self._lock = threading.Lock()
@@ -136,7 +137,8 @@ class Line:
         if port not in self._allowed or len(self.channels) >= MOST_CONNECTIONS:
             return self.send(CLOSE, number)
         channel = self.channels[number] = Channel(self, number)
-        return background(channel.carry, lambda: socket.create_connection((LOOPBACK, port)))
+        address = LOOPBACK, self.detours.get(port, port)
+        return background(channel.carry, lambda: socket.create_connection(address))
 
 
 def outside(plan: dict[str, Any]) -> int:
@@ -144,6 +146,7 @@ def outside(plan: dict[str, Any]) -> int:
     holder = subprocess.Popen(plan["run"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert holder.stdin and holder.stdout
     line, unpublished = Line(holder.stdout, holder.stdin, plan["reaches"], 0), set(plan["listens"])
+    line.detours.update(plan["detours"])
     started: queue.Queue[bool] = queue.Queue(1)
 
     def heard(kind: bytes, port: int) -> None:
