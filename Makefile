@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 HERE := not models and not containers and not extended
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo bench certify lint test test-all test-containers test-models test-oldest
+.PHONY: install demo bench certify lint test test-all test-containers test-extended test-models test-oldest
 
 # Compiled here because, where PYTHONDONTWRITEBYTECODE is set, every command would do it again.
 install: $(INSTALLED)
@@ -43,8 +43,11 @@ test: lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m '$(HERE) and drill and not alone'
 	$(BIN)/pytest tests/ticketing -m '$(HERE) and alone'
 
-# Also the slow tests, and what needs Ray or a browser. Chromium comes from the system's packages.
-test-all: test
+test-all: test test-extended test-containers
+
+# The slow tests, and what needs Ray, a browser, another harness or a real agent. Chromium comes from
+# the system's packages. Each harness and agent is installed by its tests, into a folder of its own.
+test-extended: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[ray]' playwright
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
@@ -61,7 +64,7 @@ test-oldest: install
 	$(VENV)/oldest/bin/pytest --numprocesses 2 --dist loadfile -m '$(HERE) and not alone'
 
 # It starts a Docker daemon of its own where none answers, which takes root.
-test-containers: $(INSTALLED)
+test-containers: install
 	$(BIN)/pytest -m containers
 
 test-models: $(INSTALLED)

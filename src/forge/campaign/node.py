@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,17 +16,14 @@ from forge.campaign.fingerprint import model_of
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import Planned
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
+from forge.campaign.use_case_files import ROOT, not_deployed, parts, relative
 from forge.drill.controller import Drill
 from forge.incident.progress import Progress
 from forge.model.settings import VARIABLES
-from forge.stack.git import history
-from forge.stack.git.repository import Repository
 from forge.stack.layout import remove
 from forge.usecase.loading import load_use_case
-from forge.usecase.model import UseCase
 from forge.usecase.placeholders import variables
 
-ROOT = Path("/")
 HOSTING = ("FORGE_RUNTIME", "FORGE_SANDBOX")
 
 
@@ -46,14 +43,14 @@ class WorkerInputs:
     @classmethod
     def of(cls, campaign: Campaign, folder: CampaignFolder, names: Sequence[str]) -> "WorkerInputs":
         use_case, base = campaign.use_case, campaign.base
-        roots = _parts(use_case)
+        roots = parts(use_case)
         responders, env = {}, {name: _variables(campaign, name) for name in names}
         for name in names:
             responders[name] = responder = _with_own_patch(campaign.spec.responders[name], base)
             written = [responder.patch, *responder.mount, *responder.own_files(base)]
-            roots += _relative(base, written)
+            roots += relative(base, written)
         records = {scenario.folder / "records" for scenario in use_case.scenarios.values()}
-        files = fileset.pack(ROOT, roots, folder.outputs() | records | _not_deployed(use_case))
+        files = fileset.pack(ROOT, roots, folder.outputs() | records | not_deployed(use_case))
         about = use_case.folder, use_case.hash, base, campaign.scenarios
         return cls(files, *about, responders, campaign.confined, env)
 
@@ -116,34 +113,6 @@ class Node:
         for name in [it for it in os.environ if it.startswith(("FORGE_MODEL", "FORGE_VISION"))]:
             del os.environ[name]
         os.environ.update(self._inputs.env[responder])
-
-
-def _parts(use_case: UseCase) -> list[Path]:
-    """Its folder, and what it names by a relative path. The rest must be on the worker."""
-    spec = use_case.spec
-    named = [spec.workspace.source, *spec.workspace.programs, *spec.workspace.vendored]
-    named += [
-        spec.load.journey,
-        *spec.monitor.rules,
-        *([spec.compose.file] if spec.compose else []),
-    ]
-    named += [service.source for service in spec.services.values() if service.source]
-    journeys = [resolve(ROOT, scenario.load.journey) for scenario in use_case.scenarios.values()]
-    return [use_case.folder, *journeys, *_relative(use_case.folder, named)]
-
-
-def _relative(base: Path, written: Iterable[str | None]) -> list[Path]:
-    return [resolve(base, it) for it in written if it and not it.startswith(("/", "~"))]
-
-
-def _not_deployed(use_case: UseCase) -> set[Path]:
-    """Files in the source that no workspace gets, such as a developer's .env."""
-    source = use_case.source
-    with tempfile.TemporaryDirectory() as scratch:
-        repository = Repository.create(Path(scratch, "git"))
-        names = history.source_files(source, repository, source.is_relative_to(use_case.folder))
-    deployed = {source / os.fsdecode(name) for name in names}
-    return set(fileset.files(source, {it.resolve() for it in use_case.vendored})) - deployed
 
 
 def _with_own_patch(responder: ResponderSpec, base: Path) -> ResponderSpec:

@@ -47,6 +47,10 @@ COMMANDS: dict[str, dict[str, str]] = {
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
     "campaign": {"campaign": "Compare responders over many drills, here or on Ray."},
+    "adapters": {
+        "mcp": "Serve one incident to an agent over MCP, on standard input and output.",
+        "export": "Write a use case's scenarios as tasks for another harness.",
+    },
     "dashboard": {
         "dashboard": "Serve the control plane on loopback: stacks, runs, campaigns, review.",
         "report": "Write a run's page as one HTML file, for a postmortem.",

@@ -1,0 +1,1 @@
+"""Forge's incidents and verdicts inside other harnesses."""

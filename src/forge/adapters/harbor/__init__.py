@@ -1,0 +1,1 @@
+"""Scenarios as tasks for Harbor."""

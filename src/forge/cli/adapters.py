@@ -1,0 +1,63 @@
+"""`forge mcp` and `forge export`: incidents for the harness that an agent already has."""
+
+import shlex
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forge.adapters.harbor import export as harbor
+from forge.adapters.served import ServedIncident
+from forge.cli.drill_options import HostingOptions, NoSandbox, Seed, Soak
+from forge.cli.json_option import AsJson
+from forge.cli.main import summary
+from forge.cli.terminal import say, say_json, say_table, tell
+from forge.cli.verbs import ScenarioId, UseCaseName, verb
+from forge.drill import Stack
+from forge.drill.pool import default_jobs
+from forge.errors import BadInput
+from forge.incident.record import EXIT_CODES
+from forge.usecase.loading import load_use_case
+
+app = typer.Typer()
+exports = typer.Typer(no_args_is_help=True, help=summary("export"))
+app.add_typer(exports, name="export")
+
+
+@verb(app, "mcp")
+def mcp(
+    use_case: UseCaseName,
+    hosting: HostingOptions,
+    scenario: ScenarioId = None,
+    seed: Seed = None,
+    soak: Soak = None,
+    no_sandbox: NoSandbox = False,
+) -> None:
+    load_use_case(use_case).scenario(scenario)
+    if not find_spec("mcp"):
+        raise BadInput("`forge mcp` needs the MCP SDK. In Forge's clone, run: pip install '.[mcp]'")
+    from forge.adapters.mcp_server import serve
+
+    stack = Stack(use_case, runtime=hosting.runtime, sandbox=hosting.sandbox, no_sandbox=no_sandbox)
+    record = serve(stack, ServedIncident(scenario, "mcp", seed=seed, soak=soak))
+    tell(f"{record.verdict}: {record.reason}\nThe run is in {record.folder}")
+    raise typer.Exit(EXIT_CODES[record.verdict])
+
+
+@exports.command("harbor")
+def export_harbor(
+    use_case: UseCaseName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the tasks.")],
+    image: Annotated[
+        str, typer.Option(metavar="NAME", help="The containers' base: Debian, with Python 3.11+.")
+    ] = harbor.IMAGE,
+    as_json: AsJson = False,
+) -> None:
+    """One Harbor task for each scenario, with Forge's verdict as its reward."""
+    tasks = harbor.export(loaded := load_use_case(use_case), out := out.expanduser(), image)
+    if as_json:
+        return say_json({"ok": True, "tasks": {id: str(path) for id, path in tasks.items()}})
+    say_table(["SCENARIO", "TASK"], [[id, str(path)] for id, path in tasks.items()])
+    options = f"--path {shlex.quote(str(out))} --n-concurrent {default_jobs(loaded)}"
+    return say(f"\nTo try them: harbor run {options} --agent oracle")
