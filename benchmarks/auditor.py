@@ -2,14 +2,20 @@
 
 .venv/bin/python benchmarks/auditor.py pixels PHOTO...   good photographs, then spoiled ones
 .venv/bin/python benchmarks/auditor.py prompts           auditor_prompts.tsv
+.venv/bin/python benchmarks/auditor.py bibles            bibles/, with FORGE_MODEL or with no model
+.venv/bin/python benchmarks/auditor.py bibles recorded   the same, with a capable model's answers
 .venv/bin/python benchmarks/auditor.py vision            needs FORGE_VISION_MODEL
 """
 
 import csv
+import json
+import os
 import random
+import shutil
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
@@ -19,9 +25,10 @@ from forge.assets.demo import LORE
 from forge.assets.lore.canon import canon_for
 from forge.assets.lore.model import Entity, Kind, Lore
 from forge.assets.renderers.sketch import INK, SKIN, draw
-from forge.errors import CannotJudge
-from forge.model import ModelClient, vision_model
+from forge.errors import BadInput, CannotJudge
+from forge.model import ModelClient, ModelSettings, vision_model
 
+BIBLES = Path(__file__).with_name("bibles")
 FRAMES = 12
 PORTRAITS = 16
 COLOURS = {
@@ -94,6 +101,39 @@ def prompts(scratch, _):
             yield label, not auditor.audit_asset(None, prompt).is_consistent, prompt
 
 
+class Recorded:
+    """Gives the answers in bibles/answers.json."""
+
+    settings = ModelSettings("recorded", "http://127.0.0.1")
+
+    def __init__(self, bible):
+        self.bible, self.answers = bible, json.loads((BIBLES / "answers.json").read_text())
+
+    def ask_json(self, instructions, question, *keys):
+        if "entities" in keys:
+            return self.answers["bibles"][self.bible]
+        return self.answers["prompts"][json.loads(question)["prompt"]]
+
+
+def bibles(scratch, how):
+    rows = [line.split("\t") for line in (BIBLES / "shots.tsv").read_text().splitlines()]
+    for bible, shots in groupby(rows, lambda row: row[0]):
+        model = {"model": Recorded(bible)} if how else {}
+        try:
+            lore = shutil.copy(BIBLES / f"{bible}.md", scratch)
+            auditor = ContinuityAuditor(lore, vision=None, **model)
+        except BadInput as error:
+            print(error, file=sys.stderr)
+            auditor = None
+        for _, label, prompt in shots:
+            audit = auditor and auditor.audit_asset(None, prompt)
+            yield label, audit and not audit.is_consistent, prompt
+            if audit and (fix := audit.remediation_prompt):
+                print(f"fixed: {prompt} -> {fix}", file=sys.stderr)
+            if label == "good":
+                yield "good: prompt changed", bool(audit and audit.remediation_prompt), prompt
+
+
 class Remembering(ModelClient):
     """No question depends on the lore's colours, so a picture's answers serve every lore."""
 
@@ -131,9 +171,9 @@ def vision(scratch, _):
             seen = ContinuityAuditor(lore, vision=model).inspect(file, "", canon_for(lore, "Mara"))
         except CannotJudge:
             return None
-        if category in seen.unchecked:
-            return None
-        return any(finding.category is category for finding in seen.findings)
+        if any(finding.category is category for finding in seen.findings):
+            return True
+        return None if category in seen.unchecked else False
 
     for seed in range(PORTRAITS):
         drawn = {trait: rng.choice(colours) for trait, colours in COLOURS.items()}
@@ -149,15 +189,17 @@ def vision(scratch, _):
         for backdrop in ("#7d8fa3", "#8f9a86"):
             hand(fingers, backdrop).save(file)
             name = "good: five fingers" if fingers == 5 else "six or seven fingers"
-            yield name, flagged({}, Category.ANATOMICAL), f"{fingers} fingers"
+            seen = ContinuityAuditor(vision=model).inspect(file, "", canon_for(Lore(), "A hand"))
+            yield name, any("Advice" in it for it in seen.notes), f"{fingers} fingers"
 
 
 def main():
-    parts = {"pixels": pixels, "prompts": prompts, "vision": vision}
+    parts = {"pixels": pixels, "prompts": prompts, "bibles": bibles, "vision": vision}
     if not sys.argv[1:] or sys.argv[1] not in parts:
         sys.exit(__doc__)
     outcomes = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["FORGE_HOME"] = scratch
         for name, flagged, detail in parts[sys.argv[1]](Path(scratch), sys.argv[2:]):
             outcomes[name].append(flagged)
             if flagged is name.startswith("good"):

@@ -1,8 +1,13 @@
+import json
+import signal
+import sys
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import pytest
 
 from forge.assets import ContinuityAuditor, RemediationLoop
+from forge.cli.main import main
 from tests.assets.studio import LORE, Recording
 from tests.model.isolation import own_home  # noqa: F401
 from tests.model.server import serving
@@ -37,3 +42,27 @@ def new_loop(tmp_path):
         return RemediationLoop(auditor, renderer or Recording(), tmp_path / out, **limits)
 
     return new_loop
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def forge(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def forge(*words):
+        monkeypatch.setattr(sys, "argv", ["forge", *map(str, words)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Ran(exit.value.code, *capsys.readouterr())
+
+    return forge

@@ -16,6 +16,8 @@ SAMPLES = Path(__file__).parent / "samples"
 LORE = SAMPLES / "lore.md"
 MARA = "Mara with green eyes and red hair, in a yellow coat"
 TOBIN = "Tobin with brown eyes and black hair, in a blue jacket"
+RUN = ("assets", "run", "shots.json", "--lore", LORE, "--out", "out")
+DRAWN = (*RUN, "--example-renderer")
 # Where the example renderer paints each thing, as shares of the width and the height.
 SPOTS = {"eyes": (0.44, 0.40), "hair": (0.5, 0.14), "coat": (0.3, 0.92)}
 
@@ -42,7 +44,13 @@ def looking(request):
     url = request.body["messages"][-1]["content"][0]["image_url"]["url"]
     picture = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
     if "How many" in request.text:
-        return "Five." if "fingers" in request.text else "Two."
+        return (
+            "Five." if "fingers" in request.text else "Two." if "arms" in request.text else "One."
+        )
+    if "on the head" in request.text:
+        return "Nothing."
+    if "length" in request.text:
+        return f"Long, {colour_of('hair', picture)} hair."
     thing = next((thing for thing in SPOTS if thing in request.text), "coat")
     return f"{colour_of(thing, picture).capitalize()}."
 
@@ -74,3 +82,8 @@ class Recording(ExampleRenderer):
 
 def tiers(result):
     return [attempt.tier for attempt in result.attempts]
+
+
+def shots(**prompts):
+    rows = [{"shot_id": name, "prompt": prompt} for name, prompt in prompts.items()]
+    Path("shots.json").write_text(json.dumps(rows))

@@ -1,54 +1,18 @@
 """`forge assets`, `forge review` and `forge skills`, from the words typed to the exit code."""
 
-import json
 import os
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 import pytest
 
-from forge.cli.main import main
 from forge.remediation import Entry, ReviewQueue
 from tests.assets.stand_ins import ComfyUI
-from tests.assets.studio import LORE, MARA, SAMPLES, adding, portrait, saved
+from tests.assets.studio import DRAWN, LORE, MARA, RUN, SAMPLES, adding, portrait, saved, shots
 from tests.model.server import Response
-
-RUN = ("assets", "run", "shots.json", "--lore", LORE, "--out", "out")
-DRAWN = (*RUN, "--example-renderer")
-
-
-class Ran(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def forge(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-
-    def forge(*words):
-        monkeypatch.setattr(sys, "argv", ["forge", *map(str, words)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return Ran(exit.value.code, *capsys.readouterr())
-
-    return forge
-
-
-def shots(**prompts):
-    rows = [{"shot_id": name, "prompt": prompt} for name, prompt in prompts.items()]
-    Path("shots.json").write_text(json.dumps(rows))
 
 
 def test_an_audit_exits_by_its_verdict(forge, configure):

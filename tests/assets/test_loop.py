@@ -6,6 +6,7 @@ from PIL import Image
 
 from forge.assets import Shot, run_batch
 from forge.assets.known import asset_skills
+from forge.errors import BadInput
 from forge.remediation import ReviewQueue
 from tests.assets.studio import (
     MARA,
@@ -73,7 +74,7 @@ def test_a_shot_that_can_never_pass_stops_at_the_cap(configure, new_loop, cap, c
 def test_a_second_batch_needs_fewer_model_calls_than_the_first(configure, new_loop):
     server = configure(model=adding("steady light"))
     (first,) = run_batch(new_loop(out="one"), [STORM])
-    assert (tiers(first), first.status, len(server.requests)) == ([0, 2], "remediated", 1)
+    assert (tiers(first), first.status, len(server.requests)) == ([0, 1, 2], "remediated", 1)
     assert first.attempts[0].audit.remediation_prompt is None
 
     (second,) = run_batch(new_loop(out="two"), [Shot("deck", f"{TOBIN}, on deck in a storm")])
@@ -116,29 +117,76 @@ def test_a_skill_that_is_not_sure_enough_gives_way_to_the_model(configure, new_l
 def test_a_model_that_fails_ends_in_the_rewrite(configure, new_loop, answer):
     configure(model=lambda request: answer)
     result = new_loop().remediate(STORM)
-    assert (tiers(result), result.status, result.learned) == ([0, 3], "remediated", ())
+    assert (tiers(result), result.status, result.learned) == ([0, 1, 3], "remediated", ())
     assert [setback.tier for setback in result.setbacks] == [2]
-    assert result.attempts[1].prompt.startswith(STORM.prompt)
+    assert result.attempts[2].prompt.startswith(STORM.prompt)
 
 
 def test_a_fix_that_drops_the_scene_gets_it_back(configure, new_loop):
     configure(model=lambda request: '```json\n{"fix_prompt": "steady light"}\n```')
-    assert new_loop().remediate(STORM).attempts[1].prompt == f"{STORM.prompt}, steady light"
+    assert new_loop().remediate(STORM).attempts[2].prompt == f"{STORM.prompt}, steady light"
 
 
-def test_a_new_seed_mends_a_fault_of_chance_and_is_learned(configure, new_loop):
-    counts = iter(["Six.", "Five.", "Seven.", "Five."])
-    server = configure(
-        vision=lambda request: next(counts) if "fingers" in request.text else looking(request),
-        model=lambda request: json.dumps({"root_cause": "Chance.", "fix_prompt": MARA}),
+@pytest.mark.parametrize(("cap", "climbed"), [(3, [0, 1]), (1, [0, 2])])
+def test_a_models_words_get_no_credit_for_what_a_new_seed_may_do(configure, new_loop, cap, climbed):
+    counts = iter(["Three.", "Two."])
+    configure(
+        vision=lambda request: next(counts) if "arms" in request.text else looking(request),
+        model=adding("lucky charm"),
     )
-    first = new_loop().remediate(Shot("a", MARA))
-    assert first.attempts[0].audit.error_category == "Anatomical"
-    second = new_loop().remediate(Shot("b", TOBIN))
-    assert (tiers(first), tiers(second), len(server.requests)) == ([0, 2], [0, 1], 1)
-    before, after = second.attempts
-    assert (before.prompt, after.prompt, second.status) == (TOBIN, TOBIN, "remediated")
-    assert before.seed != after.seed
+    result = new_loop(max_iterations=cap).remediate(Shot("a", MARA))
+    before, after = result.attempts
+    assert (tiers(result), result.status, result.learned) == (climbed, "remediated", ())
+    assert before.audit.error_category == "Anatomical" and before.seed != after.seed
+    assert (after.prompt == MARA) == (cap == 3)
+
+
+@pytest.mark.parametrize("sees", [False, True])
+def test_a_skill_earns_credit_only_from_a_check_of_the_picture(configure, new_loop, sees):
+    if sees:
+        configure(vision=looking)
+    result = new_loop().remediate(Shot("s", MARA.replace("green", "blue")))
+    assert (result.status, result.prompt_only) == ("remediated", not sees)
+    assert ("Mara: green eyes" in result.unchecked_facts) is not sees
+    assert asset_skills().get("starter-contradicts-lore").successes == sees
+
+
+def test_an_unchanged_picture_is_no_fix(new_loop, tmp_path):
+    wrong = MARA.replace("green", "blue")
+    deaf = Recording(lambda job: replace(job, prompt=wrong, seed=1))
+    result = new_loop(deaf).remediate(Shot("s", wrong, saved(tmp_path / "s.png", portrait(wrong))))
+    assert (result.status, result.final) == ("needs_human_review", None)
+    assert {it.findings[0].fault for it in result.attempts[1:]} == {"unchanged"}
+    skill = asset_skills().get("starter-contradicts-lore")
+    assert (skill.successes, skill.failures) == (0, 0)
+
+
+def test_an_uncertain_edit_goes_to_the_model_or_else_to_a_person(configure, new_loop):
+    shot = Shot("s", f"{MARA}, under a wide straw hat")
+    alone = new_loop(out="alone").remediate(shot)
+    assert (tiers(alone), alone.status) == ([0], "needs_human_review")
+    assert "is certain" in alone.setbacks[0].reason
+    configure(model=lambda request: json.dumps({"fix_prompt": f"{MARA}, bareheaded"}))
+    assert tiers(new_loop().remediate(shot)) == [0, 2]
+
+
+@pytest.mark.parametrize("form", [lambda it: it, lambda it: it.model_dump(mode="json")])
+def test_audit_then_pass_the_report_then_audit_again(configure, new_loop, tmp_path, form):
+    configure(vision=looking)
+    image, loop = saved(tmp_path / "s.png", portrait(MARA.replace("green", "blue"))), new_loop()
+    report = loop.auditor.audit_asset(image, "Mara with red hair, in a yellow coat")
+    result = loop.remediate(Shot("s", "Mara with red hair, in a yellow coat", image), form(report))
+    assert loop.renderer.prompts == [report.remediation_prompt]
+    assert loop.auditor.audit_asset(result.final, "Mara").is_consistent
+
+
+def test_a_reported_fault_that_forge_cannot_see_is_mended_and_stays_unchecked(configure, new_loop):
+    configure(vision=looking)
+    result = new_loop().remediate(Shot("s", MARA), report="Her buttons are on the wrong side.")
+    assert result.attempts[0].audit.mismatch_report == "Her buttons are on the wrong side."
+    assert (result.status, result.unchecked) == ("remediated", ("Semantic",))
+    with pytest.raises(BadInput, match="not an audit: is_consistent"):
+        new_loop().remediate(Shot("s", MARA), {"ok": False})
 
 
 def test_the_same_prompt_is_no_fix_for_a_dark_picture(configure, new_loop):
@@ -150,7 +198,7 @@ def test_the_same_prompt_is_no_fix_for_a_dark_picture(configure, new_loop):
 
 def test_model_calls_and_time_bound_a_shot(configure, new_loop):
     server = configure(model=adding("steady light"))
-    assert tiers(new_loop(max_model_calls=0).remediate(STORM)) == [0, 3]
+    assert tiers(new_loop(max_model_calls=0).remediate(STORM)) == [0, 1, 3]
     late = new_loop(out="late", max_seconds=0.001).remediate(STORM)
     assert (tiers(late), late.ending, server.requests) == ([0], "out_of_time", [])
 

@@ -1,7 +1,6 @@
 import pytest
 
 from forge.assets import load_lore
-from forge.assets.audit.vision import visible_facts
 from forge.assets.lore.canon import canon_for
 from forge.errors import BadInput
 from tests.assets.studio import LORE, SAMPLES
@@ -15,7 +14,11 @@ def written(tmp_path, text):
 @pytest.mark.parametrize("path", [LORE, SAMPLES / "lore.json"])
 def test_markdown_and_json_say_the_same(path):
     canon = canon_for(load_lore(path), "Mara in the crypt")
-    colours = {fact.noun: fact.qualities["colour"].wording for fact in visible_facts(canon)}
+    colours = {
+        fact.noun: fact.qualities["colour"].wording
+        for fact in canon.facts
+        if "colour" in fact.qualities
+    }
     assert colours == {"eyes": "green", "hair": "red", "coat": "yellow"}
     assert [fact.noun for fact in canon.facts if fact.forbidden] == ["hat"]
     assert (canon.cast, canon.allowed) == (("Mara",), {"dark"})
@@ -38,6 +41,23 @@ def test_markdown_and_json_say_the_same(path):
 def test_lore_is_read_as_writers_keep_it(tmp_path, text):
     (fact,) = canon_for(load_lore(written(tmp_path, text)), "Mara").facts
     assert (fact.owner, fact.noun, fact.qualities["colour"].wording) == ("Mara", "eyes", "green")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Cast\n| Name | Eyes | Notes |\n|-|-|-|\n| Odo | brown | - |\n| Ilsa Varga | grey | |\n",
+        "| Role | Character | Eye colour |\n|-|-|-|\n| Lead | **Ilsa Varga** | grey |\n\nEyes: red",
+        "# Bible\n## Dramatis personae\n### Ilsa Varga\nShe has grey eyes.\n",
+        "# Bible\n## Setting\n### 1. ILSA VARGA \u2014 cartographer\n- Eyes: grey\n",
+        "# Bible\n## Ilsa Varga (34)\n### Look\nEyes: grey\n",
+        "## Ilsa Varga\nAnyone who has met her down at the harbour remembers her grey\neyes.\n",
+        "## Ilsa Varga\nShe has grey eyes. In the flashbacks her hair is long.\n",
+    ],
+)
+def test_a_first_name_finds_its_character_in_a_table_or_under_any_heading(tmp_path, text):
+    canon = canon_for(load_lore(written(tmp_path, text)), "Ilsa at sea")
+    assert [it.wording for it in canon.facts] == ["grey eyes"] and len(canon.cast) == 1
 
 
 def test_lore_can_number_limbs(tmp_path):

@@ -52,7 +52,10 @@ def talk(messages, start="", limit=100):
 def talk_json(messages):
     """JSON mode: the keys are those that the instructions name, and the model fills them in."""
     answer = {}
-    for key in re.findall(r"(\w+) \(a string\)", messages[0]["content"]):
+    if not (keys := re.findall(r"(\w+) \(a string\)", messages[0]["content"])):
+        written, cut_off = talk(messages, '{"', 60)
+        return '{"' + written, cut_off
+    for key in keys:
         start = json.dumps(answer | {key: ""}).removesuffix('"}')
         answer[key] = re.split(r'["\n]', talk(messages, start, 40)[0])[0]
     return json.dumps(answer), False

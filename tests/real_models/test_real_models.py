@@ -51,7 +51,7 @@ def test_a_wrong_picture_of_a_right_prompt_is_seen_and_mended():
     assert first["audit"]["error_category"] == "Semantic"
     assert "blue" in first["audit"]["mismatch_report"].lower()
     assert second["audit"]["is_consistent"]
-    assert (code, result["status"], result["unchecked"]) == (0, "remediated", [])
+    assert (code, result["status"], result["prompt_only"]) == (0, "remediated", False)
     assert colour_of("eyes", Image.open(result["final"])) == "green"
 
 
@@ -63,13 +63,7 @@ def test_a_shot_that_can_never_pass_goes_to_a_person():
     assert [attempt["tier"] for attempt in result["attempts"]] in ([0, 1, 3], [0, 1, 2, 3])
 
 
-def test_a_second_batch_needs_fewer_model_calls():
-    """The flicker is one of chance, so any fix that keeps the scene holds: the model's is poor."""
-    results = [
-        run(name, prompt, image=saved(f"{name}.png", *draw(f"{prompt}, storm", 1)))[1]
-        for name, prompt in (("first", f"{MARA}, at the harbour"), ("second", f"{TOBIN}, on deck"))
-    ]
-    assert [(r["status"], r["attempts"][-1]["tier"], r["model_calls"]) for r in results] == [
-        ("remediated", 2, 1),
-        ("remediated", 1, 0),
-    ]
+def test_a_fault_of_chance_costs_a_new_seed_and_no_model_call():
+    image = saved("flicker.png", *draw(f"{TOBIN}, storm", 1))
+    _, result = run("deck", f"{TOBIN}, on deck", image=image)
+    assert (result["status"], result["model_calls"], result["learned"]) == ("remediated", 0, [])

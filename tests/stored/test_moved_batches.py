@@ -5,6 +5,7 @@ Only their paths were changed, and `review/` stands for `.forge/review/`, which 
 """
 
 import json
+import shlex
 import shutil
 import signal
 import sys
@@ -146,7 +147,8 @@ def test_a_dismissal_stands(moved):
 
 
 def test_a_retry_starts_one_new_round(moved):
-    assert f"--out {moved.batch} " in moved.forge("review", "retry", "open", "--prompt", "A pier")
+    out = shlex.quote(str(moved.batch))
+    assert f"--out {out} " in moved.forge("review", "retry", "open", "--prompt", "A pier")
     for _ in range(2):
         final = moved.run("--example-renderer", expect=0)["open"]["attempts"][-1]["image"]
         assert Path(final).parent == moved.batch / "shots/open/round-2"

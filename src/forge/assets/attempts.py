@@ -1,13 +1,16 @@
 """A candidate for one shot, and what is kept of each attempt and of the shot as a whole."""
 
 import hashlib
+from collections.abc import Sequence
 from enum import StrEnum
 
 from pydantic import Field
 
-from forge.assets.audit.findings import Audit, Category, Finding, Frozen, Inspection
+from forge.assets.audit.findings import UNCHANGED, Audit, Category, Finding, Frozen, Inspection
 from forge.assets.shots import Shot
 from forge.remediation import Attempt, Climb, Decision, Ending, Proof, Proposal, Setback
+
+NEW_SEED = "The same prompt, with a new seed"
 
 
 class ShotCandidate(Frozen):
@@ -42,11 +45,13 @@ class ShotAttempt(Frozen):
     unchecked: tuple[Category, ...] = ()
     notes: tuple[str, ...] = ()
     error: str = ""
+    unchecked_facts: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, attempt: Attempt[ShotCandidate, AuditedPicture]) -> "ShotAttempt":
         proposal, evidence = attempt.proposal, attempt.proof.evidence if attempt.proof else None
         seen = dict(evidence.inspection) if evidence else {"audit": None, "unchecked": [*Category]}
+        seen.pop("checked", None)
         return cls(
             tier=attempt.tier,
             prompt=proposal.candidate.prompt,
@@ -69,6 +74,14 @@ class ShotAttempt(Frozen):
         )
 
 
+class Retried(Frozen):
+    """The attempts that a person sent back, and what they said."""
+
+    attempts: tuple[ShotAttempt, ...]
+    note: str = ""
+    prompt: str = ""
+
+
 class ShotResult(Frozen):
     shot_id: str
     status: Status
@@ -83,15 +96,26 @@ class ShotResult(Frozen):
     learned: tuple[str, ...] = ()
     review_id: str | None = None
     decision: Decision | None = None
+    unchecked_facts: tuple[str, ...] = ()
+    prompt_only: bool = False  # the lore was checked against its prompt, and not its picture
+    accepted_attempt: int | None = None
+    note: str = ""  # the person's, with the decision
+    flags: tuple[str, ...] = ()  # what has changed since the decision
+    retried: tuple[Retried, ...] = ()
 
     @property
     def settled(self) -> bool:
         return self.status is not Status.NEEDS_HUMAN_REVIEW or self.decision is Decision.ACCEPTED
 
 
-def proof_of(evidence: AuditedPicture, take: ShotCandidate | None = None) -> Proof[AuditedPicture]:
-    inspection = evidence.inspection
-    failed = {finding.category for finding in inspection.findings}
+def proof_of(
+    evidence: AuditedPicture, take: ShotCandidate | None = None, earlier: Sequence[Finding] = ()
+) -> Proof[AuditedPicture]:
+    """`earlier` are the faults that this attempt was to mend."""
+    inspection, aims = evidence.inspection, take.aims if take else {}
+    # A renderer that gave the same picture again has tried no skill.
+    failed = {it.category for it in inspection.findings if it.fault != UNCHANGED}
+    unseen = {it.category for it in earlier if not inspection.rules_out(it)}
     # A picture that got as far as the vision model is closer than one that did not.
     spoiled = any(
         f.category in (Category.PHOTOMETRIC, Category.TEMPORAL) for f in inspection.findings
@@ -101,7 +125,8 @@ def proof_of(evidence: AuditedPicture, take: ShotCandidate | None = None) -> Pro
         evidence=evidence,
         feedback=inspection.audit.mismatch_report,
         score=-len(inspection.findings) - 10 * spoiled - 100 * (evidence.image is None),
-        blameless=tuple(s for s, aim in (take.aims if take else {}).items() if aim not in failed),
+        blameless=tuple(skill for skill, aim in aims.items() if aim not in failed),
+        unproven=tuple(skill for skill, aim in aims.items() if aim in unseen or not earlier),
     )
 
 

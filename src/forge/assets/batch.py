@@ -11,10 +11,11 @@ from pathlib import Path
 from forge.assets.attempts import ShotResult, Status
 from forge.assets.audit.findings import Finding
 from forge.assets.loop import RemediationLoop
+from forge.assets.lore.canon import canon_for
 from forge.assets.recipes import KIND, PromptEdits
 from forge.assets.renderers.base import BaseRenderer
 from forge.assets.renderers.example import ExampleRenderer
-from forge.assets.sheet import write_sheet
+from forge.assets.sheet import write_results
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import Logged, log_incident
@@ -41,15 +42,13 @@ def run_batch(
             raise BadInput(
                 f"Another batch is running in {loop.out}. Choose another --out."
             ) from None
-        if fresh or not (loop.out / "batch.json").exists():
-            batch = {"batch_version": BATCH_VERSION, "id": f"batch-{os.urandom(4).hex()}"}
-            write_json(loop.out / "batch.json", batch)
+        batch = {"batch_version": BATCH_VERSION, "id": f"batch-{os.urandom(4).hex()}"}
+        if (path := loop.out / "batch.json").exists() and not fresh:
+            batch = read_json(path)
+        write_json(path, batch | {"example": isinstance(loop.renderer, ExampleRenderer)})
         (loop.out / "final").mkdir(exist_ok=True)
         results = _side_by_side(loop, shots, jobs, fresh, on_result)
-        write_json(
-            loop.out / "results.json", [result.model_dump(mode="json") for result in results]
-        )
-        write_sheet(results, loop.out, example=isinstance(loop.renderer, ExampleRenderer))
+        write_results(results, loop.out, loop.queue)
     return results
 
 
@@ -93,7 +92,10 @@ def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
     for shot in shots:
         if names[shot.name.casefold()] > 1:
             raise BadInput(f"There are two shots with the shot_id {shot.shot_id}. Rename one.")
-        loop.canon(shot)
+        try:
+            canon_for(loop.auditor.lore, shot.prompt, shot.characters, shot.overrides)
+        except BadInput as error:
+            raise BadInput(f"Shot {shot.shot_id}: {error}") from None
         if shot.image and Path(shot.image).resolve().is_relative_to(loop.out / "final"):
             raise BadInput(
                 f"Shot {shot.shot_id}: its image is in {loop.out / 'final'}, which this batch "

@@ -58,3 +58,7 @@ def write_demo(out: Path) -> tuple[Path, Path]:
         write_atomic(path, text)
     lore, shots = files
     return lore, shots
+
+
+def is_demo(out: Path) -> bool:
+    return (lore := out / "lore.md").is_file() and lore.read_bytes() == LORE.encode()

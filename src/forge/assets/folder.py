@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from forge.assets import pictures
-from forge.assets.attempts import ShotAttempt, ShotCandidate, ShotResult
+from forge.assets.attempts import Retried, ShotAttempt, ShotCandidate, ShotResult
 from forge.assets.audit.findings import Frozen
 from forge.errors import BadInput
 from forge.remediation.folders import EntryFolder, with_absolute_paths, with_relative_paths
@@ -39,6 +39,7 @@ class ShotProgress(Frozen):
     max_iterations: int | None = None
     result: ShotResult | None = None
     accepted: int | None = None  # the attempt that a person chose
+    retried: tuple[Retried, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,17 @@ class ShotFolder:
             if (
                 attempt.image
                 and final.exists()
+                and Path(attempt.image).exists()
                 and digest_of(final) == digest_of(Path(attempt.image))
             ):
                 return number
         return None
+
+    @property
+    def winner(self) -> Path | None:
+        """What final/ holds of this shot."""
+        finals = map(self._final, ("", *pictures.SUFFIXES.values()))
+        return next((it for it in finals if it.exists()), None)
 
     def clear_place(self, round_number: int, attempt: int) -> Path:
         """Where an attempt's picture goes, cleared of anything that a stopped render left."""

@@ -1,12 +1,15 @@
-"""What a person gets when the ladder gives up on a shot, and what accepting it does."""
+"""What a person gets when the ladder gives up on a shot."""
 
+import difflib
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from forge.assets.attempts import ShotResult
+from forge.assets.attempts import NEW_SEED, ShotAttempt, ShotResult
 from forge.assets.folder import ShotFolder
 from forge.assets.recipes import KIND
-from forge.errors import BadInput
 from forge.remediation import Ending, Entry
+from forge.remediation.names import stable_id
 
 TIERS = {0: "first render", 1: "known fix", 2: "model's fix", 3: "rewrite from the lore"}
 ENDINGS = {
@@ -28,42 +31,60 @@ def entry_for(result: ShotResult, folder: ShotFolder, review_id: str) -> Entry:
         data={
             "out": str(folder.out),
             "name": folder.name,
-            **result.model_dump(mode="json", include={"shot_id", "attempts", "best_attempt"}),
+            **result.model_dump(
+                mode="json", include={"shot_id", "attempts", "best_attempt", "retried"}
+            ),
         },
         folder=folder.for_review,
     )
 
 
-def pictures_of(entry: Entry) -> list[Path | None]:
-    """Each attempt's picture, if it is there and is this home's."""
+def pictures_of(entry: Entry, retried_too: bool = False) -> list[Path | None]:
+    """Each attempt's picture, if it is there and is this home's. Those before a retry come last."""
     ours = not (entry.folder and entry.folder.missing)
-    images = [made["image"] for made in entry.data.get("attempts", [])]
+    rounds = [entry.data, *entry.data.get("retried", []) * retried_too]
+    images = [made["image"] for it in rounds for made in it.get("attempts", [])]
     return [Path(it) if ours and it and Path(it).exists() else None for it in images]
 
 
-def accept(entry: Entry, attempt: int | None = None) -> tuple[int, Path]:
-    """Make an attempt the winner, by default the best one. Returns its number and its new place."""
-    if entry.folder and entry.folder.missing:
-        raise BadInput(
-            f"The batch of {entry.id} is no longer at {entry.folder.path}, or belongs to the home "
-            "that this one is a copy of. Repeat `forge assets run` with its present --out first."
-        )
-    offered = {number: image for number, image in enumerate(pictures_of(entry)) if image}
-    if not offered:
-        raise BadInput(f"{entry.id} has no picture to accept. Retry it, or dismiss it.")
-    if attempt is None:
-        best = entry.data["best_attempt"]
-        attempt = best if best in offered else max(offered)
-    if attempt not in offered:
-        raise BadInput(f"--attempt must be one with a picture: {', '.join(map(str, offered))}.")
-    folder = ShotFolder(Path(entry.data["out"]), entry.data["name"])
-    return attempt, folder.publish(offered[attempt])
+def seen(entry: Entry) -> str:
+    """Changes when the batch replaces the entry's attempts."""
+    made = entry.data.get("attempts", [])
+    return stable_id(
+        "", [(it["prompt"], it["seed"], Path(it["image"] or "").parts[-2:]) for it in made]
+    )
+
+
+def title_of(tier: int, root_cause: str) -> str:
+    return "new seed" if root_cause == NEW_SEED else TIERS[tier]
+
+
+def changes(before: str, prompt: str) -> list[tuple[str, str]]:
+    """Both prompts as one, in pieces that are "same", "removed" or "added"."""
+    old, new = (re.findall(r"[\w'-]+\s*|.\s*", text, re.DOTALL) for text in (before, prompt))
+    matcher = difflib.SequenceMatcher(None, [w.strip() for w in old], [w.strip() for w in new])
+    pieces = []
+    for tag, first, last, start, end in matcher.get_opcodes():
+        pieces += [("removed", "".join(old[first:last]))] * (tag != "equal" and last > first)
+        pieces += [("same" if tag == "equal" else "added", "".join(new[start:end]))] * (end > start)
+    return pieces
 
 
 def _report(result: ShotResult) -> str:
     lines = [f"Shot {result.shot_id} is unresolved. {ENDINGS[result.ending]}"]
-    for number, attempt in enumerate(result.attempts):
-        best = ", the best so far" if number == result.best_attempt else ""
+    for earlier in result.retried:
+        lines += _attempts(earlier.attempts, None, "Before a retry, attempt")
+        lines += ["", f"A person sent it back. {earlier.note}".strip()]
+    lines += _attempts(result.attempts, result.best_attempt, "Attempt")
+    lines += [f"\nTier {setback.tier} dropped out: {setback.reason}" for setback in result.setbacks]
+    return "\n".join(lines)
+
+
+def _attempts(attempts: Sequence[ShotAttempt], best: int | None, word: str) -> list[str]:
+    lines = []
+    for number, attempt in enumerate(attempts):
+        mark = ", the best so far" if number == best else ""
+        title = title_of(attempt.tier, attempt.root_cause)
         details = {
             "Prompt": attempt.prompt,
             "Seed": str(attempt.seed),
@@ -71,7 +92,6 @@ def _report(result: ShotResult) -> str:
             "Picture": attempt.image or "none",
             "Result": attempt.audit.mismatch_report if attempt.audit else attempt.error,
         }
-        lines += ["", f"Attempt {number} (tier {attempt.tier}, {TIERS[attempt.tier]}){best}"]
+        lines += ["", f"{word} {number} (tier {attempt.tier}, {title}){mark}"]
         lines += [f"  {label + ':':<9}{text}" for label, text in details.items() if text]
-    lines += [f"\nTier {setback.tier} dropped out: {setback.reason}" for setback in result.setbacks]
-    return "\n".join(lines)
+    return lines

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from forge.assets.audit.findings import Finding
+from forge.assets.audit.wording import corrected
 from forge.assets.lore.canon import Canon
 from forge.assets.recipes import KIND, STARTERS, PromptEdits
 from forge.remediation import Skill, SkillRegistry
@@ -29,13 +30,19 @@ def known_fix(
     findings: Sequence[Finding],
     used: Collection[str] = (),
 ) -> KnownFix | None:
-    """The best unused skill for each finding, all applied to one prompt."""
+    """The best unused skill for each finding, all applied to one prompt.
+
+    None too where the prompt contradicts the lore, and no edit of it is certain.
+    """
     chosen: dict[str, Skill] = {}
     for finding in findings:
         fitting = registry.find(KIND, finding.observed, min_confidence)
         if skill := next((skill for skill in fitting if skill.id not in used), None):
             chosen[skill.id] = skill
     recipes = [PromptEdits.of(skill) for skill in chosen.values()]
+    uncertain = any(it.in_prompt for it in findings) and corrected(prompt, canon) == prompt
+    if uncertain and not any(prompt in recipe.rewrite for recipe in recipes):
+        return None
     for recipe in recipes:
         prompt = recipe.apply(prompt, canon, findings)
     new_seed = any(recipe.new_seed for recipe in recipes)

@@ -40,7 +40,14 @@ def distil(climb: ShotClimb, canon: Canon, reusable: Sequence[str], model: str) 
         "prompt": shot.prompt,
         "fix_prompt": winner.candidate.prompt,
     }
+    proof = climb.attempts[-1].proof
     for finding in asked.values():
+        seeds = sum(any(it.kind == finding.kind for it in findings_of(a)) for a in climb.attempts)
+        # Words get no credit for what nobody saw, nor for what one new seed might have done.
+        if not (proof and proof.evidence.inspection.rules_out(finding)) or (
+            finding.by_chance and seeds < 2
+        ):
+            continue
         recipe = _recipe(shot.prompt, winner.candidate.prompt, finding, canon, reusable)
         yield Skill.new(KIND, finding.kind.capitalize(), finding.observed, recipe.text(), origin)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from forge.assets.audit.findings import Category, Finding
 from forge.assets.audit.wording import corrected
 from forge.assets.lore.canon import Canon
+from forge.assets.lore.phrases import mentions
 from forge.errors import BadInput
 from forge.remediation import Skill
 
@@ -45,7 +46,12 @@ class PromptEdits(BaseModel):
         if self.correct_from_lore:
             prompt = corrected(prompt, canon)
             missed = (f for f in findings if f.category is Category.SEMANTIC and not f.in_prompt)
-            restated = [f"{finding.subject} with {finding.expected}" for finding in missed]
+            restated = [
+                f"{it.subject} with {it.expected}" if it.expected else f"{it.subject} in full view"
+                for it in missed
+                # To name a forbidden thing would be to ask for it.
+                if it.subject and not it.expected.startswith("no ")
+            ]
         for phrase in self.remove:
             prompt = _without(prompt, phrase)
         return with_phrases(prompt, [*restated, *self.add])
@@ -59,15 +65,26 @@ def with_phrases(prompt: str, phrases: Sequence[str]) -> str:
 
 
 def _without(prompt: str, phrase: str) -> str:
-    shorter = _pattern(phrase, r"(?<!\bno )(?<!\bnot )").sub("", prompt)
+    """Only as a clause of its own, or as a noun's adjective after an article."""
+
+    def cut(found: re.Match[str]) -> str:
+        before, after = prompt[: found.start()], prompt[found.end() :]
+        whole = re.search(r"(?:^|[,;.]|\b(?:and|with|in) )\s*$", before) and re.match(
+            r"\s*(?:[,;.]|$)", after
+        )
+        adjective = re.search(r"\b(?:[Aa]|[Tt]he) $", before) and re.match(r" [^\Waeiou]", after)
+        described = any(it.start <= found.end() + 1 < it.end for it in mentions(prompt))
+        return "" if (whole or adjective) and not described else found[0]
+
+    shorter = _pattern(phrase).sub(cut, prompt)
     if shorter == prompt:
         return prompt
     shorter = re.sub(r"(?<=[,;])\s*[,;]|\b(?:and|with|in)\s+(?=[,;.]|$)", "", shorter)
     return re.sub(r" +(?=[ ,;.])", "", shorter).strip(" ,;")
 
 
-def _pattern(phrase: str, unless: str = "") -> re.Pattern[str]:
-    return re.compile(rf"{unless}(?<![\w-]){re.escape(phrase)}(?![\w-])", re.IGNORECASE)
+def _pattern(phrase: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])", re.IGNORECASE)
 
 
 def _starter(fault: str, title: str, add: str, remove: str = "") -> Skill:

@@ -5,16 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from forge.assets.attempts import AuditedPicture, ShotCandidate, ShotClimb, findings_of, seed_from
+from forge.assets.attempts import (
+    NEW_SEED,
+    AuditedPicture,
+    ShotCandidate,
+    ShotClimb,
+    findings_of,
+    seed_from,
+)
 from forge.assets.audit.findings import Category, Finding
-from forge.assets.audit.wording import corrected
+from forge.assets.audit.wording import contradictions, corrected
 from forge.assets.known import known_fix
 from forge.assets.learning import keeps_the_scene
 from forge.assets.lore.canon import Canon
 from forge.assets.recipes import STARTERS, PromptEdits, with_phrases
 from forge.assets.shots import LONGEST_PROMPT, Shot
 from forge.model import BadAnswer, ModelClient
-from forge.remediation import Proposal, Rung, SkillRegistry
+from forge.remediation import NoProposal, Proposal, Rung, SkillRegistry
 
 INSTRUCTIONS = """\
 You mend prompts for an image generator. A picture failed its continuity audit.
@@ -40,11 +47,15 @@ class Proposers:
     skills: SkillRegistry
     min_confidence: float
     model: ModelClient | None
+    # The fix in a report that the caller gave, and a person's note with a retry.
+    suggested: str = ""
+    note: str = ""
     reusable: list[str] = field(default_factory=list)  # from the model's latest answer
 
     def rungs(self) -> list[Rung[Shot, ShotCandidate, AuditedPicture]]:
         reasoning = [Rung(2, self.reasoned, reasons=True)] if self.model else []
-        return [Rung(1, self.known), *reasoning, Rung(3, self.rewritten, last_resort=True)]
+        cheap = [Rung(1, self.known), Rung(1, self.new_seed)]
+        return [*cheap, *reasoning, Rung(3, self.rewritten, last_resort=True)]
 
     def known(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
         last = climb.attempts[-1]
@@ -61,15 +72,34 @@ class Proposers:
             }
             seed = _seed(climb, fix.prompt, again=fix.new_seed or _by_chance(findings))
             reason = "; ".join(skill.origin.get("root_cause", skill.title) for skill in fix.skills)
+            if fix.prompt == prompt and not fix.new_seed:
+                return  # It changes nothing, so a pass would be the seed's doing.
             yield Proposal(
                 ShotCandidate(prompt=fix.prompt, seed=seed, aims=aims), reason, tuple(aims)
             )
+
+    def new_seed(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
+        """The caller's fix. Then, once, the same prompt again, if the fault may be chance."""
+        last, prompts = climb.attempts[-1], [it.proposal.candidate.prompt for it in climb.attempts]
+        if self.suggested and self.suggested not in prompts:
+            seed = _seed(climb, self.suggested, again=False)
+            yield Proposal(ShotCandidate(prompt=self.suggested, seed=seed), "The report's own fix")
+        # The last iteration is kept for a fix.
+        room = (
+            climb.iterations_left > 1 and not climb.tries(2) and len(set(prompts)) == len(prompts)
+        )
+        if room and _by_chance(findings_of(last)):
+            seed = _seed(climb, prompts[-1], again=True)
+            yield Proposal(ShotCandidate(prompt=prompts[-1], seed=seed), NEW_SEED)
 
     def reasoned(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
         if not self.model or (climb.iterations_left == 1 and climb.tries(2)):
             return  # The last iteration is kept for the rewrite.
         answer = self.model.ask_json(
-            INSTRUCTIONS, _case(climb, self.canon), "fix_prompt", seconds=climb.seconds_left
+            INSTRUCTIONS,
+            _case(climb, self.canon, self.note),
+            "fix_prompt",
+            seconds=climb.seconds_left,
         )
         prompt, phrases = answer["fix_prompt"], answer.get("reusable_phrases")
         if not isinstance(prompt, str) or not prompt.strip() or len(prompt) > LONGEST_PROMPT:
@@ -91,6 +121,10 @@ class Proposers:
     def rewritten(self, climb: ShotClimb) -> Iterator[Proposal[ShotCandidate]]:
         findings = [finding for attempt in climb.attempts for finding in findings_of(attempt)]
         prompt = corrected(climb.subject.prompt, self.canon)
+        if contradictions(prompt, self.canon)[0]:
+            raise NoProposal(
+                "No edit of the prompt is certain, so a model or a person must make it."
+            )
         for starter in STARTERS:
             if any(starter.fits(starter.kind, f.observed) for f in findings if not f.subject):
                 prompt = PromptEdits.of(starter).apply(prompt, self.canon)
@@ -103,7 +137,7 @@ class Proposers:
 
 def _faults_a_skill_failed_on(climb: ShotClimb) -> set[str]:
     steps = pairwise(climb.attempts)
-    return {f.kind for before, after in steps if after.tier == 1 for f in findings_of(before)}
+    return {f.kind for before, after in steps if after.proposal.skills for f in findings_of(before)}
 
 
 def _by_chance(findings: Sequence[Finding]) -> bool:
@@ -131,7 +165,7 @@ def _descriptions(canon: Canon) -> list[str]:
     return [f"{owner} with {', '.join(facts)}" for owner, facts in wordings.items()]
 
 
-def _case(climb: ShotClimb, canon: Canon) -> str:
+def _case(climb: ShotClimb, canon: Canon, note: str) -> str:
     lines = [f"Original prompt: {climb.subject.prompt}"]
     lines += [f"Lore: {line}" for line in (*_descriptions(canon), *canon.style)]
     lines += [
@@ -142,6 +176,7 @@ def _case(climb: ShotClimb, canon: Canon) -> str:
         f"Error category: {findings_of(last)[0].category}",
         f"Mismatch report: {last.feedback}",
     ]
+    lines += [f"A person's note: {note}"] * bool(note)
     lines += ["", "Attempts so far:"]
     for number, attempt in enumerate(climb.attempts, 1):
         lines += [

@@ -1,7 +1,6 @@
 """The contact sheet: every attempt at every shot, on one page that needs no network."""
 
-import difflib
-import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,31 +11,38 @@ from PIL import Image
 from forge import pages
 from forge.assets import pictures
 from forge.assets.attempts import ShotResult, Status
-from forge.assets.handover import ENDINGS, TIERS
-from forge.store import write_atomic
+from forge.assets.handover import ENDINGS, changes, title_of
+from forge.remediation import ReviewQueue
+from forge.remediation.folders import home_of
+from forge.store import read_json, write_atomic, write_json
 
 SHEET = "contact-sheet.html"
 PREVIEW_SIDE = 480
 MOST_STRIP_FRAMES = 12
 
 
-def write_sheet(results: Sequence[ShotResult], out: Path, *, example: bool = False) -> None:
+def write_results(results: Sequence[ShotResult], out: Path, queue: ReviewQueue) -> None:
+    """results.json, and the sheet."""
+    write_json(out / "results.json", [result.model_dump(mode="json") for result in results])
+
     def link(path: Path | str) -> str:
         return quote(Path(path).relative_to(out).as_posix())
 
-    images = (attempt.image for result in results for attempt in result.attempts if attempt.image)
+    rounds = [it.attempts for it in results] + [it.attempts for r in results for it in r.retried]
+    images = (attempt.image for attempts in rounds for attempt in attempts if attempt.image)
     order = (Status.NEEDS_HUMAN_REVIEW, Status.REMEDIATED, Status.PASSED)
     page = pages.render(
         "assets/contact-sheet.html",
         name=out.name,
-        example=example,
+        example=(batch := out / "batch.json").exists() and read_json(batch).get("example"),
+        forge=f"FORGE_HOME={shlex.quote(str(home_of(queue.folder)))} forge",
         results=sorted(results, key=lambda result: order.index(result.status)),
         counts=Counter(result.status.value for result in results),
         unchecked=Counter(category for result in results for category in result.unchecked),
         previews={image: link(made) for image in images if (made := preview_of(Path(image)))},
         link=link,
-        changes=_changes,
-        tiers=TIERS,
+        changes=changes,
+        title_of=title_of,
         endings=ENDINGS,
     )
     write_atomic(out / SHEET, page)
@@ -63,13 +69,3 @@ def preview_of(image: Path) -> Path | None:
             picture.paste(tile, (place * side, picture.height - height))
     write_atomic(preview, pictures.encoded(picture, "JPEG"))
     return preview
-
-
-def _changes(original: str, prompt: str) -> list[tuple[bool, str]]:
-    """`prompt` in pieces, each with whether it is new."""
-    old, new = (re.findall(r"[\w'-]+\s*|.\s*", text, re.DOTALL) for text in (original, prompt))
-    matcher = difflib.SequenceMatcher(None, [w.strip() for w in old], [w.strip() for w in new])
-    steps = matcher.get_opcodes()
-    return [
-        (tag != "equal", "".join(new[start:end])) for tag, _, _, start, end in steps if end > start
-    ]

@@ -11,16 +11,20 @@ from forge.assets.attempts import (
     ShotClimb,
     ShotResult,
     Status,
+    findings_of,
     proof_of,
 )
 from forge.assets.audit.auditor import ContinuityAuditor
-from forge.assets.audit.findings import Audit, Category
+from forge.assets.audit.findings import REPORTED, UNCHANGED, Audit, Category, Finding, Inspection
 from forge.assets.folder import Rendered, ShotFolder, ShotProgress
 from forge.assets.lore.canon import Canon
-from forge.assets.pictures import Unreadable
-from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob
-from forge.errors import CannotJudge
+from forge.assets.lore.phrases import mentions
+from forge.assets.pictures import Unreadable, load
+from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob, WorkflowRefused
+from forge.errors import BadInput, CannotJudge
 from forge.remediation import Ending, Proof, Proposal
+
+NO_SEED = "The renderer takes no seed, so the one recorded here had no effect."
 
 
 class Stopped(Exception):
@@ -37,6 +41,7 @@ class ShotRun:
     given: Path | None  # a picture that stands for the first render
     render_timeout: float
     stopping: threading.Event
+    report: Audit | None = None  # the caller's, of the shot as it came
     failure: Exception | None = None
 
     def prove(self, climb: ShotClimb, proposal: Proposal[ShotCandidate]) -> Proof[AuditedPicture]:
@@ -44,14 +49,32 @@ class ShotRun:
         try:
             image = self._picture(climb, take)
             inspection = self.auditor.inspect(image, take.prompt, self.canon, climb.seconds_left)
+        except WorkflowRefused as error:
+            raise BadInput(str(error)) from None
         except (Unreadable, CannotJudge) as error:
             self.failure = error
             raise CannotJudge(str(error)) from error
         finally:
             self._require_running()
-        return proof_of(
-            AuditedPicture(inspection=inspection, image=str(image) if image else None), take
-        )
+        earlier = findings_of(climb.attempts[-1]) if climb.attempts else ()
+        if self._reported(climb) and self.report and not inspection.findings:
+            category = self.report.error_category or Category.SEMANTIC
+            inspection = _failed(inspection, category, REPORTED, self.report.mismatch_report)
+        elif image and not inspection.findings and (same := _same_picture(climb, image)):
+            # If only the prompt was wrong, and the picture is seen to be right, it may stay.
+            if not all(it.in_prompt and inspection.rules_out(it) for it in same):
+                said = (
+                    "The picture is the same as one that failed. Does the renderer use its prompt?"
+                )
+                inspection = _failed(inspection, same[0].category, UNCHANGED, said)
+            earlier = ()
+        if image and not getattr(self.renderer, "takes_seed", True):
+            inspection = inspection.model_copy(update={"notes": (*inspection.notes, NO_SEED)})
+        evidence = AuditedPicture(inspection=inspection, image=str(image) if image else None)
+        return proof_of(evidence, take, earlier)
+
+    def _reported(self, climb: ShotClimb) -> bool:
+        return bool(self.report and not self.report.is_consistent and not climb.attempts)
 
     def keep(self, climb: ShotClimb) -> None:
         judged = tuple(ShotAttempt.of(attempt) for attempt in climb.attempts if attempt.proof)
@@ -69,12 +92,19 @@ class ShotRun:
             ending = ending if climb.seconds_left else Ending.OUT_OF_TIME
         best = climb.attempts.index(climb.best) if climb.best else None
         mended = Status.REMEDIATED if len(attempts) > 1 else Status.PASSED
+        shown = attempts[best or 0]
+        # What the caller reported, and Forge did not find itself, it cannot rule out either.
+        reported = [it.category for a in attempts for it in a.findings if it.fault == REPORTED]
+        seen = self.auditor.vision and shown.image
         own_fault = isinstance(self.failure, Unreadable | RenderFailed)
         return ShotResult(
             shot_id=climb.subject.shot_id,
             status=mended if climb.resolved else Status.NEEDS_HUMAN_REVIEW,
             attempts=tuple(attempts),
-            unchecked=attempts[best or 0].unchecked,
+            unchecked=tuple(dict.fromkeys([*shown.unchecked, *reported])),
+            unchecked_facts=shown.unchecked_facts,
+            prompt_only=bool(self.canon.facts) and not seen,
+            retried=self.progress.retried,
             best_attempt=best,
             ending=ending,
             setbacks=climb.setbacks,
@@ -91,10 +121,13 @@ class ShotRun:
         place = self.folder.clear_place(self.progress.round, len(climb.attempts))
         if self.given and not climb.attempts:
             picture = self.given
+        elif self._reported(climb):
+            return None
         elif self.renderer and not self.auditor.inspect(None, take.prompt, self.canon).findings:
             self._require_running()
             shot, seconds = climb.subject, min(self.render_timeout, climb.seconds_left)
-            job = RenderJob(shot.shot_id, take.prompt, take.seed, place, shot.columns, seconds)
+            about = place, shot.columns, seconds, _negative(self.canon, take.prompt)
+            job = RenderJob(shot.shot_id, take.prompt, take.seed, *about)
             picture = Path(next(iter(self.renderer.dispatch_shots([job]) or ()), place))
         else:
             return None
@@ -124,3 +157,31 @@ class ShotRun:
     def _require_running(self) -> None:
         if self.stopping.is_set():
             raise Stopped
+
+
+def _same_picture(climb: ShotClimb, image: Path) -> tuple[Finding, ...]:
+    """The faults of an earlier attempt with the very same pixels."""
+    earlier = [(it, it.proof.evidence.image) for it in climb.attempts if it.proof]
+    there = [(it, Path(path)) for it, path in earlier if path and Path(path).exists()]
+    own = load(image).samples if there else None
+    return next((findings_of(it) for it, path in there if load(path).samples == own), ())
+
+
+def _failed(inspection: Inspection, category: Category, fault: str, report: str) -> Inspection:
+    finding = Finding(category=category, fault=fault, report=report, confidence=0.8)
+    audit = Audit(
+        is_consistent=False, confidence_score=0.8, error_category=category, mismatch_report=report
+    )
+    return inspection.model_copy(update={"audit": audit, "findings": (finding,)})
+
+
+def _negative(canon: Canon, prompt: str) -> str:
+    """What the lore rules out, unless someone else in the shot has it."""
+    wanted = {it.noun for it in canon.facts if not it.forbidden}
+    banned = (it for it in canon.facts if it.forbidden and (it.qualities or it.noun not in wanted))
+    free = (
+        it
+        for it in banned
+        if all(said.negated for said in mentions(prompt, it.nouns)) or it.qualities
+    )
+    return ", ".join(dict.fromkeys(it.wording for it in free))

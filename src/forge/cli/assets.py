@@ -19,11 +19,10 @@ from forge.assets import (
 from forge.assets.audit.auditor import NO_VISION
 from forge.assets.batch import log_lessons
 from forge.assets.demo import write_demo
-from forge.assets.lore.canon import canon_for
 from forge.assets.recipes import STARTERS
 from forge.assets.shots import overrides_from
 from forge.cli import assets_options as opt
-from forge.cli.assets_output import progress, show_results
+from forge.cli.assets_output import progress, show_lore, show_results, tell_of_lore
 from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge, ForgeError
@@ -54,7 +53,8 @@ def audit(
 ) -> None:
     """Judge one picture. Exit 1 if it is inconsistent, 3 if a configured check could not run."""
     auditor = ContinuityAuditor(lore)
-    canon = canon_for(auditor.lore, prompt, character or (), overrides_from(override or []))
+    tell_of_lore(auditor.lore, lore)
+    canon = auditor.canon(prompt, character or (), overrides_from(override or []))
     inspection = auditor.inspect(image, prompt, canon)
     verdict = inspection.audit
     for note in inspection.notes:
@@ -120,6 +120,7 @@ def run(
         max_model_calls=max_model_calls,
         render_timeout=render_timeout,
     )
+    tell_of_lore(loop.auditor.lore, lore)
     if not loop.auditor.vision:
         tell(NO_VISION)
     if not loop.model and loop.settings.max_iterations:
@@ -130,6 +131,15 @@ def run(
     if any(result.outage and not result.decision for result in results):
         raise CannotJudge("Some shots could not be judged. The same command takes them up again.")
     raise typer.Exit(not all(result.settled for result in results))
+
+
+@group.command("lore")
+def lore_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The lore, in Markdown or JSON.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show what Forge understood of a lore bible, and what it did not."""
+    show_lore(ContinuityAuditor(file, vision=None).lore, file, as_json)
 
 
 @group.command()
@@ -144,13 +154,14 @@ def demo(
     tell(NO_VISION)
     lore, shots = write_demo(out)
     # Its own skills and queue, so that an example teaches the user's pipeline nothing.
-    auditor = ContinuityAuditor(lore, vision=None, skills=SkillRegistry(out / "skills", STARTERS))
+    skills = SkillRegistry(out / "skills", STARTERS)
+    auditor = ContinuityAuditor(lore, vision=None, skills=skills, model=None)
     queue = ReviewQueue(out / ".forge" / "review", max_notices=0)
     loop = RemediationLoop(
         auditor, ExampleRenderer(), out, model=None, queue=queue, max_iterations=3
     )
-    results = _batch(loop, load_shots(shots), jobs=2, fresh=True)
-    show_results(results, out, as_json, prefix=f"FORGE_HOME={shlex.quote(str(out))} ")
+    results = _batch(loop, load_shots(shots), jobs=2, fresh=False)
+    show_results(results, out, as_json, prefix=f"FORGE_HOME={shlex.quote(str(loop.out))} ")
 
 
 def _batch(

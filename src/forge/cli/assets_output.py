@@ -1,17 +1,26 @@
 """A batch on the terminal: its progress, and its results."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from unicodedata import normalize
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from forge.assets import ShotResult, Status
 from forge.assets.audit.auditor import NO_VISION
+from forge.assets.lore.canon import look_lines
+from forge.assets.lore.facts import counts_of, facts_of
+from forge.assets.lore.facts_file import facts_path
+from forge.assets.lore.looks import looks_in
+from forge.assets.lore.model import Entity, Lore
 from forge.assets.sheet import SHEET
 from forge.cli.terminal import say, say_json, say_table, tell
+from forge.model import language_model
 
 MOST_NOTES = 10
 
@@ -34,7 +43,7 @@ def progress(total: int) -> Iterator[Callable[[ShotResult], None]]:
 
 def show_results(results: Sequence[ShotResult], out: Path, as_json: bool, prefix: str = "") -> None:
     """`prefix` goes before a `forge` command, where the batch has a home of its own."""
-    _tell_troubles(results)
+    _tell_troubles(results, prefix)
     if as_json:
         say_json([result.model_dump(mode="json") for result in results])
     else:
@@ -53,7 +62,62 @@ def show_results(results: Sequence[ShotResult], out: Path, as_json: bool, prefix
     (tell if as_json else say)("\n".join(lines))
 
 
-def _tell_troubles(results: Sequence[ShotResult]) -> None:
+def tell_of_lore(lore: Lore, path: Path | None) -> None:
+    for note in lore.notes:
+        tell(note)
+    if lore.not_understood:
+        tell(f"{_unread(lore)} See `forge assets lore {shlex.quote(str(path))}`.")
+
+
+def _unread(lore: Lore) -> str:
+    said = f"{len(lore.not_understood)} of the lore's {lore.statements} statements"
+    return f"{said} gave no fact, and will not be checked."
+
+
+def show_lore(lore: Lore, path: Path, as_json: bool) -> None:
+    file = facts_path(path) if facts_path(path).exists() else None
+    entities = [_understood(lore, it) for it in lore.entities]
+    for note in lore.notes:
+        tell(note)
+    if as_json:
+        more = {"not_understood": lore.not_understood, "facts_file": file and str(file)}
+        return say_json({"entities": entities, "statements": lore.statements, **more})
+    for it in entities:
+        called = f"; also {', '.join(it['aliases'])}" if it["aliases"] else ""
+        say(f"{it['name']} ({it['kind']}{called})")
+        for fact in it["facts"]:
+            when = f", {fact['when']}" if fact["when"] else ""
+            say(f'  {"never " * fact["never"]}{fact["wording"]}{when}\n      "{fact["quote"]}"')
+        for line in (*(f"{n} {part}" for part, n in it["counts"].items()), *it["allows"]):
+            say(f"  allows: {line}")
+    if lore.not_understood:
+        say(f"\n{_unread(lore)}\n" + "\n".join(f"  {it}" for it in lore.not_understood))
+    if file:
+        say(f"\nA model read the prose. To correct it, edit {file}")
+    elif lore.not_understood and not language_model():
+        say("\nA language model (FORGE_MODEL) can read prose that Forge alone cannot.")
+    return None
+
+
+def _understood(lore: Lore, entity: Entity) -> dict[str, Any]:
+    facts = [
+        {"thing": it.noun, "wording": it.wording, "never": it.forbidden, "when": it.when}
+        | {key: value.wording for key, value in it.qualities.items()}
+        | {"aliases": it.aliases, "quote": it.quote}
+        for it in facts_of(entity)
+    ]
+    names = {normalize("NFC", it) for it in entity.names() if lore.named(it) is entity}
+    return {
+        "name": entity.name,
+        "kind": entity.kind,
+        "aliases": sorted(names - {entity.name.lower()}),
+        "facts": facts,
+        "counts": counts_of(entity),
+        "allows": sorted(looks_in("\n".join(look_lines(entity)))),
+    }
+
+
+def _tell_troubles(results: Sequence[ShotResult], prefix: str) -> None:
     """Each distinct message once, with the shots that it is about."""
     shots: dict[str, list[str]] = {}
     for result in results:
@@ -61,18 +125,22 @@ def _tell_troubles(results: Sequence[ShotResult]) -> None:
             shots.setdefault(error, []).append(result.shot_id)
     for result in results:
         messages = [f"Tier {s.tier} dropped out: {s.reason}" for s in result.setbacks]
-        if result.settled:
+        undo = f"`{prefix}forge review reopen` takes a decision back."
+        messages += [f"{flag} {undo}" for flag in result.flags]
+        if result.settled and not result.decision:
             messages += [note for note in result.attempts[-1].notes if note != NO_VISION]
         for message in messages:
             shots.setdefault(message, []).append(result.shot_id)
-    for message, ids in list(shots.items())[:MOST_NOTES]:
+    # A word on a person's decision is never among those that are left out.
+    for message, ids in sorted(shots.items(), key=lambda it: "reopen" not in it[0])[:MOST_NOTES]:
         tell(f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {message}")
     if len(shots) > MOST_NOTES:
         tell(f"{len(shots) - MOST_NOTES} more notes are in results.json.")
 
 
 def _status(result: ShotResult) -> str:
-    return f"{result.status} ({result.decision})" if result.decision else result.status
+    more = result.decision or "prompt only" * (result.prompt_only and result.settled)
+    return f"{result.status} ({more})" if more else result.status
 
 
 def _story(result: ShotResult) -> str:

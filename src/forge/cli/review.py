@@ -1,14 +1,19 @@
 """`forge review`: what the ladder left for a person."""
 
+import os
+import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from forge.assets import handover
+from forge.assets import decisions, demo, handover
 from forge.assets.recipes import KIND as ASSET
+from forge.assets.shots import LONGEST_PROMPT
 from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, say_table
 from forge.errors import BadInput
+from forge.home import home
 from forge.remediation import Decision, Entry, ReviewQueue
 
 ONLY_PROPOSED = (
@@ -44,11 +49,17 @@ def show(entry_id: Id, as_json: AsJson = False) -> None:
     if as_json:
         say_json(_document(entry))
         return
-    say(f"{entry.id} ({entry.kind}, since {entry.created})\n{entry.title}\n\n{entry.report}\n")
+    batch = f" in {entry.data.get('out')}" if entry.kind == ASSET else ""
+    say(f"{entry.id} ({entry.kind}{batch}, since {entry.created})")
+    say(f"{entry.title}\n\n{entry.report}\n")
     if entry.decision:
-        say(f"Decided {entry.decided}: {entry.decision}. {entry.note}".strip())
-    else:
-        say(f"Decide with: forge review accept|retry|dismiss {entry.id}")
+        which = f" attempt {entry.choices['attempt']}" if "attempt" in entry.choices else ""
+        say(f"Decided {entry.decided}: {entry.decision}{which}. {entry.note}".strip())
+        return
+    seen = f" --seen {handover.seen(entry)}" if entry.kind == ASSET else ""
+    say("Decide with one of:")
+    for verb, more in (("accept", seen), ("retry", ""), ("dismiss", "")):
+        say(f"  {_forge()} review {verb} {entry.id}{more}")
 
 
 @group.command()
@@ -59,6 +70,10 @@ def accept(
     ] = None,
     note: Note = "",
     as_json: AsJson = False,
+    seen: Annotated[
+        str | None,
+        typer.Option(metavar="MARK", help="From `show`: refuse if changed."),
+    ] = None,
 ) -> None:
     """Approve it as it is. For a shot, the picture goes to final/."""
     entry = _undecided(entry_id, for_shots={"--attempt": attempt})
@@ -66,9 +81,8 @@ def accept(
         then = ONLY_PROPOSED if entry.kind == "proposal" else ""
         _decide(entry, Decision.ACCEPTED, note, as_json, f"Accepted {entry.id}.{then}")
         return
-    attempt, final = handover.accept(entry, attempt)
-    message = f"Accepted attempt {attempt} of {entry.id}: {final}"
-    _decide(entry, Decision.ACCEPTED, note, as_json, message, attempt=attempt)
+    decided, final = decisions.accept(ReviewQueue(), entry, attempt, note, seen)
+    _tell(decided, as_json, f"Accepted attempt {decided.choices['attempt']} of {entry.id}: {final}")
 
 
 @group.command()
@@ -83,8 +97,17 @@ def retry(
     """Send it up the ladder again. A shot starts over, with new seeds, when its batch next runs."""
     entry = _undecided(entry_id, for_shots={"--prompt": prompt})
     message = f"{entry.id} is to be tried again."
+    if prompt is not None and not 0 < len(prompt := prompt.strip()) <= LONGEST_PROMPT:
+        raise BadInput(
+            f"--prompt must hold words, and at most {LONGEST_PROMPT} characters. Leave it out to "
+            "keep the shot's own."
+        )
     if entry.kind == ASSET:
-        message += f" Repeat `forge assets run` with --out {entry.data['out']} to render it."
+        out = shlex.quote(entry.data["out"])
+        if demo.is_demo(Path(entry.data["out"])):
+            message += f" Run `forge assets demo --out {out}` to render it."
+        else:
+            message += f" Repeat `{_forge()} assets run` with --out {out} to render it."
     _decide(entry, Decision.RETRY, note, as_json, message, **({"prompt": prompt} if prompt else {}))
 
 
@@ -95,9 +118,22 @@ def dismiss(entry_id: Id, note: Note = "", as_json: AsJson = False) -> None:
     _decide(entry, Decision.DISMISSED, note, as_json, f"Dismissed {entry.id}.")
 
 
-def _find(typed: str) -> Entry:
-    queue = ReviewQueue()
-    shots = [e for e in queue.entries() if e.kind == ASSET and e.data.get("shot_id") == typed]
+@group.command()
+def reopen(entry_id: Id, as_json: AsJson = False) -> None:
+    """Take back an accepted or dismissed shot, so that it waits for a decision again."""
+    if (entry := _find(entry_id, decided_too=True)).kind != ASSET:
+        raise BadInput(f"Only a shot can be reopened, and {entry.id} is of the kind {entry.kind}.")
+    _tell(decisions.reopen(ReviewQueue(), entry), as_json, f"{entry.id} is open again.")
+
+
+def _forge() -> str:
+    """The command, as it must be typed to find this same queue."""
+    return f"FORGE_HOME={shlex.quote(str(home()))} forge" if "FORGE_HOME" in os.environ else "forge"
+
+
+def _find(typed: str, decided_too: bool = False) -> Entry:
+    entries = (queue := ReviewQueue()).entries(decided_too=decided_too)
+    shots = [e for e in entries if e.kind == ASSET and e.data.get("shot_id") == typed]
     return shots[0] if len(shots) == 1 else queue.get(typed)
 
 
@@ -113,9 +149,15 @@ def _undecided(typed: str, for_shots: dict[str, object]) -> Entry:
 def _decide(
     entry: Entry, decision: Decision, note: str, as_json: bool, message: str, **choices: Any
 ) -> None:
-    decided = ReviewQueue().decide(entry.id, decision, note, **choices)
+    decided = (queue := ReviewQueue()).decide(entry.id, decision, note, **choices)
+    if entry.kind == ASSET and decision is Decision.DISMISSED:
+        decisions.record(queue, decided)
+    _tell(decided, as_json, message)
+
+
+def _tell(entry: Entry, as_json: bool, message: str) -> None:
     if as_json:
-        say_json(_document(decided))
+        say_json(_document(entry))
     else:
         say(message)
 

@@ -28,7 +28,11 @@ VERBS: dict[str, tuple[str, ...]] = {
 }
 # No `external`: a page must not be able to name a command to run.
 RUNNERS = ("scripted", "ladder", "model")
-DECISIONS = {"accept": ("note", "attempt"), "retry": ("note", "prompt"), "dismiss": ("note",)}
+DECISIONS = {
+    "accept": ("note", "attempt", "seen"),
+    "retry": ("note", "prompt"),
+    "dismiss": ("note",),
+}
 MOST_OUTPUT_BYTES = 1 << 20
 
 

@@ -1,11 +1,12 @@
 """The dashboard's pages. Each reads the disk, so the server calls them off its loop."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from forge import home, pages
-from forge.assets.handover import TIERS, pictures_of
+from forge.assets import handover
 from forge.assets.known import asset_skills
 from forge.assets.recipes import KIND as ASSET
 from forge.assets.sheet import preview_of
@@ -121,13 +122,15 @@ def review(query: Query) -> str:
         waiting=[(entry, _attempts(entry)) for entry in waiting[:PAGE]],
         more=max(0, len(waiting) - PAGE),
         decided=decided[::-1][:PAGE],
-        tiers=TIERS,
+        seen=handover.seen,
     )
 
 
 def review_entry(query: Query, entry_id: str) -> str:
     found = entry(entry_id)
-    return _render("entry-page", "review", entry=found, attempts=_attempts(found), tiers=TIERS)
+    return _render(
+        "entry-page", "review", entry=found, attempts=_attempts(found), seen=handover.seen
+    )
 
 
 def entry(entry_id: str) -> Entry:
@@ -138,19 +141,28 @@ def entry(entry_id: str) -> Entry:
 
 def picture(entry_id: str, number: int) -> bytes:
     """Only what an entry names, and only once it is drawn anew as a JPEG."""
-    attempts = _attempts(entry(entry_id))
-    image = attempts[number]["image"] if number < len(attempts) else None
+    images = (
+        handover.pictures_of(it, retried_too=True) if (it := entry(entry_id)).kind == ASSET else []
+    )
+    image = images[number] if number < len(images) else None
     if not image or not (preview := preview_of(image)):
         raise NotFound("That attempt has no picture.")
     return preview.read_bytes()
 
 
 def _attempts(entry: Entry) -> list[dict[str, Any]]:
-    """A shot's attempts. Any other kind of entry is shown by its report."""
+    """A shot's rounds of attempts, oldest first. Any other kind of entry is shown by its report."""
     if entry.kind != ASSET:
         return []
-    attempts = zip(entry.data.get("attempts", []), pictures_of(entry), strict=True)
-    return [attempt | {"image": image} for attempt, image in attempts]
+    images = enumerate(handover.pictures_of(entry, retried_too=True))
+    latest, *earlier = copy.deepcopy([entry.data, *entry.data.get("retried", [])])
+    for attempt in (it for made in (latest, *earlier) for it in made.get("attempts", [])):
+        attempt["number"], attempt["image"] = next(images)
+        attempt["name"] = handover.title_of(attempt["tier"], attempt.get("root_cause", ""))
+    every = [it for made in (*earlier, latest) for it in made.get("attempts", [])]
+    for before, attempt in zip(every[:1] + every, every, strict=False):
+        attempt["changes"] = handover.changes(before["prompt"], attempt["prompt"])
+    return [*earlier, latest] if every else []
 
 
 def _latest() -> list[dict[str, Any]]:

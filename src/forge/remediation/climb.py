@@ -52,6 +52,8 @@ class Proof(Generic[E]):
     score: float = 0  # ranks failed attempts, higher first; it never rescues one
     # Skills that mended their part of a candidate which failed for another reason.
     blameless: tuple[str, ...] = ()
+    # Skills that get no credit though the candidate held, since nothing checked their part.
+    unproven: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,8 @@ class Ladder(Generic[S, C, E]):
             attempt = Attempt(tier, proposal, None, str(error))
         if self.skills and attempt.proof:
             for skill_id in proposal.skills:
-                if attempt.held or skill_id not in attempt.proof.blameless:
+                spared = attempt.proof.unproven if attempt.held else attempt.proof.blameless
+                if skill_id not in spared:
                     self.skills.record(skill_id, held=attempt.held)
         climb = replace(climb, attempts=(*climb.attempts, attempt))
         if self.on_attempt:

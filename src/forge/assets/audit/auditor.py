@@ -12,15 +12,17 @@ from forge.assets import pictures
 from forge.assets.audit.findings import Audit, Category, Finding, Inspection
 from forge.assets.audit.photometric import photometric
 from forge.assets.audit.temporal import temporal
-from forge.assets.audit.vision import VisionAnswers, look, visible_facts
+from forge.assets.audit.vision import VisionAnswers, look
 from forge.assets.audit.wording import contradictions
 from forge.assets.known import asset_skills, known_fix
 from forge.assets.lore.canon import Canon, canon_for
 from forge.assets.lore.files import load_lore
 from forge.assets.lore.model import Lore
+from forge.assets.lore.prompts import PromptReader
 from forge.assets.settings import asset_settings
 from forge.errors import CannotJudge
-from forge.model import BadAnswer, ModelClient, ModelOutage, vision_model
+from forge.home import state
+from forge.model import BadAnswer, ModelClient, ModelOutage, language_model, vision_model
 from forge.remediation import SkillRegistry
 
 NEEDS_VISION = (Category.SEMANTIC, Category.ANATOMICAL)
@@ -46,8 +48,13 @@ class ContinuityAuditor:
         vision: ModelChoice = Default.CONFIGURED,
         skills: SkillRegistry | None = None,
         min_confidence: float | None = None,
+        model: ModelChoice = Default.CONFIGURED,
     ) -> None:
-        self.lore = load_lore(lore) if isinstance(lore, Path | str) else lore or Lore()
+        """`vision` looks at pictures. `model` reads the lore's prose, and prompts."""
+        if model is Default.CONFIGURED:
+            model = ModelClient(settings) if lore and (settings := language_model()) else None
+        self.lore = load_lore(lore, model) if isinstance(lore, Path | str) else lore or Lore()
+        self._reader = PromptReader(model, state() / "readings") if model else None
         if vision is Default.CONFIGURED:
             vision = ModelClient(settings) if (settings := vision_model()) else None
         self.vision = vision
@@ -67,40 +74,51 @@ class ContinuityAuditor:
         Raises BadInput for a picture that cannot be read, and CannotJudge when the vision model
         is configured but gives no usable answer.
         """
-        canon = canon_for(self.lore, prompt, characters, overrides)
+        canon = self.canon(prompt, characters, overrides)
         return self.inspect(Path(image) if image else None, prompt, canon).audit
+
+    def canon(
+        self,
+        prompt: str | None,
+        characters: Sequence[str] = (),
+        overrides: Mapping[str, Any] | None = None,
+        location: str = "",
+    ) -> Canon:
+        """What must hold in a shot, for `inspect`."""
+        return canon_for(self.lore, prompt, characters, overrides, location, self._reader)
 
     def inspect(
         self, image: Path | None, prompt: str | None, canon: Canon, seconds: float = math.inf
     ) -> Inspection:
         """The audit, with its findings and what went unchecked."""
-        findings = contradictions(prompt or "", canon)
-        unchecked: Sequence[Category] = NEEDS_VISION
+        findings, doubts = contradictions(prompt or "", canon)
+        # Until the vision model says otherwise, no fact has been seen in the picture.
+        answers = VisionAnswers(unchecked=[(Category.SEMANTIC, str(it)) for it in canon.facts])
         if image is None:
-            unchecked = list(Category)
-            notes = ["There was no picture: only the prompt was checked."]
+            answers.notes = ["There was no picture: only the prompt was checked."]
         else:
             frames = pictures.load(image)
-            flaws = _pixel_findings(frames, canon)
-            findings += flaws
+            findings += (flaws := _pixel_findings(frames, canon))
             if not self.vision:
-                notes = [NO_VISION]
+                answers.notes = [NO_VISION]
             elif flaws:  # Its answers about a black or smeared picture would be guesses.
-                notes = ["The vision model was not asked, since the pixel checks failed."]
+                answers.notes = ["The vision model was not asked, since the pixel checks failed."]
             else:
                 answers = _ask_vision(self.vision, frames, canon, time.monotonic() + seconds)
-                findings += answers.findings
-                unchecked = [
-                    category for category in NEEDS_VISION if category not in answers.answered
-                ]
-                notes = answers.notes
-                if not visible_facts(canon):
-                    notes.append("The lore gives no colour for anyone or anything in this shot.")
-        notes = [*notes, *canon.notes]
+                if not canon.facts:
+                    answers.notes.append(
+                        "The lore says nothing of anyone or anything in this shot."
+                    )
+        findings += answers.findings
+        in_full = answers.answered - {category for category, _ in answers.unchecked}
+        unchecked = [it for it in (NEEDS_VISION if image else Category) if it not in in_full]
+        notes = [*answers.notes, *doubts, *canon.notes]
         return Inspection(
             audit=self._audit(findings, prompt or "", canon, unchecked, notes),
             findings=tuple(findings),
             unchecked=tuple(unchecked),
+            unchecked_facts=tuple(what for _, what in answers.unchecked),
+            checked=frozenset(answers.checked),
             notes=tuple(notes),
         )
 

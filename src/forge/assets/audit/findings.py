@@ -12,6 +12,11 @@ class Category(StrEnum):
     SEMANTIC = "Semantic"
 
 
+# The faults that the auditor does not find itself: one in a report that the caller gave, and a
+# picture that is the same as one that failed.
+REPORTED, UNCHANGED = "reported", "unchanged"
+
+
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -63,5 +68,12 @@ class Inspection(Frozen):
 
     audit: Audit
     findings: tuple[Finding, ...] = ()
-    unchecked: tuple[Category, ...] = ()  # not judged on the picture at all
+    unchecked: tuple[Category, ...] = ()  # not judged on the picture, or not in full
+    unchecked_facts: tuple[str, ...] = ()
+    checked: frozenset[str] = frozenset()  # the kinds of finding that the vision model ruled out
     notes: tuple[str, ...] = ()  # why, and any single question that went unanswered
+
+    def rules_out(self, finding: Finding) -> bool:
+        """Whether the picture itself was checked for this earlier fault."""
+        by_pixels = finding.category in (Category.PHOTOMETRIC, Category.TEMPORAL)
+        return finding.fault != REPORTED and (by_pixels or finding.kind in self.checked)

@@ -1,26 +1,34 @@
-"""Ask a vision model open questions, and compare its answers with the lore in code.
+"""Ask a vision model open questions about each person, and compare its answers with the lore.
 
 A small model agrees with whatever a question suggests, so no question holds the lore's answer.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import permutations
 
+from forge.assets.audit.answers import HIDDEN, MARKS, aspects, compared
 from forge.assets.audit.findings import Category, Finding
 from forge.assets.audit.wording import contradiction
 from forge.assets.lore import vocabulary as words
 from forge.assets.lore.canon import Canon
-from forge.assets.lore.facts import Fact, numbers_in
-from forge.assets.lore.phrases import mentions, qualities_in
+from forge.assets.lore.facts import numbers_in
+from forge.assets.lore.model import Fact
 from forge.model import BadAnswer
 
 USUAL_COUNTS = {"fingers": 5, "arms": 2}
-MOST_QUESTIONS = 12
-HIDDEN = re.compile(
-    r"(not|n't|cannot|unable to) (be |clearly )*"
-    r"(visible|seen?|shown?|tell|determine|make out|clear)"
-    r"|\b(no|none|hidden|closed|obscured|unclear|unknown|out of frame|n/a)\b",
+MOST_QUESTIONS = 40
+PLACES = (
+    ["the person"],
+    ["the person on the left", "the person on the right"],
+    ["the person on the left", "the person in the middle", "the person on the right"],
+    [f"the {it} person from the left" for it in ("first", "second", "third", "fourth")],
+)
+HEADWEAR = {"hat", "helmet", "hood"}
+NOBODY = re.compile(
+    r"(?:\bno|(?:not|n't)(?: see)? an?y?) (?:visible )?(?:person|people|human|character|figure)"
+    r"|\b(?:nobody|no one|no-one)\b",
     re.IGNORECASE,
 )
 REFUSAL = re.compile(
@@ -36,139 +44,197 @@ class VisionAnswers:
 
     findings: list[Finding] = field(default_factory=list)
     answered: set[Category] = field(default_factory=set)
+    # The kinds of fault that it would have shown, and the facts that it could not.
+    checked: set[str] = field(default_factory=set)
+    unchecked: list[tuple[Category, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     garbled: dict[Category, str] = field(default_factory=dict)
 
     def unanswered(self, category: Category, what: str, answer: str) -> None:
-        self.notes.append(f'{what} went unchecked: the vision model said "{answer[:80]}".')
-        if not HIDDEN.search(answer):
+        self.unchecked.append((category, what))
+        why = f'the vision model said "{answer[:80]}"' if answer else "there were too many to ask"
+        self.notes.append(f"Not checked on the picture, since {why}: {what}.")
+        if answer and not HIDDEN.search(answer):
             self.garbled[category] = answer
 
 
-def visible_facts(canon: Canon) -> list[Fact]:
-    return [fact for fact in canon.facts if "colour" in fact.qualities and not fact.forbidden]
+class _Questions:
+    """Each is asked once. Past the limit, the answer is empty."""
+
+    def __init__(self, ask: Callable[[str], str]) -> None:
+        self._ask = ask
+        self.answers: dict[str, str] = {}
+
+    def __call__(self, question: str) -> str:
+        if question not in self.answers and len(self.answers) < MOST_QUESTIONS:
+            said = self._ask(f"{question} Answer briefly.").replace("\u2019", "'")
+            if REFUSAL.search(answer := " ".join(said.split())):
+                raise BadAnswer(f'It refused: "{answer[:120]}"')
+            self.answers[question] = answer
+        return self.answers.get(question, "")
 
 
 def look(ask: Callable[[str], str], canon: Canon) -> VisionAnswers:
     """Raises BadAnswer if the model refuses, or if its answers leave nothing to compare."""
-    answers = VisionAnswers()
-
-    def answer_to(question: str) -> str:
-        answer = " ".join(ask(f"{question} Answer briefly.").replace("\u2019", "'").split())
-        if REFUSAL.search(answer):
-            raise BadAnswer(f'It refused: "{answer[:120]}"')
-        return answer
-
-    _compare_colours(answer_to, canon, answers)
-    _count_limbs(answer_to, canon, answers)
-    if not answers.findings:
-        lore_unseen = visible_facts(canon) and Category.SEMANTIC not in answers.answered
-        if not answers.answered and (answers.garbled or lore_unseen):
+    answers, answer_to = VisionAnswers(), _Questions(ask)
+    people = _people(answer_to) if canon.cast else None
+    if people != 0:
+        _count_limbs(answer_to, canon, people, answers)
+    for fact in (it for it in canon.facts if it.owner not in canon.cast):
+        _compare(fact, answer_to(_question(fact, None)), answers)
+    places = _who_is_where(answer_to, canon, people)
+    if people is None and len(places) == 1 and any(map(NOBODY.search, answer_to.answers.values())):
+        places, people = {}, 0
+    for name in canon.cast:
+        own = [it for it in canon.facts if it.owner == name]
+        for fact in own if name in places else ():
+            _compare(fact, answer_to(_question(fact, places[name])), answers)
+        if name in places:
+            answers.checked.add(_missing(name, "").kind)
+        elif name in canon.expected and people is not None and people < len(canon.expected):
+            answers.findings.append(
+                _missing(name, f"sees {people or 'no'} {'person' if people < 2 else 'people'}")
+            )
+        elif not (canon.anyone and places):
+            answers.unchecked += [(Category.SEMANTIC, str(it)) for it in own]
+            answers.notes += [f"{name} was not found in the picture, and so not checked."] * bool(
+                own
+            )
+    if not answers.findings and answers.garbled:
+        if not answers.answered:
             raise BadAnswer(f"None of its answers could be used. {answers.notes[0]}")
-        if lore_unseen and Category.SEMANTIC in answers.garbled:
+        coloured = any("colour" in it.qualities for it in canon.facts if not it.forbidden)
+        if coloured and Category.SEMANTIC in answers.garbled.keys() - answers.answered:
             raise BadAnswer(
                 f"None of its answers could be compared with the lore. {answers.notes[0]}"
             )
     return answers
 
 
-def _compare_colours(answer_to: Callable[[str], str], canon: Canon, answers: VisionAnswers) -> None:
-    by_question: dict[str, list[Fact]] = {}
-    for fact in visible_facts(canon):
-        by_question.setdefault(_question(fact, canon), []).append(fact)
-    wrong: list[Finding] = []
-    for number, (question, facts) in enumerate(by_question.items()):
-        what = f"The colour of the {facts[0].noun}"
-        if number >= MOST_QUESTIONS:
-            answers.notes.append(f"{what} went unchecked: {MOST_QUESTIONS} questions is the limit.")
-            continue
-        answer = answer_to(question)
-        if not (seen := _colours(answer, facts[0])):
-            answers.unanswered(Category.SEMANTIC, what, answer)
-            continue
-        answers.answered.add(Category.SEMANTIC)
-        for fact in _contradicted(facts, seen, canon):
-            report = (
-                f"The lore gives {fact.owner} {fact.wording}, but asked about the {fact.noun} "
-                f'in the picture, the vision model said "{answer[:160].rstrip(".")}".'
-            )
-            wrong.append(contradiction(fact, report, 0.8, in_prompt=False))
-    if canon.anyone:  # The picture is taken to be of whoever it fits best.
-        owners = dict.fromkeys(fact.owner for fact in visible_facts(canon))
-        wrong = min(([f for f in wrong if f.subject == o] for o in owners), key=len, default=[])
-    answers.findings += wrong
+def _people(answer_to: _Questions) -> int | None:
+    answer = answer_to("How many people or characters are in the picture?")
+    if NOBODY.search(answer) or re.fullmatch(r"(?i)\W*(?:there are )?none\W*", answer):
+        return 0
+    said = (it.lower() for it in re.findall(r"\w+", answer))
+    counts = (int(it) if it.isdecimal() and len(it) < 4 else words.NUMBERS.get(it) for it in said)
+    return next((it for it in counts if it is not None), None)
 
 
-def _question(fact: Fact, canon: Canon) -> str:
-    verb = "are" if fact.noun.endswith("s") else "is"
-    if fact.owner not in canon.cast:
-        return f"What colour {verb} the {fact.noun}?"
-    who = "each person" if len(canon.cast) > 1 and not canon.anyone else "the person"
+def _who_is_where(answer_to: _Questions, canon: Canon, people: int | None) -> dict[str, str]:
+    """Each character is taken to be the person who fits them best, and no person is two."""
+    count = (1 if canon.anyone else len(canon.expected) or 1) if people is None else people
+    if not (canon.cast and 0 < count <= len(PLACES)):
+        return {}
+    places = PLACES[count - 1]
+    # Someone who is only spoken of is not to be taken for a passer-by.
+    names = list(canon.expected) if canon.expected and not canon.anyone else list(canon.cast)
+    misfit = {
+        (name, place): sum(
+            # A face says more of who someone is than their clothes do.
+            (2 if fact.noun in words.BODY else 1) * (-0.1 if agrees else 1)
+            for fact in canon.facts
+            if fact.owner == name
+            for agrees in compared(answer_to(_question(fact, place)), fact).values()
+        )
+        for name in names
+        for place in places
+    }
+    size = 1 if canon.anyone else min(len(names), len(places))
+    # With many names, only the best few can be among the winners.
+    names = sorted(names, key=lambda name: min(misfit[name, it] for it in places))[: size + 3]
+    ways = (
+        list(zip(who, where, strict=True))
+        for who in permutations(names, size)
+        for where in permutations(places, size)
+    )
+    return dict(min(ways, key=lambda way: sum(misfit[it] for it in way)))
+
+
+def _question(fact: Fact, who: str | None) -> str:
+    verb = "are" if fact.plural else "is"
+    if not who:
+        coloured = "colour" in fact.qualities and not fact.forbidden
+        return (
+            f"What colour {verb} the {fact.noun}?"
+            if coloured
+            else "List the things in the picture."
+        )
+    its = f"{who}'s {fact.noun}" if who == PLACES[0][0] else f"the {fact.noun} of {who}"
     if fact.noun == "hair":  # Asked only for the colour, a small model gives that of the eyes.
-        return f"Describe {who}'s hair, with its colour."
+        more = "".join(f" and {it}" for it in ("length", "texture") if it in fact.qualities)
+        return f"Describe {its}, with its colour{more}."
+    if fact.forbidden and fact.noun in HEADWEAR:
+        return f"What, if anything, is on the head of {who}?"
+    if fact.forbidden and fact.noun in MARKS:
+        return f"Describe the face of {who}, and anything on it."
+    if fact.forbidden or (not fact.qualities and fact.noun not in MARKS):
+        return f"What is {who} wearing and carrying, from head to foot?"
+    if "side" in fact.qualities or not fact.qualities:
+        return f"Describe {its}, if there is one, and say on which of their own sides it is."
     if fact.worn:
-        return f"What is {who} wearing, and what colour {verb} their {fact.noun}?"
-    return f"What colour {verb} {who}'s {fact.noun}?"
+        length = " and length" * ("length" in fact.qualities)
+        return f"What is {who} wearing, and what colour{length} {verb} their {fact.noun}?"
+    return (
+        f"What colour {verb} {its}?" if fact.qualities.keys() == {"colour"} else f"Describe {its}."
+    )
 
 
-def _colours(answer: str, fact: Fact) -> list[frozenset[str]]:
-    """The colours given to the thing asked about; failing those, any given to nothing else."""
-    said = mentions(answer, words.NOUNS | fact.nouns)
-    bound = [(m, q) for m in said for q in m.qualities if q.dimension == "colour"]
-    if own := [q.families for m, q in bound if m.noun == fact.noun and not m.negated]:
-        return own
-    if fact.noun in words.GARMENTS or fact.noun == "clothes":  # One's coat is another's shirt.
-        tops = {*words.GARMENTS, "shirt", "clothes"}
-        if worn := [q.families for m, q in bound if m.noun in tops and not m.negated]:
-            return worn
-    for _, quality in bound:
-        answer = answer[: quality.start].ljust(quality.end) + answer[quality.end :]
-    if HIDDEN.search(answer):
-        return []
-    pieces = (qualities_in(piece) for piece in re.split(r",|;| and ", answer))
-    return [q.families for piece in pieces for q in piece if q.dimension == "colour"]
+def _compare(fact: Fact, answer: str, answers: VisionAnswers) -> None:
+    found = compared(answer, fact)
+    has = f"rules out {fact.wording} for {fact.owner}" if fact.forbidden else ""
+    report = (
+        f"The lore {has or f'gives {fact.owner} {fact.wording}'}, but asked about the {fact.noun} "
+        f'in the picture, the vision model said "{answer[:160].rstrip(".")}".'
+    )
+    finding = contradiction(fact, report, 0.8, in_prompt=False)
+    if found.keys() & set(aspects(fact)) or not all(found.values()):
+        answers.answered.add(Category.SEMANTIC)
+    if not all(found.values()):
+        answers.findings.append(finding)
+    elif missing := [it for it in aspects(fact) if it not in found]:
+        part = f" ({', '.join(missing)})" * (len(missing) < len(aspects(fact)))
+        answers.unanswered(Category.SEMANTIC, f"{fact}{part}", answer)
+    else:
+        answers.checked.add(finding.kind)
 
 
-def _contradicted(facts: Sequence[Fact], seen: list[frozenset[str]], canon: Canon) -> list[Fact]:
-    """With several people, a colour may be missing only because someone was not described."""
-
-    def fits(fact: Fact, colour: frozenset[str]) -> bool:
-        families = fact.qualities["colour"].families
-        alike = words.LOOKS_LIKE.get(fact.noun, {})
-        return bool(colour & families.union(*(alike.get(family, ()) for family in families)))
-
-    owners = {fact.owner for fact in facts}
-    content = {fact.owner for fact in facts if any(fits(fact, colour) for colour in seen)}
-    missing = list({f.owner: f for f in reversed(facts) if f.owner not in content}.values())
-    people = len(canon.cast) if owners <= set(canon.cast) and not canon.anyone else 1
-    stray = any(not any(fits(fact, colour) for fact in facts) for colour in seen)
-    return missing if len(seen) >= people or (stray and len(owners) == people) else []
+def _missing(name: str, seen: str) -> Finding:
+    report = f"{name} should be in the picture, but the vision model {seen}."
+    return Finding(
+        category=Category.SEMANTIC, fault="missing", report=report, confidence=0.8, subject=name
+    )
 
 
-def _count_limbs(answer_to: Callable[[str], str], canon: Canon, answers: VisionAnswers) -> None:
+def _count_limbs(
+    answer_to: _Questions, canon: Canon, people: int | None, answers: VisionAnswers
+) -> None:
     """Only too many is a fault: too few may be out of sight."""
     for part, most in (USUAL_COUNTS | dict(canon.counts)).items():
         if part == "fingers":
             answer = answer_to("How many fingers are on each visible hand?")
         else:
             answer = answer_to(f"How many {part} does the person have?")
-        counts = numbers_in(answer, part, bare=True)
-        if not counts:
-            if not HIDDEN.search(answer):
-                answers.unanswered(Category.ANATOMICAL, f"The number of {part}", answer)
-            continue
-        answers.answered.add(Category.ANATOMICAL)
+        counts, what = numbers_in(answer, part, bare=True), f"the number of {part}"
         # Models often add up both hands, or everyone in the picture.
-        sums = {most * 2} if part == "fingers" else {most * len(canon.cast)}
-        if extra := [count for count in counts if count > most and count not in sums]:
-            report = (
-                f'The vision model counts {extra[0]} {part} where {most} belong: "{answer[:120]}"'
-            )
-            answers.findings.append(
-                Finding(
-                    category=Category.ANATOMICAL,
-                    fault=f"extra-{part}",
-                    report=report,
-                    confidence=0.7,
-                )
-            )
+        sums = (
+            {most * 2}
+            if part == "fingers"
+            else {most * it for it in (len(canon.cast), people or 1)}
+        )
+        extra = [count for count in counts if count > most and count not in sums]
+        counted = f"{max(extra, default=0)} {part} where {most} belong"
+        report = f'The vision model counts {counted}: "{answer[:120]}"'
+        if part == "fingers":
+            # Measured, such a count is no better than chance.
+            answers.notes += [f"Advice, not a fault: look at the hands. {report}"] * bool(extra)
+            answers.unchecked += [(Category.ANATOMICAL, what)] * (part in dict(canon.counts))
+            continue
+        finding = Finding(
+            category=Category.ANATOMICAL, fault=f"extra-{part}", report=report, confidence=0.7
+        )
+        if counts:
+            answers.answered.add(Category.ANATOMICAL)
+            answers.checked.add(finding.kind)
+            answers.findings += [finding] * bool(extra)
+        elif not NOBODY.search(answer):
+            answers.unanswered(Category.ANATOMICAL, what, answer)

@@ -2,17 +2,20 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forge.assets.lore import vocabulary as words
-from forge.assets.lore.facts import Fact, counts_of, facts_of, read_trait
-from forge.assets.lore.files import pairs_in
+from forge.assets.lore.facts import counts_of, facts_of, read_trait
+from forge.assets.lore.json_lore import pairs_in
 from forge.assets.lore.looks import Look, looks_in
-from forge.assets.lore.model import PROSE, Entity, Kind, Lore, plain_key
+from forge.assets.lore.model import PROSE, Entity, Fact, Kind, Lore, plain_key
+from forge.assets.lore.prompts import PromptReader, Reading
+from forge.assets.lore.prose import letters
 from forge.errors import BadInput
 
+PASSED_OVER = words.FUNCTION_WORDS | {"when", "during", "only", "scene", "scenes"}
 LOOK_KEYS = re.compile(
     r".*(light|style|look|palette|mood|exposure|allow|atmosphere|weather|grade|tone|focus).*"
     r"|time( of day)?|dark|styli[sz]ed|contrast|photometric"
@@ -29,6 +32,12 @@ class Canon:
     style: tuple[str, ...] = ()
     anyone: bool = False  # No one was named, so the picture may be of any one of the cast.
     notes: tuple[str, ...] = ()
+    expected: tuple[str, ...] = ()  # Those of the cast who must be in the picture.
+    reader: PromptReader | None = field(default=None, compare=False)
+
+    def reading(self, prompt: str) -> Reading | None:
+        """A model's, where there is one and the prompt needs it."""
+        return self.reader.read(self.lore, prompt, self.cast) if self.reader else None
 
 
 def canon_for(
@@ -37,15 +46,30 @@ def canon_for(
     characters: Sequence[str] = (),
     overrides: Mapping[str, Any] | None = None,
     location: str = "",
+    reader: PromptReader | None = None,
 ) -> Canon:
+    overrides = dict(overrides or {})
+    stated = str(overrides.pop("when", ""))
     listed = [(name, _lookup(lore, name)) for name in characters]
     strangers = [name for name, entity in listed if entity is None and lore.entities]
-    named = [entity for *_, entity in lore.find_names(f"{prompt or ''}\n{location}")]
-    present = list(dict.fromkeys([*(entity for _, entity in listed if entity), *named]))
+    found = lore.find_names(text := f"{prompt or ''}\n{location}")
+    shown = [entity for _, entity in listed if entity]
+    present = list(dict.fromkeys([*shown, *(entity for *_, entity in found)]))
+    names = [it.name for it in present if it.kind is Kind.CHARACTER]
+    times = {it for it in lore.conditions if _speaks_of(f"{text} {stated}", it)}
+    if (
+        reading := reader.read(lore, prompt, names) if reader and prompt else None
+    ) and reading.usable:
+        shown += filter(None, map(lore.named, reading.present))
+        present = list(dict.fromkeys([*present, *shown]))
+        times = {*reading.conditions, *(it for it in times if _speaks_of(stated, it))}
+    else:
+        # "Mara's cabin" need not show her.
+        shown += (it for _, end, it in found if text[end : end + 1] not in "'\u2019")
     anyone = not (prompt or characters)
     if anyone:
         present += lore.of_kind(Kind.CHARACTER)
-    changes = _changes(lore, present, overrides or {})
+    changes = _changes(lore, present, overrides)
     present += [e for name in changes if (e := lore.named(name)) and e not in present]
     cast = [entity for entity in present if entity.kind is Kind.CHARACTER]
     present += lore.of_kind(Kind.STYLE)
@@ -61,9 +85,11 @@ def canon_for(
     return Canon(
         lore,
         cast=tuple(entity.name for entity in cast),
-        facts=tuple(fact for e in present for fact in _overridden(e, changes.get(e.name, []))),
+        facts=tuple(
+            fact for e in present for fact in _overridden(e, times, changes.get(e.name, []))
+        ),
         counts=tuple(sorted(counts.items())),
-        allowed=looks_in("\n".join(line for e in scenery + cast for line in _look_lines(e))),
+        allowed=looks_in("\n".join(line for e in scenery + cast for line in look_lines(e))),
         style=tuple(
             text
             for entity in scenery
@@ -72,7 +98,16 @@ def canon_for(
         ),
         anyone=anyone and len(cast) > 1,
         notes=tuple(f"{name} is not in the lore, and was not checked." for name in strangers),
+        expected=tuple(entity.name for entity in cast if entity in shown),
+        reader=reader,
     )
+
+
+def _speaks_of(text: str, condition: str) -> bool:
+    def stems(said: str) -> set[str]:
+        return {it.removesuffix("s") for it in letters(said).split() if it not in PASSED_OVER}
+
+    return bool(stems(condition)) and stems(condition) <= stems(text)
 
 
 def _lookup(lore: Lore, name: str) -> Entity | None:
@@ -84,7 +119,7 @@ def _lookup(lore: Lore, name: str) -> Entity | None:
     return entity
 
 
-def _look_lines(entity: Entity) -> list[str]:
+def look_lines(entity: Entity) -> list[str]:
     """Dark hair allows no dark picture: only a line about the look of the scene counts."""
     keys = re.compile(r"lighting|allow.*") if entity.kind is Kind.CHARACTER else LOOK_KEYS
     lines = [
@@ -124,14 +159,28 @@ def _changes(
     return changes
 
 
-def _overridden(entity: Entity, changes: Sequence[tuple[str, str]]) -> list[Fact]:
+def _at(times: Collection[str], entity: Entity) -> list[Fact]:
+    """A fact that holds at these times takes the place of what it changes, and keeps the rest."""
+    facts = [it for it in facts_of(entity) if not it.when]
+    for special in (it for it in facts_of(entity) if it.when in times):
+        usual = next((it for it in facts if it.noun == special.noun and not it.forbidden), None)
+        if usual and not special.forbidden:
+            special = replace(special, qualities={**usual.qualities, **special.qualities})
+        replaced = [it for it in facts if not it.when and it.garment and special.garment]
+        facts = [it for it in facts if it.noun != special.noun and it not in replaced] + [special]
+    return facts
+
+
+def _overridden(
+    entity: Entity, times: Collection[str], changes: Sequence[tuple[str, str]]
+) -> list[Fact]:
     keys = {plain_key(key) for key, _ in changes}
     new = [f for key, text in changes for f in read_trait(entity.name, plain_key(key), text)]
     nouns = {fact.noun for fact in new} | {min(words.NOUNS.get(key, {key})) for key in keys}
     new_garment = "outfit" in keys or any(noun in words.GARMENTS for noun in nouns)
 
     def stands(fact: Fact) -> bool:
-        undressed = new_garment and (fact.noun in words.GARMENTS or fact.noun == "clothes")
+        undressed = new_garment and (fact.garment or fact.noun == "clothes")
         return not (fact.trait in keys or fact.noun in nouns or undressed)
 
-    return [*filter(stands, facts_of(entity)), *new]
+    return [*filter(stands, _at(times, entity)), *new]

@@ -1,12 +1,11 @@
-"""The claims in an entity's traits that a prompt or a picture can contradict."""
+"""The facts in an entity's traits, as far as a fixed vocabulary can read them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from forge.assets.lore import vocabulary as words
-from forge.assets.lore.model import PROSE, Entity, Kind
+from forge.assets.lore.model import PROSE, Entity, Fact, Kind, Value
 from forge.assets.lore.phrases import Quality, mentions, qualities_in, tokens
 
 DESCRIPTIVE = re.compile(
@@ -18,41 +17,31 @@ UNSEEN = re.compile(
     r"(full )?name|alias(es)?|aka|.*(story|history|personality|favou?rite|notes?|role|voice).*"
     r"|likes|dislikes|fears?|goals?|motto|lighting|palette|style|mood|allow.*|age|home|origin"
 )
+QUALIFIED = re.compile(
+    r"\b(?:mother|father|sister|brother|was|were|had|wore|once|used to|flashbacks?|when|until"
+    r"|before|after|during|if|only|except|unless|as a|in (?:act|chapter|episode|part))\b",
+    re.IGNORECASE,
+)
 ASIDE = re.compile(r"\s*(?:[(;]|,? \b(?:with|tied|flecked|streaked|when|but|like|except)\b).*")
 
 
-class Value(NamedTuple):
-    families: frozenset[str]
-    wording: str
-
-
-@dataclass(frozen=True)
-class Fact:
-    owner: str
-    trait: str  # the key that it was written under
-    noun: str  # a family in the vocabulary, or the lore's own word
-    wording: str  # fit for a prompt: "emerald green eyes"
-    qualities: Mapping[str, Value]  # by dimension
-    forbidden: bool = False
-
-    @property
-    def nouns(self) -> dict[str, frozenset[str]]:
-        """The words for it, as `mentions` takes them."""
-        known = [word for word, families in words.NOUNS.items() if self.noun in families]
-        if self.forbidden:  # No hat means no hats either.
-            known += [f"{word}s" for word in known]
-        stem = self.noun.removesuffix("s")
-        return dict.fromkeys(known or (stem, f"{stem}s"), frozenset({self.noun}))
-
-    @property
-    def worn(self) -> bool:
-        return self.noun in words.GARMENTS or self.noun in words.ACCESSORIES
-
-
 def facts_of(entity: Entity) -> list[Fact]:
-    """What a keyed line says wins over what prose says of the same thing."""
+    """Of one thing, the facts file wins over a keyed line, and that over prose."""
+    filed = {(fact.noun, fact.forbidden) for fact in entity.facts if not fact.when}
+    return [
+        *(it for it in _from_traits(entity) if (it.noun, it.forbidden) not in filed),
+        *entity.facts,
+    ]
+
+
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?])\s+", text)
+
+
+def _from_traits(entity: Entity) -> list[Fact]:
     if entity.kind is Kind.STYLE:
-        return [f for key, text in entity.traits for f in _forbidden(entity.name, key, text)]
+        found = [f for key, text in entity.traits for f in read_trait(entity.name, key, text)]
+        return [fact for fact in found if fact.forbidden]
     found = [fact for key, text in entity.traits for fact in read_trait(entity.name, key, text)]
     keyed = {fact.noun for fact in found if fact.trait != PROSE}
     from_prose = {f.noun: f for f in reversed(found) if f.trait == PROSE and f.noun not in keyed}
@@ -90,6 +79,14 @@ def numbers_in(text: str, part: str, *, bare: bool) -> list[int]:
 
 
 def read_trait(owner: str, key: str, text: str) -> list[Fact]:
+    if key != PROSE:
+        return [replace(it, quote=f"{key}: {text}") for it in _read(owner, key, text)]
+    # What holds only at times, or of someone else, takes a model to read.
+    plain = (it for it in sentences(text) if not QUALIFIED.search(it))
+    return [replace(fact, quote=it) for it in plain for fact in _read(owner, key, it)]
+
+
+def _read(owner: str, key: str, text: str) -> list[Fact]:
     if forbidden := list(_forbidden(owner, key, text)):
         return forbidden
     if DESCRIPTIVE.fullmatch(key):
@@ -104,10 +101,7 @@ def read_trait(owner: str, key: str, text: str) -> list[Fact]:
 
 def _described(owner: str, key: str, text: str) -> list[Fact]:
     found = []
-    for sentence in re.split(r"(?<=[.!?])\s+", text):
-        said = {token.word.removesuffix("'s") for token in tokens(sentence)}
-        if key == PROSE and said & {"mother", "father", "sister", "brother", "was", "had", "once"}:
-            continue  # It is about someone else, or about the past.
+    for sentence in sentences(text):
         for mention in mentions(sentence):
             if not mention.negated and (mention.qualities or key != PROSE):
                 end = max([mention.end, *(quality.end for quality in mention.qualities)])

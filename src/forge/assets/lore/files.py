@@ -1,197 +1,160 @@
-"""Read lore from Markdown as writers keep it, or from JSON."""
+"""Load a lore bible: its structure by code, and its prose by a model or from the facts file."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from markdown_it import MarkdownIt
-
-from forge.assets.lore.facts import facts_of
-from forge.assets.lore.model import PROSE, Entity, Kind, Lore, kind_named, plain_key
-from forge.errors import BadInput
+from forge.assets.lore import prose
+from forge.assets.lore.facts import counts_of, facts_of, sentences
+from forge.assets.lore.facts_file import FactsFile, facts_path
+from forge.assets.lore.json_lore import from_json
+from forge.assets.lore.looks import looks_in
+from forge.assets.lore.markdown import from_markdown
+from forge.assets.lore.model import PROSE, Entity, Kind, Lore
+from forge.assets.lore.phrases import mentions
+from forge.errors import BadInput, CannotJudge
+from forge.model import ModelClient, ModelOutage
 from forge.store import read_json, read_text
 
 MOST_BYTES = 2 * 2**20
-PAIR = re.compile(r"([^\W\d][\w '/-]{0,40}?)\s*(?:[:\uff1a=]|\s[-\u2013\u2014]\s)\s*(.*)")
-EXAMPLE = "Write a heading such as `## Character: Mara`, then lines such as `- **Eyes:** green`."
+EXAMPLE = (
+    "Write a heading such as `## Character: Mara`, then lines such as `- **Eyes:** green`. Prose "
+    "takes a language model (FORGE_MODEL)."
+)
+NAMING = re.compile(r"alias(es)?|also known as|aka|nicknames?|(full )?name|type|kind")
+SHORTEST_PROSE = 200
+Line = tuple[str, str]
 
 
-def load_lore(path: Path | str) -> Lore:
-    path = Path(path)
+def load_lore(path: Path | str, model: ModelClient | None = None) -> Lore:
+    """With a `model`, prose that the facts file beside `path` does not cover is read into it."""
+    path, loose = Path(path), list[Line]()
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise BadInput(f"{path} is over {MOST_BYTES // 2**20} MB. Keep only what can be seen.")
     text = read_text(path)
     if path.suffix.lower() == ".json" or re.match(r"\s*(\{\s*\"|\[\s*\{)", text):
-        entities = list(_from_json(read_json(path), None))
+        entities = list(from_json(read_json(path), None))
         if nameless := next((entity for entity in entities if not entity.name), None):
             said = ", ".join(f"{key}: {text}" for key, text in nameless.traits)[:80]
             raise BadInput(f'{path}: the {nameless.kind} with "{said}" has no name. Give it one.')
     else:
-        entities = _from_markdown(text)
-    lore = Lore(_merged(entities))
+        entities, loose = from_markdown(text)
+    written = Lore(_merged(entities))
+    file, notes = _facts(path, text, written, model if _has_prose(written, loose) else None)
+    lore = Lore(_merged(_with_facts(written, file, text)), read_by_model=bool(file.read))
     keyed = any(key != PROSE for entity in lore.entities for key, _ in entity.traits)
     if not keyed and not any(e.kind is not Kind.THING or facts_of(e) for e in lore.entities):
-        raise BadInput(f"{path} describes no character, place or style. {EXAMPLE}")
+        raise BadInput(
+            " ".join([f"{path} describes no character, place or style.", *notes, EXAMPLE])
+        )
     for entity in lore.entities:
-        _require_agreement(entity, path)
-    return lore
+        _require_agreement(entity, facts_path(path) if entity.facts else path)
+    found = list(_statements(written, loose, lore, file))
+    unread = tuple(said for said, understood in found if not understood)
+    return replace(lore, statements=len(found), not_understood=unread, notes=tuple(notes))
 
 
-def _merged(entities: list[Entity]) -> tuple[Entity, ...]:
+def _has_prose(written: Lore, loose: Sequence[Line]) -> bool:
+    """A line under the title that describes nobody is not worth a model's reading."""
+    blurb = " ".join(text for _, text in loose)
+    if len(blurb) > SHORTEST_PROSE or mentions(blurb) or written.find_names(blurb):
+        return True
+    unread = (not it for _, it in _statements(written, (), written, FactsFile()))
+    return any(unread) or any(key == PROSE for it in written.entities for key, _ in it.traits)
+
+
+def _facts(
+    bible: Path, text: str, written: Lore, model: ModelClient | None
+) -> tuple[FactsFile, list[str]]:
+    path, notes = facts_path(bible), list[str]()
+    stored = FactsFile.load(path) if path.exists() else FactsFile()
+    file = prose.without_stale(stored, text)
+    for before, now in zip(stored.entities, file.entities, strict=True):
+        gone = (it.of(before.name) for it in before.facts if it not in now.facts)
+        notes += (
+            f'"{it}" is dropped, since its quote is no longer in {bible.name}.' for it in gone
+        )
+    try:
+        for problem in prose.read_new(file, text, written, model) if model else ():
+            if problem:
+                notes.append(f"The model could not read a part of {bible.name}. {problem}")
+            else:
+                file.save(path, bible)
+    except ModelOutage as error:
+        raise CannotJudge(f"The model could not read {bible}. {error}") from None
+    if path.exists() and not model and not set(file.read) >= _digests(text):
+        notes.append(f"{bible.name} has changed since a model read it, and none is configured.")
+    return file, notes
+
+
+def _digests(text: str) -> set[str]:
+    return set(map(prose.digest, prose.paragraphs(text)))
+
+
+def _with_facts(written: Lore, file: FactsFile, text: str) -> Iterator[Entity]:
+    """Prose that a model has read is not read again by the vocabulary."""
+    read = " ".join(
+        prose.letters(it) for it in prose.paragraphs(text) if prose.digest(it) in file.read
+    )
+    filed = Lore(tuple(it.entity() for it in file.entities))
+    names: dict[str, str] = {}
+    for entity in written.entities:
+        traits = [it for it in entity.traits if it[0] != PROSE or prose.letters(it[1]) not in read]
+        same = filed.named(entity.name) or next(
+            (it for *_, it in filed.find_names(entity.name) if it.kind is entity.kind), None
+        )
+        if same:
+            names[same.name] = entity.name
+        yield Entity(entity.name, same.kind if same else entity.kind, tuple(traits))
+    for entity in filed.entities:
+        name = names.get(entity.name, entity.name)
+        facts = tuple(replace(it, owner=name) for it in entity.facts)
+        yield Entity(name, entity.kind, (*entity.traits, ("name", entity.name)), facts)
+
+
+def _merged(entities: Iterator[Entity] | list[Entity]) -> tuple[Entity, ...]:
     """A name that heads two sections is one entity."""
     found: dict[tuple[str, Kind], Entity] = {}
-    for entity in entities:
-        if entity.traits:
-            key = entity.name.lower(), entity.kind
-            earlier = found[key].traits if key in found else ()
-            found[key] = Entity(entity.name, entity.kind, earlier + entity.traits)
+    for it in entities:
+        if it.traits:
+            key = it.name.lower(), it.kind
+            earlier = found.get(key) or Entity(it.name, it.kind)
+            found[key] = Entity(
+                it.name, it.kind, earlier.traits + it.traits, earlier.facts + it.facts
+            )
     return tuple(found.values())
+
+
+def _statements(
+    written: Lore, loose: Sequence[Line], lore: Lore, file: FactsFile
+) -> Iterator[tuple[str, bool]]:
+    """Each keyed line and sentence, and whether anything is checked or allowed because of it."""
+    by_code = {(it.owner, it.quote) for entity in lore.entities for it in facts_of(entity)}
+    quotes = [prose.letters(it.quote) for entity in file.entities for it in entity.facts]
+    for entity in (*written.entities, Entity("", Kind.THING, tuple(loose))):
+        for key, text in entity.traits:
+            for said in sentences(text) if key == PROSE else [f"{key}: {text}"]:
+                own = prose.letters(said if key == PROSE else text)
+                about_looks = entity.name and (
+                    entity.kind is not Kind.CHARACTER or key == "lighting"
+                )
+                understood = (
+                    (entity.name, said) in by_code
+                    or (entity.name and NAMING.fullmatch(key))
+                    or (about_looks and looks_in(said))
+                    or counts_of(Entity("", entity.kind, ((key, said if key == PROSE else text),)))
+                    or any(own and it and (it in own or own in it) for it in quotes)
+                )
+                yield f"{entity.name}: {said}".removeprefix(": "), bool(understood)
 
 
 def _require_agreement(entity: Entity, path: Path) -> None:
     colours = [f for f in facts_of(entity) if f.noun == "eyes" and "colour" in f.qualities]
+    colours = [it for it in colours if not (it.when or it.forbidden or "side" in it.qualities)]
     for fact in colours[1:]:
         if not fact.qualities["colour"].families & colours[0].qualities["colour"].families:
             raise BadInput(
                 f"{path} gives {entity.name} both {colours[0].wording} and {fact.wording}. "
                 "Keep one, and put a change for one shot in that shot's overrides."
             )
-
-
-@dataclass
-class _Section:
-    level: int
-    name: str
-    kind: Kind | None
-    is_group: bool = False  # "## Characters", whose subsections are the characters
-    traits: list[tuple[str, str]] = field(default_factory=list)
-
-
-def _from_markdown(text: str) -> list[Entity]:
-    sections = [_Section(0, "", None, is_group=True)]
-    above = sections[:]
-    for level, line in _lines(text):
-        pair = PAIR.fullmatch(line)
-        declared = kind_named(pair[1]) if pair and pair[2] else None
-        if not level and pair and plain_key(pair[1]) == "character" and len(pair[2].split()) < 4:
-            level = 7  # A bold line that stands in for a heading.
-        if not level:
-            _add_line(above[-1].traits, line, pair)
-            continue
-        above = [section for section in above if section.level < level]
-        parent, kind = above[-1], kind_named(line)
-        if pair and declared:
-            section = _Section(level, pair[2], declared)
-            if declared is Kind.STYLE:
-                section.traits.append(("style", pair[2]))
-        elif parent.kind and not parent.is_group:  # "### Appearance", under a character
-            section = _Section(level, "", parent.kind, traits=parent.traits)
-            above.append(section)
-            if plain_key(line) in {"outfit", "eyes", "hair"}:
-                section.traits.append((line, ""))
-            continue
-        elif not kind and parent.name and plain_key(line) in {"appearance", "physical traits"}:
-            above.append(_Section(level, "", None, traits=parent.traits))
-            continue
-        else:
-            inherited = parent.kind if parent.kind is not Kind.STYLE else None
-            section = _Section(level, line, kind or inherited, is_group=kind is not None)
-        sections.append(section)
-        above.append(section)
-    return [entity for section in sections if (entity := _entity(section))]
-
-
-def _entity(section: _Section) -> Entity | None:
-    if section.is_group and section.kind not in (None, Kind.STYLE):
-        return None
-    entity = Entity.of(section.name, section.kind, section.traits)
-    if section.kind is None and section.level <= 1 and entity.kind is Kind.THING:
-        # Under the title, "Lighting: low-key" speaks for the whole work; a blurb does not.
-        rules = [(key, value) for key, value in entity.traits if kind_named(key) is Kind.STYLE]
-        return Entity.of("Style", Kind.STYLE, rules)
-    return entity if entity.name else None
-
-
-def _add_line(traits: list[tuple[str, str]], line: str, pair: re.Match[str] | None) -> None:
-    if pair and len(pair[1].split()) <= 4:
-        traits.append((pair[1], pair[2]))
-    elif traits and not traits[-1][1]:  # The items of a list under "Outfit:".
-        traits.insert(-1, (traits[-1][0], line))
-    else:
-        traits.append((PROSE, line))
-
-
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each line without its markup, with its heading level or 0. A table row becomes a pair."""
-    text = re.sub(r"\A---\n.*?\n---\n|<!--.*?-->", "", text, flags=re.DOTALL)
-    text = re.sub(r"(?m)^[ \t\xa0]*(#+)(?=[^#\s])", r"\1 ", text.replace("\xa0", " "))
-    text = re.sub(r"(?m)^[ \t]+(?=[-*+#])", "", re.sub(r"(?m)^\s*[\u2022\u2013]", "-", text))
-    text = re.sub(r"(?m)^([-*+] +\*\*[^*:\n]+)\*\* +(?=\w)", r"\1:** ", text)
-    level, cells = 0, None
-    for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text):
-        if token.type in ("heading_open", "heading_close"):
-            level = int(token.tag[1]) if token.nesting > 0 else 0
-        elif token.type == "tr_open":
-            cells = list[str]()
-        elif token.type == "tr_close" and cells is not None:
-            yield 0, f"{cells[0].rstrip(':')}: {', '.join(cells[1:])}"
-            cells = None
-        elif token.type == "inline":
-            plain, struck = "", 0
-            for child in token.children or ():
-                struck += child.nesting if child.tag == "s" else 0
-                if child.type.endswith("break"):
-                    plain += "\n"
-                elif child.type in ("text", "code_inline") and not struck:
-                    plain += child.content.replace("**", "")
-            if cells is not None:
-                cells.append(plain.strip())
-            else:
-                yield from ((level, line.strip()) for line in plain.split("\n") if line.strip())
-
-
-def _from_json(value: Any, kind: Kind | None) -> Iterator[Entity]:
-    """Entities in a list, each with its name, or in an object, by name; grouped by kind or not."""
-    if isinstance(value, list):
-        for item in value:
-            keys = {plain_key(key) for key in item} if isinstance(item, Mapping) else set()
-            if keys & {"eyes", "hair", "outfit"} and not isinstance(_name(item), str):
-                yield Entity.of("", kind, pairs_in(item))
-            else:
-                yield from _from_json(item, kind)
-        return
-    if not isinstance(value, Mapping):
-        return
-    fields = {plain_key(key): item for key, item in value.items()}
-    has_groups = any(kind_named(k) and isinstance(v, Mapping | list) for k, v in fields.items())
-    if isinstance(fields.get("name"), str) and (kind or not has_groups):
-        stated = kind_named(str(fields.get("type") or fields.get("kind") or ""))
-        yield Entity.of(fields["name"], stated or kind, pairs_in(value))
-        return
-    for key, item in value.items():
-        group = None if kind else kind_named(key)
-        if group is Kind.STYLE or (not kind and plain_key(key).startswith("allow")):
-            yield Entity.of("Style", Kind.STYLE, pairs_in({key: item}))
-        elif group or isinstance(item, list):
-            yield from _from_json(item, group or kind)
-        elif isinstance(item, Mapping):
-            yield Entity.of(str(item.get("name") or key), kind, pairs_in(item))
-        elif kind and isinstance(item, str):
-            yield Entity.of(key, kind, [(PROSE, item)])
-
-
-def _name(item: Mapping[str, Any]) -> object:
-    return next((value for key, value in item.items() if plain_key(key) == "name"), None)
-
-
-def pairs_in(traits: Mapping[str, Any], parent: str = "") -> Iterator[tuple[str, str]]:
-    """Nested JSON as flat traits. {"hair": {"colour": "red"}} is the hair's."""
-    for key, value in traits.items():
-        name = parent if parent and re.fullmatch("colou?r|length|style|texture", key) else key
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Mapping):
-                yield from pairs_in(item, name)
-            elif item is not None:
-                yield name, str(item).lower() if isinstance(item, bool) else str(item)

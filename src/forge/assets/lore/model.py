@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 from unicodedata import normalize
 
 from forge.assets.lore import vocabulary as words
@@ -38,24 +39,79 @@ def plain_key(key: str) -> str:
     return "outfit" if re.fullmatch(OUTFIT, key) else "eyes" if key == "eye" else key
 
 
+class Value(NamedTuple):
+    families: frozenset[str]
+    wording: str
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A claim that a prompt or a picture can contradict."""
+
+    owner: str
+    trait: str  # the key that it was written under
+    noun: str  # a family in the vocabulary, or the lore's own word
+    wording: str  # fit for a prompt: "emerald green eyes"
+    qualities: Mapping[str, Value] = field(hash=False)  # by dimension
+    forbidden: bool = False
+    quote: str = ""  # where the lore says so
+    when: str = ""  # it holds only then: "in the flashbacks"
+    aliases: tuple[str, ...] = ()  # other words for the thing
+    outfit: bool = False  # a main garment that the vocabulary may not know
+
+    @property
+    def nouns(self) -> dict[str, frozenset[str]]:
+        """The words for it, as `mentions` takes them."""
+        known = [word for word, families in words.NOUNS.items() if self.noun in families]
+        own = [it.lower().split()[-1] for it in self.aliases if it.strip()]
+        own += [] if known else [self.noun]
+        # No hat means no hats either.
+        own += known * self.forbidden
+        forms = (form for it in own for form in (it, it.removesuffix("s"), f"{it}s"))
+        return dict.fromkeys([*known, *forms], frozenset({self.noun}))
+
+    @property
+    def garment(self) -> bool:
+        return not self.forbidden and (self.outfit or self.noun in words.GARMENTS)
+
+    @property
+    def plural(self) -> bool:
+        return self.noun.endswith("s") and not self.noun.endswith("ss")
+
+    @property
+    def worn(self) -> bool:
+        return self.outfit or self.noun in words.GARMENTS or self.noun in words.ACCESSORIES
+
+    def __str__(self) -> str:
+        return f"{self.owner}: {'never ' * self.forbidden}{self.wording}"
+
+
 @dataclass(frozen=True)
 class Entity:
     name: str
     kind: Kind
     traits: tuple[tuple[str, str], ...] = ()  # plain keys, which may repeat
+    facts: tuple[Fact, ...] = ()  # from the facts file
 
     @classmethod
-    def of(cls, name: str, kind: Kind | None, traits: Iterable[tuple[str, str]]) -> "Entity":
+    def of(
+        cls,
+        name: str,
+        kind: Kind | None,
+        traits: Iterable[tuple[str, str]],
+        facts: Iterable[Fact] = (),
+    ) -> "Entity":
         """With no `kind` given, whatever has a body or an outfit is a character."""
         texts = ((key, normalize("NFKC", value).strip()) for key, value in traits)
         plain = tuple((plain_key(key), text) for key, text in texts if text)
         bodily = any(key in words.BODY or key in {"outfit", "species"} for key, _ in plain)
-        return cls(name.strip(), kind or (Kind.CHARACTER if bodily else Kind.THING), plain)
+        kind = kind or (Kind.CHARACTER if bodily else Kind.THING)
+        return cls(name.strip(), kind, plain, tuple(facts))
 
     def names(self) -> set[str]:
         """What a prompt may call it, in lower case."""
         name = normalize("NFKC", self.name).lower()
-        full = re.sub(r"\s*[(,].*", "", name) or name
+        full = re.sub(r"\s*(?:[(,\u2013\u2014]| - ).*", "", name) or name
         names = {name, full, full.removeprefix("the ")}
         for key, value in self.traits:
             if re.fullmatch(r"alias(es)?|also known as|aka|nicknames?|(full )?name", key):
@@ -71,6 +127,11 @@ class Entity:
 @dataclass(frozen=True)
 class Lore:
     entities: tuple[Entity, ...] = ()
+    # Its keyed lines and sentences, and those of them that gave nothing to check.
+    statements: int = 0
+    not_understood: tuple[str, ...] = ()
+    read_by_model: bool = False
+    notes: tuple[str, ...] = ()
     _by_name: Mapping[str, Entity] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -86,6 +147,10 @@ class Lore:
     @property
     def names(self) -> list[str]:
         return list(self._by_name)
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(f.when for it in self.entities for f in it.facts if f.when))
 
     def of_kind(self, kind: Kind) -> list[Entity]:
         return [entity for entity in self.entities if entity.kind is kind]

@@ -119,6 +119,7 @@ FUNCTION_WORDS = NEGATIONS | _words("""
     into onto over under near behind beside across through against as and or but while is are
     was were has have had wears wearing wear dressed she he they it who whose which
 """)
+WEARING = _words("wears wearing wear wore dressed dons sporting wielding wields holding carrying")
 # After one of these, the noun before it is only a modifier: a red hair ribbon is not red hair.
 COMPOUNDS = _words("""
     ribbon band clip tie pin shadow patch liner makeup mask level contact rack hook hanger button

@@ -7,11 +7,17 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from forge.assets.shots import Shot
-from forge.errors import CannotJudge
+from forge.errors import BadInput, CannotJudge
 
 
 class RenderFailed(CannotJudge):
     """This one picture could not be made. A renderer that is gone raises plain CannotJudge."""
+
+
+class WorkflowRefused(BadInput, RenderFailed):
+    """What the renderer was set up with would fail every shot."""
+
+    exit_code = BadInput.exit_code
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class RenderJob:
     output: Path
     columns: Mapping[str, Any] = field(default_factory=dict)
     timeout_seconds: float = 900
+    negative: str = ""  # what the lore rules out, for a renderer that takes a negative prompt
 
 
 class Renderer(Protocol):
@@ -31,6 +38,8 @@ class Renderer(Protocol):
 
 class BaseRenderer(ABC):
     """A renderer that makes one picture at a time, and that a batch can check and stop."""
+
+    takes_seed = True
 
     def dispatch_shots(self, shots: Sequence[RenderJob]) -> list[Path]:
         for job in shots:

@@ -3,18 +3,18 @@
 import json
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 from forge.assets.pictures import MOST_BYTES
-from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob
-from forge.assets.renderers.workflow import load_workflow, require_columns
+from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob, WorkflowRefused
+from forge.assets.renderers.workflow import ALWAYS_GIVEN, load_workflow, require_columns
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
 from forge.model.settings import check_url
@@ -22,8 +22,19 @@ from forge.store import write_atomic
 
 REQUEST_SECONDS = 30
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.02, 0.5
-# A busy server drops a poll now and then, and shows a job in neither list as it finishes.
+# A server shows a job in neither list as it finishes.
 MOST_MISSES = 5
+MOST_RESUBMISSIONS = 2
+RESTART_SECONDS = 90
+Result = TypeVar("Result")
+
+
+class _Lost(RenderFailed):
+    """The job or its picture is gone, and may be made again."""
+
+
+class _Away(CannotJudge):
+    """The server gives no answer just now."""
 
 
 class ComfyUIRenderer(BaseRenderer):
@@ -39,6 +50,9 @@ class ComfyUIRenderer(BaseRenderer):
         self.workflow = load_workflow(Path(workflow), binds, output_node)
         self._client_id = uuid.uuid4().hex
         self._submitted: set[str] = set()
+        self._last_answer: float | None = None
+        self._away_since = 0.0
+        self.takes_seed = any(it.column == "seed" for it in self.workflow.bindings)
 
     def check(self, shots: Sequence[Shot]) -> None:
         require_columns(self.workflow, {column for shot in shots for column in shot.columns})
@@ -52,41 +66,75 @@ class ComfyUIRenderer(BaseRenderer):
 
     def render(self, job: RenderJob) -> None:
         values = {**job.columns, "shot_id": job.shot_id, "prompt": job.prompt, "seed": job.seed}
-        graph = self.workflow.filled(values)
-        answer = self._json("/prompt", {"prompt": graph, "client_id": self._client_id})
+        graph = self.workflow.filled(values, job.negative)
+        deadline, losses = time.monotonic() + job.timeout_seconds, 0
+        while True:
+            try:
+                return write_atomic(job.output, self._picture(graph, deadline, job.timeout_seconds))
+            except _Lost:
+                if (losses := losses + 1) > MOST_RESUBMISSIONS:
+                    raise
+            # Under a new name it is saved again, even if the rest comes from the cache.
+            for inputs in (it["inputs"] for it in graph.values()):
+                if isinstance(prefix := inputs.get("filename_prefix"), str):
+                    inputs["filename_prefix"] = f"{prefix}-{uuid.uuid4().hex[:6]}"
+
+    def _picture(self, graph: dict[str, Any], deadline: float, seconds: float) -> bytes:
+        asked = {"prompt": graph, "client_id": self._client_id}
+        answer = self._patiently(lambda: self._json("/prompt", asked), deadline)
         prompt_id = str(answer.get("prompt_id", ""))
         self._submitted.add(prompt_id)
         try:
             if answer.get("node_errors") or not prompt_id:
-                raise RenderFailed(f"ComfyUI refused the workflow: {_refusal(answer)}")
-            image = self._image(self._wait(prompt_id, job.timeout_seconds))
+                raise self._refused(answer)
+            image = self._image(self._wait(prompt_id, deadline, seconds))
         except CannotJudge:
             self._withdraw(prompt_id)
             raise
         finally:
             self._submitted.discard(prompt_id)
         place = {key: image.get(key, "") for key in ("filename", "subfolder", "type")}
-        write_atomic(job.output, self._fetch(f"/view?{urlencode(place)}"))
+        return self._patiently(lambda: self._fetch(f"/view?{urlencode(place)}"), deadline)
+
+    def _refused(self, answer: dict[str, Any]) -> RenderFailed:
+        """It is one shot's failure only if it is about an input that the shot's own row fills."""
+        errors = answer.get("node_errors") or {}
+        own = [it for it in self.workflow.bindings if it.column not in ALWAYS_GIVEN]
+        by_shot = any(it.input in json.dumps(errors.get(it.node, "")) for it in own)
+        kind = RenderFailed if by_shot or not (errors or answer.get("error")) else WorkflowRefused
+        return kind(f"ComfyUI refused the workflow: {_refusal(answer)}")
+
+    def _patiently(self, ask: Callable[[], Result], deadline: float) -> Result:
+        """Wait out a restart of a server that was there. All shots share the one wait."""
+        while True:
+            try:
+                return ask()
+            except _Away:
+                if self._last_answer is None:
+                    raise
+                if self._away_since < self._last_answer:
+                    self._away_since = time.monotonic()
+                if time.monotonic() > min(deadline, self._away_since + RESTART_SECONDS):
+                    raise
+            time.sleep(LONGEST_POLL_SECONDS)
 
     def cancel(self) -> None:
         for prompt_id in self._submitted.copy():
             self._withdraw(prompt_id)
 
-    def _wait(self, prompt_id: str, seconds: float) -> dict[str, Any]:
-        deadline, pause, misses = time.monotonic() + seconds, FIRST_POLL_SECONDS, 0
+    def _wait(self, prompt_id: str, deadline: float, seconds: float) -> dict[str, Any]:
+        def look() -> tuple[Any, str | None]:
+            history = self._json(f"/history/{quote(prompt_id)}").get(prompt_id)
+            return history, None if history else self._place_in_queue(prompt_id)
+
+        pause, misses = FIRST_POLL_SECONDS, 0
         while time.monotonic() < deadline:
-            try:
-                if history := self._json(f"/history/{quote(prompt_id)}").get(prompt_id):
-                    return dict(history)
-                # The history is {} for a job that waits and for one that a restart lost.
-                if not self._place_in_queue(prompt_id):
-                    raise RenderFailed(
-                        "ComfyUI lost the job. Was it restarted, or its queue cleared?"
-                    )
-                misses = 0
-            except CannotJudge:
-                if (misses := misses + 1) >= MOST_MISSES:
-                    raise
+            history, place = self._patiently(look, deadline)
+            if history:
+                return dict(history)
+            # The history is {} for a job that waits and for one that a restart lost.
+            if (misses := 0 if place else misses + 1) >= MOST_MISSES:
+                raise _Lost("ComfyUI lost the job. Was it restarted, or its queue cleared?")
             time.sleep(pause)
             pause = min(pause * 1.5, LONGEST_POLL_SECONDS)
         raise RenderFailed(f"ComfyUI timed out: it had not finished after {seconds:.3g} s.")
@@ -102,7 +150,7 @@ class ComfyUIRenderer(BaseRenderer):
         images = [image for node in nodes for image in outputs.get(node, {}).get("images", ())]
         if not images:
             where = ", ".join(nodes) or "(none)"
-            raise RenderFailed(f"ComfyUI gave no image at node {where}. Check --output-node.")
+            raise _Lost(f"ComfyUI gave no image at node {where}. Check --output-node.")
         return dict(images[0])
 
     def _place_in_queue(self, prompt_id: str) -> str | None:
@@ -132,17 +180,20 @@ class ComfyUIRenderer(BaseRenderer):
         request = Request(self.url + path, data, {"Content-Type": "application/json"})
         try:
             with urlopen(request, timeout=REQUEST_SECONDS) as response:
-                return bytes(response.read(MOST_BYTES + 1))
+                content = bytes(response.read(MOST_BYTES + 1))
+            self._last_answer = time.monotonic()
+            return content
         except HTTPError as error:
             if error.code == 400 and path == "/prompt":  # Its body says which node, and why.
                 return error.read()
-            failure = RenderFailed if path.startswith("/view") else CannotJudge
+            failure = _Lost if path.startswith("/view") else CannotJudge
+            failure = _Away if error.code in (502, 503, 504) else failure
             raise failure(
                 f"ComfyUI at {self.url} answered {path} with HTTP {error.code}."
             ) from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
-            raise CannotJudge(f"Cannot reach ComfyUI at {self.url}: {cause}.") from None
+            raise _Away(f"Cannot reach ComfyUI at {self.url}: {cause}.") from None
 
 
 def _refusal(answer: dict[str, Any]) -> str:

@@ -11,6 +11,8 @@ LONGEST_RENDER_SECONDS = 1e6  # Each job brings its own time-out.
 
 
 class ImagesRenderer(BaseRenderer):
+    takes_seed = False
+
     def __init__(
         self, url: str, model: str, *, key: str | None = None, size: str | None = None
     ) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from forge.assets.renderers import tracing
+from forge.assets.renderers.tracing import Place
 from forge.assets.shots import column_name
 from forge.errors import BadInput
 from forge.store import read_json
@@ -25,37 +27,47 @@ class Workflow:
     graph: Mapping[str, Any]
     bindings: tuple[Binding, ...]
     output_node: str | None
+    negatives: tuple[Place, ...] = ()
 
-    def filled(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """The graph for one shot. An empty cell leaves the workflow's own value."""
+    def filled(self, values: Mapping[str, Any], negative: str = "") -> dict[str, Any]:
+        """The graph for one shot. An empty cell leaves the workflow's own value.
+
+        `negative` is added to the negative prompt that is there.
+        """
         graph = copy.deepcopy(dict(self.graph))
         for column, node, name in self.bindings:
             if column in values:
                 inputs = graph[node]["inputs"]
                 inputs[name] = _like(inputs[name], values[column], f"{column} ({node}.{name})")
+        for node, name in self.negatives if negative else ():
+            own = it.strip(" ,") if isinstance(it := graph[node]["inputs"][name], str) else ""
+            graph[node]["inputs"][name] = ", ".join(filter(None, [own, negative]))
         return graph
 
 
 def load_workflow(path: Path, binds: Sequence[str], output_node: str | None) -> Workflow:
     graph = _graph(path)
     bindings = [_binding(text, graph, path) for text in binds]
-    bound = {binding.column for binding in bindings}
-    if "prompt" not in bound:
-        bindings.append(_positive_prompt(graph, path))
-    if "seed" not in bound:
-        # ComfyUI answers an unchanged graph from its cache, so the seed must reach it.
-        bindings += [
-            Binding("seed", node, name)
-            for node, spec in graph.items()
-            for name in ("seed", "noise_seed")
-            if not isinstance(spec["inputs"].get(name, []), list)  # A list is a link to a node.
-        ]
     if output_node is not None and output_node not in graph:
         raise BadInput(f"--output-node: {path} has no node {output_node}. It has {_nodes(graph)}.")
     savers = [node for node, spec in graph.items() if spec["class_type"].startswith("Save")]
     if output_node is None and len(savers) > 1:
         raise BadInput(f"{path} saves at nodes {', '.join(savers)}. Choose one with --output-node.")
-    return Workflow(graph, tuple(bindings), output_node or next(iter(savers), None))
+    output_node = output_node or next(iter(savers), None)
+    used, bound = tracing.feeding(graph, output_node), {it.column for it in bindings}
+    if "prompt" not in bound:
+        bindings += [Binding("prompt", *place) for place in _prompt_inputs(used, path)]
+    taken = {(it.node, it.input) for it in bindings}
+    if "seed" not in bound:
+        # ComfyUI answers an unchanged graph from its cache, so the seed must reach it.
+        bindings += [Binding("seed", *it) for it in tracing.seeds(used) if it not in taken]
+    prompts = {(it.node, it.input) for it in bindings if it.column == "prompt"}
+    named = [(it.node, it.input) for it in bindings if it.column == "negative"]
+    # With no guidance, one text often stands for both.
+    traced = [
+        it for places in tracing.texts(used, "negative") for it in places if it not in prompts
+    ]
+    return Workflow(graph, tuple(bindings), output_node, tuple(dict.fromkeys(named or traced)))
 
 
 def require_columns(workflow: Workflow, columns: Collection[str]) -> None:
@@ -104,15 +116,23 @@ def _binding(text: str, graph: Mapping[str, Any], path: Path) -> Binding:
     return Binding(column_name(column), node, name)
 
 
-def _positive_prompt(graph: Mapping[str, Any], path: Path) -> Binding:
-    links = (spec["inputs"].get("positive") for spec in graph.values())
-    sources = {str(link[0]) for link in links if isinstance(link, list) and link}
-    texts = [n for n in sources if n in graph and isinstance(graph[n]["inputs"].get("text"), str)]
-    if len(texts) != 1:
+def _prompt_inputs(graph: Mapping[str, Any], path: Path) -> list[Place]:
+    """Both halves of a refiner get it. Of two texts that one sampler mixes, only one can."""
+    found = tracing.texts(graph, "positive")
+    for places in found:
+        # An encoder's two inputs are one text, even where they differ.
+        mixed = {
+            ((node, "" if tracing.TEXTS.fullmatch(name) else name), graph[node]["inputs"][name])
+            for node, name in places
+        }
+        if all(len(set(it)) > 1 for it in zip(*mixed, strict=True)):
+            choices = " or ".join(f"--bind prompt={node}.{name}" for node, name in places)
+            raise BadInput(f"{path} mixes several texts. Say which is the prompt: {choices}.")
+    if not found:
         raise BadInput(
             f"Say where the prompt goes, as in --bind prompt=6.text. {path} has {_nodes(graph)}."
         )
-    return Binding("prompt", texts[0], "text")
+    return list(dict.fromkeys(place for places in found for place in places))
 
 
 def _nodes(graph: Mapping[str, Any]) -> str:
