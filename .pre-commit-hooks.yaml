@@ -6,3 +6,5 @@
   # Deleting a guard breaks a link without touching the ledger, so it runs on every commit.
   always_run: true
   pass_filenames: false
+  # Warnings exit 0, and pre-commit would show only "Passed".
+  verbose: true

@@ -1,8 +1,9 @@
-"""Time `log` as a whole process. Exits 1 if it is too slow, or grows faster than the ledger.
+"""Time `log` and `hook` as whole processes. Exits 1 if one is too slow, or outgrows the ledger.
 
 Run it with the project's interpreter: .venv/bin/python benchmarks/lessons.py
 """
 
+import json
 import os
 import random
 import resource
@@ -16,27 +17,35 @@ from pathlib import Path
 from forge.lessons import changes
 from forge.lessons.ledger import PREAMBLE
 
-BUDGET_SECONDS = 0.25
+BUDGET_SECONDS = {"log": 0.25, "hook": 0.3}
 RUNS = 11
 SIZES = (1_000, 3_000, 10_000)
 WORDS = "worker cache queue lock index token schema socket retry clock leak race stale lost".split()  # noqa: SIM905
 BIN = Path(sys.executable).parent
-COMMANDS = {
-    "forge lessons log": [BIN / "forge", "lessons", "log"],
-    "forge_incident_log": [BIN / "forge_incident_log"],
+LOG = [BIN / "forge", "lessons", "log", "--title", "The worker lost its lock again", "--id"]
+HOOK = [BIN / "forge", "lessons", "hook"]
+EDIT = {"hook_event_name": "PreToolUse", "tool_input": {"file_path": "src/queue/lock.py"}}
+FAILURE = {"hook_event_name": "PostToolUseFailure", "error": " ".join(WORDS * 20)}
+# what is timed -> its command, and its event
+CASES: dict[str, tuple[list[Path | str], dict[str, object]]] = {
+    "log, known id": ([*LOG, "first"], {}),
+    "log, new id": ([*LOG, "lost-lock"], {}),
+    "hook, an edit": (HOOK, EDIT),
+    "hook, a failure": (HOOK, FAILURE),
 }
 
 
-def ledger_of(size: int) -> tuple[str, str]:
-    """A ledger, and the id of its last entry."""
+def ledger_of(size: int) -> str:
+    """The worst case for the ranking: every lesson holds most of the words."""
     rng = random.Random(1)
-    entries, id = [PREAMBLE], ""
+    entries = [PREAMBLE]
     for n in range(size):
-        id = "-".join([*rng.sample(WORDS, 3), str(n)])
+        id = "-".join([*rng.sample(WORDS, 3), str(n)]) if n else "first"
         lengths = {"title": 7, "root_cause": 16, "fix": 12, "prevention": 12}
         values = {name: " ".join(rng.choices(WORDS, k=k)) for name, k in lengths.items()}
+        values["fix"] += " in src/{}/{}.py".format(*rng.sample(WORDS, 2))
         entries.append(changes.first_occurrence(id, values, "2026-04-27T14:05", str(n), "\n").text)
-    return "\n".join(entries), id
+    return "\n".join(entries)
 
 
 def cpu_of_children() -> float:
@@ -44,14 +53,21 @@ def cpu_of_children() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def medians(command: list[Path | str], path: Path, content: str, id: str) -> tuple[float, float]:
+def medians(case: str, path: Path, content: str) -> tuple[float, float]:
     """Seconds on the clock, and seconds of CPU, which a busy machine disturbs less."""
     clock, cpu = [], []
+    command, event = CASES[case]
     for _ in range(RUNS):
         path.write_text(content)
-        flags = ["--file", str(path), "--id", id, "--title", "The worker lost its lock again"]
         start, used = time.perf_counter(), cpu_of_children()
-        subprocess.run([*command, *flags], check=True, capture_output=True)
+        done = subprocess.run(
+            [*command, "--file", path],
+            input=json.dumps(event).encode(),
+            cwd=path.parent,
+            check=True,
+            capture_output=True,
+        )
+        assert done.stdout, done.stderr
         clock.append(time.perf_counter() - start)
         cpu.append(cpu_of_children() - used)
     return statistics.median(clock), statistics.median(cpu)
@@ -64,16 +80,12 @@ def main() -> int:
     print(f"{'Entries':30}" + "".join(f"{size:>15,}" for size in SIZES))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "LESSONS.md")
-        for name, command in COMMANDS.items():
-            for kind in ("known id", "new id"):
-                row = [
-                    medians(command, path, text, id if kind == "known id" else "lost-lock")
-                    for text, id in ledgers.values()
-                ]
-                cells = "".join(f"  {clock:.3f} ({cpu:.3f})" for clock, cpu in row)
-                print(f"{f'{name}, {kind}':30}{cells}")
-                (small, _), (_, middle), (_, large) = row
-                holds &= small < BUDGET_SECONDS and large <= middle * SIZES[2] / SIZES[1]
+        for case in CASES:
+            row = [medians(case, path, text) for text in ledgers.values()]
+            print(f"{case:30}" + "".join(f"  {clock:.3f} ({cpu:.3f})" for clock, cpu in row))
+            (small, _), (_, middle), (_, large) = row
+            holds &= small < BUDGET_SECONDS[case.partition(",")[0]]
+            holds &= large <= middle * SIZES[2] / SIZES[1]
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.")
     print("Within the budget, and no worse than linear." if holds else "Too slow.")
     return 0 if holds else 1

@@ -1,4 +1,7 @@
-"""Scripted servers that speak each provider's own API, and ask for one command after another."""
+"""Scripted servers that speak each provider's own API, and ask for one command after another.
+
+In place of a command, a tool's name and its input ask for that tool.
+"""
 
 import json
 
@@ -16,6 +19,10 @@ def _stream(events, named=True):
     return Response(body, headers={"Content-Type": "text/event-stream"})
 
 
+def _call(line, shell, key, **more):
+    return (shell, {key: line, **more}) if isinstance(line, str) else line
+
+
 def anthropic(*lines):
     def script(request):
         if not request.path.startswith("/v1/messages") or "count_tokens" in request.path:
@@ -23,9 +30,9 @@ def anthropic(*lines):
         done = json.dumps(request.body["messages"]).count('"tool_result"')
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
         if acts := done < len(lines) and request.body.get("tools"):
-            block = {"type": "tool_use", "id": f"toolu_{done}", "name": "Bash", "input": {}}
-            arguments = json.dumps({"command": lines[done]})
-            delta = {"type": "input_json_delta", "partial_json": arguments}
+            name, arguments = _call(lines[done], "Bash", "command")
+            block = {"type": "tool_use", "id": f"toolu_{done}", "name": name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED}
         message = {"id": f"msg_{done}", "type": "message", "role": "assistant", "content": []}
         message |= {"model": request.body["model"], "usage": usage | {"output_tokens": 1}}
@@ -49,12 +56,15 @@ def openai_responses(*lines):
         if not request.body:
             # It asks for a WebSocket first, and this is the answer that means "use HTTP".
             return Response({}, 426 if "upgrade" in request.headers else 404)
-        done = sum(it.get("type") == "function_call_output" for it in request.body["input"])
+        done = sum(it.get("type", "").endswith("call_output") for it in request.body["input"])
         text = [{"type": "output_text", "text": "Done."}]
         item = {"type": "message", "role": "assistant", "id": "msg", "content": text}
         if done < len(lines):
-            item = {"type": "function_call", "call_id": f"call_{done}", "name": "exec_command"}
-            item["arguments"] = json.dumps({"cmd": lines[done], "yield_time_ms": 30000})
+            name, given = _call(lines[done], "exec_command", "cmd", yield_time_ms=30000)
+            item = {"type": "function_call", "arguments": json.dumps(given)}
+            if name == "apply_patch":
+                item = {"type": "custom_tool_call", "input": given}
+            item |= {"call_id": f"call_{done}", "name": name}
         usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
         usage["input_tokens_details"] = {"cached_tokens": CACHED}
         return _stream(
@@ -73,8 +83,8 @@ def gemini(*lines):
         done = json.dumps(request.body["contents"]).count('"functionResponse"')
         part = {"text": "Done."}
         if done < len(lines):
-            call = {"name": "run_shell_command", "args": {"command": lines[done]}}
-            part = {"functionCall": call, "thoughtSignature": "c2ln"}
+            name, args = _call(lines[done], "run_shell_command", "command")
+            part = {"functionCall": {"name": name, "args": args}, "thoughtSignature": "c2ln"}
         usage = {"promptTokenCount": INPUT, "cachedContentTokenCount": CACHED}
         usage |= {"candidatesTokenCount": OUTPUT, "totalTokenCount": INPUT + OUTPUT}
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}

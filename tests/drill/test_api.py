@@ -142,7 +142,7 @@ def test_a_stack_does_not_outlive_a_program_that_is_killed(forge, shop):
     )
     program = subprocess.Popen([sys.executable, "-c", script, shop], env=forge.env)
     try:
-        until(lambda: list(forge.home.glob(".forge/stacks/*/live/current/work-area/output.log")))
+        until(lambda: forge.matching("sleep 765"))
     finally:
         program.kill()
         program.wait()

@@ -24,7 +24,7 @@ FREE_TEXT = [
     f"<pre>\n{ENTRY}</pre>\n",
     "- ```\n  code in a list\n  ```\n",
     "Start a comment with <!-- or `<!--`, and code with ```.\n",
-    "## 2024-01-05 [worker-fork-race] An old note\n\n- **guard:** be careful\n",
+    "## 2024-01-05 [an-old-note] An old note\n\n- **guard:** be careful\n",
     "## 2024-01-05T10:00 [old] Prose only\n\nWe lost a day.\n\n### Root cause\n\nUs.\n",
     "## YYYY-MM-DDTHH:MM [id] Template\n\n- **incident_id:** id\n- **seen_count:** 1\n",
     "```\n<!-- forge-lessons-version: 7 -->\n```\n\nOr `<!-- forge-lessons-version: 8 -->`.\n",
@@ -94,7 +94,7 @@ def test_any_text_comes_back_and_forges_nothing(ledger, title, cause, fix, doctr
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     bom=st.sampled_from(["", "\ufeff"]),
 )
-def test_free_text_is_never_read_or_changed(ledger, before, unclosed, after, newline, bom):
+def test_free_text_is_no_entry_and_is_never_changed(ledger, before, unclosed, after, newline, bom):
     head = (bom + f"{before}\n{unclosed}".replace("\n", newline)).encode()
     tail = f"\n# Appendix\n\n{after}".replace("\n", newline).encode()
     ledger.write_bytes(head)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forge.cli import lessons_guard, lessons_read, lessons_write
+from forge.cli import lessons_guard, lessons_hook, lessons_read, lessons_write
 from forge.cli import lessons_options as opt
 from forge.cli.json_option import AsJson
 
@@ -22,6 +22,11 @@ def log(context: typer.Context) -> None:
 @group.command(help=lessons_write.UPDATE, context_settings=_OWN_PARSER)
 def update(context: typer.Context) -> None:
     lessons_write.update(context.args)
+
+
+@group.command(help=lessons_hook.HOOK, context_settings=_OWN_PARSER)
+def hook(context: typer.Context) -> None:
+    lessons_hook.hook(context.args)
 
 
 @group.command()

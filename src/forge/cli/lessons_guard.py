@@ -138,23 +138,30 @@ def init(
         bool, typer.Option("--full", help="Also the doctrine, eval.json and a reference page.")
     ] = False,
     hooks: Annotated[
-        Text, text_option("--hooks", "claude-code: run `context` as each session starts.", "AGENT")
+        list[str] | None,
+        text_option(
+            "--hooks", "Give lessons to claude-code, codex or gemini as it works.", "AGENT"
+        ),
     ] = None,
     file: opt.File = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the ledger, its merge driver and the rule. Overwrites nothing."""
     from forge.lessons import scaffold
+    from forge.lessons.hooks import AGENTS
 
-    if hooks not in (None, "claude-code"):
-        raise BadInput(f"--hooks {hooks!r} is not known. The one choice is claude-code.")
+    for agent in hooks or ():
+        if agent not in AGENTS:
+            raise BadInput(f"--hooks {agent!r} is not known. Choose from {', '.join(AGENTS)}.")
     path = locate(file)
-    steps = scaffold.init(path, full=full, claude_code=bool(hooks))
+    steps = scaffold.init(path, full=full, agents=hooks or ())
     if as_json:
         say_json({"steps": [asdict(step) for step in steps], "cron": scaffold.cron_line(path)})
         return
     for step in steps:
         say(f"{step.what}: {step.outcome}")
+    if "codex" in (hooks or ()):
+        say("Codex runs a hook only once you trust it: type /hooks there.")
     say(f"\nFor the nightly check and nag, add this with `crontab -e`:\n{scaffold.cron_line(path)}")
 
 

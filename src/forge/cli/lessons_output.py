@@ -19,7 +19,7 @@ def row(lesson: Lesson, today: date) -> dict[str, object]:
         "blast_radius": lesson.blast_radius,
         "guard": lesson.guard,
         "guard_status": lesson.status_on(today),
-    }
+    } | ({"free_text": lesson.free_text} if lesson.free_text else {})
 
 
 def details(lesson: Lesson, today: date) -> dict[str, object]:
@@ -45,6 +45,6 @@ def standing(lesson: Lesson) -> str:
         return f"{lesson.id}: {why_due(lesson)}{reason}. No guard is needed now."
     return (
         f"{lesson.id}: {why_due(lesson)}. A guard is due.\n"
-        "Propose one with its exact path. Once a person agrees and it ships:\n"
+        "Propose one with its exact path, and ship it before you move on. Then:\n"
         f"  forge lessons update {lesson.id} --guard PATH --guard-status shipped"
     )

@@ -1,6 +1,5 @@
 """`forge lessons list`, `show`, `search` and `context`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -12,32 +11,43 @@ from forge.cli import lessons_output as out
 from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, ForgeError
-from forge.lessons import Lesson, list_lessons, times
-from forge.lessons.api import require
+from forge.lessons import Lesson, get_lesson, times
+from forge.lessons.known import free_forms_of, known_lessons, lesson_of
 from forge.lessons.ledger import locate, read
 
 
 def list_(
     due: Annotated[bool, typer.Option("--due", help="Only those that are due a guard.")] = False,
+    free_form: Annotated[
+        bool, typer.Option("--free-form", help="In JSON, also the lessons that have no entry.")
+    ] = False,
     file: opt.File = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the lessons, in the ledger's order."""
-    lessons = list_lessons(file=opt.ledger_to_read(file))
-    _table([lesson for lesson in lessons if lesson.guard_due or not due], as_json)
+    """List the entries in the ledger's order, then the free-form lessons."""
+    ledger = read(opt.ledger_to_read(file))
+    lessons = [lesson_of(ledger, it.place) for it in known_lessons(ledger)]
+    lessons = [lesson for lesson in lessons if lesson.guard_due or not due]
+    entries = [lesson for lesson in lessons if not lesson.free_text]
+    _table(entries if as_json and not free_form else lessons, as_json)
+    if as_json and not free_form and len(entries) < len(lessons):
+        tell(f"Free-form lessons left out: {len(lessons) - len(entries)}. Add --free-form.")
 
 
 def show(id: opt.Id, file: opt.File = None, as_json: AsJson = False) -> None:
     """Print one lesson whole."""
     ledger, today = read(locate(file)), times.today()
-    index = require(ledger, id)[0]
-    entry, lesson = ledger.entry(index), ledger.lesson(index)
+    lesson, found = get_lesson(id, file=file), ledger.find(id)
+    free = [it.text for name in (lesson.id, *lesson.aliases) for it in free_forms_of(ledger, name)]
+    entry = ledger.entry(found[0]) if found else None
     if as_json:
-        say_json(out.details(lesson, today) | {"markdown": entry.text})
+        markdown = entry.text if entry else "\n\n".join(free)
+        say_json(out.details(lesson, today) | {"markdown": markdown})
         return
-    if (status := lesson.status_on(today)) != lesson.guard_status:
+    if entry and (status := lesson.status_on(today)) != lesson.guard_status:
         entry = entry.with_field("guard_status", status)
-    say(entry.text.rstrip().replace(entry.newline, "\n"))
+    own = [entry.text.rstrip().replace(entry.newline, "\n")] if entry else []
+    say("\n\n".join(dict.fromkeys([*own, *free])))
     if lesson.guard_due:
         tell("\n" + out.standing(lesson))
 
@@ -47,12 +57,18 @@ def search(
     file: opt.File = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find lessons by any text in them."""
-    from forge.lessons import reading
+    """Find lessons by any text in them, the best match first."""
+    from forge.lessons.ranking import Ranking
 
     if not "".join(words).strip():
         raise BadInput("Give a word to search for. `forge lessons list` shows every lesson.")
-    _table(reading.search(read(opt.ledger_to_read(file)), " ".join(words)), as_json)
+    ledger, query = read(opt.ledger_to_read(file)), " ".join(words)
+    ranking = Ranking(known_lessons(ledger))
+    found = ranking.search(query.split())
+    _table([lesson_of(ledger, it.place) for it in found], as_json)
+    if not found and (closest := ranking.closest(query)):
+        tell("These hold some of the words:")
+        tell("\n".join(f"  {it.id}  {it.title}" for it in closest))
 
 
 def context(
@@ -66,21 +82,18 @@ def context(
 ) -> None:
     """Print the lessons that matter most, for a coding agent."""
     from forge.lessons import reading
-    from forge.lessons.project import root_of
 
     ledger, today = locate(file), times.today()
+    # A path may be given from the root, from the current folder, or whole.
+    wanted = [reading.from_root(Path(path), ledger) for path in paths or []]
     try:
-        lessons = list_lessons(file=ledger)
+        text, shown = reading.context(ledger, [*wanted, *(paths or [])], max_chars)
     except ForgeError as error:
         if as_json:
             raise
         # This runs as a hook, where a failing exit code would block the agent.
         tell(f"forge: {error}")
         return
-    # A path may be given from the root, from the current folder, or whole.
-    wanted = [os.path.relpath(Path(path).resolve(), root_of(ledger)) for path in paths or []]
-    ranked = reading.ranked(lessons, today, [*wanted, *(paths or [])])
-    text, shown = reading.briefing(ranked, max_chars)
     if as_json:
         say_json([out.details(lesson, today) for lesson in shown])
     else:
@@ -98,6 +111,7 @@ def _table(lessons: Sequence[Lesson], as_json: bool) -> None:
     rows = [("ID", "SEEN", "LAST", "GUARD", "TITLE")]
     for one in lessons:
         status = one.status_on(today) + (" (due)" if one.guard_due else "")
+        status = "(free-form)" if one.free_text else status
         rows.append((one.id, str(one.seen_count), one.last_seen, status, one.title))
     widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
     say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))

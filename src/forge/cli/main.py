@@ -104,10 +104,14 @@ def build(asked: str | None) -> "typer.Typer":
 
 
 def main() -> NoReturn:
+    # These run in hooks, and loading Typer would take longer than all the rest of them.
     if sys.argv[1:3] == ["lessons", "log"]:
-        # It runs in hooks, and loading Typer would take longer than all the rest of it.
         from forge.cli.lessons_write import log
 
         run_guarded(lambda: log(sys.argv[3:]))
+    if sys.argv[1:3] == ["lessons", "hook"]:
+        from forge.cli.lessons_hook import hook
+
+        run_guarded(lambda: hook(sys.argv[3:]))
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     run_guarded(lambda: build(asked)(prog_name="forge"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from forge.errors import BadInput
 from forge.lessons import changes, times
 from forge.lessons.fields import SETTLED, given_id
+from forge.lessons.known import count_free_forms, free_forms_of, known_lessons, lesson_of
 from forge.lessons.ledger import File, Ledger, editing, locate, read
 from forge.lessons.lesson import Lesson
 from forge.lessons.similar import close_ids
@@ -19,7 +20,7 @@ When = str | datetime.date | None
 class Logged:
     lesson: Lesson
     counted: bool  # False for a retry of an occurrence that the ledger already has
-    similar: tuple[str, ...] = ()  # known ids that a new one resembles
+    similar: tuple[str, ...] = ()  # known lessons that a new one may repeat
 
     @property
     def id(self) -> str:
@@ -74,6 +75,7 @@ def log_incident(
     key = escape_key(clean(occurrence or "", "--occurrence")) or os.urandom(5).hex()
     with editing(locate(file)) as ledger:
         time = dated or times.now()
+        count_free_forms(ledger, id)
         if found := ledger.find(id):
             index, lesson = found[0], ledger.lesson(found[0])
             if key in (lesson.first_occurrence, *(seen.key for seen in lesson.recurrences)):
@@ -88,8 +90,17 @@ def log_incident(
                 f"Nothing was logged: {id} is new, but close to {', '.join(similar)}. "
                 "Use that id for the same failure, or pass --new for a different one."
             )
+        if not new:
+            similar = tuple(dict.fromkeys([*_repeated(ledger, id, values), *similar]))
         ledger.append(id, changes.first_occurrence(id, values, time, key, ledger.newline))
         return Logged(ledger.lesson(len(ledger.blocks) - 1), counted=True, similar=similar)
+
+
+def _repeated(ledger: Ledger, id: str, values: changes.Values) -> list[str]:
+    from forge.lessons.ranking import REPEAT, Ranking  # A known id has no need of SQLite.
+
+    said = [values.get(name, "") for name in ("title", "root_cause", "fix", "prevention", "guard")]
+    return [it.id for it in Ranking(known_lessons(ledger)).alike(" ".join([id, *said]), REPEAT)]
 
 
 def update_lesson(
@@ -131,6 +142,7 @@ def update_lesson(
     if not values and not dated:
         raise BadInput("Nothing to update. Pass a field, such as --guard-status shipped.")
     with editing(locate(file)) as ledger:
+        count_free_forms(ledger, id)
         index = require(ledger, id)[0]
         lesson = ledger.lesson(index)
         if dated and values.setdefault("guard_status", lesson.guard_status) not in SETTLED:
@@ -146,10 +158,13 @@ def update_lesson(
 def get_lesson(id: str, *, file: File = None) -> Lesson:
     """The lesson with this id, or the one that it was merged into. BadInput if there is none."""
     ledger = read(locate(file))
+    if not ledger.find(id) and (free := free_forms_of(ledger, id)):
+        return lesson_of(ledger, free[0])
     return ledger.lesson(require(ledger, id)[0])
 
 
 def list_lessons(*, file: File = None) -> list[Lesson]:
+    """The entries. Free-form lessons are left out."""
     return read(locate(file)).lessons()
 
 

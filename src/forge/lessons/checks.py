@@ -13,11 +13,12 @@ from forge.lessons.ledger import Ledger, read
 from forge.lessons.lesson import Lesson, why_due
 from forge.lessons.project import environment, recall, remember, root_of
 from forge.lessons.registry import LINKS, ORPHANS, SCHEMA, LedgerCheck
-from forge.lessons.schema import lines_without_heading, nonconformities
+from forge.lessons.schema import headings_without_fields, lines_without_heading, nonconformities
 from forge.lessons.times import day
 
 WEEK = timedelta(days=7)
 PARSES = "lessons-md-parses"
+FIELDS = "lessons-md-heading-without-fields"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ def run_checks(path: Path, today: date, *, tighten: bool = False) -> LedgerRepor
     results = [
         LedgerCheckResult(c.id, c.severity, tuple(_run(c, ledger, lessons, today))) for c in checks
     ]
+    if any(check.id == SCHEMA for check in checks) and (bare := tuple(_without_fields(ledger))):
+        # Always a warning: free text has never stopped a commit.
+        results.append(LedgerCheckResult(FIELDS, "warning", bare))
     if not path.exists():
         absent = LedgerProblem(f"{path} does not exist. `forge lessons init` starts it.")
         return LedgerReport((LedgerCheckResult(PARSES, "warning", (absent,)), *results))
@@ -120,6 +124,12 @@ def _run(
     if check.id == LINKS:
         plain = [lesson for lesson, _ in lessons.values()]
         yield from map(LedgerProblem, links.unknown_citations(plain, ledger.path))
+
+
+def _without_fields(ledger: Ledger) -> Iterator[LedgerProblem]:
+    for free in headings_without_fields(ledger):
+        remedy = f"Add them, or give it an entry: forge lessons update {free.id} --blast LEVEL"
+        yield LedgerProblem(f"has an entry's heading but no fields. {remedy}", free.id, free.line)
 
 
 def _clean_since(path: Path, today: date, *, clean: bool) -> date | None:

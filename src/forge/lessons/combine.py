@@ -8,6 +8,7 @@ from forge.lessons.api import require
 from forge.lessons.changes import counted
 from forge.lessons.entry import EntryText, bullet
 from forge.lessons.fields import GUARD_TIMES, SETTLED, blast_rank
+from forge.lessons.known import count_free_forms
 from forge.lessons.ledger import File, editing, locate
 from forge.lessons.lesson import Lesson, read_lesson
 from forge.lessons.text import escape_inline, is_blank, one_line
@@ -29,6 +30,8 @@ class EntryVersion(NamedTuple):
 def merge_lessons(keep: str, absorb: str, *, file: File = None) -> Lesson:
     """Join `absorb` into `keep`. The absorbed id stays on as an alias, so it is never reborn."""
     with editing(locate(file)) as ledger:
+        count_free_forms(ledger, keep)
+        count_free_forms(ledger, absorb)
         kept, *absorbed = dict.fromkeys([*require(ledger, keep), *require(ledger, absorb)])
         if not absorbed:
             raise BadInput(f"{keep} and {absorb} are already one lesson.")

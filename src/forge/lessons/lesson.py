@@ -44,6 +44,7 @@ class Lesson:
     guard_failed: str | None  # when it happened again in spite of that
     guard_target: str | None
     guard_proved: str | None
+    free_text: str = ""  # All of a free-form lesson, which has no entry.
 
     @property
     def needs_guard(self) -> bool:

@@ -9,7 +9,7 @@ from forge import notify
 from forge.lessons.ledger import read
 from forge.lessons.lesson import Lesson, why_due
 from forge.lessons.project import recall, remember, state_file
-from forge.lessons.reading import ranked
+from forge.lessons.reading import by_urgency
 from forge.lessons.text import shorten
 from forge.store import locked
 
@@ -24,7 +24,7 @@ class Nag:
 
 
 def nag(path: Path, today: date, *, now: bool = False) -> Nag:
-    due = tuple(lesson for lesson in ranked(read(path).lessons(), today) if lesson.guard_due)
+    due = tuple(lesson for lesson in by_urgency(read(path).lessons(), today) if lesson.guard_due)
     if not path.exists():
         return Nag(due)
     week = today - timedelta(days=today.isoweekday() % 7)  # its Sunday

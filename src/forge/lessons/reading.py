@@ -1,108 +1,92 @@
-"""Which lessons matter most: for a search, and for a coding agent about to work."""
+"""Which lessons a coding agent gets, and in what words."""
 
-import re
+import os
 from collections.abc import Iterable, Sequence
 from datetime import date
-from pathlib import PurePosixPath
+from pathlib import Path
 
+from forge.lessons import times
 from forge.lessons.fields import level_of
-from forge.lessons.ledger import Ledger
+from forge.lessons.known import known_lessons, lesson_of
+from forge.lessons.ledger import read
 from forge.lessons.lesson import Lesson, why_due
-from forge.lessons.text import printable, shorten, unescape_block
+from forge.lessons.project import root_of
+from forge.lessons.ranking import Ranking
+from forge.lessons.text import printable, shorten
 
 _INTRO = "Lessons from past failures here. Log a repeat under its id: `forge lessons log`.\n"
-_PATH = re.compile(r"[\w@./-]*[\w/]")
 
 
-def ranked(lessons: Iterable[Lesson], today: date, paths: Sequence[str] = ()) -> list[Lesson]:
-    """Those about `paths` first; then the unguarded, the dangerous, the frequent, the recent."""
+def context(path: Path, paths: Sequence[str], max_chars: int) -> tuple[str, list[Lesson]]:
+    ledger = read(path)
+    known = known_lessons(ledger)
+    near = Ranking(known).about(paths) if paths else []
+    first = set(near)
+    others = (lesson_of(ledger, it.place) for it in known if it not in first)
+    lessons = [lesson_of(ledger, it.place) for it in near]
+    return briefing([*lessons, *by_urgency(others, times.today())], max_chars)
+
+
+def from_root(file: Path, ledger: Path) -> str:
+    return os.path.relpath(file.resolve(), root_of(ledger))
+
+
+def by_urgency(lessons: Iterable[Lesson], today: date) -> list[Lesson]:
+    """The unguarded first; then the dangerous, the frequent, the recent."""
 
     def weight(lesson: Lesson) -> tuple[object, ...]:
         return (
-            max((_nearness(lesson, path) for path in paths), default=0),
             lesson.guard_due,
             level_of(lesson.blast_radius) == "high",
             bool(lesson.guard_failed) or lesson.status_on(today) == "overdue",
             lesson.seen_count,
-            lesson.latest,
+            lesson.logged and lesson.latest,
         )
 
     return sorted(lessons, key=weight, reverse=True)
 
 
-def _nearness(lesson: Lesson, path: str) -> int:
-    """3: it names the path, or something in it. 2: its name, or a folder above. 1: its stem."""
-    wanted = PurePosixPath(path.casefold())
-    if not wanted.parts:
-        return 0
-    prose = (lesson.id, lesson.title, lesson.root_cause, lesson.fix, lesson.prevention)
-    text = " ".join([lesson.guard, *prose, *(seen.note for seen in lesson.recurrences)]).casefold()
-    words = {word.removeprefix("./") for word in _PATH.findall(text)}
-    if any(f"{word}/".startswith(f"{wanted}/") for word in words):
-        return 3
-    folders = {f"{parent}/" for parent in wanted.parents}
-    if any(
-        f"/{wanted}".endswith(f"/{word}") or f"{word.rstrip('/')}/" in folders
-        for word in words
-        if "/" in word or "." in word
-    ):
-        return 2
-    return int(wanted.stem in re.findall(r"[^\W_]+", text))
-
-
 def briefing(lessons: Sequence[Lesson], max_chars: int) -> tuple[str, list[Lesson]]:
-    """As many whole lessons as fit, in order, and which they are. Never over `max_chars`."""
+    """The first lessons whole, the next by title, and which they are. Never over `max_chars`."""
     if not lessons:
         return "", []
-    items: list[str] = []
     # In a small budget the lessons themselves come before the words around them.
     intro = _INTRO if max_chars >= 600 else ""
     room = max_chars - len(intro) - (len(_more(len(lessons))) if intro else 0)
-    for lesson in lessons:
-        item = printable(_item(lesson))
-        if len(item) > room:
+    titles = [printable(f"- [{it.id}] {shorten(it.title, 80)}\n") for it in lessons]
+    # Naming every lesson comes before explaining more than the first few.
+    for_titles = min(sum(map(len, titles[1:])), room * 3 // 4)
+    items: list[str] = []
+    for n, lesson in enumerate(lessons):
+        for_titles = min(for_titles, sum(map(len, titles[n + 1 : n + 1 + max_chars // 8])))
+        if len(item := whole(lesson)) > room - for_titles * (n > 0):
             if not items and room > len(lesson.id) + 6:
                 items.append(shorten(item, room - 1) + "\n")
+                room = 0
             break
         items.append(item)
         room -= len(item)
+    for title in titles[len(items) :] if items else ():
+        if (room := room - len(title)) < 0:
+            break
+        items.append(title)
     left = len(lessons) - len(items)
     more = _more(left) if intro and left else ""
     return intro + "".join(items) + more, list(lessons[: len(items)])
 
 
-def _item(lesson: Lesson) -> str:
+def whole(lesson: Lesson) -> str:
+    if lesson.free_text:
+        return printable(f"- [{lesson.id}] {shorten(lesson.free_text.lstrip('#-*+• '), 600)}\n")
     facts = why_due(lesson) + ("; guard due" if lesson.guard_due else "")
     if lesson.guard_status == "shipped" and not lesson.guard_due:
         facts += f"; guard {shorten(lesson.guard, 120)}"
-    advice = {"Prevention": lesson.prevention, "Cause": lesson.root_cause, "Fix": lesson.fix}
+    advice = {"Cause": lesson.root_cause, "Fix": lesson.fix, "Prevention": lesson.prevention}
     known = [
-        f"  {label}: {shorten(text, 400)}\n" for label, text in advice.items() if text != "tbd"
+        f"  {label}: {shorten(text, 300)}\n" for label, text in advice.items() if text != "tbd"
     ]
-    return f"- [{lesson.id}] {shorten(lesson.title, 160)} ({facts})\n" + "".join(known[:1])
+    return printable(f"- [{lesson.id}] {shorten(lesson.title, 160)} ({facts})\n" + "".join(known))
 
 
 def _more(count: int) -> str:
     return f"{count} more: `forge lessons search WORD`.\n"
-
-
-def search(ledger: Ledger, query: str) -> list[Lesson]:
-    """The lessons that hold every word, notes included. Matches in an id or a title come first."""
-    words = query.casefold().split()
-    found = []
-    for index, block in enumerate(ledger.blocks):
-        if block.id and _holds(unescape_block(block.text), words):
-            entry = ledger.entry(index)
-            # The format's own words, such as "guard" and "fix", are in every entry.
-            written = [entry.heading[0], *(entry.section(name) for name in entry.parts if name)]
-            written += [field.value + field.note for field in entry.fields.values()]
-            written += [entry.text[start:end] for start, end in entry.paragraphs("")]
-            if _holds("\n".join(written), words):
-                found.append(ledger.lesson(index))
-    return sorted(
-        found, key=lambda one: (not _holds(f"{one.id} {one.title}", words), -one.seen_count)
-    )
-
-
-def _holds(text: str, words: Sequence[str]) -> bool:
-    return all(map(text.casefold().__contains__, words))

@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import ledger as ledgers
 from forge.lessons import registry
+from forge.lessons.hooks import AGENTS, Hooks
 from forge.lessons.markdown import gap_after, hide_code, newline_of
 from forge.lessons.project import git, repository_of, root_of
 from forge.store import read_json, read_text, write_atomic
@@ -28,11 +29,10 @@ class InitStep:
     outcome: str  # "created", "extended", "kept", or "skipped" with the reason
 
 
-def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list[InitStep]:
+def init(ledger: Path, *, full: bool = False, agents: Sequence[str] = ()) -> list[InitStep]:
     root = root_of(ledger)
     name = (ledger.parent.resolve() / ledger.name).relative_to(root).as_posix()
     flag = "" if name == "LESSONS.md" else f" --file {shlex.quote(name)}"
-    settings = root / ".claude" / "settings.json"
 
     def filled(template: str) -> str:
         text = (files(__package__) / "templates" / template).read_text(encoding="utf-8")
@@ -52,7 +52,7 @@ def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list
     ledgers.read(ledger)
     for file in [*additions, ".gitattributes"]:
         _content(root / file)
-    hooked = _with_hook(settings, name) if claude_code else None
+    hooked = {it.settings: _with_hooks(root, it, name) for it in map(AGENTS.__getitem__, agents)}
 
     steps = [InitStep(name, "created" if ledgers.create(ledger) else "kept")]
     try:
@@ -65,9 +65,7 @@ def init(ledger: Path, *, full: bool = False, claude_code: bool = False) -> list
         steps.append(
             InitStep("eval.json", _put(checks, None if checks.exists() else registry.DEFAULT))
         )
-    if claude_code:
-        steps.append(InitStep(".claude/settings.json", _put(settings, hooked)))
-    return steps
+    return steps + [InitStep(file, _put(root / file, it)) for file, it in hooked.items()]
 
 
 def cron_line(ledger: Path) -> str:
@@ -138,19 +136,24 @@ def _merge_driver(ledger: Path) -> Iterator[InitStep]:
     yield InitStep("git merge driver", "created")
 
 
-def _with_hook(path: Path, ledger_name: str) -> dict[str, Any] | None:
-    """Claude Code's settings with our hook added; None where they have it."""
+def _with_hooks(root: Path, agent: Hooks, ledger_name: str) -> dict[str, Any] | None:
+    """An agent's settings with our hooks added; None where they have them."""
+    path = root / agent.settings
     settings = read_json(path) if _content(path).strip() else {}
     hooks = settings.setdefault("hooks", {}) if isinstance(settings, dict) else None
-    at_start = hooks.setdefault("SessionStart", []) if isinstance(hooks, dict) else None
-    if not isinstance(at_start, list):
-        raise BadInput(f"{path}: hooks must be an object, and hooks.SessionStart a list.")
-    if "lessons context" in str(at_start):
-        return None
     # The file is shared with the team, so it names `forge` where PATH has this one.
     on_path = shutil.which("forge")
     ours = on_path and Path(on_path).resolve() == Path(sys.executable).with_name("forge").resolve()
-    file = f'"${{CLAUDE_PROJECT_DIR:-.}}"/{shlex.quote(ledger_name)}'
-    command = f"{'forge' if ours else _this_forge()} lessons context --file {file} || true"
-    at_start.append({"hooks": [{"type": "command", "command": command, "timeout": 10}]})
-    return dict(settings)
+    forge, file = "forge" if ours else _this_forge(), f"{agent.root}/{shlex.quote(ledger_name)}"
+    added = False
+    for event, tools in agent.events.items():
+        groups = hooks.setdefault(event, []) if isinstance(hooks, dict) else None
+        if not isinstance(groups, list):
+            raise BadInput(f"{path}: hooks must be an object, and hooks.{event} a list.")
+        if not re.search("lessons (context|hook)", str(groups)):
+            verb = "context" if event == "SessionStart" and agent.takes_text else "hook"
+            command = f"{forge} lessons {verb} --file {file} || true"
+            hook = {"type": "command", "command": command, "timeout": agent.timeout}
+            groups.append(({"matcher": tools} if tools else {}) | {"hooks": [hook]})
+            added = True
+    return dict(settings) if added else None

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from forge.lessons import fields
 from forge.lessons.entry import EntryText
+from forge.lessons.free_form import FreeForm, free_forms
+from forge.lessons.known import uncounted
 from forge.lessons.ledger import Ledger
 from forge.lessons.lesson import Lesson, is_count
 from forge.lessons.markdown import count_lines, hide_code
@@ -39,6 +41,15 @@ def lines_without_heading(ledger: Ledger) -> Iterator[int]:
             if found["bold"] and not (own and found.end() == own.end):
                 yield line + count_lines(block.text[: found.end()])
         line += count_lines(block.text)
+
+
+def headings_without_fields(ledger: Ledger) -> Iterator[FreeForm]:
+    """Free text under an entry's heading, which no entry counts."""
+    by_id: dict[str, list[FreeForm]] = {}
+    for free in free_forms(ledger):
+        by_id.setdefault(free.id.casefold(), []).append(free)
+    for frees in by_id.values():
+        yield from (free for free in uncounted(ledger, frees).values() if free.named)
 
 
 def _legal_instead(name: str, value: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Which known ids probably name the same failure as a new one."""
+"""Ids and titles that are spelled nearly alike: what `--strict` refuses, and "did you mean"."""
 
 import heapq
 import re

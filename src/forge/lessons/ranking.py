@@ -1,0 +1,145 @@
+"""The one ranking of lessons, for search, repeats and context: SQLite's FTS5, in memory."""
+
+import math
+import re
+import sqlite3
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from forge.lessons.known import KnownLesson
+
+# How alike a lesson must be, from 0 to 1. benchmarks/repeats.py shows what they give.
+REPEAT, FAILURE = 0.21, 0.14
+FEW = 3
+
+_COMMON = """a about after again all also an and any are as at be because been before being both but
+by can cause could did do does each every for from had has have how if in instead into is it its
+itself just more most n never no none not now of off on once one only or other our out over own s
+same should since so some still t tbd than that the their them then there these they this those
+through to too two under until up us use used uses using was we were what when where which while
+who will with without would you add added make made fix fixed error failed low medium
+proposed shipped occurrence py js ts tsx go md"""
+_STOP = frozenset(_COMMON.split())
+# They say nothing of what a file is for.
+_ANY_PROJECT = {"src", "lib", "app", "main", "index", "init", "test", "tests", "pkg", "internal"}
+_WORD = re.compile(r"[^\W_]+")
+# Scripts without spaces between words are compared by character.
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_PATH = re.compile(r"[\w@./-]*[\w/]")
+
+_TABLES = """
+create virtual table lessons using fts5(title, text, content='', tokenize=porter);
+create virtual table stems using fts5vocab(lessons, row);
+create virtual table one using fts5(text, tokenize=porter);
+create virtual table one_stems using fts5vocab(one, row);
+"""
+
+
+class Ranking:
+    def __init__(self, known: Sequence[KnownLesson]) -> None:
+        self.known = known
+        self._db = sqlite3.connect(":memory:")
+        self._db.executescript(_TABLES)
+        self._db.executemany(
+            "insert into lessons(rowid, title, text) values (?, ?, ?)",
+            ((n, _spaced(f"{it.id} {it.title}"), _spaced(it.text)) for n, it in enumerate(known)),
+        )
+
+    def __del__(self) -> None:
+        self._db.close()
+
+    def search(self, words: Sequence[str]) -> list[KnownLesson]:
+        """Those that hold every word, as it is or in another form (`lock`, `locked`)."""
+        texts = [f"{it.id} {it.text}".casefold() for it in self.known]
+        found = set(range(len(texts)))
+        for word in words:
+            forms = self._holding(word) if word.isalpha() else set()
+            found = {n for n in found if n in forms or word.casefold() in texts[n]}
+        return self._best(found, _words(" ".join(words)))
+
+    def closest(self, text: str) -> list[KnownLesson]:
+        return [self.known[n] for n in self._ranked(_words(text))[:FEW]]
+
+    def alike(self, text: str, least: float) -> list[KnownLesson]:
+        """The best few that share enough of the text's words, by the cosine of their weights.
+
+        FTS5's own score only orders them. It is no measure: in a ledger of one, it is always 0.
+        """
+        ours, cosines = self._weights(text), {}
+        for n in self._ranked(_words(text))[:10]:
+            theirs = self._weights(self.known[n].text)
+            if len(shared := ours.keys() & theirs.keys()) >= 3:
+                cosines[n] = sum(ours[stem] * theirs[stem] for stem in shared)
+        best = sorted(cosines, key=cosines.__getitem__, reverse=True)[:FEW]
+        return [self.known[n] for n in best if cosines[n] >= least]
+
+    def about(self, paths: Iterable[str]) -> list[KnownLesson]:
+        """Those that name a path, then its folder or a file beside it, then what it is called."""
+        nearness: dict[int, int] = {}
+        all_words = []
+        for path in (PurePosixPath(it.casefold()) for it in paths):
+            words = _words(" ".join(path.with_suffix("").parts)) if path.name else []
+            all_words += words
+            # A lesson that names any of the path holds one of its words.
+            for n in self._ranked(_WORD.findall(str(path.with_suffix(""))) if path.name else []):
+                nearness[n] = max(nearness.get(n, 0), _nearness(self.known[n].text, str(path)))
+            for name in (path.stem, path.parent.name):
+                if own := [it for it in _words(name) if it not in _ANY_PROJECT]:
+                    for n in set.intersection(*(self._holding(it, "title") for it in own)):
+                        nearness[n] = max(nearness.get(n, 0), 1)
+        levels = ({n for n, near in nearness.items() if near == level} for level in (3, 2, 1))
+        return [it for level in levels for it in self._best(level, all_words)]
+
+    def _weights(self, text: str) -> dict[str, float]:
+        """By stem: more for one that the text repeats, and less for one that many lessons hold."""
+        self._db.execute("replace into one(rowid, text) values (1, ?)", [" ".join(_tokens(text))])
+        query = "select term, cnt, (select doc from stems where term = it.term) from one_stems it"
+        size = len(self.known) + 20  # A few lessons say little of which words are common.
+        weights = {
+            stem: math.sqrt(min(count, 4)) * (1 - math.log(holders or 1, size))
+            for stem, count, holders in self._db.execute(query)
+        }
+        length = math.hypot(*weights.values())
+        return {stem: weight / length for stem, weight in weights.items()}
+
+    def _best(self, found: set[int], words: Sequence[str]) -> list[KnownLesson]:
+        order = dict.fromkeys([*self._ranked(words), *sorted(found)]) if found else {}
+        return [self.known[n] for n in order if n in found]
+
+    def _ranked(self, words: Sequence[str]) -> list[int]:
+        query = "select rowid from lessons(?) order by bm25(lessons), rowid"
+        either = " OR ".join(f'"{word}"' for word in words)
+        return [n for (n,) in self._db.execute(query, [either])] if words else []
+
+    def _holding(self, word: str, columns: str = "title text") -> set[int]:
+        rows = self._db.execute(
+            "select rowid from lessons(?)", [f'{{{columns}}}: "{_spaced(word)}"']
+        )
+        return {n for (n,) in rows}
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text.casefold())
+
+
+def _tokens(text: str) -> list[str]:
+    """Each is letters and digits alone, so FTS5 reads no syntax in it."""
+    words = _WORD.findall(_spaced(text).casefold())
+    return [word for word in words if word not in _STOP and not word[0].isdigit()]
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(_tokens(text)))[:300]
+
+
+def _nearness(text: str, path: str) -> int:
+    """3: it names the path, or something in it. 2: a folder above it, or a file beside it."""
+    folder, _, name = path.rpartition("/")
+    words = [word for word in text.casefold().split() if "/" in word or name in word]
+    named = {it.removeprefix("./").rstrip("/") for it in _PATH.findall(" ".join(words))}
+    if any(f"{it}/".startswith(f"{path}/") or path.endswith(f"/{it}") for it in named):
+        return 3
+    above = (it for it in named if path.startswith(f"{it}/"))
+    folders = (it.rpartition("/")[0] for it in named)
+    beside = (it for it in folders if it and f"/{folder}".endswith(f"/{it}"))
+    return 2 * any(it not in _ANY_PROJECT for it in (*above, *beside))
