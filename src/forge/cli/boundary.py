@@ -20,7 +20,7 @@ MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.E
 
 def run_guarded(command: Callable[[], object]) -> NoReturn:
     interrupts.install()
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         # A user's own words may hold more than the terminal's encoding does.
         sys.stdout.reconfigure(errors="backslashreplace")
     code, message = _outcome(command)
