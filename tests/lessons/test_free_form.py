@@ -18,6 +18,11 @@ FILES = {
     "table": f"## Past\n\n| Day | Lesson |\n|---|---|\n| 1 | {SOCKET} |\n| 2 | {CACHE} |\n",
     "paragraphs": f"{SOCKET}\n\n{CACHE}\n",
     "contents": f"---\ntitle: L\n---\n# L\n## Contents\n- [A](#a)\n## A\n{SOCKET}\n## B\n{CACHE}\n",
+    "points": f"## Replies went to other users\n- It hung.\n- {SOCKET}\n## P\n{CACHE}\n",
+    "questions": f"## F\n### How we found it\nLogs.\n### What we do now\n{SOCKET}\n## P\n{CACHE}\n",
+    "heading alone": f"# L\n## {SOCKET}\n## Prices\n{CACHE}\n",
+    "only code": f"# L\n## Forks\n```\n{SOCKET}\n```\n## Prices\n{CACHE}\n",
+    "links": f"# L\n- [{SOCKET}](https://wiki.example/a)\n- {CACHE}\n",
     "code": f"## Forks\n{SOCKET}\n```sh\n# not a heading\n```\n## Prices\n{CACHE}\n",
 }
 BARE = "# Lessons\n\n## 2025-03-01T09:00 [fork-race] Workers share a socket\n\nOpen it later.\n"
@@ -40,7 +45,28 @@ def test_it_is_listed_found_shown_and_matched(forge, ledger, name, newline):
     merged = forge("merge", id, "mixed-replies", "--json").json
     assert (merged["seen_count"], merged["guard_due"]) == (2, True)
     assert len(forge("list", "--json", "--free-form").json) == 2
+    assert "before the fork" in forge("context").out
     assert ledger.read_bytes().startswith(content)
+
+
+def test_an_id_stays_with_its_lesson(forge, ledger):
+    def listed(*things):
+        ledger.write_text("".join(f"- Always make sure that the {it} is on\n" for it in things))
+        return [row["incident_id"] for row in forge("list", "--json", "--free-form").json]
+
+    assert listed("cache", "backup") == listed("VPN", "cache", "backup")[1:]
+
+
+def test_the_opening_words_are_searched(forge, ledger):
+    ledger.write_text(FILES["sections"])
+    (row,) = forge("search", "learned", "--json").json
+    assert forge("show", row["incident_id"]).out == "What we learned.\n"
+
+
+def test_two_headings_with_one_id_are_seen_twice(forge, ledger):
+    ledger.write_text(BARE + BARE.replace("# Lessons", "").replace("03-01", "04-01"))
+    (row,) = forge("list", "--json", "--free-form", "--due").json
+    assert (row["seen_count"], row["last_seen"]) == (2, "2025-04-01")
 
 
 def test_programs_that_list_entries_get_entries(forge, ledger):

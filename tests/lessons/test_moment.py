@@ -102,6 +102,14 @@ def test_only_a_failed_command_gets_lessons(ledger, event, found):
     assert given(event | {"tool_input": {"command": "pytest"}}, ledger) == found
 
 
+def test_two_telling_words_are_enough_for_a_short_lesson(ledger):
+    log_incident("tls-expired", "TLS certificate expired")
+    error = "curl: (60) SSL certificate problem: certificate has expired"
+    assert given({"hook_event_name": "PostToolUseFailure", "error": error}, ledger) == [
+        "tls-expired"
+    ]
+
+
 def test_what_the_agent_has_just_been_given_is_not_given_again(tmp_path, ledger):
     transcript = tmp_path / "transcript.jsonl"
     event = edit("Dockerfile", transcript_path=str(transcript))

@@ -19,7 +19,7 @@ def row(lesson: Lesson, today: date) -> dict[str, object]:
         "blast_radius": lesson.blast_radius,
         "guard": lesson.guard,
         "guard_status": lesson.status_on(today),
-    } | ({"free_text": lesson.free_text} if lesson.free_text else {})
+    } | ({} if lesson.has_entry else {"free_text": lesson.free_text})
 
 
 def details(lesson: Lesson, today: date) -> dict[str, object]:

@@ -12,7 +12,7 @@ from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, ForgeError
 from forge.lessons import Lesson, get_lesson, times
-from forge.lessons.known import free_forms_of, known_lessons, lesson_of
+from forge.lessons.known import known_lessons, lesson_of
 from forge.lessons.ledger import locate, read
 
 
@@ -26,9 +26,9 @@ def list_(
 ) -> None:
     """List the entries in the ledger's order, then the free-form lessons."""
     ledger = read(opt.ledger_to_read(file))
-    lessons = [lesson_of(ledger, it.place) for it in known_lessons(ledger)]
+    lessons = [lesson_of(ledger, it) for it in known_lessons(ledger)]
     lessons = [lesson for lesson in lessons if lesson.guard_due or not due]
-    entries = [lesson for lesson in lessons if not lesson.free_text]
+    entries = [lesson for lesson in lessons if lesson.has_entry]
     _table(entries if as_json and not free_form else lessons, as_json)
     if as_json and not free_form and len(entries) < len(lessons):
         tell(f"Free-form lessons left out: {len(lessons) - len(entries)}. Add --free-form.")
@@ -38,16 +38,15 @@ def show(id: opt.Id, file: opt.File = None, as_json: AsJson = False) -> None:
     """Print one lesson whole."""
     ledger, today = read(locate(file)), times.today()
     lesson, found = get_lesson(id, file=file), ledger.find(id)
-    free = [it.text for name in (lesson.id, *lesson.aliases) for it in free_forms_of(ledger, name)]
     entry = ledger.entry(found[0]) if found else None
     if as_json:
-        markdown = entry.text if entry else "\n\n".join(free)
+        markdown = entry.text if entry else lesson.free_text
         say_json(out.details(lesson, today) | {"markdown": markdown})
         return
     if entry and (status := lesson.status_on(today)) != lesson.guard_status:
         entry = entry.with_field("guard_status", status)
     own = [entry.text.rstrip().replace(entry.newline, "\n")] if entry else []
-    say("\n\n".join(dict.fromkeys([*own, *free])))
+    say("\n\n".join(filter(None, [*own, lesson.free_text])))
     if lesson.guard_due:
         tell("\n" + out.standing(lesson))
 
@@ -63,9 +62,9 @@ def search(
     if not "".join(words).strip():
         raise BadInput("Give a word to search for. `forge lessons list` shows every lesson.")
     ledger, query = read(opt.ledger_to_read(file)), " ".join(words)
-    ranking = Ranking(known_lessons(ledger))
+    ranking = Ranking(known_lessons(ledger, with_intro=True))
     found = ranking.search(query.split())
-    _table([lesson_of(ledger, it.place) for it in found], as_json)
+    _table([lesson_of(ledger, it) for it in found], as_json)
     if not found and (closest := ranking.closest(query)):
         tell("These hold some of the words:")
         tell("\n".join(f"  {it.id}  {it.title}" for it in closest))
@@ -111,7 +110,7 @@ def _table(lessons: Sequence[Lesson], as_json: bool) -> None:
     rows = [("ID", "SEEN", "LAST", "GUARD", "TITLE")]
     for one in lessons:
         status = one.status_on(today) + (" (due)" if one.guard_due else "")
-        status = "(free-form)" if one.free_text else status
+        status = status if one.has_entry else "(free-form)"
         rows.append((one.id, str(one.seen_count), one.last_seen, status, one.title))
     widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
     say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from forge.errors import BadInput
 from forge.lessons import changes, times
 from forge.lessons.fields import SETTLED, given_id
-from forge.lessons.known import count_free_forms, free_forms_of, known_lessons, lesson_of
+from forge.lessons.known import count_free_forms, known_lessons, lesson_of
 from forge.lessons.ledger import File, Ledger, editing, locate, read
 from forge.lessons.lesson import Lesson
 from forge.lessons.similar import close_ids
@@ -158,9 +158,10 @@ def update_lesson(
 def get_lesson(id: str, *, file: File = None) -> Lesson:
     """The lesson with this id, or the one that it was merged into. BadInput if there is none."""
     ledger = read(locate(file))
-    if not ledger.find(id) and (free := free_forms_of(ledger, id)):
-        return lesson_of(ledger, free[0])
-    return ledger.lesson(require(ledger, id)[0])
+    known = known_lessons(ledger, with_intro=True)
+    free = [it for it in known if it.block is None and it.id.casefold() == id.strip().casefold()]
+    block = None if free else require(ledger, id)[0]
+    return lesson_of(ledger, (free or [it for it in known if it.block == block])[0])
 
 
 def list_lessons(*, file: File = None) -> list[Lesson]:

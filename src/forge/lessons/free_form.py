@@ -1,6 +1,7 @@
 """The lessons in a ledger's free text: sections, list items and table rows. They are only read."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
@@ -25,6 +26,7 @@ _LINE = re.compile(r"[^\r\n]+")
 _PARAGRAPH = re.compile(r"^[ \t]*+[^\r\n]+(?:\r?\n[ \t]*+[^\r\n]+)*", re.M)
 _LABEL = re.compile(r"^[\W\d]*(\w[\w ]{0,24}?)[*_ ]*[:\uff1a]", re.M)
 _LINK = re.compile(r"\[([^\]\n]*)\]\([^)\n]*\)")
+_LINK_WITHIN = re.compile(r"\[[^\]\n]*\]\(#[^)\n]*\)")
 _FRONT_MATTER = re.compile(r"---\r?\n\w+:.*?\n---", re.S)
 _NAMED = re.compile(
     rf"(?P<time>{TIME})[ \xa0:\u2013\u2014-]*\\?\[`?(?P<id>{ID.pattern})`?\\?\](?!\()"
@@ -32,8 +34,8 @@ _NAMED = re.compile(
 # What people call the parts of one lesson. In any language, a name that repeats is one too.
 _PARTS = re.compile(
     r"(?:the )?(?:problem|symptom|issue|mistake|error|context|date|impact|(?:root )?cause|why.*"
-    r"|what (?:happened|went wrong)|fix|solution|resolution|(?:recurrence )?prevention|recurrence"
-    r"|rule|lesson|takeaway|example|files?)"
+    r"|what (?:happened|went wrong)|(?:what|how) (?:we|i|it) .*|fix|solution|resolution"
+    r"|(?:recurrence )?prevention|recurrence|rule|lesson|takeaway|example|files?)"
 )
 
 
@@ -45,6 +47,7 @@ class FreeForm(NamedTuple):
     line: int
     time: str | None
     named: bool  # Whether it has the heading of an entry, with a date and an id.
+    is_intro: bool  # The words that open the file. They are searched, and no more.
 
 
 class _Section(NamedTuple):
@@ -62,7 +65,9 @@ def free_forms(ledger: Ledger) -> list[FreeForm]:
     for is_entry, blocks in groupby(ledger.blocks, lambda block: bool(block.id)):
         text = "".join(block.text for block in blocks)
         read = 0
-        for title, heading, start, end in () if is_entry else _lessons(text, first=line == 1):
+        for title, heading, start, end, is_intro in (
+            () if is_entry else _lessons(text, first=line == 1)
+        ):
             line, read = line + count_lines(text[read:start]), start
             named, dated = _NAMED.match(title), re.search(TIME, f"{title} {heading}")
             title = _plain(title[named.end() :] if named else title)
@@ -71,13 +76,15 @@ def free_forms(ledger: Ledger) -> list[FreeForm]:
                 "\n -_*=" if heading else "\n "
             )
             time = read_time(dated[0]) if dated else None
-            found.append(FreeForm(id, title or id, written, heading, line, time, bool(named)))
+            found.append(
+                FreeForm(id, title or id, written, heading, line, time, bool(named), is_intro)
+            )
         line += count_lines(text[read:])
     return found
 
 
-def _lessons(text: str, first: bool) -> Iterator[tuple[str, str, int, int]]:
-    """Each one's title, the heading that it is under, and its span."""
+def _lessons(text: str, first: bool) -> Iterator[tuple[str, str, int, int, bool]]:
+    """Each one's title, the heading that it is under, its span, and whether it is the intro."""
     view = hide_code(text).view
     ours = [*PREAMBLE.splitlines()[-2:], *_FRONT_MATTER.findall(view[:2000])[: view[:3] == "---"]]
     for words in ours if first else ():
@@ -86,20 +93,23 @@ def _lessons(text: str, first: bool) -> Iterator[tuple[str, str, int, int]]:
     sections = _sections(view)
     for n, (level, title, start, body, end) in enumerate(sections):
         opening = first and n == 0 and level <= 1 and not _NAMED.match(title)
-        spans = [] if _is_one_lesson(title) else _listed(view, body, end, labels, opening)
-        if not spans and opening and len(sections) == 1:
-            spans = [found.span() for found in _PARAGRAPH.finditer(view, body, end)]
-        elif spans and not opening:
+        items = [] if _is_one_lesson(title) else _listed(view, body, end, labels, opening)
+        # A heading that is a sentence, over a few points, is one lesson and no list of them.
+        is_sentence = len(_plain(title).split()) > 3 and not opening
+        if opening or len(items) > 4 * is_sentence:
             gaps = zip(
-                [body, *(it[1] for it in spans)], [*(it[0] for it in spans), end], strict=True
+                [body, *(it[1] for it in items)], [*(it[0] for it in items), end], strict=True
             )
-            spans = sorted(
-                [*spans, *(it.span() for gap in gaps for it in _PARAGRAPH.finditer(view, *gap))]
-            )
-        spans = [span for span in spans if _has_words(view[slice(*span)])]
-        yield from ((one_line(text[slice(*span)]), title, *span) for span in spans)
-        if not spans and not opening and (_has_words(view[body:end]) or _is_one_lesson(title)):
-            yield title or one_line(text[body:end]), "", start, end
+            prose = [it.span() for gap in gaps for it in _PARAGRAPH.finditer(view, *gap)]
+            opens = opening and (bool(items) or len(sections) > 1)
+            for span in sorted([*items, *prose]):
+                if _has_words(view[slice(*span)]):
+                    yield one_line(text[slice(*span)]), title, *span, opens and span in prose
+            continue
+        has_body = _has_words(view[body:end]) or re.search("```|~~~", text[body:end])
+        has_sections = n + 1 < len(sections) and sections[n + 1].level > level
+        if has_body or (not has_sections and (is_sentence or _is_one_lesson(title))):
+            yield title or one_line(text[body:end]), "", start, end, False
 
 
 def _sections(view: str) -> list[_Section]:
@@ -150,11 +160,11 @@ def _listed(
 
 
 def _has_words(view: str) -> bool:
-    """Links alone do not count, nor does a table's head or a line that leads to a list."""
+    """Not a table of contents, a table's head, or a line that leads to a list."""
     if "\n" not in view and view.rstrip("*_ \r").endswith(":"):
         return False
     is_table_head = re.search(r"\n[| :-]*\|[| :-]*\s*$", view) and view.count("\n") == 1
-    return not is_table_head and bool(re.search(r"[^\W\d_]", _LINK.sub("", view)))
+    return not is_table_head and bool(re.search(r"[^\W\d_]", _LINK_WITHIN.sub("", view)))
 
 
 def _plain(title: str) -> str:
@@ -164,7 +174,12 @@ def _plain(title: str) -> str:
 
 
 def _slug(title: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", title.lower())[:5])[:40].strip("-") or "lesson"
+    """It depends on the title alone, so it stays with its lesson as others come and go."""
+    words = re.findall(r"[^\W_]+", title.lower())
+    whole, short = "-".join(words), "-".join(words[:5])[:35].strip("-")
+    return (
+        f"{short}-{zlib.crc32(whole.encode()) % 2**16:04x}" if short != whole else whole or "lesson"
+    )
 
 
 def _unused(slug: str, taken: set[str]) -> str:

@@ -89,7 +89,7 @@ def answer(event: Mapping[str, Any], path: Path) -> str:
     lead = f"Past lessons that may bear on {subject} ({', '.join(it.id for it in found)})"
     if not found or _was_given(lead, event.get("transcript_path")):
         return ""
-    return f"{lead}:\n" + "".join(reading.whole(lesson_of(ledger, it.place)) for it in found)
+    return f"{lead}:\n" + "".join(reading.whole(lesson_of(ledger, it)) for it in found)
 
 
 def _failure(event: Mapping[str, Any]) -> str:

@@ -19,10 +19,11 @@ class KnownLesson(NamedTuple):
     id: str
     title: str
     text: str  # What people wrote, without the format's own words.
-    place: int | FreeForm  # An entry's place among the ledger's blocks.
+    block: int | None  # Where its entry is, if it has one.
+    free: tuple[FreeForm, ...] = ()
 
 
-def known_lessons(ledger: Ledger) -> list[KnownLesson]:
+def known_lessons(ledger: Ledger, *, with_intro: bool = False) -> list[KnownLesson]:
     """In the ledger's order, entries first. Free text that has an entry's id belongs to it."""
     known: list[KnownLesson] = []
     places: dict[str, int] = {}
@@ -32,26 +33,29 @@ def known_lessons(ledger: Ledger) -> list[KnownLesson]:
             text = _FIELD.sub(lambda it: "\n" + it["rest"], KNOWN_SECTION.sub("", block.text))
             known.append(KnownLesson(block.id, block.title, unescape_block(text), n))
     for free in free_forms(ledger):
-        at = places.setdefault(free.id.casefold(), len(known))
-        if at == len(known):
-            known.append(KnownLesson(free.id, free.title, f"{free.under}\n{free.text}", free))
-        else:
-            known[at] = known[at]._replace(text=f"{known[at].text}\n{free.text}")
+        if with_intro or not free.is_intro or free.id.casefold() in places:
+            if (at := places.setdefault(free.id.casefold(), len(known))) == len(known):
+                known.append(KnownLesson(free.id, free.title, "", None))
+            text = f"{known[at].text}\n{free.under}\n{free.text}"
+            known[at] = known[at]._replace(text=text, free=(*known[at].free, free))
     return known
 
 
-def lesson_of(ledger: Ledger, place: int | FreeForm) -> Lesson:
-    if isinstance(place, int):
-        return ledger.lesson(place)
-    day = (place.time or "tbd")[:10]
+def lesson_of(ledger: Ledger, known: KnownLesson) -> Lesson:
+    text = "\n\n".join(it.text for it in known.free)
+    if known.block is not None:
+        return replace(ledger.lesson(known.block), free_text=text)
+    seen = sorted(it.time for it in known.free if it.time)
     return replace(
         _BLANK,
-        id=place.id,
-        title=place.title,
-        logged=place.time or "",
-        first_seen=day,
-        last_seen=day,
-        free_text=place.text,
+        id=known.id,
+        title=known.title,
+        logged=min(seen, default=""),
+        seen_count=len(known.free),
+        first_seen=min(seen, default="tbd")[:10],
+        last_seen=max(seen, default="tbd")[:10],
+        free_text=text,
+        has_entry=False,
     )
 
 

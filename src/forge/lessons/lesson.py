@@ -44,7 +44,8 @@ class Lesson:
     guard_failed: str | None  # when it happened again in spite of that
     guard_target: str | None
     guard_proved: str | None
-    free_text: str = ""  # All of a free-form lesson, which has no entry.
+    free_text: str = ""  # What the ledger's free text says under this id.
+    has_entry: bool = True
 
     @property
     def needs_guard(self) -> bool:

@@ -68,8 +68,10 @@ class Ranking:
         ours, cosines = self._weights(text), {}
         for n in self._ranked(_words(text))[:10]:
             theirs = self._weights(self.known[n].text)
-            if len(shared := ours.keys() & theirs.keys()) >= 3:
-                cosines[n] = sum(ours[stem] * theirs[stem] for stem in shared)
+            shared = ours.keys() & theirs.keys()
+            # One word in common is chance, and two count for half.
+            trust = min(len(shared) - 1, 2) / 2
+            cosines[n] = trust * sum(ours[stem] * theirs[stem] for stem in shared)
         best = sorted(cosines, key=cosines.__getitem__, reverse=True)[:FEW]
         return [self.known[n] for n in best if cosines[n] >= least]
 

@@ -22,8 +22,8 @@ def context(path: Path, paths: Sequence[str], max_chars: int) -> tuple[str, list
     known = known_lessons(ledger)
     near = Ranking(known).about(paths) if paths else []
     first = set(near)
-    others = (lesson_of(ledger, it.place) for it in known if it not in first)
-    lessons = [lesson_of(ledger, it.place) for it in near]
+    others = (lesson_of(ledger, it) for it in known if it not in first)
+    lessons = [lesson_of(ledger, it) for it in near]
     return briefing([*lessons, *by_urgency(others, times.today())], max_chars)
 
 
@@ -76,8 +76,9 @@ def briefing(lessons: Sequence[Lesson], max_chars: int) -> tuple[str, list[Lesso
 
 
 def whole(lesson: Lesson) -> str:
-    if lesson.free_text:
-        return printable(f"- [{lesson.id}] {shorten(lesson.free_text.lstrip('#-*+• '), 600)}\n")
+    free_text = shorten(lesson.free_text.lstrip("#-*+• "), 600)
+    if not lesson.has_entry:
+        return printable(f"- [{lesson.id}] {free_text}\n")
     facts = why_due(lesson) + ("; guard due" if lesson.guard_due else "")
     if lesson.guard_status == "shipped" and not lesson.guard_due:
         facts += f"; guard {shorten(lesson.guard, 120)}"
@@ -85,6 +86,7 @@ def whole(lesson: Lesson) -> str:
     known = [
         f"  {label}: {shorten(text, 300)}\n" for label, text in advice.items() if text != "tbd"
     ]
+    known += [f"  Earlier: {free_text}\n"] * bool(free_text)
     return printable(f"- [{lesson.id}] {shorten(lesson.title, 160)} ({facts})\n" + "".join(known))
 
 
