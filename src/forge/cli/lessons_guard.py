@@ -138,7 +138,7 @@ def init(
         bool, typer.Option("--full", help="Also the doctrine, eval.json and a reference page.")
     ] = False,
     hooks: Annotated[
-        list[str] | None,
+        Text,
         text_option(
             "--hooks", "Give lessons to claude-code, codex or gemini as it works.", "AGENT"
         ),
@@ -150,17 +150,16 @@ def init(
     from forge.lessons import scaffold
     from forge.lessons.hooks import AGENTS
 
-    for agent in hooks or ():
-        if agent not in AGENTS:
-            raise BadInput(f"--hooks {agent!r} is not known. Choose from {', '.join(AGENTS)}.")
+    if hooks is not None and hooks not in AGENTS:
+        raise BadInput(f"--hooks {hooks!r} is not known. Choose from {', '.join(AGENTS)}.")
     path = locate(file)
-    steps = scaffold.init(path, full=full, agents=hooks or ())
+    steps = scaffold.init(path, full=full, agent=AGENTS.get(hooks or ""))
     if as_json:
         say_json({"steps": [asdict(step) for step in steps], "cron": scaffold.cron_line(path)})
         return
     for step in steps:
         say(f"{step.what}: {step.outcome}")
-    if "codex" in (hooks or ()):
+    if hooks == "codex":
         say("Codex runs a hook only once you trust it: type /hooks there.")
     say(f"\nFor the nightly check and nag, add this with `crontab -e`:\n{scaffold.cron_line(path)}")
 

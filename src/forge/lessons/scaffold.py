@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import ledger as ledgers
 from forge.lessons import registry
-from forge.lessons.hooks import AGENTS, Hooks
+from forge.lessons.hooks import Hooks
 from forge.lessons.markdown import gap_after, hide_code, newline_of
 from forge.lessons.project import git, repository_of, root_of
 from forge.store import read_json, read_text, write_atomic
@@ -29,7 +29,7 @@ class InitStep:
     outcome: str  # "created", "extended", "kept", or "skipped" with the reason
 
 
-def init(ledger: Path, *, full: bool = False, agents: Sequence[str] = ()) -> list[InitStep]:
+def init(ledger: Path, *, full: bool = False, agent: Hooks | None = None) -> list[InitStep]:
     root = root_of(ledger)
     name = (ledger.parent.resolve() / ledger.name).relative_to(root).as_posix()
     flag = "" if name == "LESSONS.md" else f" --file {shlex.quote(name)}"
@@ -52,7 +52,7 @@ def init(ledger: Path, *, full: bool = False, agents: Sequence[str] = ()) -> lis
     ledgers.read(ledger)
     for file in [*additions, ".gitattributes"]:
         _content(root / file)
-    hooked = {it.settings: _with_hooks(root, it, name) for it in map(AGENTS.__getitem__, agents)}
+    hooked = {agent.settings: _with_hooks(root, agent, name)} if agent else {}
 
     steps = [InitStep(name, "created" if ledgers.create(ledger) else "kept")]
     try:
