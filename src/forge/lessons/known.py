@@ -1,18 +1,21 @@
 """Entries and free-form lessons as one list, and how a free-form one comes to have an entry."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
 from forge.lessons import changes, times
-from forge.lessons.entry import KNOWN_SECTION
-from forge.lessons.fields import OPTIONAL, REQUIRED, line_pattern
+from forge.lessons.fields import OPTIONAL, REQUIRED, SECTIONS
 from forge.lessons.free_form import FreeForm, free_forms
 from forge.lessons.ledger import Ledger
 from forge.lessons.lesson import Lesson, read_lesson
 from forge.lessons.text import clean, unescape_block
 
 _BLANK = read_lesson(changes.first_occurrence("blank", {"title": ""}, "0001-01-01", "", "\n"), "")
-_FIELD = line_pattern(*REQUIRED, *OPTIONAL)
+_NAMES = "|".join((*REQUIRED, *OPTIONAL))
+_LABELS = re.compile(
+    rf"\n(?:[-*+] [*_]*(?:{_NAMES})[*_]*:[*_]*|### (?:{'|'.join(SECTIONS.values())})\b)"
+)
 
 
 class KnownLesson(NamedTuple):
@@ -30,7 +33,7 @@ def known_lessons(ledger: Ledger, *, with_intro: bool = False) -> list[KnownLess
     for n, block in enumerate(ledger.blocks):
         if block.id:
             places |= {id.casefold(): len(known) for id in (block.id, *block.aliases)}
-            text = _FIELD.sub(lambda it: "\n" + it["rest"], KNOWN_SECTION.sub("", block.text))
+            text = _LABELS.sub("\n", block.text)
             known.append(KnownLesson(block.id, block.title, unescape_block(text), n))
     for free in free_forms(ledger):
         if with_intro or not free.is_intro or free.id.casefold() in places:

@@ -38,6 +38,7 @@ create virtual table one_stems using fts5vocab(one, row);
 class Ranking:
     def __init__(self, known: Sequence[KnownLesson]) -> None:
         self.known = known
+        self._rarities: dict[str, float] = {}
         self._db = sqlite3.connect(":memory:")
         self._db.executescript(_TABLES)
         self._db.executemany(
@@ -95,14 +96,21 @@ class Ranking:
     def _weights(self, text: str) -> dict[str, float]:
         """By stem: more for one that the text repeats, and less for one that many lessons hold."""
         self._db.execute("replace into one(rowid, text) values (1, ?)", [" ".join(_tokens(text))])
-        query = "select term, cnt, (select doc from stems where term = it.term) from one_stems it"
-        size = len(self.known) + 20  # A few lessons say little of which words are common.
         weights = {
-            stem: math.sqrt(min(count, 4)) * (1 - math.log(holders or 1, size))
-            for stem, count, holders in self._db.execute(query)
+            stem: math.sqrt(min(count, 4)) * self._rarity(stem)
+            for stem, count in self._db.execute("select term, cnt from one_stems").fetchall()
         }
         length = math.hypot(*weights.values())
         return {stem: weight / length for stem, weight in weights.items()}
+
+    def _rarity(self, stem: str) -> float:
+        if stem not in self._rarities:
+            (holders,) = self._db.execute(
+                "select doc from stems where term = ?", [stem]
+            ).fetchone() or [1]
+            # A few lessons say little of which words are common.
+            self._rarities[stem] = 1 - math.log(holders, len(self.known) + 20)
+        return self._rarities[stem]
 
     def _best(self, found: set[int], words: Sequence[str]) -> list[KnownLesson]:
         order = dict.fromkeys([*self._ranked(words), *sorted(found)]) if found else {}
