@@ -141,12 +141,17 @@ def test_a_stack_does_not_outlive_a_program_that_is_killed(forge, shop):
         "with Stack(sys.argv[1]) as stack, stack.incident() as it: it.shell('sleep 765')"
     )
     program = subprocess.Popen([sys.executable, "-c", script, shop], env=forge.env)
+
+    def sleeping():
+        found = psutil.process_iter(["cmdline"])
+        return [it for it in found if it.info["cmdline"] == ["sleep", "765"]]
+
     try:
-        until(lambda: forge.matching("sleep 765"))
+        until(sleeping)
     finally:
         program.kill()
         program.wait()
-    until(lambda: not forge.processes(), 20)
+    until(lambda: not forge.processes() and not sleeping(), 20)
     forge("down", shop, expect=0)
     assert json.loads((forge.runs()[0] / "record.json").read_text())["verdict"] == "error"
 
