@@ -153,6 +153,7 @@ def test_a_fault_that_never_fires_reaches_no_responder(warm):
     assert "its threshold is > 0.2" in record["reason"]
 
 
+@pytest.mark.extended
 def test_quiesce_blocks_on_a_down_target_outside_the_scope(warm):
     forge, shop = warm
     forge("quiesce", shop, expect=0)

@@ -26,6 +26,7 @@ def holding(home, secret=SECRET):
 
 
 @pytest.mark.sandbox
+@pytest.mark.extended
 def test_a_ladder_run_that_learns(forge, shop):
     options = "--runner", "ladder", "--pass-env", "KEY", *agent(f"{TALKS}; {MEND}; {SUBMITS}")
     record = forge.json("e2e", shop, *options, KEY=SECRET, expect=0)

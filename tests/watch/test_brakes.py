@@ -34,6 +34,7 @@ def test_a_fix_that_cannot_be_verified_does_not_stay(forge, production, tmp_path
     assert watch.record(ended)["verdict"] == "error"
 
 
+@pytest.mark.extended
 def test_somebody_elses_deploy_is_not_rolled_back(forge, production, tmp_path):
     theirs = production.commit("Their own fix")
     # Stands for a colleague, who deploys as soon as Forge's deploy has ended.
@@ -71,6 +72,7 @@ def test_a_command_that_hangs_is_stopped_and_never_run_again(tmp_path, monkeypat
     assert commands.once("deploy", 1, {}).output == done.output
 
 
+@pytest.mark.extended
 def test_a_revision_is_a_commit_or_a_tag_and_a_fix_may_arrive_squashed(production, tmp_path):
     production.git("tag", "--force", "--message", "One", "v1", production.faulty)
     squashed = production.commit("The same tree, under another id")

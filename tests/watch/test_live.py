@@ -214,6 +214,7 @@ def test_an_approval_is_of_one_commit_on_one_revision_while_it_fires(forge, prod
     assert (name, json.loads(labels)["note"]) == (ALERT, label) and not (tmp_path / "ran").exists()
 
 
+@pytest.mark.extended
 def test_one_deploy_at_a_time_and_a_failed_rollback_goes_to_a_person(forge, production, tmp_path):
     for name in ("stuck", "hold-deploy", "fail-deploy", "fail-rollback"):
         (production.folder / name).touch()
