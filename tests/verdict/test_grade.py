@@ -212,3 +212,15 @@ def test_a_short_stall_counts_only_where_the_window_may_lie(start, seconds, blin
     events.sort(key=lambda it: it["t"])
     seen = observe(typed(events))
     assert bool(seen.blindness(READY + 14)) == blind
+
+
+@pytest.mark.parametrize(
+    ("rules", "blamed", "score"), [(3, "sustained_clear", 0.7), (4, "users_served", 0.25)]
+)
+def test_harm_that_begins_after_the_alert_has_cleared_is_what_a_fix_fails_for(rules, blamed, score):
+    events = timeline(
+        alerts=lambda t: [alert()] * (t < 1),
+        journey=lambda t: (0.01, "no ticket came" if t > 2.5 else None),
+    )
+    events[0]["terms"]["rules_version"] = rules
+    assert failed(events) == {"time_to_clear", blamed} and grade_of(events).score == score

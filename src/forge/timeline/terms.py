@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from forge.timeline.alerts import Alert, Scope
 
 # Raise it with any change that could grade a timeline differently, and keep the earlier rules.
-RULES_VERSION = 3
+RULES_VERSION = 4
 # How much longer than `stale_after` a drill may go unseen, where no window can lie.
 STALL_SECONDS = 5
 

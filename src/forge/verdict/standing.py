@@ -27,7 +27,7 @@ def standing(seen: Observation) -> Standing:
     candidates = window.spans(before)
     if not window.settled(before, candidates):
         return Standing("watch", next((it for it in candidates if not it.broken), None))
-    span = window.closest(candidates)
+    span = window.closest(before, candidates)
     if not span.holds or seen.terms.rules_version == 1:
         return Standing("held" if span.holds else "failed", span)
     start = seen.ready + span.start

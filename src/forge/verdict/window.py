@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import takewhile
 
 from forge.verdict.checks import no_new_alerts, sustained_clear, telemetry_alive
 from forge.verdict.observation import Observation, Span
@@ -26,15 +27,19 @@ def settled(seen: Observation, candidates: Sequence[Span]) -> bool:
     return bool(samples) and samples[-1].t > latest and any(span.whole for span in candidates)
 
 
-def closest(candidates: Sequence[Span]) -> Span:
+def closest(seen: Observation, candidates: Sequence[Span]) -> Span:
     """The window where there is one; otherwise the whole span with the fewest checks broken."""
 
     def distance(span: Span) -> tuple[int, float]:
         users = span.users
         return span.faults, -(users.right + users.timely) / (len(users.journeys) or 1)
 
-    window = next((span for span in candidates if span.holds), None)
-    return window or min((span for span in candidates if span.whole), key=distance)
+    if window := next((span for span in candidates if span.holds), None):
+        return window
+    whole = [span for span in candidates if span.whole]
+    # Once the alert has cleared for good, the reason that there is no window lies after that.
+    cleared = list(takewhile(lambda span: not span.relapse, reversed(whole)))[::-1]
+    return min(cleared if cleared and seen.terms.rules_version > 3 else whole, key=distance)
 
 
 def _span(seen: Observation, start: float) -> Span:
