@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from forge.incident.progress import Progress
+from forge.incident.regrading import LastGrade
 from forge.stack.monitor.servers import SET_BACK
 from forge.timeline import events as ev
 from forge.timeline.alerts import Alert
@@ -72,9 +73,14 @@ class Observer:
 
     def _watch(self) -> tuple[bool, set[Alert]]:
         """Whether the fix held, and the alerts that it did so only in spite of."""
+        graded: LastGrade | None = None
         while True:
             now, events = self.timeline.now(), self.timeline.read()
-            began = time.thread_time()
+            if graded and not graded.outdated(events, now):
+                self.progress.waiting(_awaited(graded.seen, graded.stands, now))
+                time.sleep(_pause(graded, now))
+                continue
+            began, graded = time.thread_time(), None
             seen, until = observe(events), max(now, events[-1].t)
             stands, newcomers = standing(seen), set[Alert]()
             if stands.step == "failed" and self.after and (newcomers := seen.newcomers):
@@ -93,9 +99,8 @@ class Observer:
                 self.progress.note("the trigger comes again")
                 self.after.provoke(until)
                 continue
-            # A long watch takes longer to grade, and must leave the CPU to what is watched.
-            grading = min(time.thread_time() - began, 0.1)
-            time.sleep(max(POLL_SECONDS, seen.terms.interval_seconds / 5, 20 * grading))
+            graded = LastGrade(seen, stands, now, time.thread_time() - began, len(events))
+            time.sleep(_pause(graded, now))
 
     def _users_are_back(self) -> bool:
         terms = self.timeline.opening().terms
@@ -113,6 +118,12 @@ class Observer:
                 return False
             self.progress.waiting("for users to be served again")
             time.sleep(POLL_SECONDS)
+
+
+def _pause(graded: LastGrade, now: float) -> float:
+    """Shorter in the moments in which the verdict is expected."""
+    expected = 0 < now - graded.seen.ready - graded.stands.earliest_end < 1
+    return max(POLL_SECONDS / (3 if expected else 1), graded.seen.terms.interval_seconds / 10)
 
 
 def _awaited(seen: Observation, stands: Standing, now: float) -> str:

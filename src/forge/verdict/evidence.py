@@ -4,8 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
+from typing import NamedTuple
 
 from forge.timeline.events import Blind, Event, Journeys, LoadStarted, Sample, Unattended
 
@@ -15,8 +17,7 @@ LAGGING_PERCENT = 5
 when = attrgetter("t")
 
 
-@dataclass(frozen=True)
-class Journey:
+class Journey(NamedTuple):
     """`t` is when it was due. One that has not ended has taken `seconds` so far."""
 
     t: float
@@ -36,23 +37,23 @@ class Tally:
     journeys: Sequence[Journey]
     slo: float
 
-    @property
+    @cached_property
     def right(self) -> int:
         return sum(journey.ended and not journey.problem for journey in self.journeys)
 
-    @property
+    @cached_property
     def timely(self) -> int:
         return sum(journey.ended and journey.seconds <= self.slo for journey in self.journeys)
 
-    @property
+    @cached_property
     def wrong(self) -> int:
         return sum(journey.problem is not None for journey in self.journeys)
 
-    @property
+    @cached_property
     def late(self) -> int:
         return sum(journey.seconds > self.slo for journey in self.journeys)
 
-    @property
+    @cached_property
     def harmed(self) -> int:
         return sum(journey.harmed(self.slo) for journey in self.journeys)
 

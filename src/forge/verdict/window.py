@@ -1,21 +1,28 @@
 """The search for the window: the earliest span in which four checks hold together."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from forge.verdict.checks import no_new_alerts, sustained_clear, telemetry_alive
 from forge.verdict.observation import Observation, Span
 
 
-def spans(seen: Observation) -> list[Span]:
-    """The candidates, up to the first that holds."""
-    latest, found = seen.ready + seen.terms.max_clear_seconds, list[Span]()
-    for sample in seen.evidence.samples:
-        if sample.t > latest or (found and found[-1].holds):
-            break
+def spans(seen: Observation) -> Iterator[Span]:
+    """One from each sample at which the window may begin."""
+    latest = seen.ready + seen.terms.max_clear_seconds
+    for sample in takewhile(lambda it: it.t <= latest, seen.evidence.samples):
         if sample.t >= seen.ready:
-            found.append(_span(seen, sample.t))
+            yield _span(seen, sample.t)
+
+
+def candidates(seen: Observation) -> list[Span]:
+    """The spans up to the first that is unbroken. No later one counts until that is decided."""
+    found = []
+    for span in spans(seen):
+        found.append(span)
+        if not span.broken:
+            break
     return found
 
 
