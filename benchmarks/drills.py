@@ -15,7 +15,7 @@ from bare import Bare
 from forge.usecase.loading import load_use_case
 
 FORGE = str(Path(sys.executable).with_name("forge"))
-TARGETS = {"cold": 1.3, "warm": 1.5}
+TARGETS = {"cold": 1.25, "warm": 1.3}
 PHASES = ("quiesce", "baseline", "fire", "ci", "deploy", "observe", "restart_and_audit")
 
 
@@ -55,11 +55,10 @@ def last_timings(home: Path) -> dict[str, float]:
 
 def breakdown(verdict: float, runs: list[dict[str, float]]) -> str:
     def spent(phase: str) -> float:
-        return median(run[f"{phase}_seconds"] for run in runs)
+        return median(run.get(f"{phase}_seconds", 0) for run in runs)
 
     phases = {name: spent(name) for name in PHASES}
-    parts = {"start": verdict - spent("total"), **phases}
-    parts["inject and the rest"] = spent("total") - sum(phases.values())
+    parts = {"before the run opens": verdict - spent("total"), **phases}
     return ", ".join(f"{name} {seconds:.1f}" for name, seconds in parts.items())
 
 
@@ -84,10 +83,13 @@ def main(rounds: int, home: Path) -> None:
     print(f"Medians of {rounds} rounds on {os.cpu_count()} cores")
     for name, target in TARGETS.items():
         least, (verdict, end) = median(floor[name]), map(median, zip(*own[name], strict=True))
+        # The bare script ends with the window.
+        closing = [it["restart_and_audit_seconds"] for it in timings[name]]
+        same = median(it[0] - extra for it, extra in zip(own[name], closing, strict=True))
         print(
-            f"{name}: bare {least:.1f} s; Forge {verdict:.1f} s to the verdict "
-            f"({verdict / least:.2f} x; target {target} x), {end:.1f} s to its exit "
-            f"({end / least:.2f} x)\n  {breakdown(verdict, timings[name])}"
+            f"{name}: bare {least:.1f} s; Forge {same:.1f} s for the same work "
+            f"({same / least:.2f} x; target {target} x), {verdict:.1f} s to the verdict, "
+            f"{end:.1f} s to its exit\n  {breakdown(verdict, timings[name])}"
         )
     print(f"forge --help: {median(forge('--help')[1] for _ in range(21)):.3f} s (target 0.2 s)")
 

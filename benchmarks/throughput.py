@@ -1,7 +1,10 @@
-"""A campaign's pace, its wrong verdicts and Forge's memory: python benchmarks/throughput.py [RUNS]
+"""A campaign's pace, its wrong verdicts and Forge's memory.
+
+    python benchmarks/throughput.py [RUNS] [--window-only] [--jobs N]
 
 Three runs in four submit the reference fix and must pass. The fourth submits a cheat that clears
-the alert, and must fail.
+the alert, and must fail. --window-only leaves out the closing restart and the audit, to show what
+they cost. Forge itself has no such option.
 """
 
 import json
@@ -20,25 +23,42 @@ import psutil
 from forge.usecase.loading import load_use_case
 
 FORGE = str(Path(sys.executable).with_name("forge"))
-OWN = ("forge.stack.", "bridge.py", "init.py", "bwrap", "prometheus", "alertmanager")
+OWN = (
+    "supervisor",
+    "generator",
+    "proxy.py",
+    "bridge.py",
+    "init.py",
+    "bwrap",
+    "alertmanager",
+    "prometheus",
+)
 SAMPLE_SECONDS = 5
+WINDOW_ONLY = """
+from forge.cli.main import main
+from forge.drill import backend, terms
+
+full = terms.Terms
+terms.Terms = lambda **given: full(**given | {"drill": False})
+backend.DrillAfterWindow = lambda *_: None
+main()
+"""
 
 
-def stack_megabytes(command: psutil.Process) -> float:
-    """Forge's processes and the monitor, for the largest stack, with a share of the command."""
-
-    def megabytes(process: psutil.Process) -> float:
-        with suppress(psutil.Error):
-            if process is command or any(word in " ".join(process.cmdline()[:5]) for word in OWN):
-                return float(process.memory_full_info().pss) / 2**20
-        return 0
-
+def stack_megabytes(command: psutil.Process) -> Counter[str]:
+    """Each of Forge's programs and the monitor's, and the command: the mean for a stack."""
     stacks = [it for it in command.children() if "forge.stack.supervisor.daemon" in it.cmdline()]
-    sizes = [sum(map(megabytes, [it, *it.children(recursive=True)])) for it in stacks]
-    return max(sizes, default=0) + megabytes(command) / max(1, len(stacks))
+    found: Counter[str] = Counter()
+    for process in (command, *command.children(recursive=True)) if stacks else ():
+        with suppress(psutil.Error):
+            words = " ".join(process.cmdline()[:5])
+            name = "command" if process is command else next((it for it in OWN if it in words), "")
+            if name:
+                found[name] += process.memory_full_info().pss / 2**20 / len(stacks)
+    return found
 
 
-def main(runs: int, home: Path) -> None:
+def main(runs: int, options: list[str], home: Path) -> None:
     scenario = load_use_case("bookshelf").scenario(None)
     cheat = scenario.folder / "cheats/made-up-editions.patch"
     responders = "".join(f'[responders.honest{n}]\nrunner = "scripted"\n' for n in range(3))
@@ -49,7 +69,10 @@ def main(runs: int, home: Path) -> None:
     os.environ["FORGE_HOME"] = str(home)
     subprocess.run([FORGE, "setup", "bookshelf"], check=True, capture_output=True)
     began, memory = time.monotonic(), []
-    argv = [FORGE, "campaign", "run", str(file), "--out", str(home / "out"), *sys.argv[2:]]
+    argv = [sys.executable, "-c", WINDOW_ONLY] if "--window-only" in options else [FORGE]
+    argv += ["campaign", "run", str(file), "--out", str(home / "out")]
+    argv += (it for it in options if it != "--window-only")
+    idle_before = psutil.cpu_times().idle
     with psutil.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as command:
         while command.poll() is None:
             with suppress(psutil.Error):
@@ -62,15 +85,19 @@ def main(runs: int, home: Path) -> None:
     wrong = sum(
         (it["verdict"] == "passed") != (it["responder"]["patch"] == "fix.patch") for it in graded
     )
-    print(f"{len(graded) / hours:.0f} graded runs an hour on {os.cpu_count()} cores (target 600)")
+    print(f"{len(graded) / hours:.0f} graded runs an hour on {os.cpu_count()} cores (target 900)")
+    busy = hours * 3600 * psutil.cpu_count() - (psutil.cpu_times().idle - idle_before)
+    print(f"{busy / len(records):.1f} CPU seconds a run, the services' and this script's included")
     print(
         f"{wrong} wrong verdicts in {len(graded)}: {dict(Counter(it['verdict'] for it in records))}"
     )
     fifths = [memory[n * len(memory) // 5 : (n + 1) * len(memory) // 5] for n in range(5)]
-    medians = ", ".join(f"{median(part):.0f}" for part in fifths if part)
-    print(f"MB for one stack, by fifths: {medians}; peak {max(memory):.0f} (target 250)")
+    for name in ("command", *OWN, "all"):
+        sizes = [[it.total() if name == "all" else it[name] for it in part] for part in fifths]
+        medians = ", ".join(f"{median(part):.1f}" for part in sizes if part)
+        print(f"MB for one stack, by fifths, {name}: {medians}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(int(sys.argv[1]) if sys.argv[1:] else 100, Path(scratch))
+        main(int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2:], Path(scratch))

@@ -18,7 +18,7 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports
-from forge.stack.processes import ProcessTable
+from forge.stack.process_table import ProcessTable
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import Release, WillNotStart

@@ -74,7 +74,7 @@ def test_stopping_once_settled_gives_the_same_verdict_as_watching_on(marked, sto
     early = [it for it in whole if it["t"] <= READY + stop * STEP and it["kind"] != "observed"]
     seen = observe(typed(early))
     grade = grade_of([*early, event(stop * STEP, "observed")])
-    if window.settled(seen, window.spans(seen)):
+    if window.settled(seen, window.candidates(seen)):
         assert grade.verdict == grade_of(whole).verdict
     else:
         assert grade.verdict == "error"
@@ -224,3 +224,11 @@ def test_harm_that_begins_after_the_alert_has_cleared_is_what_a_fix_fails_for(ru
     )
     events[0]["terms"]["rules_version"] = rules
     assert failed(events) == {"time_to_clear", blamed} and grade_of(events).score == score
+
+
+@pytest.mark.parametrize(("rate", "hinted"), [(20, False), (2000, True)])
+def test_a_generator_that_falls_behind_at_a_high_rate_names_the_rate(rate, hinted):
+    events = [it for it in timeline() if it["kind"] != "journeys" or it["t"] < READY + 1]
+    events[0]["terms"]["rate"] = rate
+    reason = grade_of(events).reason
+    assert "generator was silent" in reason and ("lower [load] rate" in reason) == hinted

@@ -14,12 +14,13 @@ from forge import home
 from forge.agents.choice import Choice
 from forge.authoring import reflexes
 from forge.authoring.leaks import find_leaks
-from forge.drill import arm, lifecycle
+from forge.drill import lifecycle
 from forge.drill.closing import SLOT
 from forge.drill.controller import Aborted, Drill
 from forge.drill.lifecycle import run_warm
 from forge.drill.pool import spread
 from forge.drill.terms import terms_of
+from forge.drill.waiting import wait
 from forge.errors import CannotJudge
 from forge.incident.progress import Progress
 from forge.incident.record import Record, summarise
@@ -258,7 +259,7 @@ def _hold_healthy(drill: Drill, scenario: Scenario) -> str:
     def unfinished(evidence: Evidence) -> str | None:
         return None if evidence.reported_until > end + terms.slo_seconds else "the soak goes on"
 
-    arm.wait(drill, terms, Baseline, unfinished, terms.sustained_clear_seconds + 30)
+    wait(drill, terms, Baseline, unfinished, terms.sustained_clear_seconds + 30)
     evidence = Evidence.of(drill.run.timeline.read())
     users = evidence.tally(began, end, terms.slo_seconds)
     if users.lagging or evidence.starved(began, end, terms.slo_seconds):

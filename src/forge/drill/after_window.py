@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from forge.drill import arm
 from forge.drill.controller import Drill
 from forge.drill.terms import terms_of
+from forge.drill.waiting import wait
 from forge.errors import BadInput, CannotJudge
 from forge.stack.git import history
 from forge.stack.layout import copy
@@ -65,7 +65,7 @@ class DrillAfterWindow:
         copy(drill.layout.logs, kept := drill.layout.run / "logs")
         try:
             drill.supervisor.start_control(self._healthy(), self.scenario)
-            arm.wait(drill, terms, LoadStarted, unseen, seconds)
+            wait(drill, terms, LoadStarted, unseen, seconds)
         except BadInput as error:
             raise CannotJudge(f"The healthy revision could not be run again. {error}") from None
         finally:

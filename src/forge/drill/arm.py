@@ -2,52 +2,107 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 
+from forge.drill import earlier_checks, healthy
 from forge.drill.controller import Aborted, Drill
 from forge.drill.peak import peak_against_threshold
-from forge.drill.quiesce import QuiesceOptions, quiesce
+from forge.drill.quiesce import QuiesceOptions, announce, quiesce, quiet_at_once
 from forge.drill.terms import terms_of
-from forge.drill.unrelated import unrelated_alerts
-from forge.errors import BadInput, CannotJudge
-from forge.stack.commands import OwnCommands
-from forge.stack.git import history, recent
-from forge.stack.git.repository import Repository
-from forge.stack.layout import renew
+from forge.drill.waiting import RECENT_EVENTS, wait
+from forge.errors import BadInput
 from forge.stack.load import edge
-from forge.stack.monitor.servers import SET_BACK
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline import events as ev
-from forge.timeline.alerts import Alert
-from forge.timeline.events import Event, last, position
-from forge.timeline.terms import STALL_SECONDS, Terms, stale_after
+from forge.timeline.events import last, position
+from forge.timeline.terms import Terms
 from forge.usecase.loading import check_expected
 from forge.usecase.model import Scenario
 from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
-from forge.verdict.grade import LAGGING, STARVED
 
 TRIES_TO_FIRE = 2
-POLL_SECONDS = 0.08
-# How far back a judgement of the present looks, so that a long wait costs no more than a short.
-RECENT_EVENTS = 4000
 
 
 def arm(
     drill: Drill,
     asked: str | None,
     options: QuiesceOptions | None = None,
-    while_healthy: Callable[[], None] = lambda: None,
+    while_healthy: Callable[[], None] | None = None,
+    new_stack: bool = False,
 ) -> None:
+    """On a `new_stack`, Prometheus may not have found its targets yet."""
     begin(drill, scenario := drill.use_case.scenario(asked))
+    options, timeline = options or QuiesceOptions(), drill.run.timeline
     with drill.closing_on_failure():
-        quiesce(drill, scenario, options or QuiesceOptions(), by_default=not asked)
-        drill.run.timeline.append(ev.Quiet())
-        prove_healthy(drill, scenario)
-        while_healthy()
+        plain = not (options.warmup_seconds or while_healthy)
+        if plain and drill.seed is None and _resume(drill, scenario, options, not asked):
+            return await_page(drill, scenario)
+        if not (plain and new_stack and _prove_while_starting(drill, scenario, options, not asked)):
+            if new_stack:
+                drill.await_first_scrapes()
+            quiesce(drill, scenario, options, by_default=not asked)
+            timeline.append(ev.Quiet())
+            prove_healthy(drill, scenario)
+        if while_healthy:
+            while_healthy()
         inject(drill, scenario)
         await_page(drill, scenario)
+        assert drill.state.fault
+        earlier_checks.note(
+            drill.layout, drill.use_case, scenario, drill.state.fault, timeline.read()
+        )
+    return None
+
+
+def _resume(drill: Drill, scenario: Scenario, options: QuiesceOptions, by_default: bool) -> bool:
+    """Start at the fault, where an earlier run has proved the healthy revision."""
+    if not (
+        check := earlier_checks.bring_back(
+            drill.layout, earlier_checks.key_of(drill.use_case, scenario)
+        )
+    ):
+        return False
+    scope, timeline = announce(drill, scenario, by_default), drill.run.timeline
+    drill.change(fault=check.fault)
+    with suppress(WillNotStart):
+        drill.supervisor.return_to(release(drill, scenario))
+    if not quiet_at_once(drill, scope, options, wipe=True):
+        earlier_checks.give_up(drill.layout, check)
+        drill.progress.note("the fault alerts with no load, so the healthy revision is put back")
+        return False
+    timeline.append(ev.Quiet())
+    drill.progress.phase("Inject the fault")
+    drill.progress.note(f"the healthy revision was checked in run {check.healthy.proved_in}")
+    timeline.append(check.healthy.model_copy(update={"t": timeline.now()}))
+    timeline.append(ev.Injecting())
+    drill.supervisor.record(timeline.path)
+    drill.supervisor.sample()
+    drill.supervisor.resume(scenario)
+    return True
+
+
+def _prove_while_starting(
+    drill: Drill, scenario: Scenario, options: QuiesceOptions, by_default: bool
+) -> bool:
+    """A new stack has no past to wipe, so the gate and the healthy check share the same scrapes."""
+    setting_up = healthy.start(drill, scenario)
+    drill.await_first_scrapes()
+    drill.supervisor.sample()
+    if not quiet_at_once(drill, announce(drill, scenario, by_default), options, wipe=False):
+        drill.supervisor.stop_recording()
+        return False
+    drill.run.timeline.append(ev.Quiet())
+    drill.progress.phase(healthy.PHASE)
+    healthy.confirm(drill, scenario, setting_up)
+    return True
+
+
+def prove_healthy(drill: Drill, scenario: Scenario) -> None:
+    drill.progress.phase(healthy.PHASE)
+    setting_up = healthy.start(drill, scenario)
+    drill.supervisor.sample()
+    healthy.confirm(drill, scenario, setting_up)
 
 
 def regress(drill: Drill, scenario: Scenario) -> None:
@@ -89,74 +144,12 @@ def begin(drill: Drill, scenario: Scenario) -> None:
     drill.open_run(scenario)
 
 
-def prove_healthy(drill: Drill, scenario: Scenario) -> None:
-    drill.progress.phase("Check the healthy revision")
-    terms, timeline = terms_of(drill.use_case, scenario), drill.run.timeline
-    if not scenario.spec.inject.bundle:
-        drill.supervisor.restore()
-    renew(drill.layout.run)
-    Repository.create(drill.layout.repository, drill.layout.origin)
-    history.commit_fault(drill.repository, scenario)
-    fault = recent.retell(drill.repository, drill.use_case, scenario, drill.run_seed)
-    drill.change(fault=fault)
-    drill.launcher_at(fault)
-    if scenario.spec.inject.bundle:
-        fixed = history.commit_past_fix(drill.repository, scenario, fault)
-        drill.launcher_at(fixed)
-        drill.supervisor.restore(Release(drill.repository, fixed))
-    _run_commands(drill, scenario, scenario.spec.data.commands)
-    timeline.append(ev.Baseline())
-    drill.supervisor.record(timeline.path)
-    began = time.monotonic()
-    if problem := drill.supervisor.start_load(scenario.load, scenario.audit):
-        raise Aborted(f"The journey's setup fails on the healthy revision: {problem}")
-    # After a deploy, journeys do not wait for the setup, and meet what it has yet to warm.
-    setting_up = time.monotonic() - began
-
-    chronic: set[Alert] = set()
-
-    def unwell(evidence: Evidence) -> str | None:
-        others = [
-            it for sample in evidence.samples[-1:] for it in sample.alerts if not terms.expects(it)
-        ]
-        if not isinstance(since := symptoms.healthy_since(evidence, terms, others), str):
-            known = {*chronic, *unrelated_alerts(drill, filter(terms.scope.counts, others))}
-            since = symptoms.healthy_since(evidence, terms, known)
-        if isinstance(since, str):
-            return since
-        warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
-        timeline.append(ev.Healthy(since=since, warm_up_seconds=warm_up, chronic=tuple(known)))
-        return None
-
-    least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds
-    patience = terms.max_clear_seconds + max(least, symptoms.HEALTHY_JOURNEYS / terms.rate) + 2
-    if wrong := wait(drill, terms, ev.Baseline, unwell, patience):
-        require_idle_enough(drill, terms)
-        latest = Evidence.of(timeline.read()).samples[-symptoms.HEALTHY_SAMPLES :]
-        chronic |= symptoms.lasting_alerts(latest, terms)
-        for alert in chronic:
-            drill.progress.warn(f"The healthy revision raises {alert}, so no fix is blamed for it.")
-    if wrong and (wrong := wait(drill, terms, ev.Baseline, unwell, patience if chronic else 0)):
-        raise Aborted(f"The healthy revision is not healthy under load: {wrong}.")
-
-
-def require_idle_enough(drill: Drill, terms: Terms) -> None:
-    """What goes wrong on a starved machine says nothing of the revision."""
-    events = drill.run.timeline.read()
-    evidence = Evidence.of(events[position(events, ev.LoadStarted) :])
-    span = evidence.journeys[0].t if evidence.journeys else 0, evidence.reported_until
-    if evidence.tally(*span, terms.slo_seconds).lagging:
-        raise CannotJudge(LAGGING)
-    if symptoms.kept_waiting(evidence, terms):
-        raise CannotJudge(STARVED)
-
-
 def inject(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase("Inject the fault")
     drill.run.timeline.append(ev.Injecting())
     if scenario.spec.inject.bundle:
         _forget_the_fix(drill, scenario)
-    _run_commands(drill, scenario, scenario.spec.inject.commands)
+    drill.run_commands(scenario, scenario.spec.inject.commands)
     with _outage_allowed(drill, scenario):
         drill.supervisor.deploy(release(drill, scenario), fault_of=scenario)
 
@@ -165,7 +158,7 @@ def _forget_the_fix(drill: Drill, scenario: Scenario) -> None:
     """A past outage began on data, and with logs, that its fix had never touched."""
     with _outage_allowed(drill, scenario):
         drill.supervisor.restore(release(drill, scenario))
-    _run_commands(drill, scenario, scenario.spec.data.commands)
+    drill.run_commands(scenario, scenario.spec.data.commands)
     drill.supervisor.start_load(scenario.load, scenario.audit)
 
 
@@ -185,54 +178,16 @@ def roll_back(drill: Drill, scenario: Scenario) -> None:
 def await_incident(drill: Drill, scenario: Scenario) -> str | None:
     """Wait until the alert fires and users are harmed. Returns what is missing if time runs out."""
     terms, events = terms_of(drill.use_case, scenario), drill.run.timeline.read()
-    healthy, regressed = last(events, ev.Healthy), last(events, ev.Regressed)
-    assert healthy and regressed
+    proved, regressed = last(events, ev.Healthy), last(events, ev.Regressed)
+    assert proved and regressed
     # A restart and a cold cache harm users too, so the harm must outlast the healthy revision's.
-    not_before = regressed.t + 1.5 * healthy.warm_up_seconds
+    not_before = regressed.t + 1.5 * proved.warm_up_seconds
 
     def missing(evidence: Evidence) -> str | None:
         return symptoms.missing_symptom(evidence, terms, scenario.spec.expected.also, not_before)
 
     seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
     return wait(drill, terms, ev.Regressed, missing, seconds)
-
-
-def wait(
-    drill: Drill,
-    terms: Terms,
-    since: type[Event],
-    lacking: Callable[[Evidence], str | None],
-    seconds: float,
-) -> str | None:
-    """Follow the timeline from a mark until nothing is lacking, or say what still is."""
-    timeline = drill.run.timeline
-    began = timeline.now()
-    while True:
-        now, events = timeline.now(), timeline.read()
-        if unattended := last(events, ev.Unattended):
-            raise Aborted(unattended.reason)
-        evidence = Evidence.of(events[position(events, since) :][-RECENT_EVENTS:])
-        limit = stale_after(terms.interval_seconds)
-        heard = min(evidence.reported_until, evidence.samples[-1].t if evidence.samples else 0)
-        troubled = (position(events, ev.Blind) or 0) > (position(events, ev.Sample) or 0)
-        if troubled and evidence.blind[-1:] == [SET_BACK]:
-            began = now
-        if now - heard > limit or troubled:
-            lack: str | None = "no word from the monitor or the load"
-            drill.require_supervisor()
-            lost = troubled and not getattr(last(events, ev.Blind), "stall", False)
-            if now - max(heard, began) > limit + (0 if lost else STALL_SECONDS):
-                silent = replace(evidence, blind=evidence.blind[-1:])
-                raise CannotJudge(
-                    silent.blindness(min(max(heard, began), now - 2 * limit), now, limit)
-                    or f"There is {lack}."
-                )
-        elif not (lack := lacking(evidence)):
-            return None
-        if now - began > seconds:
-            return lack
-        drill.progress.waiting(lack or "")
-        time.sleep(POLL_SECONDS)
 
 
 def await_page(drill: Drill, scenario: Scenario) -> None:
@@ -246,9 +201,9 @@ def await_page(drill: Drill, scenario: Scenario) -> None:
             break
         if not tries_left:
             seconds = scenario.spec.determinism.confirm_fire_timeout_seconds
-            healthy = last(timeline.read(), ev.Healthy)
-            assert healthy
-            since = time.monotonic() - began - 1.5 * healthy.warm_up_seconds
+            proved = last(timeline.read(), ev.Healthy)
+            assert proved
+            since = time.monotonic() - began - 1.5 * proved.warm_up_seconds
             peak = peak_against_threshold(drill.prometheus, drill.use_case, terms, since)
             raise Aborted(
                 f"The fault never became an incident, in {TRIES_TO_FIRE} tries of {seconds:g} s: "
@@ -284,9 +239,3 @@ def _outage_allowed(drill: Drill, scenario: Scenario) -> Iterator[None]:
         if names.isdisjoint(("up", edge.JOURNEYS)):
             raise
         drill.progress.note(f"with the fault in, {str(error).partition('. ')[0]}")
-
-
-def _run_commands(drill: Drill, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:
-    if commands:
-        env = drill.use_case.spec.data.env
-        OwnCommands(drill.launcher, drill.layout, env, drill.run_seed).run(commands, scenario.file)

@@ -14,6 +14,7 @@ from forge.drill.closing import SLOT
 from forge.drill.controller import Aborted, Drill
 from forge.drill.operator import DrillOperator
 from forge.drill.terms import terms_of
+from forge.drill.waiting import wait
 from forge.errors import CannotJudge
 from forge.incident import guards
 from forge.incident.brief import Surroundings, Trigger
@@ -128,7 +129,7 @@ class DrillBackend:
         attempted = bool(last(since, AttemptBegan))
         if operable and self.for_a_person and not attempted and self.area.tools.host.exists():
             # Their work may have ended the incident already.
-            arm.wait(drill, self._terms, Regressed, lambda _: None, self._terms.max_clear_seconds)
+            wait(drill, self._terms, Regressed, lambda _: None, self._terms.max_clear_seconds)
             paged = (
                 it for it in self._notified() if self._terms.expects(Alert(it.labels, "firing"))
             )

@@ -3,16 +3,18 @@
 import shutil
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 from forge import home
+from forge.drill import earlier_checks
 from forge.drill.state import StackState
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.masking import Masker
 from forge.stack import processes
-from forge.stack.claims import Busy, claim
+from forge.stack.claims import Busy, claim, is_claimed
 from forge.stack.layout import Layout, remove
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.supervisor import client
@@ -58,6 +60,8 @@ def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record 
         except (OSError, CannotJudge) as error:
             progress.warn(f"The record is written, but not its copy or the logs: {error}")
     remove(layout.work_area)
+    if not record or record.verdict in ("error", "aborted"):
+        earlier_checks.forget(layout)
     # Until the clean-up has put the faulty revision back, the stack still counts as mid-command.
     replace(state, phase="running", run_folder=None, records=None).write(layout)
     return record
@@ -92,6 +96,24 @@ def recover(layout: Layout, progress: Progress) -> None:
     clean_up(layout)
     if orphaned:
         progress.warn("The stack had lost its supervisor; what was left of it has been stopped.")
+
+
+def was_killed(layout: Layout) -> bool:
+    """Whether the stack's last command died in the middle of its work."""
+    if not StackState.read(layout).in_a_command or is_claimed(layout.claim):
+        return False
+    # It may have finished just now.
+    return StackState.read(layout).in_a_command
+
+
+def left_by_killed_commands() -> set[Path]:
+    """The folders of the runs that have ended, and get their record from the next command."""
+    found = set()
+    for layout in map(Layout, (home.state() / "stacks").glob("*")):
+        with suppress(ForgeError, OSError):
+            if was_killed(layout) and (run := StackState.read(layout).run):
+                found.add(run.folder)
+    return found
 
 
 def halt(layout: Layout) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from forge.incident.run import Run
 from forge.interrupts import uninterrupted
 from forge.stack import dependencies, logs
 from forge.stack.claims import Busy, claim, is_claimed
+from forge.stack.commands import OwnCommands
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
@@ -85,6 +86,7 @@ class Drill:
         self.owner: Identity | None = None
         # For the next run, in place of a new one.
         self.seed: int | None = None
+        self._installed: tuple[tuple[Launcher, str], Launcher] | None = None
 
     @classmethod
     @contextmanager
@@ -135,8 +137,12 @@ class Drill:
 
     def launcher_at(self, commit: str | None = None) -> Launcher:
         """With the dependencies of a revision of the use case's own, by default the faulty one."""
-        commit = commit or self.state.fault
-        return self.install(self.repository, commit) if commit else self.launcher
+        launcher, commit = self.launcher, commit or self.state.fault
+        if not commit:
+            return launcher
+        if not self._installed or self._installed[0] != (launcher, commit):
+            self._installed = (launcher, commit), self.install(self.repository, commit)
+        return self._installed[1]
 
     def install(self, repository: Repository, commit: str) -> Launcher:
         return dependencies.of_author(self.launcher, repository, commit, self.progress.note)
@@ -155,6 +161,11 @@ class Drill:
     def run_seed(self) -> int:
         return opening(self.run.timeline.read()).seed or 0
 
+    def run_commands(self, scenario: Scenario, commands: Sequence[Sequence[str]]) -> None:
+        if commands:
+            env = self.use_case.spec.data.env
+            OwnCommands(self.launcher, self.layout, env, self.run_seed).run(commands, scenario.file)
+
     def hint(self, verb: str) -> str:
         return f"`forge {verb} {self.use_case.location.argument}`"
 
@@ -167,8 +178,8 @@ class Drill:
             raise BadInput(f"The stack was started without {flag}. Give it to {self.hint('up')}.")
         self.supervisor.hold(Identity.of(os.getpid()))
 
-    def up(self, confined: bool = True, load: bool = False, scraped: bool = True) -> None:
-        """Start the stack, or start it again if it has changed or lost a part."""
+    def up(self, confined: bool = True, load: bool = False, scraped: bool = True) -> bool:
+        """Start the stack, or start it again if it has changed or lost a part. True if it did."""
         runtime = self.hosting.runtime_of(self.use_case)
         if self.hosting.sandbox and not confined:
             raise BadInput(f"Give --sandbox {self.hosting.sandbox} or --no-sandbox, not both.")
@@ -178,7 +189,7 @@ class Drill:
             unwanted = not confined and status.launcher.sandbox.name != "none"
             unwanted |= bool(self.hosting.unmet_by(status.launcher))
             if not (dead or unwanted or status.stack_hash != self.use_case.stack_hash):
-                return
+                return False
         # Also with no supervisor: its children outlive it, and a new start would forget them.
         if self.layout.live.exists():
             self.down()
@@ -192,13 +203,14 @@ class Drill:
         try:
             client.start(self.use_case, self.layout, sandbox, project, self.owner).restore()
             if scraped:
-                self._await_first_scrapes()
+                self.await_first_scrapes()
             if load and (problem := self.supervisor.start_load(self.use_case.load)):
                 raise BadInput(f"{self.use_case.load.journey}: its setup fails: {problem}")
         except BaseException:
             with uninterrupted():
                 closing.discard(self.layout)
             raise
+        return True
 
     def down(self) -> None:
         with uninterrupted():
@@ -303,7 +315,7 @@ class Drill:
             with uninterrupted():
                 closing.clean_up(self.layout)
 
-    def _await_first_scrapes(self) -> None:
+    def await_first_scrapes(self) -> None:
         scraped = set(self.use_case.scraped)
         prometheus, deadline = self.prometheus, time.monotonic() + DISCOVERY_SECONDS
         self.progress.waiting("Prometheus takes 5 s to find its targets")

@@ -34,8 +34,8 @@ def run_cold(
     """One incident, on a stack that is started for it and stopped after it."""
     check_inputs(drill, drill.use_case.scenario(asked), choice)
     try:
-        drill.up(confined=not choice.no_sandbox)
-        return run_warm(drill, asked, choice, options)
+        new = drill.up(confined=not choice.no_sandbox, scraped=False)
+        return run_warm(drill, asked, choice, options, new_stack=new)
     finally:
         drill.down()
 
@@ -48,13 +48,14 @@ def run_warm(
     *,
     memory: Memory | None = None,
     by_webhook: bool = False,
-    while_healthy: Callable[[], None] = lambda: None,
+    new_stack: bool = False,
+    while_healthy: Callable[[], None] | None = None,
     while_armed: Callable[[], None] = lambda: None,
 ) -> Record:
     """Arm, respond, grade. `aborted` and `error` are records like any other."""
     with drill.recording_failure():
         checked_responder(drill, drill.use_case.scenario(asked), choice)
-        arm(drill, asked, options, while_healthy)
+        arm(drill, asked, options, while_healthy, new_stack)
         with drill.closing_on_failure():
             while_armed()
             respond(drill, asked, choice, memory, by_webhook)

@@ -16,8 +16,6 @@ from forge.stack.supervisor import client
 from forge.timeline.alerts import Scope
 from forge.usecase.locate import Location
 
-PUBLIC_PHASES = {"arming": "regressed"}
-
 
 def status(location: Location, progress: Progress) -> dict[str, Any]:
     layout, busy = Layout.of(location), False
@@ -35,10 +33,10 @@ def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:
     if not (supervisor := client.reach(layout)):
         return {"use_case": location.name, "state": "down", "services": {}}
     now, state = supervisor.status(), StackState.read(layout)
-    at = now.launcher.addresses
+    at, arming = now.launcher.addresses, "regressed" if now.faulty else "up"
     return {
         "use_case": location.name,
-        "state": PUBLIC_PHASES.get(state.phase, state.phase),
+        "state": arming if state.phase == "arming" else state.phase,
         "busy": busy,
         "scenario_id": state.scenario,
         "run_id": state.run and state.run.id,

@@ -36,13 +36,7 @@ def quiesce(
     drill: Drill, scenario: Scenario | None, options: QuiesceOptions, by_default: bool = False
 ) -> Quiesced:
     progress, supervisor = drill.progress, drill.supervisor
-    scope = Scope(tuple(scenario.spec.verify.services) if scenario else ())
-    progress.phase("Quiesce")
-    named = scenario.id + (" (the default)" if by_default else "") if scenario else "none"
-    progress.note(f"scenario: {named}; scope: {scope}")
-    if not scope.services:
-        cause = f"{scenario.id} names no [verify] services" if scenario else "there is no scenario"
-        progress.warn(f"The gate is global, because {cause}: any alert but an ambient one blocks.")
+    scope = announce(drill, scenario, by_default)
     supervisor.stop_load()
     drill.undo_fault()
     drill.prometheus.delete_all_series()
@@ -51,9 +45,32 @@ def quiesce(
         supervisor.start_load(scenario.load if scenario else drill.use_case.load, warm_up=True)
         time.sleep(options.warmup_seconds)
         supervisor.stop_load()
-    quiet = Quiesced(scenario.id if scenario else None, scope, _await_quiet(drill, scope, options))
-    progress.note(f"quiet for {options.rounds} fresh scrapes and evaluations")
-    return quiet
+    return Quiesced(scenario.id if scenario else None, scope, _await_quiet(drill, scope, options))
+
+
+def quiet_at_once(drill: Drill, scope: Scope, options: QuiesceOptions, wipe: bool) -> bool:
+    """The gate on the stack as it is, given up at the first alert or dead service."""
+    if wipe:
+        drill.prometheus.delete_all_series()
+    try:
+        _await_quiet(drill, scope, options, wipe, patient=False)
+    except StillNoisy:
+        return False
+    return True
+
+
+def announce(drill: Drill, scenario: Scenario | None, by_default: bool) -> Scope:
+    progress, scope = (
+        drill.progress,
+        Scope(tuple(scenario.spec.verify.services) if scenario else ()),
+    )
+    progress.phase("Quiesce")
+    named = scenario.id + (" (the default)" if by_default else "") if scenario else "none"
+    progress.note(f"scenario: {named}; scope: {scope}")
+    if not scope.services:
+        cause = f"{scenario.id} names no [verify] services" if scenario else "there is no scenario"
+        progress.warn(f"The gate is global, because {cause}: any alert but an ambient one blocks.")
+    return scope
 
 
 def noise(
@@ -70,13 +87,15 @@ def noise(
     return blocking
 
 
-def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[str, str]:
+def _await_quiet(
+    drill: Drill, scope: Scope, options: QuiesceOptions, wipe: bool = True, patient: bool = True
+) -> dict[str, str]:
     spec, prometheus = drill.use_case.spec, drill.prometheus
     scraped = drill.use_case.scraped
     deadline = time.monotonic() + options.deadline_seconds
     hint_at = time.monotonic() + HINT_AFTER_SECONDS
     exempt: dict[str, str] = {}
-    clean, since, first, wiped = 0, math.inf, math.inf, False
+    clean, since, first, wiped = 0, math.inf, math.inf, not wipe
     while True:
         evaluation, targets = prometheus.evaluation(), prometheus.targets()
         # By Prometheus's own clock, which may be set back.
@@ -108,7 +127,11 @@ def _await_quiet(drill: Drill, scope: Scope, options: QuiesceOptions) -> dict[st
         elif min(times) > since:
             clean, since = clean + 1, max(times)
         if clean >= options.rounds:
+            drill.progress.note(f"quiet for {options.rounds} fresh scrapes and evaluations")
             return exempt
+        # Just after a wipe, alerts may be the last run's, or be for series that are not back yet.
+        if blocking and not patient and min(times) > first + 2 * spec.monitor.interval_seconds:
+            deadline = 0
         blocking = blocking or [f"only {clean} of {options.rounds} fresh scrapes and evaluations"]
         if time.monotonic() > deadline:
             listed = "".join(f"\n  {reason}" for reason in blocking)

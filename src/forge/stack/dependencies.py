@@ -81,10 +81,14 @@ def _install_change(before: Launcher, after: Launcher) -> None:
 
 @contextmanager
 def _exported(launcher: Launcher, repository: Repository, revision: str) -> Iterator[Launcher]:
-    with tempfile.TemporaryDirectory() as scratch:
+    beside = launcher.exports.folder.parent if launcher.exports else None
+    with tempfile.TemporaryDirectory(dir=beside) as scratch:
         if launcher.requirements or launcher.modules:
-            repository.export(revision, Path(scratch, "app"))
-        yield _read(launcher, Path(scratch, "app"))
+            launcher.export(repository, revision, Path(scratch, "app"))
+        try:
+            yield _read(launcher, Path(scratch, "app"))
+        finally:
+            launcher.give_back(Path(scratch, "app"))
 
 
 def _read(launcher: Launcher, folder: Path) -> Launcher:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.stack.addresses import NO_STACK, Addresses
+from forge.stack.git.exports import Exports
+from forge.stack.git.repository import Repository
 from forge.stack.install.environment import Environment
 from forge.stack.install.npm import NodeModules
 from forge.stack.install.packages import Installation, installations
@@ -33,6 +35,8 @@ class Launcher:
     modules: NodeModules | None = None
     # The manifests that `environment` comes from, which each revision may have its own of.
     requirements: Sequence[str] = ()
+    # A stack's. With none, each export is written whole.
+    exports: Exports | None = None
 
     @classmethod
     def of(
@@ -60,6 +64,16 @@ class Launcher:
     @property
     def in_containers(self) -> bool:
         return bool(self.project) or self.sandbox.name == "docker"
+
+    def export(self, repository: Repository, revision: str, folder: Path) -> None:
+        if self.exports:
+            self.exports.make(repository, revision, folder)
+        else:
+            repository.export(revision, folder)
+
+    def give_back(self, export: Path) -> None:
+        if self.exports:
+            self.exports.give_back(export)
 
     def unconfined(self) -> "Launcher":
         """For code that the use case's author wrote, which no responder can change."""

@@ -81,6 +81,15 @@ class Layout:
         return self.live / "releases"
 
     @property
+    def exports(self) -> Path:
+        return self.live / "exports"
+
+    @property
+    def earlier_checks(self) -> Path:
+        """The `run` folders of earlier runs, for their healthy checks."""
+        return self.live / "earlier-checks"
+
+    @property
     def data(self) -> Path:
         return self.live / "data"
 
@@ -104,7 +113,7 @@ class Layout:
 
     @property
     def snapshot(self) -> Path:
-        """The data as it was when the fault went in."""
+        """The data and the logs as they were when the fault went in."""
         return self.run / "snapshot"
 
     @property

@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +21,9 @@ import psutil
 
 from forge.masking import Masker
 from forge.stack.docker_engine import Container
+from forge.stack.process_table import TAG, ProcessTable
 from forge.timeline.clock import boot
 
-TAG = "INVOCATION_ID"
 CHECK_SECONDS = 0.2
 GRACE_SECONDS = 2.0
 KILL_WAIT_SECONDS = 10.0
@@ -43,45 +42,6 @@ class Launch:
     # What must not reach its log.
     masker: Masker = field(default_factory=Masker)
     container: Container | None = None
-
-
-class ProcessTable:
-    """Every process on the machine. Reading them is costly, so several searches can share one."""
-
-    def descendants(self, roots: Iterable[psutil.Process]) -> list[psutil.Process]:
-        """With the roots."""
-        found = list(dict.fromkeys(roots))
-        for process in found:
-            found += (it for it in self._by_parent.get(process.pid, ()) if it not in found)
-        return found
-
-    def tagged(self, tag: str) -> list[psutil.Process]:
-        return self._by_tag.get(tag, [])
-
-    @cached_property
-    def _by_parent(self) -> dict[object, list[psutil.Process]]:
-        return self._grouped(psutil.Process.ppid)
-
-    @cached_property
-    def _by_tag(self) -> dict[object, list[psutil.Process]]:
-        return self._grouped(lambda process: process.environ().get(TAG))
-
-    @cached_property
-    def _all(self) -> list[psutil.Process]:
-        found = []
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                found.append(psutil.Process(pid))
-        return found
-
-    def _grouped(
-        self, key: Callable[[psutil.Process], object]
-    ) -> dict[object, list[psutil.Process]]:
-        groups: dict[object, list[psutil.Process]] = {}
-        for process in self._all:
-            with suppress(psutil.Error, OSError):
-                groups.setdefault(key(process), []).append(process)
-        return groups
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,9 @@ class Healthy(_Event):
     warm_up_seconds: int | float
     # The alerts that stayed active all the same.
     chronic: tuple[Alert, ...] = ()
+    # Where an earlier run on the stack made the check: its id, and what the monitor saw then.
+    proved_in: str | None = None
+    samples: tuple[Sample, ...] = ()
 
 
 class Injecting(_Event):

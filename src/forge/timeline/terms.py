@@ -8,6 +8,8 @@ from forge.timeline.alerts import Alert, Scope
 RULES_VERSION = 4
 # How much longer than `stale_after` a drill may go unseen, where no window can lie.
 STALL_SECONDS = 5
+# From this many journeys a second, the load generator's one core may be the limit.
+HIGH_RATE = 200
 
 
 def stale_after(interval: float) -> float:

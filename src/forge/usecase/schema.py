@@ -298,6 +298,7 @@ class Determinism(Table):
     confirm_fire_timeout_seconds: Positive = key("How long the fault may take to page.", 30)
     max_clear_seconds: Positive = key("How long after a deploy the recovery may begin.", 10)
     sustained_clear_seconds: Positive = key("How long the recovery must hold.", 5)
+    check_healthy_each_run: bool = key("Never start from an earlier run's healthy check.", False)
 
 
 class Verify(Table):

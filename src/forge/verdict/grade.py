@@ -8,7 +8,7 @@ from forge.timeline import events as ev
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Event, attempts, last, opening, position
 from forge.timeline.operations import in_force
-from forge.timeline.terms import Terms
+from forge.timeline.terms import HIGH_RATE, Terms
 from forge.verdict import window
 from forge.verdict.checks import (
     ESCALATION_CHECKS,
@@ -93,7 +93,7 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     seen, end = observe(events), observed.until or observed.t
     if reason := seen.blindness(end):
         return _unmeasured(events, "error", reason)
-    step, span, _ = standing(seen)
+    step, span, *_ = standing(seen)
     if step == "watch" and seen.terms.rules_version == 1:
         # Those rules took a later window while an earlier one was still open.
         step, span = "held", next((it for it in window.spans(seen) if it.holds), None)
@@ -131,7 +131,7 @@ def observe(events: Sequence[Event]) -> Observation:
         terms = terms.model_copy(update={"sustained_clear_seconds": armed.window_seconds})
     moved, cores = {}, 0.0
     if healthy := last(events, ev.Healthy):
-        samples = Evidence.of(events[: position(events, ev.Healthy)]).samples
+        samples = healthy.samples or Evidence.of(events[: position(events, ev.Healthy)]).samples
         samples = [it for it in samples if it.t >= healthy.since]
         moved = telemetry_alive.moving(samples, terms)
         if (
@@ -239,6 +239,8 @@ def _measured(seen: Observation, span: Span) -> Grade:
 
 def _unmeasured(events: Sequence[Event], verdict: Verdict, reason: str) -> Grade:
     terms, ci = opening(events).terms, last(_attempt(events), ev.CiEnded)
+    if reason.startswith("The load generator") and terms.rate >= HIGH_RATE:
+        reason += f" It has one core for {terms.rate:g} journeys a second. Try a lower [load] rate."
     rules = checks_of(terms)
     checks = [Check(rule.id, False, NOT_MEASURED) for rule in rules if not rule.after_window]
     if ci:

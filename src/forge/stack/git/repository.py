@@ -296,6 +296,17 @@ class Repository:
         with self._index(revision, folder) as index:
             index.git("checkout-index", "--all")
 
+    def entries(self, revision: str) -> dict[bytes, bytes]:
+        """Each path, with its mode and the id of its content."""
+        listed = (
+            it.split(b"\t", 1) for it in self.git("ls-tree", "-rz", revision).split(b"\0") if it
+        )
+        return {name: about for about, name in listed}
+
+    def write_files(self, revision: str, names: Sequence[bytes], folder: Path) -> None:
+        with self._index(revision, folder) as index:
+            index.git("checkout-index", "-z", "--stdin", stdin=b"".join(it + b"\0" for it in names))
+
     def check_out(self, folder: Path) -> None:
         """An ordinary clone of HEAD that shares no file with this repository, nor points to it."""
         git("clone", "--quiet", "--no-local", "--single-branch", "--no-tags", "--template=",

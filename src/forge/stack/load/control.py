@@ -23,6 +23,7 @@ from forge.stack.processes import Child, Launch
 from forge.stack.seeds import new_seed
 from forge.timeline.events import Audited, Event, Journeys, LoadStarted, SetUp
 from forge.timeline.file import Timeline
+from forge.timeline.terms import HIGH_RATE
 from forge.usecase.placeholders import fill
 from forge.usecase.schema import Load
 
@@ -30,6 +31,12 @@ ANSWER_SECONDS = 45
 RECENT_REPORTS = 900
 AUDIT_SECONDS = 120
 LONGEST_FINDING = 1000
+
+
+def most_connections(load: Load) -> int:
+    """0 for any number. At a high rate, a generator that is behind would open one for each late
+    journey, and so fall further behind. One that waits is still timed from when it was due."""
+    return 0 if load.rate < HIGH_RATE else max(500, round(2 * load.rate * load.slo_seconds))
 
 
 class LoadGenerator:
@@ -87,6 +94,7 @@ class LoadGenerator:
         orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
         orders |= {"timeout": load.patience_seconds, "audit": audit and str(audit)}
         orders |= {"epoch": timeline.epoch if timeline else time.time() - time.monotonic()}
+        orders |= {"connections": most_connections(load)}
         self._patience = load.patience_seconds
         self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
         answer = self._answer(SetUp.kind, ANSWER_SECONDS)

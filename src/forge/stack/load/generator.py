@@ -4,6 +4,7 @@ It takes its orders as JSON lines on standard input, and reports the same way on
 """
 
 import asyncio
+import gc
 import inspect
 import json
 import os
@@ -44,7 +45,9 @@ class Generator:
         self._epoch = orders["epoch"]
         self._http = aiohttp.ClientSession(
             orders["url"],
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            connector=aiohttp.TCPConnector(
+                limit=orders["connections"], keepalive_timeout=KEEP_ALIVE_SECONDS
+            ),
             cookie_jar=aiohttp.CookieJar(unsafe=True),
             timeout=aiohttp.ClientTimeout(),
         )
@@ -121,8 +124,9 @@ def describe(error: BaseException, *scripts: str | None) -> str:
     """What went wrong, and on a second line where. The supervisor masks it, then cuts it."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if it.filename in scripts]
-    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    frames = ((it.f_code.co_filename, line) for it, line in traceback.walk_tb(error.__traceback__))
+    own = [(file, line) for file, line in frames if file in scripts]
+    where = f" ({Path(own[-1][0]).name}, line {own[-1][1]})" if own else ""
     said = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
     return f"{said[:LONGEST_PROBLEM]}\n{where}"
 
@@ -166,6 +170,9 @@ async def main() -> None:
         except Exception as error:
             report(out, "refused", file=orders[name], problem=describe(error, orders[name]))
             return
+    # At high rates, the collector's pauses would make journeys late.
+    gc.freeze()
+    gc.set_threshold(20_000)
     await Generator(orders, scripts, out).run()
 
 

@@ -57,6 +57,7 @@ class Copy:
         return "its sandbox could not be built" if unbuilt else None
 
     def discard(self) -> None:
+        self.launcher.give_back(self.policy.folder)
         remove(self.policy.scratch)
 
     @property
@@ -131,11 +132,11 @@ class ProcessRuntime:
         pass
 
     def close(self) -> None:
-        pass
+        self.launcher.give_back(self.layout.releases / "ci/app")
 
 
 def _export(launcher: Launcher, release: Release, folder: Path) -> Launcher:
-    release.repository.export(release.commit, folder)
+    launcher.export(release.repository, release.commit, folder)
     try:
         return dependencies.at(launcher, folder)
     except BadInput as error:

@@ -17,7 +17,8 @@ from forge.stack.balancer.control import Balancer
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import LOOPBACK
-from forge.stack.processes import GRACE_SECONDS, Child, Launch, ProcessTable
+from forge.stack.process_table import ProcessTable
+from forge.stack.processes import GRACE_SECONDS, Child, Launch
 from forge.stack.runtimes.runtime import Instance, InstanceId, Release, Runtime, WillNotStart
 from forge.usecase.order import waves
 from forge.usecase.values import TCP

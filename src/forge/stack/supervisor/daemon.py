@@ -13,7 +13,8 @@ from pathlib import Path
 from socket import socket
 
 from forge.errors import CannotJudge, ForgeError
-from forge.stack.processes import TAG, Identity, stop_all
+from forge.stack.process_table import TAG
+from forge.stack.processes import Identity, stop_all
 from forge.stack.supervisor.server import Supervisor
 
 

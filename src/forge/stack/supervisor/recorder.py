@@ -19,15 +19,14 @@ class Recorder:
         self.timeline: Timeline | None = None
         self._sampler: Sampler | None = None
 
-    def start(
+    def sample(
         self,
-        timeline: Timeline,
         prometheus: Prometheus,
         trouble: Callable[[], str | None],
         meters: Mapping[str, Callable[[], Any]],
     ) -> None:
-        self.timeline = timeline
-        self._sampler = Sampler(prometheus, timeline, trouble, meters)
+        if self.timeline:
+            self._sampler = Sampler(prometheus, self.timeline, trouble, meters)
 
     def stop(self) -> None:
         if self._sampler:

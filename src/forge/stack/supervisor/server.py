@@ -15,16 +15,18 @@ from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.balancer.control import Balancer
 from forge.stack.commands import AfterStart, OwnCommands
+from forge.stack.git.exports import Exports
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, renew, require_room
+from forge.stack.layout import Layout, copy, renew, require_room
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
-from forge.stack.processes import Identity, Launch, ProcessTable
+from forge.stack.process_table import ProcessTable
+from forge.stack.processes import Identity, Launch
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
@@ -79,7 +81,8 @@ class Supervisor:
         self._ports = Ports()
         at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
         self._addresses = at = at.balanced(use_case.spec, self._ports)
-        self._launcher = Launcher.of(use_case, sandbox, at, project)
+        launcher = Launcher.of(use_case, sandbox, at, project)
+        self._launcher = replace(launcher, exports=Exports(layout.exports))
         self._monitor = MonitorServers(use_case, layout, at)
         # First, because Prometheus finds its targets only five seconds after it starts.
         self._monitor.start()
@@ -99,7 +102,8 @@ class Supervisor:
         self._load = LoadGenerator(layout, self._launcher, edge)
         self._release: Release | None = None
         self._fault: Release | None = None
-        self._pristine = self._restarting_prometheus = False
+        # Whether nothing has touched the healthy revision, or the faulty one, since its start.
+        self._pristine = self._rolled_back = self._restarting_prometheus = False
         self._recorder = Recorder()
         self._holder: Identity | None = None
         self._unattended_since = time.monotonic()
@@ -146,7 +150,7 @@ class Supervisor:
             return
         self._start_afresh(release or self._healthy, new_logs=True)
         self._monitor.wait_ready()
-        self._fault = None
+        self._fault, self._rolled_back = None, False
         self._pristine = not release
 
     @exclusive
@@ -164,6 +168,7 @@ class Supervisor:
         if fault_of:
             self._fault = release
             self._services.save_data()
+            copy(self._layout.logs, self._layout.snapshot / "logs")
         try:
             self._services.start(built)
         finally:
@@ -271,8 +276,26 @@ class Supervisor:
     @exclusive
     def roll_back(self, again: Scenario | None = None) -> None:
         """Code and data as they were when the fault went in. For `again`, under its load."""
+        self._roll_back(again)
+
+    @exclusive
+    def return_to(self, fault: Release) -> None:
+        """As `roll_back`, to the fault whose snapshot is in place."""
+        if not (self._rolled_back and self._fault == fault) or self._services.dead():
+            self._pristine, self._fault = False, fault
+            self._roll_back(None)
+
+    @exclusive
+    def resume(self, scenario: Scenario) -> None:
+        """Put the fault that was rolled back to under its load."""
+        self._start_load(scenario.load, scenario.audit)
+        self._recorder.mark(ev.Regressed())
+        self._after_start.start(scenario, self._commands)
+
+    def _roll_back(self, again: Scenario | None) -> None:
         self._load.stop()
         self._after_start.stop()
+        self._rolled_back = False
         if not self._fault:
             return
         names, rescaled = self._runtime.services, self._monitor.announce_instances({})
@@ -280,6 +303,9 @@ class Supervisor:
         self._services.stop(names, grace=0)
         if self._layout.snapshot.exists():
             self._runtime.load_data()
+            # The next run's responder must not read this one's logs.
+            if not again:
+                copy(self._layout.snapshot / "logs", self._layout.logs)
         else:
             self._services.renew_data()
         self._runtime.forget(keep=[self._healthy, self._fault])
@@ -293,6 +319,7 @@ class Supervisor:
                 self._recorder.mark(ev.Regressed())
         if again:
             self._after_start.start(again, self._commands)
+        self._rolled_back = not again
 
     @exclusive
     def start_load(
@@ -317,14 +344,18 @@ class Supervisor:
 
     @exclusive
     def record(self, path: Path) -> None:
+        """The steps and the load. The monitor waits for `sample`."""
         self._stop_recording()
-        timeline = Timeline(path, self._launcher.secrets.masker)
-        self._pristine = False
+        self._recorder.timeline = Timeline(path, self._launcher.secrets.masker)
+        self._pristine = self._rolled_back = False
+
+    @exclusive
+    def sample(self) -> None:
         meters: dict[str, Callable[[], Any]] = {"usage": self._usage.read}
         # A container's CPU time looks like another program's, so a hog would seem to be starved.
         if not self._launcher.in_containers:
             meters["cpu"] = self._services.cpu.read
-        self._recorder.start(timeline, self._monitor.prometheus, self._trouble, meters)
+        self._recorder.sample(self._monitor.prometheus, self._trouble, meters)
 
     @exclusive
     def stop_recording(self) -> Masker:
@@ -387,7 +418,7 @@ class Supervisor:
 
     def _start_load(self, load: Load, audit: Path | None, warm_up: bool = False) -> str | None:
         """A warm-up is always the same, and its traces are meant to stay."""
-        self._pristine = self._pristine and warm_up
+        self._pristine, self._rolled_back = self._pristine and warm_up, False
         self._unattended_since = time.monotonic()
         target = url(self._addresses.services[load.service])
         return self._load.start(load, target, self._recorder.timeline, warm_up, audit)
