@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 HERE := not models and not containers and not extended
+MADE := $(VENV)/.made
 INSTALLED := $(VENV)/.installed
 
 .PHONY: install demo bench certify lint test test-all test-containers test-extended test-models test-oldest
@@ -10,17 +11,28 @@ INSTALLED := $(VENV)/.installed
 install: $(INSTALLED)
 	@$(BIN)/python -m compileall -q src
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(MADE):
 	.ci/make-venv $(PYTHON) $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-demo: install
-	$(BIN)/forge e2e bookshelf
+$(INSTALLED): pyproject.toml constraints.txt | $(MADE)
+	.ci/install $(VENV) '.[dev]' --compile-bytecode
+	touch $@
+
+# Without the development tools.
+$(BIN)/forge: pyproject.toml constraints.txt | $(MADE)
+	.ci/install $(VENV) .
+	touch $@
+
+demo: $(BIN)/forge
+	PYTHONDONTWRITEBYTECODE= $(BIN)/forge e2e bookshelf
 
 bench: install
 	$(BIN)/python benchmarks/drills.py
 	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/scale.py rate
+	$(BIN)/python benchmarks/scale.py files
+	$(BIN)/python benchmarks/scale.py window
 
 certify: install
 	$(BIN)/forge rules-lint bookshelf
