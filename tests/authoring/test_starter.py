@@ -129,6 +129,7 @@ def test_tests_are_found_outside_a_folder_of_tests(team, tmp_path, given, comman
 
 def test_a_procfile_and_an_example_of_settings_say_how_it_starts(team, tmp_path):
     example = "DB=sqlite:///shop.db\nSECRET_KEY=\nCACHE=redis://cache\nMODE='a' # b\nUNUSED=1\n"
+    example += "NOTES=./var/notes.sqlite3\nPRISMA=file:./dev.db\n"
     team.commit(
         "Deploy",
         {
@@ -136,7 +137,7 @@ def test_a_procfile_and_an_example_of_settings_say_how_it_starts(team, tmp_path)
             "Pipfile": '[packages]\ngunicorn = "*"\n',
             "Dockerfile": "FROM python:3.12-slim\n",
             ".env.example": example,
-            "app.py": "DB, SECRET_KEY, CACHE, MODE",
+            "app.py": "DB, SECRET_KEY, CACHE, MODE, NOTES, PRISMA",
         },
     )
     made = init(tmp_path / "case", team.root)
@@ -145,6 +146,8 @@ def test_a_procfile_and_an_example_of_settings_say_how_it_starts(team, tmp_path)
     assert service.prepare == [["{python}", "move.py"]]
     assert (needs.lines, needs.version) == (["gunicorn"], "3.12")
     assert len(service.env.pop("SECRET_KEY")) > 30
+    files = service.env.pop("NOTES"), service.env.pop("PRISMA")
+    assert files == ("{data}/notes.sqlite3", "file:{data}/dev.db")
     assert service.env == {"DB": "sqlite:///{data}/shop.db", "MODE": "a", "PORT": "{port}"}
     assert "`worker` is not started" in made.notes[1] and "CACHE names a data" in made.notes[2]
 

@@ -118,6 +118,9 @@ def settings(files: Files, start: StartCommand) -> dict[str, str]:
             continue
         if value.startswith("sqlite:///"):
             found[name] = f"sqlite:///{{data}}/{escape(Path(value).name)}"
+        elif re.fullmatch(r"(file:)?[^:]*\.(db|sqlite3?)", value):
+            scheme, _, path = value.rpartition(":")
+            found[name] = f"{scheme}{':' * bool(scheme)}{{data}}/{escape(Path(path).name)}"
         elif re.fullmatch(r"(?!.*CLIENT).*SECRET.*", name):
             found[name] = token_hex(24)
         elif "://" in value and re.match(DATABASE, value):
