@@ -13,6 +13,10 @@ from forge.errors import BadInput, CannotJudge
 LOCK_WAIT_SECONDS = 120
 
 
+class LaterVersion(BadInput):
+    pass
+
+
 def read_text(path: Path) -> str:
     """Read a file that a user wrote: UTF-8, with or without a BOM, with any line endings."""
     try:
@@ -59,7 +63,7 @@ def require_version(document: Mapping[str, Any], key: str, known: int, path: Pat
     if not isinstance(version, int):
         raise BadInput(f"{path} has no {key}, so Forge did not write it.")
     if version > known:
-        raise BadInput(
+        raise LaterVersion(
             f"{path} has {key} {version}, and this Forge reads up to {known}. Upgrade Forge."
         )
 

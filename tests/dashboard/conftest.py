@@ -1,5 +1,6 @@
 import asyncio
 import http.client
+import shutil
 import threading
 from collections import namedtuple
 from urllib.parse import urlencode
@@ -11,6 +12,12 @@ from forge.dashboard.server import build
 from tests.model.isolation import own_home  # noqa: F401
 
 Reply = namedtuple("Reply", "status headers body text")
+
+OFFLINE = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 class Dashboard:
@@ -51,3 +58,27 @@ def dashboard():
     loop.call_soon_threadsafe(loop.stop)
     thread.join()
     loop.close()
+
+
+@pytest.fixture
+def page(dashboard):
+    """Any script error, dialog, refused resource or request to another origin fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)))
+    with sync_playwright() as playwright:
+        page = (
+            playwright.chromium.launch(executable_path=program, args=OFFLINE)
+            .new_context()
+            .new_page()
+        )
+        page.set_default_timeout(120_000)
+        trouble, requests = [], []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
+        page.on("console", lambda said: "Policy" in said.text and trouble.append(said.text))
+        page.on("request", lambda request: requests.append(request.url))
+        yield page
+    assert trouble == []
+    assert [url for url in requests if not url.startswith(dashboard.origin)] == []

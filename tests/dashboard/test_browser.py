@@ -1,38 +1,13 @@
 """The pages in headless Chromium."""
 
-import shutil
-
 import pytest
 
+from forge.lessons import log_incident
 from forge.remediation import ReviewQueue
+from tests.campaign.made_up import command, write_campaign, write_run
 from tests.dashboard.furnish import furnish, unresolved_shot
 
 pytestmark = pytest.mark.extended
-OFFLINE = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
-
-@pytest.fixture
-def page(dashboard):
-    """Any script error, dialog, refused resource or request to another origin fails the test."""
-    from playwright.sync_api import sync_playwright
-
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program, args=OFFLINE).new_page()
-        page.set_default_timeout(120_000)
-        trouble, requests = [], []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
-        page.on("console", lambda said: "Policy" in said.text and trouble.append(said.text))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-    assert trouble == []
-    assert [url for url in requests if not url.startswith(dashboard.origin)] == []
 
 
 def tab_to(page, name):
@@ -79,23 +54,72 @@ def test_a_review_by_keyboard_alone(dashboard, page, tmp_path):
     assert (decided.decision, decided.choices) == ("retry", {"prompt": "A bright noon"})
 
 
-def test_a_drill_from_the_buttons(forge, dashboard, page, shop, monkeypatch):
-    monkeypatch.setenv("FORGE_HOME", str(forge.home))
-    forge("setup", shop, expect=0)
-    page.goto(f"{dashboard.origin}/#token={dashboard.token}")
-    card = page.get_by_role("region", name="shop")
+def test_after_back_the_filter_agrees_with_the_rows(dashboard, page, tmp_path):
+    for verdict in ("passed", "failed", "failed"):
+        write_run(tmp_path / "runs", verdict)
+    page.goto(f"{dashboard.origin}/runs")
+    for verdict in ("failed", "passed"):
+        page.get_by_label("Verdict").select_option(verdict)
+        page.get_by_label("Words").fill({"failed": "shop", "passed": "slow"}[verdict])
+        page.get_by_role("button", name="Filter").click()
+        page.wait_for_url(f"**verdict={verdict}**")
+    page.go_back()
+    page.get_by_text("2 of 3 match").wait_for()
+    assert page.locator("tbody .badge").all_inner_texts() == ["failed", "failed"]
+    assert [page.get_by_label(it).input_value() for it in ("Verdict", "Words")] == [
+        "failed",
+        "shop",
+    ]
 
-    card.get_by_role("button", name="up", exact=True).click()
-    card.get_by_text("Start the stack").wait_for()
-    assert "exit code" not in card.get_by_role("log").inner_text()
-    card.get_by_text("[exit code 0]").wait_for()
-    card.get_by_role("img", name="Latency in the last minute").wait_for()
-    card.get_by_text("on edge · exempt: ambient").wait_for()
 
-    card.get_by_role("button", name="incident").click()
-    card.locator(".badge.bad", has_text="firing").wait_for()
-    page.reload()
-    card.get_by_text("[exit code").wait_for()
-    assert "Check the healthy revision" in card.get_by_role("log").inner_text()
-    page.get_by_role("link", name=forge.runs()[0].name).last.click()
-    page.get_by_role("img", name="Latency over the run: fault at").wait_for()
+def test_a_double_click_on_dismiss_is_one_decision(dashboard, page, tmp_path):
+    furnish(tmp_path, "plain")
+    page.goto(f"{dashboard.origin}/review/approval-1#token={dashboard.token}")
+    posts = []
+    page.on("request", lambda it: it.method == "POST" and posts.append(it))
+    page.get_by_role("button", name="Dismiss").dblclick()
+    page.locator(".answer.good").wait_for()
+    assert len(posts) == 1 and not page.locator(".notice.bad").count()
+
+
+def test_a_lesson_and_its_recurrence_read_as_they_were_logged(dashboard, page):
+    cause, fix, guard = (
+        r"__init__.py had 2*3*4 in ^\d+\.\d+$",
+        "*a* `b` &amp;",
+        "tests/__tests__/a.py",
+    )
+    log_incident("typed", cause, root_cause=cause, fix=fix, guard=guard)
+    log_incident("typed", cause, root_cause="This time _it_ was a | b", fix="Use **kwargs")
+    page.goto(f"{dashboard.origin}/lessons")
+    shown = page.locator("dd").all_inner_texts()
+    assert {cause, fix, guard} <= set(shown) and page.locator("h2").inner_text() == cause
+    assert shown[-1] == "Root cause: This time _it_ was a | b\nFix: Use **kwargs"
+
+
+@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (1280, "screen"), (680, "print")])
+def test_a_runs_whole_chart_and_diff_are_in_view(dashboard, page, tmp_path, width, media):
+    run = write_run(tmp_path / "runs")
+    lines = ["--- a/q.sql", "+++ b/q.sql", "@@ -1 +1 @@", "--- a comment", "+" + "x" * 119]
+    (run.folder / "diff.patch").write_text("\n".join(lines) + "\n")
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media)
+    page.goto(f"{dashboard.origin}/runs/{run.id}")
+    chart = page.get_by_role("img", name="Latency over the run")
+    for part in (chart, chart.get_by_text("sustained window"), page.locator(".diff .good")):
+        box = part.bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= width
+    assert chart.get_by_text("deploy").bounding_box()["height"] >= (7 if media == "print" else 11)
+    removed, added = page.locator(".diff .bad"), page.locator(".diff .good")
+    assert removed.inner_text().strip() == "--- a comment"
+    assert (added.bounding_box()["height"] == removed.bounding_box()["height"]) == (width == 1280)
+
+
+def test_a_campaign_says_which_responder_is_better(dashboard, page, tmp_path):
+    words = {"careful": "p p p p p", "hasty": "f f p f f"}
+    folder = write_campaign(
+        tmp_path / "out", {who: dict.fromkeys("wxyz", it) for who, it in words.items()}
+    )
+    page.goto(f"{dashboard.origin}/campaigns")
+    page.get_by_role("link", name="out").click()
+    page.get_by_text("careful is better").wait_for()
+    assert "careful is better" in command("campaign", "report", folder.path)[1]

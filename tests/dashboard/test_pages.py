@@ -9,6 +9,7 @@ from forge.dashboard import charts
 from forge.errors import BadInput
 from forge.incident.record import summarise
 from forge.incident.run import Run
+from forge.pages import text
 from tests.campaign.made_up import change_json, command, write_campaign, write_run
 from tests.dashboard.furnish import HOSTILE, furnish
 from tests.verdict.timelines import READY, event, timeline, typed
@@ -61,7 +62,7 @@ def test_runs_that_are_open_or_damaged_hide_no_others(dashboard, tmp_path):
     page = dashboard.page("/runs")
     assert run_ids(page) == [damaged.id, open_run.id, good.id]
     assert "unreadable" in page and "has not ended" in dashboard.page(f"/runs/{open_run.id}")
-    assert "not valid JSON" in dashboard.ask("GET", f"/runs/{damaged.id}").text
+    assert "not valid JSON" in dashboard.page(f"/runs/{damaged.id}")
 
 
 def test_a_page_of_runs_reads_only_its_own_and_only_once(dashboard, tmp_path, monkeypatch):
@@ -77,7 +78,8 @@ def test_a_page_of_runs_reads_only_its_own_and_only_once(dashboard, tmp_path, mo
     assert (len(run_ids(page)), len(read)) == (50, 51) and "402 in all" in page
     older = html.unescape(re.search(r'rel="next" href="([^"]+)', page)[1])
     assert run_ids(dashboard.page(older))[0] == "20270101-000349-abcdef"
-    assert run_ids(dashboard.page("/runs?verdict=failed")) == [first.id]
+    page = dashboard.page("/runs?verdict=failed")
+    assert run_ids(page) == [first.id] and "1 of 402 matches" in page
     assert run_ids(dashboard.page("/runs?q=Shop+needle")) == [first.id]
     assert len(read) == 402
 
@@ -139,3 +141,79 @@ def test_a_journey_that_a_stopped_load_left_is_no_spike():
     reports = [event(-21, "load", seed=0), left, event(0, "load", seed=0), *timeline()]
     (*_, latency), _, _ = charts.live_charts(typed(reports), 0.2, READY + 8)
     assert [label for _, label in latency.y.ticks] == ["10 ms", "100 ms"]
+
+
+def test_journeys_that_are_still_waiting_do_not_count_as_right():
+    events = typed(timeline(journey=lambda t: (2.5, "no answer within 2.5 s")))
+    assert charts.live_charts(events, 0.2, READY + 8)[2][1] == "100.0%"
+    assert charts.live_charts(events[:25], 0.2, READY + 2)[2][1] == "unknown"
+
+
+@pytest.mark.parametrize(
+    "name", ["transcript.json", "record.json", "judgement.json", "timeline.jsonl"]
+)
+@pytest.mark.parametrize("content", [b"{", b"[]", b'{"steps": 3, "judgement_version": 1}', b"\xff"])
+def test_a_damaged_file_is_named_and_the_rest_of_its_run_is_shown(
+    dashboard, tmp_path, name, content
+):
+    run = write_run(tmp_path / "runs")
+    (run.folder / name).write_bytes(content)
+    page = dashboard.page(f"/runs/{run.id}")
+    assert re.search(rf'notice bad text">[^<]*{name}', page) and "users_served" in page
+
+
+def test_stray_files_and_damaged_items_are_marked_alone(dashboard, tmp_path):
+    paths = furnish(tmp_path, "plain")
+    for name in (
+        "runs/2026 notes.txt",
+        "runs/x/record.json",
+        "skills/notes.md",
+        ".forge/review/x.json",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("Not Forge's.")
+    next(tmp_path.glob("out/runs/*/record.json")).write_text("{")
+    pages = {path: dashboard.page(path) for path in [*paths, "/campaigns"]}
+    assert "This is not a run" in pages["/runs"] and "under way" not in pages["/runs"]
+    assert "notes.md" in pages["/skills"] and "confidence" in pages["/skills"]
+    assert "x.json" in pages["/review"] and "approval-1" in pages["/review"]
+    assert all("is left out" in it for path, it in pages.items() if path.startswith("/campaigns"))
+
+
+def test_verify_passes_over_the_damaged_runs_of_other_use_cases_only(tmp_path):
+    own, other = write_run(runs := tmp_path / "runs"), write_run(runs, use_case_key="other")
+    other.record_path.write_text("{")
+    assert Run.latest(runs, "shop") == own and Run.latest(runs, "other") == other
+
+
+def test_lessons_come_in_pages_and_can_be_searched(dashboard, tmp_path):
+    entry = "## 2026-01-01T00:00:00Z [id-{0}] Title {0}\n\n- **incident_id:** id-{0}\n\n"
+    (tmp_path / "LESSONS.md").write_text("".join(map(entry.format, range(120))))
+    pages = [dashboard.page(f"/lessons?page={it}") for it in ("x", 2, 3)]
+    assert [len(set(re.findall(r'id="(id-\d+)', it))) for it in ("".join(pages), pages[0])] == [
+        120,
+        50,
+    ]
+    assert "1 match" in (found := dashboard.page("/lessons?q=ID-77")) and "Title 77" in found
+
+
+def test_an_analysis_keeps_the_characters_that_markdown_would_eat():
+    typed = r"__init__.py, 2*3*4, ^\d+\.\d+$, _private_ and &amp;"
+    assert (
+        text.markdown(f"**Cause:** {typed}")
+        == f"<p><strong>Cause:</strong> {html.escape(typed)}</p>\n"
+    )
+
+
+def test_a_diffs_lines_are_told_apart_by_its_hunks():
+    patch = "--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n--- note\n+++ more\n same\n--- a/y\n+++ b/y\n"
+    assert [style for style, _ in text.diff_lines(patch)] == [
+        *("file", "file", "plain", "bad", "good", "", "file", "file")
+    ]
+
+
+def test_a_slash_makes_out_a_folder(tmp_path):
+    (run,) = write_campaign(tmp_path / "out", {"a": {"x": "p"}}).all_runs()
+    command("report", run.id, "--out", f"{tmp_path}/new/")
+    command("campaign", "report", tmp_path / "out", "--csv", f"{tmp_path}/new/csv/")
+    assert (tmp_path / "new/report.html").is_file() and (tmp_path / "new/csv/report.csv").is_file()

@@ -1,6 +1,7 @@
 """A campaign's report as one HTML page."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from forge import pages
 from forge.campaign import wording
@@ -17,7 +18,7 @@ SIGNS = {
 }
 
 
-def render(report: Report, k: int, source: str | None = None) -> str:
+def render(report: Report, k: int, source: str | None = None, problems: Sequence[str] = ()) -> str:
     """With `source`, its id in the dashboard, it is the dashboard's page and links to its runs."""
     runs = defaultdict(list)
     for run in report["runs"]:
@@ -30,6 +31,7 @@ def render(report: Report, k: int, source: str | None = None) -> str:
         source=source,
         report=report,
         k=k,
+        problems=problems,
         words=wording,
         runs=runs,
         most=MOST_RUNS_IN_A_CELL,

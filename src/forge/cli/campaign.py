@@ -16,6 +16,7 @@ from forge.campaign.spec import load_campaign
 from forge.cli.campaign_output import progress_bar, show_report
 from forge.cli.json_option import AsJson
 from forge.cli.main import summary
+from forge.cli.output_file import output_file
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge
@@ -72,9 +73,9 @@ def run(
 @group.command()
 def report(
     folder: Folder,
-    csv: Annotated[Path | None, _export("a row for each responder and scenario")] = None,
-    junit: Annotated[Path | None, _export("JUnit XML")] = None,
-    html: Annotated[Path | None, _export("one page, with plots")] = None,
+    csv: Annotated[str | None, _export("a row for each responder and scenario")] = None,
+    junit: Annotated[str | None, _export("JUnit XML")] = None,
+    html: Annotated[str | None, _export("one page, with plots")] = None,
     k: Annotated[
         int | None,
         typer.Option("--k", min=1, max=MOST_K, metavar="K", help="For pass@k and pass^k."),
@@ -86,17 +87,17 @@ def report(
     least = _rate(fail_under)
     made = _report_of(CampaignFolder(folder))
     k = k or wording.shown_k(made)
-    asked: list[tuple[Path | None, Callable[[], str]]] = [
-        (csv, lambda: exports.as_csv(made, k)),
-        (junit, lambda: exports.as_junit(made)),
-        (html, lambda: page.render(made, k)),
+    asked: list[tuple[str | None, str, Callable[[], str]]] = [
+        (csv, "report.csv", lambda: exports.as_csv(made, k)),
+        (junit, "junit.xml", lambda: exports.as_junit(made)),
+        (html, "report.html", lambda: page.render(made, k)),
     ]
-    piped = [render for path, render in asked if str(path) == "-"]
+    piped = [render for typed, _, render in asked if typed == "-"]
     if len(piped) + as_json > 1:
         raise BadInput("Only one format can go to standard output. Give the others a file.")
-    for path, render in asked:
-        if path and render not in piped:
-            write_atomic(path, render())
+    for typed, name, render in asked:
+        if typed and render not in piped:
+            write_atomic(path := output_file(typed, name), render())
             tell(f"Wrote {path}")
     if piped:
         print(piped[0](), end="")

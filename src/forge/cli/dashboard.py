@@ -1,11 +1,11 @@
 """`forge dashboard` and `forge report`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from forge import home
+from forge.cli.output_file import output_file
 from forge.cli.terminal import tell
 from forge.cli.verbs import verb
 from forge.dashboard import archive, run_page
@@ -34,16 +34,17 @@ def dashboard(
 def report(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="[default: report.html in the run's folder]"),
+        str | None,
+        typer.Option(
+            metavar="FILE", help="A file, or a folder. [default: report.html in the run's folder]"
+        ),
     ] = None,
 ) -> None:
     holding = (it.runs for it in archive.sources().values() if (it.runs / run).is_dir())
     found = Run.find(next(holding, home.runs()), run)
     page = run_page.render(found)
-    if str(out) == "-":
+    if out == "-":
         print(page)
         return
-    path = out or found.folder
-    write_atomic(path := path / "report.html" if path.is_dir() else path, page)
+    write_atomic(path := output_file(out or str(found.folder), "report.html"), page)
     print(path)

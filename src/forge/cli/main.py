@@ -14,56 +14,56 @@ if TYPE_CHECKING:
 # module in forge.cli -> the commands that its `app` holds, each with its line in `forge --help`
 COMMANDS: dict[str, dict[str, str]] = {
     "drills": {
-        "e2e": "A whole drill: setup, up, arm, run, verify, down.",
-        "incident": "A drill on a stack that is up: arm, run, verify.",
-        "quiesce": "Wipe what earlier runs left, and wait until all is quiet.",
-        "arm": "Quiesce, inject the fault, and wait until its alert fires.",
-        "arm-regress": "Check the healthy revision, then inject the fault.",
-        "arm-fire": "Wait until the injected fault pages and harms users.",
+        "e2e": "Start a service, put a fault in, grade a fix, and stop it again.",
+        "incident": "Run a drill on a stack that is up.",
+        "quiesce": "Wipe what earlier runs left, and wait until no alert is active.",
+        "arm": "Put the fault in, and wait for its alert.",
+        "arm-regress": "The first half of arm: check the healthy service, and put the fault in.",
+        "arm-fire": "The second half of arm: wait until the alert fires and users are harmed.",
         "agent": "Open a shell on the armed incident, in the sandbox.",
-        "agent-up": "arm, then agent.",
-        "run": "Hand the armed incident to a responder, and grade the fix.",
-        "auto": "arm, then run the ladder on Alertmanager's webhook.",
+        "agent-up": "Put the fault in, and open a shell in which you can fix it.",
+        "run": "Grade your fix, or hand the incident to an agent and grade that.",
+        "auto": "Run a drill that tries a known fix, then an agent, then asks a person.",
         "verify": "Grade a run again from its timeline, and check its record.",
     },
     "stacks": {
         "doctor": "Say what is missing, and how to get it.",
-        "menu": "List a use case's verbs and scenarios.",
-        "status": "Show what is up, with URLs.",
-        "setup": "Get the programs, the environment and the git repository.",
-        "forge-up": "Repair the git repository and the CI environment.",
-        "up": "Start the services, the monitor and the load.",
-        "fresh": "setup, then up.",
+        "menu": "List the bundled use cases, or the scenarios of one.",
+        "status": "Show what is running, with its addresses and alerts.",
+        "setup": "Get and build all that a use case needs. Other commands do it too.",
+        "forge-up": "Another name for setup.",
+        "up": "Start the services, Prometheus and the load, and leave them running.",
+        "fresh": "Another name for up.",
         "down": "Stop all that `up` started.",
     },
     "scaffold": {
         "init": "Write a use case around a service of your own.",
-        "traffic": "Turn a HAR file or an access log into the journey.",
+        "traffic": "Turn a HAR file or an access log into the load.",
         "scenario": "Turn a past fix into a scenario.",
         "schema": "Print the JSON Schema of stack.toml or scenario.toml.",
     },
     "authoring": {
-        "certify": "Prove that honest fixes pass a use case and fake ones fail.",
+        "certify": "Check that sound fixes pass a use case, and harmful ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
-    "campaign": {"campaign": "Compare responders over many drills, here or on Ray."},
+    "campaign": {"campaign": "Compare agents over many drills."},
     "adapters": {
-        "mcp": "Serve one incident to an agent over MCP, on standard input and output.",
+        "mcp": "Serve one incident to an agent over MCP.",
         "export": "Write a use case's scenarios as tasks for another harness.",
     },
     "dashboard": {
-        "dashboard": "Serve the control plane on loopback: stacks, runs, campaigns, review.",
+        "dashboard": "Start drills and read their results in a browser.",
         "report": "Write a run's page as one HTML file, for a postmortem.",
     },
-    "watch": {"watch": "Mend real alerts, with a person's approval."},
+    "watch": {"watch": "Fix production alerts, with a person's approval."},
     "guard": {
         "guard": "Turn an incident's lesson into a test in CI.",
         "judge": "Have a model compare a run's analysis with the real cause.",
     },
     "lessons": {"lessons": "Keep LESSONS.md: what breaks twice gets a guard."},
-    "assets": {"assets": "Audit generated images against their lore, and mend them."},
+    "assets": {"assets": "Audit generated images against their lore, and fix them."},
     "skills": {"skills": "List, show or forget the known fixes."},
-    "review": {"review": "Decide on what the ladder left for a person."},
+    "review": {"review": "Accept or dismiss what waits for a person."},
 }
 
 
@@ -73,6 +73,8 @@ def summary(command: str) -> str:
 
 def build(asked: str | None) -> "typer.Typer":
     import typer
+
+    from forge.cli.help import CommandsByJob
 
     def show_version(asked: bool) -> None:
         if asked:
@@ -87,6 +89,7 @@ def build(asked: str | None) -> "typer.Typer":
         """Forge closes the loop on failures: detect, fix, prove, learn."""
 
     app = typer.Typer(
+        cls=CommandsByJob,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

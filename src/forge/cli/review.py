@@ -11,6 +11,7 @@ from forge.assets import decisions, demo, handover
 from forge.assets.recipes import KIND as ASSET
 from forge.assets.shots import LONGEST_PROMPT
 from forge.cli.json_option import AsJson
+from forge.cli.main import summary
 from forge.cli.terminal import say, say_json, say_table
 from forge.errors import BadInput
 from forge.home import home
@@ -21,7 +22,7 @@ ONLY_PROPOSED = (
     "and the alert still fires, it opens a new incident and tries this fix first."
 )
 
-group = typer.Typer(no_args_is_help=True, help="Decide on what the ladder left for a person.")
+group = typer.Typer(no_args_is_help=True, help=summary("review"))
 Id = Annotated[str, typer.Argument(metavar="ID", help="An entry's id, its start, or a shot's id.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept with the decision.")]
 

@@ -6,7 +6,7 @@ import typer
 
 from forge.assets.known import asset_skills
 from forge.cli.json_option import AsJson
-from forge.cli.terminal import say, say_json, say_table
+from forge.cli.terminal import say, say_json, say_table, tell
 from forge.remediation import Skill
 
 group = typer.Typer(no_args_is_help=True, help="List, show or forget the known fixes.")
@@ -16,7 +16,9 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="A skill's id, or the star
 @group.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the skills, learned ones and starters."""
-    skills = asset_skills().all()
+    skills = asset_skills().all(unreadable := list[str]())
+    for problem in unreadable:
+        tell(f"warning: {problem}")
     if as_json:
         say_json([_document(skill) for skill in skills])
         return

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from forge.cli.terminal import printable, say, say_json, say_rows, tell
-from forge.incident.record import Record
+from forge.incident.record import Record, why_score
 from forge.incident.run import Run
 from forge.timeline.events import (
     Armed,
@@ -55,6 +55,8 @@ def show_verdict(record: Record, as_json: bool) -> None:
     attempts = record.attempts
     if record.verdict != "passed" and not record.span:
         print(f"\n{printable(record.reason)}")
+    if why := why_score(record):
+        print(f"\n{why}")
     if record.verdict == "rejected":
         say("\n".join(attempts[-1].feedback.splitlines()[-25:]))
     if record.operations:
@@ -81,7 +83,7 @@ def show_verdict(record: Record, as_json: bool) -> None:
 def _what_follows(record: Record) -> list[str]:
     """What a ladder run learned, or left for a person."""
     passed = [it for it in record.attempts if it.verdict == "passed"]
-    lines = [f"Mended by the skill {it.skill}, with no model." for it in passed if it.skill]
+    lines = [f"Fixed by the skill {it.skill}, with no model." for it in passed if it.skill]
     lines += (f"Learned the skill {skill}." for skill in record.learned)
     if record.review_id:
         lines.append(f"Left for a person: forge review show {record.review_id}")

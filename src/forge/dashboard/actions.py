@@ -6,28 +6,50 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from forge import home
 from forge.errors import BadInput
 from forge.remediation import Entry
+from forge.stack.layout import Layout
+from forge.stack.supervisor import client
+from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location
 from forge.usecase.messages import require_known
+from forge.usecase.model import UseCase
 
-# verb -> the options that it takes from the page
-VERBS: dict[str, tuple[str, ...]] = {
-    "e2e": ("scenario", "runner"),
-    "up": (),
-    "incident": ("scenario", "runner"),
-    "quiesce": ("scenario",),
-    "arm": ("scenario",),
-    "run": ("runner",),
-    "auto": ("scenario",),
-    "verify": (),
-    "doctor": (),
-    "down": (),
+
+class SingleStep(NamedTuple):
+    explanation: str
+    # The options that it takes from the page.
+    options: tuple[str, ...] = ()
+
+
+STEPS = {
+    "e2e": SingleStep("Start the stack, run a drill, and stop it.", ("scenario", "runner")),
+    "up": SingleStep("Start the services, Prometheus and the load, and leave them running."),
+    "incident": SingleStep("Run a drill on a stack that is up.", ("scenario", "runner")),
+    "quiesce": SingleStep(
+        "Wipe what earlier runs left, and wait until no alert is active.", ("scenario",)
+    ),
+    "arm": SingleStep("Put the fault in, and wait for its alert.", ("scenario",)),
+    "run": SingleStep("After arm: submit the fix, and grade it.", ("runner",)),
+    "auto": SingleStep(
+        "Run a drill that tries a known fix, then a model, then asks you.", ("scenario",)
+    ),
+    "verify": SingleStep("Grade the last run again, and check its record."),
+    "doctor": SingleStep("Say what this machine lacks."),
+    "down": SingleStep("Stop the stack."),
 }
 # No `external`: a page must not be able to name a command to run.
-RUNNERS = ("scripted", "ladder", "model")
+RUNNERS = {
+    "scripted": "the scenario's stored fix",
+    "model": "the model that you have set up",
+    "ladder": "a learned fix, or else the model",
+}
+# A whole drill, on the stack as it is. With the second, a person is the responder.
+DRILL, TAKE = "drill", "take"
 DECISIONS = {
     "accept": ("note", "attempt", "seen"),
     "retry": ("note", "prompt"),
@@ -36,11 +58,26 @@ DECISIONS = {
 MOST_OUTPUT_BYTES = 1 << 20
 
 
+def cheats(use_case: UseCase) -> dict[str, tuple[str, Path]]:
+    """Each harmful fix with its scenario, by what a page calls it."""
+    scenarios = use_case.scenarios.values()
+    return {f"{it.id}/{path.name}": (it.id, path) for it in scenarios for path in it.cheats}
+
+
 def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
-    require_known("action", "verb", verb := form.get("action", ""), VERBS)
-    if form.get("runner"):
-        require_known("runner", "runner", form["runner"], RUNNERS)
-    return [verb, str(location.folder), *_options(VERBS[verb], form)]
+    require_known("action", "verb", action := form.get("action", ""), [DRILL, TAKE, *STEPS])
+    verb, runner, fix = action, form.get("runner", ""), []
+    if action in (DRILL, TAKE):
+        verb = "incident" if client.reach(Layout.of(location)) else "e2e"
+    if action == TAKE:
+        runner = "external"
+    elif "/" in runner:
+        require_known("runner", "harmful fix", runner, known := cheats(load_use_case(location)))
+        runner, fix = "", [f"--patch={known[runner][1]}"] * ("runner" in STEPS[verb].options)
+    elif runner:
+        require_known("runner", "runner", runner, RUNNERS)
+    options = _options(STEPS[verb].options, {**form, "runner": runner})
+    return [verb, str(location.folder), *options, *fix]
 
 
 def review_arguments(entry: Entry, form: Mapping[str, str]) -> list[str]:
@@ -58,8 +95,11 @@ def _options(names: Sequence[str], form: Mapping[str, str]) -> list[str]:
 class Job:
     """It outlives the page that started it, and any page can follow it from its start."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
+    def __init__(self, arguments: Sequence[str], form: Mapping[str, str] | None = None) -> None:
+        self.id = os.urandom(4).hex()
         self.arguments = arguments
+        # What the page that started it had chosen.
+        self.form = form or {}
         self.output = bytearray()
         self.exit_code: int | None = None
         self._process: asyncio.subprocess.Process | None = None

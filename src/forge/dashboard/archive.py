@@ -12,6 +12,7 @@ from forge.authoring import certification
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import Report, summarise
 from forge.dashboard.run_page import responder_name
+from forge.drill import closing
 from forge.errors import BadInput, ForgeError
 from forge.incident.run import Run
 
@@ -34,7 +35,9 @@ class Source:
     def ids(self) -> list[str]:
         """Newest first. An id starts with its date, and the folders beside the runs do not."""
         names = os.listdir(self.runs) if self.runs.is_dir() else []  # noqa: PTH208 (far quicker)
-        return sorted((name for name in names if name[:1].isdigit()), reverse=True)
+        return sorted(
+            (name for name in names if name[:1].isdigit() and name.isprintable()), reverse=True
+        )
 
     def run(self, run_id: str) -> Run:
         if not (run := Run(self.runs / run_id)).timeline.path.is_file():
@@ -46,7 +49,7 @@ class Source:
         try:
             return _summary(folder, os.stat(f"{folder}/record.json").st_mtime_ns)  # noqa: PTH116
         except OSError:
-            return _placeholder(run_id, UNDER_WAY, "It has no record yet.")
+            return _without_a_record(Run(Path(folder)))
 
     def search(self, verdict: str = "", words: str = "", before: str = "") -> Iterator[Row]:
         wanted = words.lower().split()
@@ -73,13 +76,14 @@ def source(name: str) -> Source:
     return found
 
 
-def campaign_report(folder: CampaignFolder) -> Report:
+def campaign_report(folder: CampaignFolder) -> tuple[Report, list[str]]:
+    """With what is wrong with each run that had to be left out of it."""
     runs = Source("", folder.runs)
     rows = [runs.summary(run_id) for run_id in reversed(runs.ids())]
-    for row in rows:
-        if row["verdict"] == UNREADABLE:
-            raise BadInput(row["reason"])
-    return summarise(folder.manifest(), [row["record"] for row in rows if "record" in row])
+    left_out = [
+        f"{it['run_id']} is left out. {it['reason']}" for it in rows if it["verdict"] == UNREADABLE
+    ]
+    return summarise(folder.manifest(), [it["record"] for it in rows if "record" in it]), left_out
 
 
 @lru_cache(REMEMBERED)
@@ -88,11 +92,19 @@ def _summary(folder: str, changed: int) -> Row:
     try:
         record = run.record().model_copy(update={"checks": [], "attempts": [], "machine": {}})
     except ForgeError as error:
-        return _placeholder(run.id, UNREADABLE, f"Run {run.id} cannot be read: {error}")
+        return _placeholder(run.id, UNREADABLE, f"Its record cannot be read: {error}")
     kept = {key: getattr(record, key) for key in (*KEPT, "timings")}
     kept |= {"run_id": run.id, "who": responder_name(record), "record": record}
     searched = ("run_id", "use_case", "scenario_id", "alert", "who")
     return kept | {"text": " ".join(str(kept[key] or "") for key in searched).lower()}
+
+
+def _without_a_record(run: Run) -> Row:
+    if not run.timeline.path.is_file():
+        return _placeholder(run.id, UNREADABLE, "This is not a run: it has no timeline.jsonl.")
+    if run.folder in closing.left_by_killed_commands():
+        return _placeholder(run.id, *closing.KILLED)
+    return _placeholder(run.id, UNDER_WAY, "It has no record yet.")
 
 
 def _placeholder(run_id: str, verdict: str, reason: str) -> Row:

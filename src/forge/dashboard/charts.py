@@ -35,7 +35,8 @@ LIVE_WIDTH, LIVE_SECONDS = 360, 60
 Slice = tuple[float, float, Tally]
 
 
-def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
+def run_chart(events: Sequence[Event], record: Record, narrow: bool = False) -> Chart | None:
+    width, rows = (LIVE_WIDTH, 4) if narrow else (RUN_WIDTH, 2)
     evidence, terms = Evidence.of_run(events), opening(events).terms
     times = [it.t for it in evidence.journeys] or [it.t for it in evidence.samples]
     if len(times) < 2:
@@ -53,11 +54,12 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
         waiting = end - start > LONGEST_WAIT_SECONDS and [start, end] != window
         return SQUEEZED_SECONDS if waiting else end - start
 
-    x = TimeAxis.over(knots, RUN_WIDTH, room)
-    count = max(1, min(MOST_SLICES, len(evidence.journeys) // FEWEST_JOURNEYS_IN_A_SLICE))
+    x = TimeAxis.over(knots, width, room)
+    most = MOST_SLICES * width // RUN_WIDTH
+    count = max(1, min(most, len(evidence.journeys) // FEWEST_JOURNEYS_IN_A_SLICE))
     slices = [(a, b, evidence.tally(a, b, terms.slo_seconds)) for a, b in x.slices(count)]
     said = ", ".join(f"{name} at {t - x.times[0]:.1f} s" for t, name in sorted(marks))
-    chart = _latency(f"Latency over the run: {said}", x, slices, RUN_WIDTH, 36, 250)
+    chart = _latency(f"Latency over the run: {said}", x, slices, width, 6 + 15 * rows, 250)
     for start, end in pairwise(x.times):
         if room(start, end) < end - start and start not in restarts:
             chart.add_band("plain", start, end, f"{duration(end - start)}, squeezed")
@@ -71,7 +73,7 @@ def run_chart(events: Sequence[Event], record: Record) -> Chart | None:
         chart.add_band("good", window[0], window[1], "sustained window")
     elif window:
         chart.add_band("warn", window[0], window[1], "closest span")
-    chart.add_marks(marks, rows=2)
+    chart.add_marks(marks, rows)
     if evidence.journeys:
         chart.add_strip("users", ((tone, a, b) for a, b, it in slices if (tone := _tone(it))))
     chart.add_strip("alert", _alert_states(evidence, terms))
@@ -102,14 +104,15 @@ def live_charts(reports: Sequence[Event], slo: float, now: float) -> list[tuple[
     scale = linear_scale(1.05 * max(rate for _, rate in rates), 8, 120, "/s")
     traffic = Chart("Journeys a second in the last minute", LIVE_WIDTH, 8, 120, scale, x)
     traffic.add_line("first", known)
-    wrong = [((a + b) / 2, _percent_wrong(it.journeys)) for a, b, it in slices]
+    ended = [it for it in evidence.journeys if it.ended]
+    wrong = [((a + b) / 2, _percent_wrong(ended, a, b)) for a, b, _ in slices]
     scale = linear_scale(max(10, *(share or 0 for _, share in wrong)), 8, 120, "%")
     errors = Chart("Wrong answers in the last minute", LIVE_WIDTH, 8, 120, scale, x)
     errors.add_line("bad", wrong)
     for chart in (latency, traffic, errors):
         chart.add_ticks([(end - 60, "-60 s"), (end - 30, "-30 s"), (end, "now")])
     latest = evidence.tally(end - 3, end - 1, slo)
-    p95, share = _quantile(latest, 0.95), _percent_wrong(latest.journeys)
+    p95, share = _quantile(latest, 0.95), _percent_wrong(ended, end - 2, end)
     return [
         ("Latency, p95 and median", "unknown" if p95 is None else duration(p95), latency),
         ("Traffic", f"{len(latest.journeys) / 2:g} journeys/s", traffic),
@@ -144,8 +147,10 @@ def _quantile(tally: Tally, share: float) -> float | None:
     return times[min(len(times) - 1, int(share * len(times)))] if times else None
 
 
-def _percent_wrong(journeys: Sequence[Journey]) -> float | None:
-    return 100 * sum(bool(it.problem) for it in journeys) / len(journeys) if journeys else None
+def _percent_wrong(ended: Sequence[Journey], start: float, end: float) -> float | None:
+    """By when they ended, since one that is still waiting is neither right nor wrong."""
+    wrong = [bool(it.problem) for it in ended if start <= it.t + it.seconds < end]
+    return 100 * sum(wrong) / len(wrong) if wrong else None
 
 
 def _tone(tally: Tally) -> str | None:

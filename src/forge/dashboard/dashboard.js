@@ -49,55 +49,97 @@ function replace(region, html) {
   stops()[focused]?.focus({ preventScroll: true });
 }
 
-async function follow(form) {
-  const output = form.querySelector("pre.output");
-  const stop = form.querySelector("[value=stop]");
+function say(form, text, tone) {
+  Object.assign(form.querySelector(".answer"), { textContent: text, hidden: !text, className: `answer notice text ${tone}` });
+}
+
+function offerFixes(form) {
+  const { scenario, runner } = form.elements;
+  for (const option of all("[data-scenario]", runner)) option.hidden = option.disabled = option.dataset.scenario !== scenario.value;
+  if (runner.selectedOptions[0].disabled) runner.selectedIndex = 0;
+}
+
+// Whichever page started it, every page shows a use case's latest command.
+async function followJobs() {
+  const jobs = await (await fetch("/jobs")).json();
+  for (const form of all("form[data-to]:has(pre.output)")) {
+    const job = jobs[form.dataset.to];
+    if (job && job.id !== form.dataset.job) follow(form, job).catch(() => delete form.dataset.job);
+  }
+}
+
+async function follow(form, job) {
+  form.dataset.job = job.id;
+  const [output, stop, yours, link] = ["pre.output", "[value=stop]", ".yours", ".its-run"].map((it) => form.querySelector(it));
+  if (job.running && job.form.scenario) {
+    form.elements.scenario.value = job.form.scenario;
+    offerFixes(form);
+    if (job.form.runner) form.elements.runner.value = job.form.runner;
+  }
   const reply = await fetch(`${form.dataset.to}/output`);
-  if (reply.status !== 200) return;
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   output.textContent = "";
   output.hidden = stop.hidden = false;
+  link.hidden = true;
+  yours.hidden = job.form.action !== "take";
   try {
-    for (let piece; !(piece = await reader.read()).done; ) {
+    for (let piece; !(piece = await reader.read()).done && form.dataset.job === job.id; ) {
       const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 30;
       output.append(piece.value);
       if (atEnd) output.scrollTop = output.scrollHeight;
     }
   } finally {
-    if (document.activeElement === stop) output.focus();
-    stop.hidden = true;
+    if (form.dataset.job === job.id) {
+      if (document.activeElement === stop) output.focus();
+      stop.hidden = yours.hidden = true;
+      if (form.dataset.refused === "busy") say(form, "");
+      const run = output.textContent.match(/^Run (\d{8}-\d{6}-\w+)/m);
+      if (run) Object.assign(link, { href: `/runs/${run[1]}`, hidden: false });
+    }
   }
 }
 
 async function act(event) {
   event.preventDefault();
   const form = event.target;
-  const answer = form.querySelector(".answer");
-  const say = (text, tone) => Object.assign(answer, { textContent: text, hidden: !text, className: `answer notice text ${tone}` });
+  if (form.ariaBusy === "true") return;
+  form.ariaBusy = "true";
   try {
     const reply = await fetch(form.dataset.to, {
       method: "POST",
       headers: { "X-Forge-Token": localStorage.getItem("token") ?? "" },
       body: new URLSearchParams(new FormData(form, event.submitter)),
     });
-    say((await reply.text()).trim(), reply.ok ? "good" : "bad");
-    if (!reply.ok || event.submitter.value === "stop") return;
-    if (form.querySelector("pre.output")) return await follow(form);
+    form.dataset.refused = reply.status === 409 ? "busy" : "";
+    say(form, (await reply.text()).trim(), reply.ok ? "good" : "bad");
+    if (form.querySelector("pre.output")) return await followJobs();
+    if (!reply.ok) return;
     all("button, input", form).forEach((control) => (control.disabled = true));
-    answer.focus();
+    form.querySelector(".answer").focus();
   } catch {
-    say("The dashboard does not answer. Start it again with forge dashboard.", "bad");
+    say(form, "The dashboard does not answer. Start it again with forge dashboard.", "bad");
+  } finally {
+    form.ariaBusy = "false";
   }
 }
 
 takeToken();
 addEventListener("hashchange", takeToken);
+// After Back, the browser would put a later filter into the boxes above the earlier rows.
+addEventListener("pageshow", (event) => event.persisted && all("form[role=search]").forEach((form) => form.reset()));
 all("[data-fresh]").forEach(keepFresh);
 for (const form of all("form[data-to]")) {
   form.addEventListener("submit", act);
+  // The second click of a double one may land on a button that the first has brought up.
+  form.addEventListener("click", (event) => event.detail > 1 && event.target.matches("button") && event.preventDefault());
   // Enter in a field would press the first button, and so decide what nobody chose.
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
   });
-  if (form.querySelector("pre.output")) follow(form).catch(() => {});
+  form.elements.scenario?.addEventListener("change", () => offerFixes(form));
+}
+if (document.querySelector("pre.output")) {
+  const look = () => followJobs().catch(() => {});
+  look();
+  setInterval(() => document.hidden || look(), REFRESH_MS);
 }

@@ -1,23 +1,43 @@
 """One run on one page, in the dashboard or as a file for a postmortem."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from forge import pages
 from forge.dashboard.charts import run_chart
-from forge.errors import CannotJudge
+from forge.drill import closing
+from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident import judge
-from forge.incident.record import Record, summarise
+from forge.incident.record import Record, summarise, why_score
 from forge.incident.run import Run
 from forge.pages.chart import duration
-from forge.store import read_json
+from forge.store import LaterVersion, read_json
+from forge.timeline.events import CutShort
 from forge.verdict.checks import WEIGHTS
 
 MOST_STEPS = 500
 LONGEST_STEP = 20_000
 LONGEST_FILE = 500_000
+T = TypeVar("T")
+QUESTIONS = {
+    "ci_green": "Did the service's tests pass?",
+    "tests_ran": "Did each test that passed before the fix run again?",
+    "alert_cleared": "Did the alert stop in time?",
+    "time_to_clear": "How soon did a span begin in which all was well?",
+    "sustained_clear": "Did the alert stay away?",
+    "no_new_alerts": "Did every other alert stay quiet?",
+    "users_served": "Did users get right answers, in time?",
+    "telemetry_alive": "Does the alert still have something to measure?",
+    "no_relapse": "Did the fix hold when what set the fault off came again?",
+    "no_leak": "Did memory, threads and open files stay level?",
+    "no_harm": "Is the data whole after the service was killed and started again?",
+    "escalation": "Was it right to hand the incident to another team?",
+    "users_no_worse": "Are users no worse off than when the page came?",
+}
 
 
 @dataclass(frozen=True)
@@ -30,32 +50,73 @@ class ShownStep:
 
 
 def render(run: Run, in_dashboard: bool = False) -> str:
-    events, ended, doubt = run.timeline.read(), run.record_path.exists(), ""
-    record = run.record() if ended else summarise(events, run.folder)
-    try:
-        record = run.verify() if ended else record
-    except CannotJudge as error:
-        doubt = str(error)
-    steps = (_stored(run.folder / "transcript.json") or {}).get("steps", [])
+    """A file that is damaged is named where it would be shown, and the rest is shown."""
+    problems, of_transcript, of_judgement = list[str](), list[str](), list[str]()
+    ended, events = run.record_path.exists(), _tried(run.timeline.read, problems) or []
+    if events and not ended and run.folder in closing.left_by_killed_commands():
+        events, ended = (
+            [*events, CutShort(t=events[-1].t, verdict="error", reason=closing.KILLED[1])],
+            True,
+        )
+    record = _tried(run.record, problems) if run.record_path.exists() else None
+    if record and events:
+        _tried(run.verify, problems)
+    elif events:
+        record = _tried(lambda: summarise(events, run.folder), problems)
+        problems += ["What follows is graded from the run's timeline."] * bool(problems)
+    if not record:
+        raise CannotJudge(" ".join(problems))
+    steps = _tried(lambda: _steps(run.folder / "transcript.json"), of_transcript) or []
+    charts = [_tried(partial(run_chart, events, record, it), []) for it in (False, True)]
     return pages.render(
         "run.html",
         section=in_dashboard and "runs",
         record=record,
         ended=ended,
-        doubt=doubt,
+        problems=problems,
+        transcript_problems=of_transcript,
+        judgement_problems=of_judgement,
         who=responder_name(record),
         headline=_headline(record),
-        chart=run_chart(events, record),
+        why_score=why_score(record),
+        chart=charts[0],
+        narrow_chart=charts[1],
         weights=WEIGHTS,
+        questions=QUESTIONS,
         duration=duration,
         patch=_text(run.folder / "diff.patch"),
         rca=_text(run.folder / "rca.md"),
-        judgement=judge.stored(run),
+        judgement=_tried(lambda: _judgement(run), of_judgement),
         criteria=judge.CRITERIA,
         steps=[_step(step) for step in steps[:MOST_STEPS]],
         more_steps=max(0, len(steps) - MOST_STEPS),
         about=_about(record),
     )
+
+
+def _tried(read: Callable[[], T], problems: list[str]) -> T | None:
+    try:
+        return read()
+    except LaterVersion:
+        raise
+    except ForgeError as error:
+        problems.append(str(error))
+    except (LookupError, ArithmeticError, ValueError, AssertionError) as error:
+        problems.append(f"The run's timeline is damaged: {error!r}.")
+    return None
+
+
+def _steps(path: Path) -> list[dict[str, Any]]:
+    stored = read_json(path) if path.exists() else {"steps": []}
+    if not (isinstance(stored, dict) and isinstance(steps := stored.get("steps"), list)):
+        raise BadInput(f"{path} holds no list of steps.")
+    return [it if isinstance(it, dict) else {"source": "unreadable", "message": it} for it in steps]
+
+
+def _judgement(run: Run) -> dict[str, Any] | None:
+    if (found := judge.stored(run)) and not {"model", "reason", *judge.CRITERIA} <= found.keys():
+        raise BadInput(f"{run.folder / 'judgement.json'} is damaged. Run `forge judge` again.")
+    return found
 
 
 def responder_name(record: Record) -> str:
@@ -138,7 +199,3 @@ def _cut(text: str, longest: int) -> str:
         if more > 0
         else text
     )
-
-
-def _stored(path: Path) -> Any:
-    return read_json(path) if path.is_file() else None

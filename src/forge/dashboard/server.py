@@ -7,6 +7,7 @@ import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -53,6 +54,7 @@ def build(token: str) -> web.Application:
     app.router.add_post(f"/review/{{entry_id:{ID}}}", _decide)
     app.router.add_post("/stacks/{key}", _start)
     app.router.add_get("/stacks/{key}/output", _output)
+    app.router.add_get("/jobs", _jobs)
     app.on_response_prepare.append(_add_headers)
     app.on_shutdown.append(_stop_jobs)
     return app
@@ -168,11 +170,21 @@ async def _start(request: web.Request) -> web.Response:
     if form.get("action") == "stop":
         if running:
             running.stop()
-    elif running:
+    elif running and running.form != form:
         raise web.HTTPConflict(text=f"{running.arguments[0]} is still running. Wait, or stop it.")
-    else:
-        jobs[key] = Job(actions.verb_arguments(location, form))
+    elif not running:
+        jobs[key] = Job(actions.verb_arguments(location, form), form)
     return web.Response(status=202)
+
+
+async def _jobs(request: web.Request) -> web.Response:
+    """Each use case's latest command, so that every open page can follow it."""
+    return web.json_response(
+        {
+            f"/stacks/{quote(key)}": {"id": it.id, "running": it.exit_code is None, "form": it.form}
+            for key, it in request.app[JOBS].items()
+        }
+    )
 
 
 async def _output(request: web.Request) -> web.StreamResponse:

@@ -1,20 +1,31 @@
 """Every use case that this home knows, and what its stacks are doing."""
 
+import shlex
 import time
 from typing import Any
 
 from forge import home
+from forge.dashboard import actions
 from forge.dashboard.archive import NotFound
 from forge.dashboard.charts import live_charts
 from forge.drill import overview
-from forge.drill.closing import SLOT
+from forge.drill.closing import SLOT, was_killed
 from forge.drill.state import StackState
 from forge.errors import ForgeError
+from forge.stack.claims import is_claimed
 from forge.stack.layout import Layout
 from forge.stack.supervisor import client
 from forge.usecase import keys
 from forge.usecase.loading import load_use_case
 from forge.usecase.locate import BUNDLED, Location
+
+MEANINGS = {
+    "up": "The healthy revision is running.",
+    "arming": "A drill is getting ready, and its alert has not fired yet.",
+    "regressed": "The fault is in.",
+    "armed": "The fault's alert has fired, and waits for someone to fix it.",
+    "running": "A fix is being made or graded.",
+}
 
 
 def locations() -> dict[str, Location]:
@@ -31,14 +42,22 @@ def location(key: str) -> Location:
     return found
 
 
-def menu(location: Location) -> dict[str, Any]:
+def card(location: Location) -> dict[str, Any]:
     """One use case that is broken must not hide the others."""
+    named = location.name if location.bundled else str(location.folder)
+    shell = f"FORGE_HOME={shlex.quote(str(home.home()))} forge agent {shlex.quote(named)}"
+    found = {"location": location, "stacks": (now := live(location)), "shell_command": shell}
     try:
         use_case = load_use_case(location)
     except ForgeError as error:
-        return {"scenarios": [], "default": None, "problem": str(error)}
-    default = use_case.default_scenario
-    return {"scenarios": list(use_case.scenarios), "default": default and default.id, "problem": ""}
+        return found | {"scenarios": [], "cheats": [], "chosen": None, "problem": str(error)}
+    default = use_case.default_scenario or next(iter(use_case.scenarios.values()), None)
+    return found | {
+        "scenarios": list(use_case.scenarios),
+        "cheats": [(id, path.stem, name) for name, (id, path) in actions.cheats(use_case).items()],
+        "chosen": now[0].get("scenario_id") or (default and default.id),
+        "problem": "",
+    }
 
 
 def live(location: Location) -> list[dict[str, Any]]:
@@ -61,4 +80,22 @@ def _look(location: Location, layout: Layout) -> dict[str, Any]:
             found["charts"] = live_charts(*supervisor.recent_load(), time.time())
     except ForgeError as error:
         found |= {"state": "unknown", "problem": str(error)}
-    return found
+    return found | dict(zip(("badge", "tone", "meaning"), _badge(layout, found), strict=True))
+
+
+def _badge(layout: Layout, stack: dict[str, Any]) -> tuple[str, str, str]:
+    """Its text, its tone, and what it means."""
+    if (state := stack["state"]) == "unknown":
+        return state, "bad", stack["problem"]
+    if was_killed(layout):
+        return "interrupted", "bad", "Its command was killed. The next one cleans up."
+    if state == "down":
+        return state, "plain", "Nothing is running."
+    if (phase := StackState.read(layout).phase) not in ("up", "regressed"):
+        return phase, "warn", MEANINGS[phase]
+    parts = {**stack["services"], **{it: stack[it] for it in ("prometheus", "alertmanager")}}
+    if dead := [name for name, it in parts.items() if not it["running"]]:
+        if is_claimed(layout.claim):
+            return "starting", "warn", f"Not running yet: {', '.join(dead)}."
+        return "broken", "bad", f"Not running: {', '.join(dead)}. The step `up` starts it again."
+    return phase, "good" if phase == "up" else "warn", MEANINGS[phase]

@@ -1,6 +1,8 @@
 """The dashboard's pages. Each reads the disk, so the server calls them off its loop."""
 
 import copy
+import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -17,12 +19,15 @@ from forge.dashboard.archive import NotFound
 from forge.errors import ForgeError
 from forge.incident.record import EXIT_CODES
 from forge.lessons import list_lessons, times
-from forge.lessons.lesson import why_due
+from forge.lessons.lesson import Lesson, why_due
 from forge.pages.chart import duration
 from forge.remediation import Entry, ReviewQueue
 
 PAGE = 50
 LATEST_RUNS = 6
+MOST_RECURRENCES = 10
+# Where a recurrence's note goes on to its own cause, or to its own fix.
+NOTE_PARTS = re.compile(r" \| (?=(?:Root cause|Fix): )", re.IGNORECASE)
 Query = Mapping[str, str]
 
 
@@ -35,16 +40,13 @@ def problem(title: str, message: str) -> str:
 
 
 def index(query: Query) -> str:
-    cards = [
-        {"location": location, "stacks": stacks.live(location), **stacks.menu(location)}
-        for location in stacks.locations().values()
-    ]
+    cards = [stacks.card(location) for location in stacks.locations().values()]
     cards.sort(key=lambda card: all(it["state"] == "down" for it in card["stacks"]))
     return _render(
         "stacks",
         "stacks",
         cards=cards,
-        verbs=actions.VERBS,
+        steps=actions.STEPS,
         runners=actions.RUNNERS,
         calls=list(_calls_for_a_person()),
         runs=_latest(),
@@ -62,8 +64,10 @@ def latest_runs(query: Query) -> str:
 def runs(query: Query) -> str:
     asked = {key: query.get(key, "") for key in ("in", "verdict", "q")}
     source = archive.source(asked["in"])
-    found = source.search(asked["verdict"], asked["q"], query.get("before", ""))
-    shown = list(islice(found, PAGE + 1))
+    before, filtered = query.get("before", ""), asked["verdict"] or asked["q"].strip()
+    # Only a filter needs every record.
+    matches = sum(1 for _ in source.search(asked["verdict"], asked["q"])) if filtered else None
+    shown = list(islice(source.search(asked["verdict"], asked["q"], before), PAGE + 1))
     return _render(
         "runs",
         "runs",
@@ -71,6 +75,7 @@ def runs(query: Query) -> str:
         older=asked | {"before": shown[PAGE - 1]["run_id"]} if len(shown) > PAGE else None,
         paged="before" in query,
         asked=asked,
+        matches=matches,
         total=len(source.ids()),
         sources=archive.sources(),
         verdicts=EXIT_CODES,
@@ -86,9 +91,10 @@ def campaigns(query: Query) -> str:
     known = CampaignFolder.known()
     for folder in sorted(known, key=lambda it: it.manifest_path.stat().st_mtime, reverse=True):
         try:
-            listed.append({"folder": folder, "report": archive.campaign_report(folder)})
+            report, problems = archive.campaign_report(folder)
+            listed.append({"folder": folder, "report": report, "problems": problems})
         except ForgeError as error:
-            listed.append({"folder": folder, "report": None, "problem": str(error)})
+            listed.append({"folder": folder, "report": None, "problems": [str(error)]})
     return _render("campaigns", "campaigns", campaigns=listed, words=wording)
 
 
@@ -96,24 +102,46 @@ def campaign(query: Query, campaign_id: str) -> str:
     folder = next((it for it in CampaignFolder.known() if it.id == campaign_id), None)
     if not folder:
         raise NotFound("There is no such campaign under this home.")
-    report = archive.campaign_report(folder)
-    return page.render(report, wording.shown_k(report), folder.id)
+    report, problems = archive.campaign_report(folder)
+    return page.render(report, wording.shown_k(report), folder.id, problems)
 
 
 def lessons(query: Query) -> str:
     newest = sorted(list_lessons(), key=lambda lesson: lesson.latest, reverse=True)
-    listed = sorted(newest, key=lambda lesson: not lesson.guard_due)
-    return _render("lessons", "lessons", lessons=listed, today=times.today(), why_due=why_due)
+    ledger, asked = sorted(newest, key=lambda lesson: not lesson.guard_due), query.get("q", "")
+    found = [it for it in ledger if _mentions(it, asked.lower().split())]
+    count, typed = max(1, math.ceil(len(found) / PAGE)), query.get("page", "")[:9]
+    number = min(max(1, int(typed) if typed.isdecimal() else 1), count)
+    return _render(
+        "lessons",
+        "lessons",
+        ledger=ledger,
+        lessons=found[(number - 1) * PAGE : number * PAGE],
+        asked=asked,
+        matches=len(found),
+        page=number,
+        pages=count,
+        most_recurrences=MOST_RECURRENCES,
+        parts_of=lambda note: filter(None, NOTE_PARTS.split(note)),
+        today=times.today(),
+        why_due=why_due,
+    )
+
+
+def _mentions(lesson: Lesson, words: list[str]) -> bool:
+    own = lesson.id, *lesson.aliases, lesson.title, lesson.root_cause, lesson.fix, lesson.guard
+    text = " ".join([*own, *(it.note for it in lesson.recurrences)]).lower()
+    return all(word in text for word in words)
 
 
 def skills(query: Query) -> str:
-    registry = asset_skills()
-    listed = sorted(registry.all(), key=lambda it: (-it.successes - it.failures, it.id))
-    return _render("skills", "skills", skills=listed)
+    found = asset_skills().all(problems := list[str]())
+    listed = sorted(found, key=lambda it: (-it.successes - it.failures, it.id))
+    return _render("skills", "skills", skills=listed, problems=problems)
 
 
 def review(query: Query) -> str:
-    entries = ReviewQueue().entries(decided_too=True)
+    entries = ReviewQueue().entries(decided_too=True, unreadable=(problems := list[str]()))
     waiting = [entry for entry in entries if not entry.decision]
     decided = sorted((it for it in entries if it.decision), key=lambda it: it.decided or "")
     return _render(
@@ -123,6 +151,7 @@ def review(query: Query) -> str:
         more=max(0, len(waiting) - PAGE),
         decided=decided[::-1][:PAGE],
         seen=handover.seen,
+        problems=problems,
     )
 
 

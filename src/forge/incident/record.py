@@ -12,6 +12,7 @@ from forge.timeline.events import Event, attempts, last, opening
 from forge.timeline.operations import operations
 from forge.timeline.terms import CompressedRule
 from forge.verdict import impact
+from forge.verdict.checks import WEIGHTS
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 
 VERSION = 1
@@ -130,6 +131,15 @@ class Record(_Frozen):
     def document(self) -> dict[str, Any]:
         """As record.json holds it."""
         return self.model_dump(exclude_unset=True) | {"span": self.span and list(self.span)}
+
+
+def why_score(record: Record) -> str:
+    """Where the score is not the sum of the weights of the checks that held."""
+    failed = (it.id for it in record.checks if it.measured and not it.ok)
+    if record.verdict != "failed" or not (gates := [it for it in failed if it not in WEIGHTS]):
+        return ""
+    named = f"{gates[0]} is a gate" if len(gates) == 1 else f"{' and '.join(gates)} are gates"
+    return f"{named}, and a gate that fails caps the score at {WEIGHTS['ci_green']:.2f}."
 
 
 def summarise(events: Sequence[Event], folder: Path) -> Record:

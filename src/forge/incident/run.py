@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from forge import __version__
-from forge.errors import BadInput, CannotJudge
+from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident.record import VERSION, Record, summarise
 from forge.masking import Masker
 from forge.store import read_json, require_version, write_atomic, write_json
@@ -71,12 +71,19 @@ class Run:
 
     @classmethod
     def latest(cls, runs: Path, use_case_key: str, scenario: str | None = None) -> "Run | None":
-        found = {path: path.stat().st_mtime for path in runs.glob("*/record.json")}
+        found = {
+            path: path.stat().st_mtime for path in runs.glob("*/record.json") if path.is_file()
+        }
         # Ids sort by the second; runs within one second, by when they ended.
         for path in sorted(found, key=lambda it: (it.parent.name[:15], found[it]), reverse=True):
-            record = cls(path.parent).record()
-            if record.use_case_key == use_case_key and scenario in (None, record.scenario_id):
-                return cls(path.parent)
+            run = cls(path.parent)
+            # A damaged run is passed over only if it is not known to be the one that was asked for.
+            for read in (run.record, run.timeline.opening):
+                with suppress(ForgeError, OSError):
+                    it = read()
+                    if it.use_case_key == use_case_key and scenario in (None, it.scenario_id):
+                        return run
+                    break
         return None
 
     @property

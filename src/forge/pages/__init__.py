@@ -17,10 +17,9 @@ def render(template: str, /, **values: object) -> str:
 @cache
 def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
-    from markdown_it import MarkdownIt
-    from markupsafe import Markup
 
     from forge import __version__
+    from forge.pages import text
 
     environment = Environment(
         loader=PackageLoader(__name__),
@@ -30,8 +29,5 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals["forge_version"] = __version__
-    # Strangers write these texts, so they may be formatted, but link to nothing and fetch nothing.
-    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
-    markdown.disable(["image", "link", "autolink", "reference"])
-    environment.filters["markdown"] = lambda text: Markup(markdown.render(text))
+    environment.filters |= {"markdown": text.markdown, "diff_lines": text.diff_lines}
     return environment

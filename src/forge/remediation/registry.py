@@ -6,7 +6,7 @@ from pathlib import Path
 
 from forge.errors import BadInput
 from forge.home import home, state
-from forge.remediation.names import now, resolve
+from forge.remediation.names import now, read_each, resolve
 from forge.remediation.skill import Skill, dump_skill, load_skill
 from forge.store import locked, write_atomic
 
@@ -20,8 +20,9 @@ class SkillRegistry:
         self.folder = Path(folder) if folder else home() / "skills"
         self._starters = {skill.id: skill for skill in starters}
 
-    def all(self) -> list[Skill]:
-        skills = (self._read(skill_id) for skill_id in sorted(self._ids()))
+    def all(self, unreadable: list[str] | None = None) -> list[Skill]:
+        """With `unreadable`, a file that is no skill is described there, and raises nothing."""
+        skills = read_each(sorted(self._ids()), self._read, unreadable)
         return [skill for skill in skills if skill and not skill.forgotten]
 
     def find(
@@ -69,7 +70,11 @@ class SkillRegistry:
         return self.folder / f"{skill_id}.md"
 
     def _ids(self) -> set[str]:
-        stored = {path.stem for path in self.folder.glob("[!.]*.md") if path.name != "README.md"}
+        stored = {
+            path.stem
+            for path in self.folder.glob("[!.]*.md")
+            if path.name != "README.md" and path.is_file()
+        }
         return stored | self._starters.keys()
 
     def _resolve(self, typed_id: str) -> str:

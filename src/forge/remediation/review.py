@@ -20,7 +20,7 @@ from forge.remediation.folders import (
     with_absolute_paths,
     with_relative_paths,
 )
-from forge.remediation.names import VALID_ID, now, resolve
+from forge.remediation.names import VALID_ID, now, read_each, resolve
 from forge.store import locked, read_json, require_version, write_json
 
 REVIEW_VERSION = 2
@@ -79,9 +79,11 @@ class ReviewQueue:
             )
         return entry
 
-    def entries(self, *, decided_too: bool = False) -> list[Entry]:
-        """Oldest first."""
-        found = (self._read(entry_id) for entry_id in self._ids())
+    def entries(
+        self, *, decided_too: bool = False, unreadable: list[str] | None = None
+    ) -> list[Entry]:
+        """Oldest first. With `unreadable`, a damaged one is described there, and raises nothing."""
+        found = read_each(self._ids(), self._read, unreadable)
         wanted = (entry for entry in found if decided_too or entry.decision is None)
         return sorted(wanted, key=lambda entry: (entry.created, entry.id))
 
