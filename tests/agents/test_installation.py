@@ -36,3 +36,9 @@ def test_a_script_brings_its_interpreter(tmp_path):
     (script := tmp_path / "agent").write_text(f"#!{python} -u\n")
     script.chmod(0o755)
     assert find_program(str(script))[1] == (script, tmp_path / "python-3")
+
+
+def test_a_program_in_the_current_folder_is_found_by_its_dot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (program := tmp_path / "agent").touch(0o755)
+    assert find_program("./agent") == (str(program), (program,))

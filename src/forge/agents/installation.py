@@ -24,7 +24,7 @@ def find_program(word: str, packaged: bool = False) -> tuple[str, tuple[Path, ..
         and (word in ("submit", "ops", "python") or shutil.which(word, path=SYSTEM_PATH))
     ):
         return word, ()
-    asked = str(Path(word).expanduser()) if "/" in word else word
+    asked = str(Path(word).expanduser().absolute()) if "/" in word else word
     if not (found := shutil.which(asked) or shutil.which(asked, path=SYSTEM_PATH)):
         cause = "is not executable" if Path(word).is_file() else "was not found"
         raise BadInput(f"The agent's program {word} {cause}. Install it, or give its path.")

@@ -44,7 +44,7 @@ STEPS = {
 }
 # No `external`: a page must not be able to name a command to run.
 RUNNERS = {
-    "scripted": "the scenario's stored fix",
+    "scripted": "the stored fix, with no model",
     "model": "the model that you have set up",
     "ladder": "a learned fix, or else the model",
 }
