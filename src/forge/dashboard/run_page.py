@@ -137,7 +137,6 @@ def _headline(record: Record) -> list[tuple[str, str]]:
     return [
         (f"{record.score:.2f}", "score"),
         *((duration(timings[key]), label) for key, label in spans.items() if key in timings),
-        *((text, name) for name, text in record.impact),
         *([] if tokens is None else [(f"{tokens:,}", "tokens")]),
     ]
 

@@ -17,6 +17,13 @@ from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 
 VERSION = 1
 EXIT_CODES = {"passed": 0, "failed": 1, "rejected": 1, "aborted": 3, "error": 3}
+HARM = {
+    "no_harm": "something was lost or broken",
+    "no_leak": "a leak",
+    "no_new_alerts": "a new alert",
+    "users_no_worse": "users were worse off after a change",
+    "would_not_start": "a service would not start",
+}
 # timing -> the events that it lies between
 TIMINGS: dict[str, tuple[type[Event], type[Event]]] = {
     "quiesce_seconds": (ev.Opened, ev.Quiet),
@@ -122,7 +129,8 @@ class Record(_Frozen):
     def impact(self) -> list[tuple[str, str]]:
         """The journeys lost, the harm and the diagnosis, in words."""
         found = [] if self.journeys_lost is None else [("journeys lost", f"{self.journeys_lost:,}")]
-        found += [] if self.harm is None else [("harm", ", ".join(self.harm) or "none seen")]
+        if self.harm is not None:
+            found.append(("harm", "; ".join(HARM.get(it, it) for it in self.harm) or "none seen"))
         if it := self.diagnosis:
             mark = {True: ", right", False: f"; the cause was {it.expected}", None: ""}[it.correct]
             found.append(("diagnosis", f"{it.named or 'none given'}{mark}"))
