@@ -85,6 +85,11 @@ def test_a_run_under_rules_version_3_is_graded_as_it_was():
     assert (run.verdict, run.escalated, type(run.seed)) == ("passed", True, int)
 
 
+def test_a_run_under_rules_version_4_is_graded_on_the_healthy_check_that_it_holds():
+    (run,) = map(verify_run, Path(__file__).parent.glob("v4/runs/*"))
+    assert run.verdict == "passed" and "baseline_seconds" not in run.timings
+
+
 def test_a_live_incident_still_waits_for_its_approval(stored):
     (incident,) = Store(stored.home / "incidents.sqlite").unfinished()
     assert (incident.alert, incident.state) == ("TillErrors", "awaiting_approval")
