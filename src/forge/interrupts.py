@@ -1,6 +1,7 @@
 """Ctrl-C, SIGTERM and a closed terminal. Only the command line installs the handler."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ def install() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+    sys.unraisablehook = _interrupt_again
 
 
 @contextmanager
@@ -32,3 +34,12 @@ def _interrupt(*_: object) -> None:
     if not _waiting:
         raise KeyboardInterrupt
     _waiting[-1] = True
+
+
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised within a `__del__`, and a signal may come during one."""
+    if dropped.exc_type is KeyboardInterrupt:
+        main = threading.main_thread().ident
+        threading.Timer(0.05, signal.pthread_kill, (main, signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(dropped)
