@@ -14,7 +14,7 @@ from pathlib import Path
 from forge.drill import Stack
 from forge.errors import ForgeError
 
-SIZES = {"window": [300], "rate": [500, 1000, 2000], "files": [0, 20_000]}
+SIZES = {"window": [600], "rate": [500, 1000, 2000], "files": [0, 20_000]}
 SERVER = """import asyncio, os
 
 STATUS = 200
