@@ -18,8 +18,10 @@ from pathlib import Path
 from forge.errors import CannotJudge
 from forge.stack import http
 from forge.stack.addresses import Addresses
+from forge.stack.install import programs
 from forge.stack.install.environment import Environment
 from forge.stack.layout import Layout
+from forge.stack.monitor import rule_file
 from forge.stack.monitor.servers import MonitorServers
 from forge.stack.ports import Ports, url
 from forge.stack.processes import stop_all
@@ -42,7 +44,8 @@ class Bare:
         (folder / "data").mkdir()
         self._ports = Ports()
         self._at = at = Addresses.allocate(use_case.spec, self._ports)
-        self._monitor = MonitorServers(use_case, Layout(folder), at)
+        version = rule_file.version(programs.PROMETHEUS.require())
+        self._monitor = MonitorServers(use_case, Layout(folder), at, version)
 
     def start(self) -> None:
         self._monitor.start()

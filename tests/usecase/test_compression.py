@@ -124,7 +124,9 @@ def firing(rules, factor, folder):
         "failing": [int(t in OUTAGE) for t in times],
     }
     promtool, each = programs.PROMTOOL.require(), 60 // factor
-    (folder / "rules.yml").write_text(json.dumps(rule_file.document(rules, promtool)))
+    (folder / "rules.yml").write_text(
+        json.dumps(rule_file.document(rules, rule_file.version(promtool)))
+    )
     asked = [
         {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": f"{it * each}s"}
         for it in range(MINUTES)

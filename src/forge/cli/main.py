@@ -1,5 +1,6 @@
 """The `forge` command. It imports only the module of the command that was asked for."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -107,6 +108,8 @@ def build(asked: str | None) -> "typer.Typer":
 
 
 def main() -> NoReturn:
+    # Imports make many objects and no garbage, and collecting would take a sixth of their time.
+    gc.set_threshold(50_000)
     # These run in hooks, and loading Typer would take longer than all the rest of them.
     if sys.argv[1:3] == ["lessons", "log"]:
         from forge.cli.lessons_write import log

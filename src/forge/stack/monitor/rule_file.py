@@ -18,22 +18,23 @@ from forge.usecase.rules import Rule
 # One function, by its names in Prometheus 2 and 3.
 SMOOTHING = "holt_winters", "double_exponential_smoothing"
 MANY_RULES = 200
+Version = tuple[int, ...]
 
 
 @cache
-def version(program: Path) -> tuple[int, ...]:
+def version(program: Path) -> Version:
     done = subprocess.run([program, "--version"], capture_output=True, text=True)
     found = re.search(r"version (\d+)\.(\d+)", done.stdout + done.stderr)
     return tuple(map(int, found.groups())) if found else ()
 
 
-def features(program: Path) -> list[str]:
-    return ["--enable-feature=promql-experimental-functions"] * (version(program) >= (3,))
+def features(of: Version) -> list[str]:
+    return ["--enable-feature=promql-experimental-functions"] * (of >= (3,))
 
 
-def document(rules: Sequence[Rule], program: Path) -> dict[str, Any]:
+def document(rules: Sequence[Rule], prometheus: Version) -> dict[str, Any]:
     """The user's groups without their own intervals, so every rule runs at the stack's."""
-    other, own = SMOOTHING if version(program) >= (3,) else reversed(SMOOTHING)
+    other, own = SMOOTHING if prometheus >= (3,) else reversed(SMOOTHING)
     groups: dict[tuple[Path, str], list[dict[str, Any]]] = {}
     for rule in rules:
         written = rule.document() | {"expr": rule.expr.replace(f"{other}(", f"{own}(")}
@@ -52,7 +53,7 @@ def check_rules(use_case: UseCase) -> list[str]:
     complaints, promtool = [], programs.PROMTOOL.require()
     for name in use_case.spec.monitor.rules:
         file = use_case.folder / name
-        own = document([rule for rule in use_case.rules if rule.file == file], promtool)
+        own = document([rule for rule in use_case.rules if rule.file == file], version(promtool))
         if not (said := _complaint(json.dumps(own, indent=1, ensure_ascii=False), name)):
             continue
         # Where the file as it is has the same fault, its line numbers are the user's.
@@ -72,7 +73,7 @@ def _complaint(text: str, name: str) -> str:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yml") as copy:
         copy.write(text)
         copy.flush()
-        command = [str(promtool), *features(promtool), "check", "rules", copy.name]
+        command = [str(promtool), *features(version(promtool)), "check", "rules", copy.name]
         done = subprocess.run(command, capture_output=True, text=True)
     said = done.stderr.replace("FAILED:", "").replace(copy.name, name)
     return logs.last_lines(said) if done.returncode else ""

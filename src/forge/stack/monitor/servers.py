@@ -22,7 +22,11 @@ SET_BACK = "Prometheus was started afresh, because the wall clock was set back."
 
 
 class MonitorServers:
-    def __init__(self, use_case: UseCase, layout: Layout, at: Addresses) -> None:
+    def __init__(
+        self, use_case: UseCase, layout: Layout, at: Addresses, version: rule_file.Version
+    ) -> None:
+        """`version` is Prometheus's."""
+        self._features = rule_file.features(version)
         self._layout, self._spec, self._at = layout, use_case.spec, at
         self.prometheus_port, self.alertmanager_port = at.prometheus, at.alertmanager
         # How many instances Prometheus has been told of, for each service that can be scaled.
@@ -32,10 +36,9 @@ class MonitorServers:
         self._epoch = 0.0
         interval = f"{round(use_case.spec.monitor.interval_seconds * 1000)}ms"
         alertmanager = {"static_configs": [{"targets": [f"{LOOPBACK}:{self.alertmanager_port}"]}]}
-        prometheus = programs.PROMETHEUS.require()
-        scraping = targets.as_prometheus_2(rule_file.version(prometheus))
+        scraping = targets.as_prometheus_2(version)
         documents = {
-            "rules.yml": rule_file.document(use_case.rules, prometheus),
+            "rules.yml": rule_file.document(use_case.rules, version),
             "prometheus.yml": {
                 "global": dict.fromkeys(
                     ("scrape_interval", "scrape_timeout", "evaluation_interval"), interval
@@ -114,7 +117,7 @@ class MonitorServers:
             "--web.enable-admin-api",
             # Without it, an alert that fires early reaches Alertmanager a minute later.
             "--rules.alert.resend-delay=1s",
-            *rule_file.features(programs.PROMETHEUS.require()),
+            *self._features,
         )
 
     def wait_ready(self) -> None:

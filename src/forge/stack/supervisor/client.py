@@ -18,7 +18,9 @@ from typing import Any, cast
 from forge import home
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.stack import processes
+from forge.stack.install import programs
 from forge.stack.layout import Layout, remove, renew
+from forge.stack.monitor import rule_file
 from forge.stack.processes import Child, Identity, Launch
 from forge.stack.runtimes.compose import resources
 from forge.stack.runtimes.compose.project import Project
@@ -109,7 +111,9 @@ def start(
         )
     assert child.popen.stdin
     with suppress(BrokenPipeError), child.popen.stdin as orders:
-        pickle.dump((use_case, layout, sandbox, project, owner), orders)
+        # Asked here, while the supervisor is busy with its imports.
+        prometheus = rule_file.version(programs.PROMETHEUS.require())
+        pickle.dump((use_case, layout, sandbox, project, prometheus, owner), orders)
     # A caller that lives on is left no zombie.
     threading.Thread(target=child.popen.wait, daemon=True).start()
     return cast(Supervisor, _Remote(address))

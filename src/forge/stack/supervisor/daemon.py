@@ -1,5 +1,6 @@
 """The supervisor's process: it answers calls on a private socket until its stack is removed."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -11,14 +12,17 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from socket import socket
+from typing import TYPE_CHECKING
 
 from forge.errors import CannotJudge, ForgeError
 from forge.stack.process_table import TAG
 from forge.stack.processes import Identity, stop_all
-from forge.stack.supervisor.server import Supervisor
+
+if TYPE_CHECKING:
+    from forge.stack.supervisor.server import Supervisor
 
 
-def answer(supervisor: Supervisor | ForgeError, connection: Connection) -> None:
+def answer(supervisor: "Supervisor | ForgeError", connection: Connection) -> None:
     with connection, suppress(EOFError, OSError):
         name, arguments, options = connection.recv()
         try:
@@ -33,18 +37,22 @@ def answer(supervisor: Supervisor | ForgeError, connection: Connection) -> None:
         connection.send(outcome)
 
 
-def listen(supervisor: Supervisor | ForgeError, listener: socket) -> None:
+def listen(supervisor: "Supervisor | ForgeError", listener: socket) -> None:
     while True:
         connection = Connection(listener.accept()[0].detach())
         threading.Thread(target=answer, args=(supervisor, connection), daemon=True).start()
 
 
 def main() -> None:
+    # Before the imports, which make many objects and no garbage.
+    gc.set_threshold(50_000)
+    from forge.stack.supervisor.server import Supervisor
+
     listener = socket(fileno=int(sys.argv[1]))
-    use_case, layout, sandbox, project, owner = pickle.load(sys.stdin.buffer)
+    use_case, layout, sandbox, project, prometheus, owner = pickle.load(sys.stdin.buffer)
     supervisor: Supervisor | ForgeError
     try:
-        supervisor = Supervisor(use_case, layout, sandbox, project)
+        supervisor = Supervisor(use_case, layout, sandbox, project, prometheus)
     except ForgeError as error:
         supervisor = error
     threading.Thread(target=listen, args=(supervisor, listener), daemon=True).start()

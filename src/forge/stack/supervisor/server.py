@@ -3,8 +3,8 @@
 import functools
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -16,12 +16,12 @@ from forge.stack.addresses import Addresses
 from forge.stack.balancer.control import Balancer
 from forge.stack.commands import AfterStart, OwnCommands
 from forge.stack.git.exports import Exports
-from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, copy, renew, require_room
+from forge.stack.layout import Layout, require_room
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
+from forge.stack.monitor.rule_file import Version
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
@@ -33,6 +33,7 @@ from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
 from forge.stack.seeds import new_seed
+from forge.stack.supervisor.deployment import Deployment
 from forge.stack.supervisor.recorder import Recorder
 from forge.timeline import events as ev
 from forge.timeline.events import Event
@@ -70,9 +71,25 @@ def exclusive(
     return in_turn
 
 
+@contextmanager
+def _even_if_down(then: Callable[[], None]) -> Iterator[None]:
+    """That a service will not start may be the very fault."""
+    try:
+        yield
+    except WillNotStart:
+        then()
+        raise
+    then()
+
+
 class Supervisor:
     def __init__(
-        self, use_case: UseCase, layout: Layout, sandbox: Sandbox, project: Project | None
+        self,
+        use_case: UseCase,
+        layout: Layout,
+        sandbox: Sandbox,
+        project: Project | None,
+        prometheus: Version,
     ) -> None:
         self.turn = threading.Lock()
         self.give_up = threading.Event()
@@ -83,7 +100,7 @@ class Supervisor:
         self._addresses = at = at.balanced(use_case.spec, self._ports)
         launcher = Launcher.of(use_case, sandbox, at, project)
         self._launcher = replace(launcher, exports=Exports(layout.exports))
-        self._monitor = MonitorServers(use_case, layout, at)
+        self._monitor = MonitorServers(use_case, layout, at, prometheus)
         # First, because Prometheus finds its targets only five seconds after it starts.
         self._monitor.start()
         self._runtime = runtime_for(use_case.spec, layout, self._launcher)
@@ -100,8 +117,7 @@ class Supervisor:
         if at.edge:
             views.serve(at.edge, edge.answer)
         self._load = LoadGenerator(layout, self._launcher, edge)
-        self._release: Release | None = None
-        self._fault: Release | None = None
+        self._deployment = Deployment(layout, self._services, self._monitor)
         # Whether nothing has touched the healthy revision, or the faulty one, since its start.
         self._pristine = self._rolled_back = self._restarting_prometheus = False
         self._recorder = Recorder()
@@ -121,7 +137,7 @@ class Supervisor:
             self._services.dead(),
             self._lost(),
             self._load.running and not self._load.lost,
-            self._fault is not None,
+            self._deployment.fault is not None,
         )
 
     def recent_load(self) -> tuple[list[Event], float]:
@@ -148,34 +164,19 @@ class Supervisor:
         self._load.stop()
         if self._pristine and not release and not self._services.dead():
             return
-        self._start_afresh(release or self._healthy, new_logs=True)
+        self._start_afresh(release, new_logs=True)
         self._monitor.wait_ready()
-        self._fault, self._rolled_back = None, False
+        self._deployment.fault, self._rolled_back = None, False
         self._pristine = not release
 
     @exclusive
     def deploy(self, release: Release, fault_of: Scenario | None = None) -> None:
-        """Restart the workspace's services, and any other whose settings change."""
-        assert self._release
-        names = [
-            name
-            for name, service in self._runtime.services.items()
-            if service.from_workspace or release.env.get(name) != self._release.env.get(name)
-        ]
-        built = self._services.build(names, release)
-        self._pristine, self._release = False, release
-        self._services.stop(names)
+        self._pristine = False
         if fault_of:
-            self._fault = release
-            self._services.save_data()
-            copy(self._layout.logs, self._layout.snapshot / "logs")
-        try:
-            self._services.start(built)
-        finally:
-            # That a service will not start may be the very fault.
-            if fault_of:
-                self._recorder.mark(ev.Regressed())
-        if not fault_of:
+            with _even_if_down(lambda: self._recorder.mark(ev.Regressed())):
+                self._deployment.deploy(release, is_fault=True)
+        else:
+            self._deployment.deploy(release, is_fault=False)
             self._recorder.mark(ev.Deployed())
         self._load.set_up_again()
         if fault_of:
@@ -186,8 +187,7 @@ class Supervisor:
 
     def running(self) -> tuple[Release, dict[InstanceId, bool]]:
         """What is deployed, and whether each of its instances runs."""
-        assert self._release
-        return self._release, {
+        return self._deployment.release, {
             id: self._services.runs(id)
             for id in self._services.instances.copy()
             if id.service not in self._runtime.jobs
@@ -203,36 +203,12 @@ class Supervisor:
 
     @exclusive
     def restart_on(self, release: Release, names: Sequence[str] | None, number: int | None) -> None:
-        """These services, or else the workspace's. What will not start stays down."""
-        own = [name for name, it in self._runtime.services.items() if it.from_workspace]
-        ids = [
-            it for it in self._services.ids(names or own, release) if number in (None, it.number)
-        ]
-        built = self._services.build_instances(ids, release)
-        self._release = release
-        self._services.stop_instances(ids)
-        self._services.start(built)
+        self._deployment.restart_on(release, names, number)
         self._load.set_up_again()
 
     @exclusive
     def scale(self, name: str, count: int) -> None:
-        """The instances that stay are not touched. Prometheus never scrapes one that is gone."""
-        assert self._release
-        release = replace(self._release, instances={**self._release.instances, name: count})
-        before, after = (self._services.ids([name], it) for it in (self._release, release))
-        added, dropped = after[len(before) :], before[count:]
-        try:
-            self._services.start(self._services.build_instances(added, release))
-        except ForgeError:
-            self._services.stop_instances(added, grace=0)
-            raise
-        self._release = release
-        self._services.route(dropped, False)
-        try:
-            if self._monitor.announce_instances(release.instances):
-                self._monitor.await_instances()
-        finally:
-            self._services.stop_instances(dropped)
+        self._deployment.scale(name, count)
 
     def start_clock(self) -> None:
         """In place of a deploy, where the stack is graded as it stands."""
@@ -247,9 +223,8 @@ class Supervisor:
     @exclusive
     def restart(self) -> None:
         """Kill the workspace's services, and start them on new copies of the same release."""
-        assert self._release
-        names = [name for name, it in self._runtime.services.items() if it.from_workspace]
-        built, problem = self._services.build(names, self._release), None
+        names = self._deployment.from_workspace
+        built, problem = self._services.build(names, self._deployment.release), None
         self._recorder.mark(ev.Restarting())
         self._services.stop(names, grace=0)
         try:
@@ -269,7 +244,7 @@ class Supervisor:
     def start_control(self, release: Release | None, scenario: Scenario) -> None:
         """The healthy revision on new data, under load. The fault stays for `roll_back`."""
         self._load.stop()
-        self._start_afresh(release or self._healthy)
+        self._start_afresh(release)
         self._commands.run(scenario.spec.data.commands, scenario.file)
         self._start_load(scenario.load, scenario.audit)
 
@@ -281,45 +256,34 @@ class Supervisor:
     @exclusive
     def return_to(self, fault: Release) -> None:
         """As `roll_back`, to the fault whose snapshot is in place."""
-        if not (self._rolled_back and self._fault == fault) or self._services.dead():
-            self._pristine, self._fault = False, fault
+        if not (self._rolled_back and self._deployment.fault == fault) or self._services.dead():
+            self._pristine, self._deployment.fault = False, fault
             self._roll_back(None)
 
     @exclusive
     def resume(self, scenario: Scenario) -> None:
         """Put the fault that was rolled back to under its load."""
+        self._regress(scenario)
+        self._after_start.start(scenario, self._commands)
+
+    def _regress(self, scenario: Scenario) -> None:
         self._start_load(scenario.load, scenario.audit)
         self._recorder.mark(ev.Regressed())
-        self._after_start.start(scenario, self._commands)
 
     def _roll_back(self, again: Scenario | None) -> None:
         self._load.stop()
         self._after_start.stop()
         self._rolled_back = False
-        if not self._fault:
+        if not self._deployment.fault:
             return
-        names, rescaled = self._runtime.services, self._monitor.announce_instances({})
-        self._release = self._fault
-        self._services.stop(names, grace=0)
-        if self._layout.snapshot.exists():
-            self._runtime.load_data()
-            # The next run's responder must not read this one's logs.
-            if not again:
-                copy(self._layout.snapshot / "logs", self._layout.logs)
-        else:
-            self._services.renew_data()
-        self._runtime.forget(keep=[self._healthy, self._fault])
-        try:
-            self._services.start(self._services.build(names, self._fault))
-        finally:
-            if rescaled:
-                self._monitor.await_instances()
-            if again:
-                self._start_load(again.load, again.audit)
-                self._recorder.mark(ev.Regressed())
         if again:
+            with _even_if_down(lambda: self._regress(again)):
+                self._deployment.roll_back(logs_too=False)
             self._after_start.start(again, self._commands)
-        self._rolled_back = not again
+        else:
+            # The next run's responder must not read this one's logs.
+            self._deployment.roll_back(logs_too=True)
+            self._rolled_back = True
 
     @exclusive
     def start_load(
@@ -393,23 +357,11 @@ class Supervisor:
             finally:
                 self.turn.release()
 
-    @property
-    def _healthy(self) -> Release:
-        origin = Repository(self._layout.origin)
-        return Release(origin, origin.resolve())
-
-    def _start_afresh(self, release: Release, new_logs: bool = False) -> None:
-        self._pristine, self._release = False, release
+    def _start_afresh(self, release: Release | None, new_logs: bool = False) -> None:
+        self._pristine = False
         self._after_start.stop()
-        rescaled = self._monitor.announce_instances({})
-        self._services.stop(self._runtime.services, grace=0)
-        self._services.renew_data()
-        if new_logs:
-            renew(self._layout.logs)
-        self._services.start(self._services.build(self._runtime.services, release))
+        self._deployment.start_afresh(release or self._deployment.healthy, new_logs)
         self._commands.run(self._use_case.spec.data.commands, self._use_case.folder / "stack.toml")
-        if rescaled:
-            self._monitor.await_instances()
 
     def _lost(self) -> list[str]:
         return self._monitor.lost() + ["the balancer"] * bool(

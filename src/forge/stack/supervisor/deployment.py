@@ -1,0 +1,108 @@
+"""The release that a stack's services run, and the faulty one that they can be put back to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from forge.errors import ForgeError
+from forge.stack.git.repository import Repository
+from forge.stack.layout import Layout, copy, renew
+from forge.stack.monitor.servers import MonitorServers
+from forge.stack.runtimes.runtime import Release
+from forge.stack.runtimes.services import Services
+
+
+class Deployment:
+    def __init__(self, layout: Layout, services: Services, monitor: MonitorServers) -> None:
+        self._layout, self._services, self._monitor = layout, services, monitor
+        self._runtime = services.runtime
+        self._release: Release | None = None
+        # The snapshot holds the data and the logs as they were when this went in.
+        self.fault: Release | None = None
+
+    @property
+    def release(self) -> Release:
+        assert self._release
+        return self._release
+
+    @property
+    def healthy(self) -> Release:
+        origin = Repository(self._layout.origin)
+        return Release(origin, origin.resolve())
+
+    @property
+    def from_workspace(self) -> list[str]:
+        return [name for name, it in self._runtime.services.items() if it.from_workspace]
+
+    def start_afresh(self, release: Release, new_logs: bool) -> None:
+        """Every service, on new data."""
+        self._release = release
+        rescaled = self._monitor.announce_instances({})
+        self._services.stop(self._runtime.services, grace=0)
+        self._services.renew_data()
+        if new_logs:
+            renew(self._layout.logs)
+        self._services.start(self._services.build(self._runtime.services, release))
+        if rescaled:
+            self._monitor.await_instances()
+
+    def deploy(self, release: Release, is_fault: bool) -> None:
+        """Restart the workspace's services, and any other whose settings change."""
+        names = [
+            name
+            for name, service in self._runtime.services.items()
+            if service.from_workspace or release.env.get(name) != self.release.env.get(name)
+        ]
+        built = self._services.build(names, release)
+        self._release = release
+        self._services.stop(names)
+        if is_fault:
+            self.fault = release
+            self._services.save_data()
+            copy(self._layout.logs, self._layout.snapshot / "logs")
+        self._services.start(built)
+
+    def restart_on(self, release: Release, names: Sequence[str] | None, number: int | None) -> None:
+        """These services, or else the workspace's. What will not start stays down."""
+        every = self._services.ids(names or self.from_workspace, release)
+        ids = [it for it in every if number in (None, it.number)]
+        built = self._services.build_instances(ids, release)
+        self._release = release
+        self._services.stop_instances(ids)
+        self._services.start(built)
+
+    def scale(self, name: str, count: int) -> None:
+        """The instances that stay are not touched. Prometheus never scrapes one that is gone."""
+        release = replace(self.release, instances={**self.release.instances, name: count})
+        before, after = (self._services.ids([name], it) for it in (self.release, release))
+        added, dropped = after[len(before) :], before[count:]
+        try:
+            self._services.start(self._services.build_instances(added, release))
+        except ForgeError:
+            self._services.stop_instances(added, grace=0)
+            raise
+        self._release = release
+        self._services.route(dropped, False)
+        try:
+            if self._monitor.announce_instances(release.instances):
+                self._monitor.await_instances()
+        finally:
+            self._services.stop_instances(dropped)
+
+    def roll_back(self, logs_too: bool) -> None:
+        """Code and data as they were when the fault went in."""
+        assert self.fault
+        names, rescaled = self._runtime.services, self._monitor.announce_instances({})
+        self._release = self.fault
+        self._services.stop(names, grace=0)
+        if self._layout.snapshot.exists():
+            self._runtime.load_data()
+            if logs_too:
+                copy(self._layout.snapshot / "logs", self._layout.logs)
+        else:
+            self._services.renew_data()
+        self._runtime.forget(keep=[self.healthy, self.fault])
+        try:
+            self._services.start(self._services.build(names, self.fault))
+        finally:
+            if rescaled:
+                self._monitor.await_instances()
