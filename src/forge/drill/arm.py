@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from forge.drill import earlier_checks, healthy
@@ -30,15 +31,20 @@ def arm(
     options: QuiesceOptions | None = None,
     while_healthy: Callable[[], None] | None = None,
     new_stack: bool = False,
+    while_idle: Callable[[], None] = lambda: None,
 ) -> None:
-    """On a `new_stack`, Prometheus may not have found its targets yet."""
+    """On a `new_stack`, Prometheus may not have found its targets yet.
+
+    `while_idle` is called if the faulty commit is known while the stack waits with no load.
+    """
     begin(drill, scenario := drill.use_case.scenario(asked))
     options, timeline = options or QuiesceOptions(), drill.run.timeline
     with drill.closing_on_failure():
         plain = not (options.warmup_seconds or while_healthy)
-        if plain and drill.seed is None and _resume(drill, scenario, options, not asked):
+        start = drill, scenario, options, not asked, while_idle
+        if plain and drill.seed is None and _resume(*start):
             return await_page(drill, scenario)
-        if not (plain and new_stack and _prove_while_starting(drill, scenario, options, not asked)):
+        if not (plain and new_stack and _prove_while_starting(*start)):
             if new_stack:
                 drill.await_first_scrapes()
             quiesce(drill, scenario, options, by_default=not asked)
@@ -55,7 +61,13 @@ def arm(
     return None
 
 
-def _resume(drill: Drill, scenario: Scenario, options: QuiesceOptions, by_default: bool) -> bool:
+def _resume(
+    drill: Drill,
+    scenario: Scenario,
+    options: QuiesceOptions,
+    by_default: bool,
+    while_idle: Callable[[], None],
+) -> bool:
     """Start at the fault, where an earlier run has proved the healthy revision."""
     if not (
         check := earlier_checks.bring_back(
@@ -67,7 +79,10 @@ def _resume(drill: Drill, scenario: Scenario, options: QuiesceOptions, by_defaul
     drill.change(fault=check.fault)
     with suppress(WillNotStart):
         drill.supervisor.return_to(release(drill, scenario))
-    if not quiet_at_once(drill, scope, options, wipe=True):
+    with ThreadPoolExecutor() as pool:
+        quiet = pool.submit(quiet_at_once, drill, scope, options, wipe=True)
+        while_idle()
+    if not quiet.result():
         earlier_checks.give_up(drill.layout, check)
         drill.progress.note("the fault alerts with no load, so the healthy revision is put back")
         return False
@@ -83,9 +98,15 @@ def _resume(drill: Drill, scenario: Scenario, options: QuiesceOptions, by_defaul
 
 
 def _prove_while_starting(
-    drill: Drill, scenario: Scenario, options: QuiesceOptions, by_default: bool
+    drill: Drill,
+    scenario: Scenario,
+    options: QuiesceOptions,
+    by_default: bool,
+    while_idle: Callable[[], None],
 ) -> bool:
     """A new stack has no past to wipe, so the gate and the healthy check share the same scrapes."""
+    healthy.prepare(drill, scenario)
+    while_idle()
     setting_up = healthy.start(drill, scenario)
     drill.await_first_scrapes()
     drill.supervisor.sample()
@@ -100,6 +121,7 @@ def _prove_while_starting(
 
 def prove_healthy(drill: Drill, scenario: Scenario) -> None:
     drill.progress.phase(healthy.PHASE)
+    healthy.prepare(drill, scenario)
     setting_up = healthy.start(drill, scenario)
     drill.supervisor.sample()
     healthy.confirm(drill, scenario, setting_up)
@@ -181,7 +203,9 @@ def await_incident(drill: Drill, scenario: Scenario) -> str | None:
     proved, regressed = last(events, ev.Healthy), last(events, ev.Regressed)
     assert proved and regressed
     # A restart and a cold cache harm users too, so the harm must outlast the healthy revision's.
-    not_before = regressed.t + 1.5 * proved.warm_up_seconds
+    # A run that starts at the fault has waited for the journey's setup already.
+    behind = proved.setup_seconds if proved.proved_in else 0
+    not_before = regressed.t + 1.5 * (proved.warm_up_seconds - behind)
 
     def missing(evidence: Evidence) -> str | None:
         return symptoms.missing_symptom(evidence, terms, scenario.spec.expected.also, not_before)

@@ -156,7 +156,18 @@ class DrillBackend:
     def hide(self, masker: Masker) -> Masker:
         return self._drill.supervisor.hide(masker)
 
+    def gate_early(self, tree: str) -> None:
+        """`gate` gives this result, once, if the same change is submitted in this run."""
+        repository, base = self._drill.repository, self.area.base
+        change = Change.of(repository, base, tree, self._protection)
+        result = self.gate(change)
+        detail = result.detail + "; run before the page" * result.ok
+        self._drill.early_ci = repository.tree_of(base), change, replace(result, detail=detail)
+
     def gate(self, change: Change) -> CiResult:
+        early, self._drill.early_ci = self._drill.early_ci, None
+        if early and early[:2] == (self._drill.repository.tree_of(self.area.base), change):
+            return early[2]
         log, cache = self._drill.run.folder / "logs/ci.log", self._drill.layout.passing_tests
         return gate_change(ci_of(self._drill), self.area.base, change, self.guards, log, cache)
 

@@ -14,6 +14,8 @@ from forge.drill.state import StackState
 from forge.drill.terms import compressed_windows, terms_of
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident import preparation
+from forge.incident.change import Change
+from forge.incident.ci import CiResult
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.run import Run
@@ -86,6 +88,8 @@ class Drill:
         self.owner: Identity | None = None
         # For the next run, in place of a new one.
         self.seed: int | None = None
+        # Where CI ran before the page: the faulty tree, the change to it, and the result.
+        self.early_ci: tuple[str, Change, CiResult] | None = None
         self._installed: tuple[tuple[Launcher, str], Launcher] | None = None
 
     @classmethod
@@ -239,7 +243,7 @@ class Drill:
 
     def open_run(self, scenario: Scenario) -> None:
         self.abandon_run()
-        self.closed = None
+        self.closed = self.early_ci = None
         location = self.use_case.location
         bundled = home.runs() / "records" / location.name / scenario.id
         records = bundled if location.bundled else scenario.folder / "records"

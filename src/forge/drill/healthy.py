@@ -23,9 +23,8 @@ from forge.verdict.grade import LAGGING, STARVED
 PHASE = "Check the healthy revision"
 
 
-def start(drill: Drill, scenario: Scenario) -> float:
-    """The healthy revision on new data, under load. Returns the seconds that `setup` took."""
-    timeline = drill.run.timeline
+def prepare(drill: Drill, scenario: Scenario) -> None:
+    """The healthy revision on new data, and the faulty commit."""
     if not scenario.spec.inject.bundle:
         drill.supervisor.restore()
     earlier_checks.set_aside(drill.layout)
@@ -39,6 +38,11 @@ def start(drill: Drill, scenario: Scenario) -> float:
         drill.launcher_at(fixed)
         drill.supervisor.restore(Release(drill.repository, fixed))
     drill.run_commands(scenario, scenario.spec.data.commands)
+
+
+def start(drill: Drill, scenario: Scenario) -> float:
+    """Put it under load. Returns the seconds that `setup` took."""
+    timeline = drill.run.timeline
     timeline.append(ev.Baseline())
     drill.supervisor.record(timeline.path)
     began = time.monotonic()
@@ -62,7 +66,14 @@ def confirm(drill: Drill, scenario: Scenario, setting_up: float) -> None:
         if isinstance(since, str):
             return since
         warm_up = round(setting_up + symptoms.warm_up_seconds(evidence, terms), 3)
-        timeline.append(ev.Healthy(since=since, warm_up_seconds=warm_up, chronic=tuple(known)))
+        timeline.append(
+            ev.Healthy(
+                since=since,
+                warm_up_seconds=warm_up,
+                setup_seconds=round(setting_up, 3),
+                chronic=tuple(known),
+            )
+        )
         return None
 
     least = (symptoms.HEALTHY_SAMPLES + 1) * terms.interval_seconds

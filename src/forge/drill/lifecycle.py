@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from forge.agents.choice import Choice
 from forge.agents.person import Person
 from forge.agents.responder import Responder
 from forge.agents.scripted import Scripted
+from forge.drill import early_ci
 from forge.drill.arm import arm, open_scenario
 from forge.drill.backend import DrillBackend, ci_of
 from forge.drill.controller import Drill
@@ -54,8 +56,9 @@ def run_warm(
 ) -> Record:
     """Arm, respond, grade. `aborted` and `error` are records like any other."""
     with drill.recording_failure():
-        checked_responder(drill, drill.use_case.scenario(asked), choice)
-        arm(drill, asked, options, while_healthy, new_stack)
+        responder = checked_responder(drill, scenario := drill.use_case.scenario(asked), choice)
+        while_idle = partial(early_ci.run, drill, scenario, responder)
+        arm(drill, asked, options, while_healthy, new_stack, while_idle)
         with drill.closing_on_failure():
             while_armed()
             respond(drill, asked, choice, memory, by_webhook)

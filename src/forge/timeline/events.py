@@ -114,6 +114,8 @@ class Healthy(_Event):
     kind = "healthy"
     since: float
     warm_up_seconds: int | float
+    # The part of that which the journey's `setup` took.
+    setup_seconds: float = 0
     # The alerts that stayed active all the same.
     chronic: tuple[Alert, ...] = ()
     # Where an earlier run on the stack made the check: its id, and what the monitor saw then.

@@ -48,7 +48,8 @@ class Sampler:
         self._thread.join()
 
     def _run(self) -> None:
-        due = time.monotonic()
+        # So that the first sample comes at once.
+        due = time.monotonic() - self._terms.interval_seconds / 2
         between: Evaluation | None = None
         while not self._stopping.wait(max(0, due - time.monotonic())):
             due = max(due + self._terms.interval_seconds / 2, time.monotonic())
