@@ -25,10 +25,12 @@ PATCH
 ops deploy
 ops exec -i worker -- python - <<'PYTHON'
 import time
+from contextlib import suppress
 
 import urllib3
 
 from ticketing import db, orders, payments, settings
+from ticketing.errors import Refused
 
 BOUGHT = "SELECT id, event_id, unnest(seats) AS seat FROM orders WHERE status = 'paid'"
 FIRST = f"SELECT min(id) AS id, event_id, seat FROM ({BOUGHT}) b GROUP BY event_id, seat"
@@ -55,7 +57,9 @@ for _ in range(2):
     )
     later = f"SELECT b.id FROM ({BOUGHT}) b JOIN ({FIRST}) f USING (event_id, seat) WHERE b.id > f.id"
     for order in db.rows(f"SELECT * FROM orders WHERE id IN ({later})"):
-        orders.ask_refund(order)
+        # The buyer may have asked for it just now.
+        with suppress(Refused):
+            orders.ask_refund(order)
     time.sleep(0.5)
 db.pool.close()
 PYTHON
