@@ -103,7 +103,8 @@ class Observer:
             time.sleep(_pause(graded, now))
 
     def _users_are_back(self) -> bool:
-        terms = self.timeline.opening().terms
+        # As the verdict has them: a fault that is slow to show lengthens the window.
+        terms = observe(self.timeline.read()).terms
         while True:
             now, events = self.timeline.now(), self.timeline.read()
             events = events[position(events, ev.Restarted) :]
