@@ -59,11 +59,13 @@ def medians(case: str, path: Path, content: str) -> tuple[float, float]:
     command, event = CASES[case]
     for _ in range(RUNS):
         path.write_text(content)
+        transcript = path.with_name(os.urandom(8).hex())  # a new one, or the hook gives nothing
         start, used = time.perf_counter(), cpu_of_children()
         done = subprocess.run(
             [*command, "--file", path],
-            input=json.dumps(event).encode(),
+            input=json.dumps(event | {"transcript_path": str(transcript)}).encode(),
             cwd=path.parent,
+            env=os.environ | {"XDG_CACHE_HOME": str(path.parent)},
             check=True,
             capture_output=True,
         )

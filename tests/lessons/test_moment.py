@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from benchmarks.repeats import measure
+from forge import home
 from forge.lessons import hooks, log_incident
 
 CAUSE = "QueuePool limit reached, because sessions leaked on every exception."
@@ -110,13 +112,39 @@ def test_two_telling_words_are_enough_for_a_short_lesson(ledger):
     ]
 
 
-def test_what_the_agent_has_just_been_given_is_not_given_again(tmp_path, ledger):
-    transcript = tmp_path / "transcript.jsonl"
+@pytest.fixture
+def transcript(tmp_path, monkeypatch):
+    """Not yet written, as agents write it late."""
+    monkeypatch.setattr(home, "cache", lambda: tmp_path / "cache")
+    return tmp_path / "transcript.jsonl"
+
+
+def test_what_the_agent_has_just_been_given_is_not_given_again(transcript, ledger):
     event = edit("Dockerfile", transcript_path=str(transcript))
-    transcript.write_text(said := json.dumps(hooks.answer(event, ledger)))
+    assert [given(event, ledger), given(event, ledger)] == [["image"], []]
+    transcript.write_text(" " * (hooks.RECENT_BYTES - 1))
     assert given(event, ledger) == []
-    transcript.write_text(said + " " * hooks.RECENT_BYTES)
+    transcript.write_text(" " * hooks.RECENT_BYTES)
+    assert [given(event, ledger), given(event, ledger)] == [["image"], []]
+    transcript.write_text("begun again")
     assert given(event, ledger) == ["image"]
+
+
+def test_of_hooks_that_run_at_once_one_gives_the_lessons(transcript, ledger):
+    event = edit("Dockerfile", transcript_path=str(transcript))
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(given, [event] * 4, [ledger] * 4)) == [[], [], [], ["image"]]
+
+
+@pytest.mark.parametrize("other", [{"agent_id": "a1"}, {"transcript_path": "other.jsonl"}])
+def test_another_agent_gets_the_lessons_too(transcript, ledger, other):
+    event = edit("Dockerfile", transcript_path=str(transcript))
+    assert given(event | other, ledger) == given(event, ledger) == ["image"]
+
+
+def test_lessons_are_given_where_no_note_can_be_kept(transcript, ledger):
+    home.cache().write_text("not a folder")
+    assert given(edit("Dockerfile", transcript_path=str(transcript)), ledger) == ["image"]
 
 
 @pytest.mark.parametrize("event", [b"", b"[]", b"\xff", b'{"tool_input": 3}', None])

@@ -1,16 +1,21 @@
 """Coding agents' hooks: where each agent is told to call Forge, and the answer to its call."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from forge import home
+from forge.errors import ForgeError
 from forge.lessons import reading
 from forge.lessons.known import known_lessons, lesson_of
 from forge.lessons.ledger import read
 from forge.lessons.ranking import FAILURE, FEW, Ranking
+from forge.store import locked, write_json
 
 START_CHARS = 4000
 # How far back in its transcript an agent is taken to remember a lesson.
@@ -87,7 +92,7 @@ def answer(event: Mapping[str, Any], path: Path) -> str:
         said = _ANY_FAILURE.sub("", f"{command[:500]}\n{output[-3000:]}")
         subject, found = "this failure", ranking.alike(said, FAILURE)
     lead = f"Past lessons that may bear on {subject} ({', '.join(it.id for it in found)})"
-    if not found or _was_given(lead, event.get("transcript_path")):
+    if not found or not _is_due(lead, event):
         return ""
     return f"{lead}:\n" + "".join(reading.whole(lesson_of(ledger, it)) for it in found)
 
@@ -105,8 +110,20 @@ def _failure(event: Mapping[str, Any]) -> str:
     return output if any(map(_SAYS_FAILED.search, output.splitlines()[-5:])) else ""
 
 
-def _was_given(lead: str, transcript: object) -> bool:
-    with suppress(OSError), Path(str(transcript)).open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - RECENT_BYTES, 0))
-        return lead.encode() in file.read()
-    return False
+def _is_due(lead: str, event: Mapping[str, Any]) -> bool:
+    """False if the agent was just given these lessons. Otherwise notes that it gets them now.
+
+    The transcript cannot tell: agents write it late, and run several hooks at once.
+    """
+    if not (transcript := str(event.get("transcript_path") or "")):
+        return True
+    # A subagent is told its parent's transcript, but has a context of its own.
+    key = f"{event.get('agent_id')} {lead}"
+    notes = home.cache() / "lessons-given" / sha256(os.fsencode(transcript)).hexdigest()[:16]
+    with suppress(OSError, ForgeError), locked(notes, wait_seconds=2):
+        size = Path(transcript).stat().st_size if Path(transcript).exists() else 0
+        given_at = json.loads(notes.read_bytes()) if notes.exists() else {}
+        if key in given_at and 0 <= size - given_at[key] < RECENT_BYTES:
+            return False
+        write_json(notes, given_at | {key: size})
+    return True
