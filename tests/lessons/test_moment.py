@@ -142,6 +142,14 @@ def test_another_agent_gets_the_lessons_too(transcript, ledger, other):
     assert given(event | other, ledger) == given(event, ledger) == ["image"]
 
 
+def test_lessons_are_given_where_the_note_is_damaged(transcript, ledger):
+    event = edit("Dockerfile", transcript_path=str(transcript))
+    given(event, ledger)
+    [note] = home.cache().glob("lessons-given/[!.]*")
+    note.write_text("{")
+    assert given(event, ledger) == ["image"]
+
+
 def test_lessons_are_given_where_no_note_can_be_kept(transcript, ledger):
     home.cache().write_text("not a folder")
     assert given(edit("Dockerfile", transcript_path=str(transcript)), ledger) == ["image"]

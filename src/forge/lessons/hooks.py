@@ -92,7 +92,7 @@ def answer(event: Mapping[str, Any], path: Path) -> str:
         said = _ANY_FAILURE.sub("", f"{command[:500]}\n{output[-3000:]}")
         subject, found = "this failure", ranking.alike(said, FAILURE)
     lead = f"Past lessons that may bear on {subject} ({', '.join(it.id for it in found)})"
-    if not found or not _is_due(lead, event):
+    if not found or not _note_if_new(lead, event):
         return ""
     return f"{lead}:\n" + "".join(reading.whole(lesson_of(ledger, it)) for it in found)
 
@@ -110,8 +110,8 @@ def _failure(event: Mapping[str, Any]) -> str:
     return output if any(map(_SAYS_FAILED.search, output.splitlines()[-5:])) else ""
 
 
-def _is_due(lead: str, event: Mapping[str, Any]) -> bool:
-    """False if the agent was just given these lessons. Otherwise notes that it gets them now.
+def _note_if_new(lead: str, event: Mapping[str, Any]) -> bool:
+    """Note that the agent gets these lessons now. False if it was just given them.
 
     The transcript cannot tell: agents write it late, and run several hooks at once.
     """
@@ -120,10 +120,10 @@ def _is_due(lead: str, event: Mapping[str, Any]) -> bool:
     # A subagent is told its parent's transcript, but has a context of its own.
     key = f"{event.get('agent_id')} {lead}"
     notes = home.cache() / "lessons-given" / sha256(os.fsencode(transcript)).hexdigest()[:16]
-    with suppress(OSError, ForgeError), locked(notes, wait_seconds=2):
+    with suppress(OSError, ValueError, ForgeError), locked(notes, wait_seconds=2):
         size = Path(transcript).stat().st_size if Path(transcript).exists() else 0
-        given_at = json.loads(notes.read_bytes()) if notes.exists() else {}
-        if key in given_at and 0 <= size - given_at[key] < RECENT_BYTES:
+        size_when_given = json.loads(notes.read_bytes()) if notes.exists() else {}
+        if key in size_when_given and 0 <= size - size_when_given[key] < RECENT_BYTES:
             return False
-        write_json(notes, given_at | {key: size})
+        write_json(notes, size_when_given | {key: size})
     return True
