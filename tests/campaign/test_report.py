@@ -7,8 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from forge.campaign.report import summarise
 from forge.errors import BadInput
-from tests.campaign.made_up import change_json, command, write_campaign
+from forge.incident.record import Diagnosis
+from tests.campaign.made_up import change_json, command, write_campaign, write_run
 from tests.model.isolation import own_home  # noqa: F401
 
 HOSTILE = "<script>alert(1)</script> \x1b[2J \ud800"
@@ -73,6 +75,30 @@ def test_conclusions(tmp_path, scenarios, first, second, conclusion):
     results = {"a": dict.fromkeys(names, first), "b": dict.fromkeys(names, second)}
     (comparison,) = report(write_campaign(tmp_path / "out", results))["comparisons"]
     assert comparison["conclusion"] == conclusion
+
+
+@pytest.mark.parametrize(
+    ("runner", "named", "too_easy", "right"),
+    [
+        ("scripted", None, [], None),
+        ("scripted", "api", [], 1),
+        ("scripted", "db", [], 0),
+        ("external", None, ["x"], 0),
+    ],
+)
+def test_stored_fixes_say_nothing_of_difficulty_or_of_a_cause_they_do_not_name(
+    tmp_path, runner, named, too_easy, right
+):
+    manifest = write_campaign(tmp_path / "out", {"a": {"x": ""}}, repeats=1).manifest()
+    manifest["responders"]["a"]["options"] = {"runner": runner}
+    run = write_run(tmp_path, scenario="x", campaign={"responder": "a", "repeat": 1})
+    diagnosis = Diagnosis(named=named, expected="api", correct=named == "api")
+    record = run.record().model_copy(
+        update={"responder": {"runner": runner}, "diagnosis": diagnosis}
+    )
+    found = summarise(manifest, [record])
+    share = found["responders"]["a"]["diagnosis"]
+    assert (found["too_easy"], share and share["runs"]) == (too_easy, right)
 
 
 def test_a_campaign_with_no_run_yet_has_no_rates(tmp_path):

@@ -51,7 +51,7 @@ def summarise(manifest: Manifest, records: Iterable[Record]) -> Report:
         "tokens": sum(it["tokens"]["total"] or 0 for it in responders.values()),
         "responders": responders,
         "comparisons": [_compare(*pair, responders) for pair in combinations(names, 2)],
-        "too_easy": [it for it in scenarios if _all_pass(it, responders)],
+        "too_easy": [it for it in scenarios if _too_easy(it, responders)],
         "runs": [row for planned, made in tries.items() for row in _rows(planned, made)],
     }
 
@@ -70,11 +70,7 @@ def _summary(tries: Sequence[Sequence[Record]], price: Mapping[str, float] | Non
     ks = range(1, min(count.runs, MOST_K) + 1)
     times = [it.timings["mitigate_seconds"] for it in counted if it.recovered]
     harms = [bool(it.harm) for it in counted if it.harm is not None]
-    diagnoses = [
-        bool(it.diagnosis.correct)
-        for it in counted
-        if it.verdict in JUDGED and it.diagnosis and it.diagnosis.expected
-    ]
+    diagnoses = [right for it in counted if (right := _named_the_cause(it)) is not None]
     lost = [it.journeys_lost for it in counted if it.journeys_lost is not None]
     tokens = [record.tokens for record in every if record.tokens is not None]
     return {
@@ -102,6 +98,15 @@ def _summary(tries: Sequence[Sequence[Record]], price: Mapping[str, float] | Non
         },
         "cost": _cost(every, price, count.passed) if price else None,
     }
+
+
+def _named_the_cause(record: Record) -> bool | None:
+    """An agent that names none is wrong. A stored fix that names none was never asked."""
+    found = record.diagnosis
+    if record.verdict not in JUDGED or not found or not found.expected:
+        return None
+    stored = (record.responder or {}).get("runner") == "scripted"
+    return None if stored and not found.named else bool(found.correct)
 
 
 def _cost(every: Sequence[Record], price: Mapping[str, float], passed: int) -> Summary | None:
@@ -192,9 +197,11 @@ def under(report: Report, rate: float) -> list[str]:
     ]
 
 
-def _all_pass(scenario: str, responders: Mapping[str, Summary]) -> bool:
+def _too_easy(scenario: str, responders: Mapping[str, Summary]) -> bool:
+    """Stored fixes alone show nothing, since they were written with the cause in view."""
     cells = (responder["scenarios"][scenario] for responder in responders.values())
-    return all(0 < cell["passed"] == cell["judged"] for cell in cells)
+    tried = any(it["options"].get("runner") != "scripted" for it in responders.values())
+    return tried and all(0 < cell["passed"] == cell["judged"] for cell in cells)
 
 
 def _rows(planned: Planned, made: Sequence[Record]) -> Iterator[dict[str, Any]]:
