@@ -10,18 +10,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from forge.environment import KEY_VARIABLES
+
 MARK = "[secret]"
 # Masking anything shorter would blot out parts of ordinary words and numbers.
 SHORTEST = 4
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 # What MAX_TOKENS or AUTH_ENABLED holds, and what a local model server takes in place of a key.
 ORDINARY = re.compile(r"[A-Za-z]{,7}|\d{,7}")
-KEY_VARIABLES = (
-    "FORGE_MODEL_KEY",
-    "FORGE_VISION_MODEL_KEY",
-    "FORGE_IMAGES_KEY",
-    "MOONSHOT_API_KEY",
-)
 # Providers quote a refused key back, often in part, so its exact value is not enough to find it.
 KEY_SHAPED = r"(?<![\w-])[sa]k-[\w*-]{12,}"
 

@@ -1,9 +1,10 @@
 """Files that survive a crash and a second writer: lock, write aside, rename."""
 
+import io
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,29 +12,60 @@ from typing import Any
 from forge.errors import BadInput, CannotJudge
 
 LOCK_WAIT_SECONDS = 120
+# For a kind of file with no lower limit of its own.
+FILE_MB = 256
+DEEPEST = 100
 
 
 class LaterVersion(BadInput):
     pass
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path, limit_mb: int = FILE_MB) -> bytes:
+    try:
+        with path.open("rb") as file:
+            # A pipe or a device has no size, so the read is bounded as well.
+            too_long = os.fstat(file.fileno()).st_size > limit_mb << 20
+            content = b"" if too_long else file.read((limit_mb << 20) + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    if too_long or len(content) > limit_mb << 20:
+        raise BadInput(f"{path} is larger than {limit_mb} MB, the limit for such a file.")
+    return content
+
+
+def read_text(path: Path, limit_mb: int = FILE_MB) -> str:
     """Read a file that a user wrote: UTF-8, with or without a BOM, with any line endings."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit_mb)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def parsed(parse: Callable[[str], Any], text: str, source: object) -> Any:
+    """What `parse` makes of a text, unless it nests too deep. `source` names it in the refusal."""
+    too_deep = BadInput(f"{source} is nested more than {DEEPEST} deep, which is the limit.")
+    try:
+        document = parse(text)
+    except RecursionError:
+        raise too_deep from None
+    level = [document]
+    for _ in range(DEEPEST + 1):
+        # By identity, since YAML's aliases can name one value any number of times.
+        nests = {id(it): it for it in level if isinstance(it, dict | list)}.values()
+        if not nests:
+            return document
+        level = [part for it in nests for part in (it.values() if isinstance(it, dict) else it)]
+    raise too_deep
+
+
+def read_toml(path: Path, limit_mb: int = 1) -> dict[str, Any]:
     import tomllib
 
-    text = read_text(path)
+    text = read_text(path, limit_mb)
     try:
-        return tomllib.loads(text)
+        return dict(parsed(tomllib.loads, text, path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}.{unseen(text)}") from None
 
@@ -45,9 +77,9 @@ def unseen(text: str) -> str:
     return f" Line {line} holds a no-break space; type a plain one." if found else ""
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, limit_mb: int = FILE_MB) -> Any:
     try:
-        return json.loads(read_text(path))
+        return parsed(json.loads, read_text(path, limit_mb), path)
     except json.JSONDecodeError as error:
         raise BadInput(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
 
