@@ -1,15 +1,19 @@
 """YAML as Prometheus reads it: every value stays text, so `severity: no` is no boolean."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from forge.errors import BadInput
-from forge.store import read_text, unseen
+from forge.store import DEEPEST, parsed, read_text, too_deep, unseen
+
+YAML_MB = 16
+MOST_VALUES = 1_000_000
 
 
-class _TextLoader(yaml.SafeLoader):
+class _TextLoader(yaml.CSafeLoader):
     pass
 
 
@@ -22,14 +26,51 @@ for _tag in ("!reset", "!override"):
 
 def read_documents(path: Path) -> list[Any]:
     """Those that are not empty."""
-    text = read_text(path)
+    text = read_text(path, YAML_MB)
     try:
-        return [it for it in yaml.load_all(text, _TextLoader) if it is not None]
+        _measure(yaml.parse(text, _TextLoader), path)
+        found = parsed(lambda it: list(yaml.load_all(it, _TextLoader)), text, path)
+        return [it for it in found if it is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.{unseen(text)}") from None
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not valid YAML: {error}.") from None
+
+
+def safe_load(text: str, source: object) -> Any:
+    """As `yaml.safe_load`, with its types and its errors, and within the limits."""
+    _measure(yaml.parse(text, yaml.SafeLoader), source)
+    return parsed(yaml.safe_load, text, source)
+
+
+def _measure(events: Iterable[yaml.Event], source: object) -> None:
+    """Before anything is built, and with each alias counted as all that it stands for."""
+    values = letters = 0
+    anchored: dict[str | None, tuple[int, int]] = {}
+    inside: list[tuple[str | None, int, int]] = []
+    for event in events:
+        more = 0, 0
+        if isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = more = 1, len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == anchor for anchor, _, _ in inside):
+                raise BadInput(f"{source}: the alias *{event.anchor} is part of what it names.")
+            more = anchored.get(event.anchor, more)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            inside.append((event.anchor, values, letters))
+            more = 1, 0
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, letters_before = inside.pop()
+            anchored[anchor] = values - values_before, letters - letters_before
+        values, letters = values + more[0], letters + more[1]
+        if len(inside) > DEEPEST:
+            raise too_deep(source)
+        if values > MOST_VALUES or letters > YAML_MB << 20:
+            raise BadInput(
+                f"{source} holds more than {MOST_VALUES:,} values or {YAML_MB} MB, which is the "
+                "limit. An alias counts as all that it stands for."
+            )
 
 
 def read_yaml(path: Path) -> Any:
