@@ -32,16 +32,18 @@ def fill(home):
 
 
 def main():
-    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with tempfile.TemporaryDirectory() as home, Forge(Path(home)) as forge:
         os.environ["FORGE_HOME"] = home
         paths = fill(Path(home))
-        origin = forge.start("dashboard", "--port", "0").stdout.readline().partition("/#")[0]
+        address = forge.start("dashboard", "--port", "0").stdout.readline().strip()
+        origin, _, token = address.partition("/#token=")
+        browser.addheaders = [("X-Forge-Token", token)]
         for path in paths:
             took = []
             for _ in range(6):
                 began = time.perf_counter()
-                fetch(origin + path).read()
+                browser.open(origin + path).read()
                 took.append(1000 * (time.perf_counter() - began))
             print(f"{path:32} first {took[0]:5.0f} ms, then {sorted(took[1:])[2]:4.0f} ms")
     print(f"Load average: {os.getloadavg()[0]:.1f}")

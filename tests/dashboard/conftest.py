@@ -29,7 +29,8 @@ class Dashboard:
 
     def ask(self, method, path, body=None, headers=()):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
-        connection.request(method, path, body, {k: it for k, it in dict(headers).items() if it})
+        headers = {"X-Forge-Token": self.token} | dict(headers)
+        connection.request(method, path, body, {k: it for k, it in headers.items() if it})
         with connection.getresponse() as reply:
             body = reply.read()
         connection.close()
@@ -41,8 +42,7 @@ class Dashboard:
         return reply.text
 
     def act(self, path, headers=(), **form):
-        usual = {"Origin": self.origin, "X-Forge-Token": self.token}
-        usual["Content-Type"] = "application/x-www-form-urlencoded"
+        usual = {"Origin": self.origin, "Content-Type": "application/x-www-form-urlencoded"}
         return self.ask("POST", path, urlencode(form), usual | dict(headers))
 
 
@@ -61,8 +61,8 @@ def dashboard():
 
 
 @pytest.fixture
-def page(dashboard):
-    """Any script error, dialog, refused resource or request to another origin fails the test."""
+def stranger(dashboard):
+    """A browser with no token. Any script error, dialog or refused resource fails the test."""
     from playwright.sync_api import sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")
@@ -74,11 +74,19 @@ def page(dashboard):
             .new_page()
         )
         page.set_default_timeout(120_000)
-        trouble, requests = [], []
+        trouble = []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
         page.on("console", lambda said: "Policy" in said.text and trouble.append(said.text))
-        page.on("request", lambda request: requests.append(request.url))
         yield page
     assert trouble == []
+
+
+@pytest.fixture
+def page(dashboard, stranger):
+    """One that has opened the printed address. A request to another origin fails the test."""
+    requests = []
+    stranger.on("request", lambda request: requests.append(request.url.removeprefix("blob:")))
+    stranger.goto(f"{dashboard.origin}/skills#token={dashboard.token}")
+    yield stranger
     assert [url for url in requests if not url.startswith(dashboard.origin)] == []

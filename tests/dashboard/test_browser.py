@@ -1,11 +1,15 @@
 """The pages in headless Chromium."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 
 from forge.lessons import log_incident
 from forge.remediation import ReviewQueue
 from tests.campaign.made_up import command, write_campaign, write_run
 from tests.dashboard.furnish import furnish, unresolved_shot
+from tests.driver import Forge, until
 
 pytestmark = pytest.mark.extended
 
@@ -16,6 +20,70 @@ def tab_to(page, name):
         if page.evaluate("document.activeElement.textContent") == name:
             return
     raise AssertionError(f"the keyboard never reaches {name}")
+
+
+def heading(page, text):
+    page.get_by_role("heading", name=text, level=1).wait_for()
+
+
+def test_the_printed_address_unlocks_links_reloads_and_tabs(dashboard, stranger, tmp_path):
+    run, page = write_run(tmp_path / "runs"), stranger
+    page.goto(f"{dashboard.origin}/runs#token=wrong")
+    heading(page, "Locked")
+    assert run.id not in page.content()
+
+    tab = page.context.new_page()
+    tab.goto(f"{dashboard.origin}/#token={dashboard.token}")
+    heading(tab, "Drills")
+    assert tab.url == f"{dashboard.origin}/"
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name=run.id).click(button="middle")
+    opened.value.reload()
+    opened.value.get_by_role("img", name="Latency over the run").wait_for()
+    tab.goto(f"{dashboard.origin}/runs#token=of-an-earlier-start")
+    heading(tab, "Runs")
+
+
+def test_an_anchor_and_the_place_on_a_page_are_kept(dashboard, page):
+    for number in range(12):
+        log_incident(f"id-{number}", f"Title {number}")
+    page.goto(f"{dashboard.origin}/lessons#id-5")
+    assert abs(page.locator("#id-5").bounding_box()["y"]) < 50 < page.evaluate("scrollY")
+    page.goto(f"{dashboard.origin}/lessons")
+    page.evaluate("scrollTo(0, 700)")
+    page.reload()
+    until(lambda: page.evaluate("scrollY") == 700)
+    page.goto(f"{dashboard.origin}/runs")
+    page.go_back()
+    until(lambda: page.evaluate("scrollY") == 700)
+
+
+def test_two_dashboards_work_at_once_and_no_other_server_hears_a_token(
+    dashboard, stranger, tmp_path
+):
+    heard, page = [], stranger
+
+    class Service(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(f"{self.path}\n{self.headers}".lower())
+            self.send_error(404)
+
+    with Forge(tmp_path) as forge, ThreadingHTTPServer(("127.0.0.1", 0), Service) as service:
+        threading.Thread(target=service.serve_forever, daemon=True).start()
+        second = (child := forge.start("dashboard", "--port", "0")).stdout.readline().strip()
+        origin, _, token = second.partition("/#token=")
+        for address in (f"{dashboard.origin}/#token={dashboard.token}", second):
+            page.goto(address)
+        for each in (dashboard.origin, origin):
+            page.goto(f"{each}/runs")
+            heading(page, "Runs")
+        with page.expect_navigation():
+            page.evaluate(f"location = 'http://127.0.0.1:{service.server_port}/'")
+        service.shutdown()
+        child.terminate()
+        said = "".join(child.communicate())
+    assert token not in said and token.lower() not in "".join(heard)
+    assert "cookie" not in heard[0] and "referer" not in heard[0]
 
 
 def test_every_page_in_light_and_dark_wide_and_narrow(dashboard, page, tmp_path):
@@ -33,15 +101,10 @@ def test_every_page_in_light_and_dark_wide_and_narrow(dashboard, page, tmp_path)
 
 def test_a_review_by_keyboard_alone(dashboard, page, tmp_path):
     entry = unresolved_shot(tmp_path)
-    page.goto(f"{dashboard.origin}/review")
-    page.get_by_role("button", name="Accept").click()
-    page.get_by_text("Actions need this dashboard's token").wait_for()
-
-    page.goto(f"{dashboard.origin}/#token={dashboard.token}")
-    assert "token" not in page.url
     tab_to(page, "Review")
     with page.expect_navigation():
         page.keyboard.press("Enter")
+    until(lambda: page.locator("img").nth(1).evaluate("(it) => it.naturalWidth"))
     first, second = (page.locator("img").nth(n).bounding_box() for n in (0, 1))
     assert first["y"] == second["y"] and first["x"] + first["width"] < second["x"]
     page.get_by_label("Prompt for a retry").focus()
@@ -74,7 +137,7 @@ def test_after_back_the_filter_agrees_with_the_rows(dashboard, page, tmp_path):
 
 def test_a_double_click_on_dismiss_is_one_decision(dashboard, page, tmp_path):
     furnish(tmp_path, "plain")
-    page.goto(f"{dashboard.origin}/review/approval-1#token={dashboard.token}")
+    page.goto(f"{dashboard.origin}/review/approval-1")
     posts = []
     page.on("request", lambda it: it.method == "POST" and posts.append(it))
     page.get_by_role("button", name="Dismiss").dblclick()

@@ -36,7 +36,7 @@ def test_strangers_text_stays_text_and_nothing_is_fetched(dashboard, tmp_path):
         page = dashboard.page(path)
         assert html.escape(HOSTILE) in page, path
         assert not re.search(r'<img|<script>|(href|src)="(?!/|#|data:,)', page), path
-        assert "script-src 'self';" in page
+        assert "default-src 'none';" in page and "script-src" not in page
 
 
 def test_a_runs_page_marks_its_story_and_gives_what_was_measured(dashboard, tmp_path):

@@ -7,6 +7,7 @@ import urllib.request
 import pytest
 from PIL import Image
 
+from forge.dashboard.server import build
 from forge.remediation import ReviewQueue
 from forge.usecase.locate import locate
 from tests.dashboard.furnish import furnish, unresolved_shot
@@ -32,6 +33,20 @@ def test_an_action_needs_the_token_and_this_origin(dashboard, tmp_path, headers)
     assert dashboard.ask("GET", "/stacks/bookshelf/output").status == 204
 
 
+def test_without_the_token_every_address_gives_the_same_refusal(dashboard, tmp_path):
+    known = {"key": "bookshelf", "entry_id": unresolved_shot(tmp_path).id, "number": 0}
+    routes = [it.canonical for it in build("").router.resources()]
+    paths = [it.format(run_id="x", campaign_id="x", **known) for it in routes]
+    refusals = {
+        (reply.status, reply.text)
+        for path in [*paths, *furnish(tmp_path), "/nowhere", f"/?token={dashboard.token}"]
+        for token in (None, dashboard.token[:-1])
+        for reply in [dashboard.ask("GET", path, headers={"X-Forge-Token": token})]
+    }
+    [(status, text)] = refusals
+    assert status == 403 and "Open the address" in text and dashboard.token not in text
+
+
 @pytest.mark.parametrize(
     ("host", "status"),
     [("localhost:9", 200), ("localhost.invalid", 403), ("localhost:9@x.invalid", 403)],
@@ -41,7 +56,7 @@ def test_pages_answer_only_to_this_machines_names(dashboard, host, status):
 
 
 def test_no_page_gives_the_token_away_or_can_be_framed(dashboard):
-    for path in ("/", "/review", "/dashboard.js"):
+    for path in ("/", "/review", "/nowhere"):
         reply = dashboard.ask("GET", path)
         assert dashboard.token not in f"{reply.text}{reply.headers}"
         assert reply.headers["Content-Security-Policy"] == "frame-ancestors 'none'"
@@ -73,7 +88,7 @@ def test_any_kind_of_entry_is_decided_once_and_a_note_stays_text(dashboard, tmp_
 
 def test_a_shots_pictures_stand_side_by_side_and_one_is_accepted(dashboard, tmp_path):
     entry = unresolved_shot(tmp_path)
-    sources = re.findall(r'<img src="([^"]+)', dashboard.page("/review"))
+    sources = re.findall(r'<img data-src="([^"]+)', dashboard.page("/review"))
     assert len(sources) == len(entry.data["attempts"]) > 1
     assert Image.open(io.BytesIO(dashboard.ask("GET", sources[1]).body)).format == "JPEG"
     assert dashboard.ask("GET", f"/review/{entry.id}/pictures/99").status == 404
@@ -87,8 +102,13 @@ def test_a_shots_pictures_stand_side_by_side_and_one_is_accepted(dashboard, tmp_
 def test_the_command_listens_on_loopback_and_says_when_it_cannot(tmp_path):
     with Forge(tmp_path) as forge:
         child = forge.start("dashboard", "--port", "0")
-        address = re.fullmatch(r"(http://127.0.0.1:(\d+)/)#token=\S{32}\n", child.stdout.readline())
+        address = re.fullmatch(
+            r"(http://127.0.0.1:(\d+)/)#token=(\S{32})\n", child.stdout.readline()
+        )
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            direct.open(address[1])
+        direct.addheaders = [("X-Forge-Token", address[3])]
         assert direct.open(address[1]).status == 200
         with socket.socket() as other:
             other.bind(("127.0.0.2", int(address[2])))

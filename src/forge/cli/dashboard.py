@@ -25,7 +25,7 @@ def dashboard(
 
     def announce(address: str) -> None:
         print(address, flush=True)
-        tell("Open that address: its token lets the buttons work. Ctrl-C stops the dashboard.")
+        tell("Open that address: its token is what lets you in. Ctrl-C stops the dashboard.")
 
     serve(port, announce)
 

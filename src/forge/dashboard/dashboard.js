@@ -1,18 +1,48 @@
-"use strict";
-// The server draws every page. This keeps parts of one fresh, and sends its actions.
+// The server draws every page. This fetches one with the token, keeps parts of it fresh, and sends its actions.
 
 const REFRESH_MS = 1000;
+const GONE = "Out of date: open the address that forge dashboard printed";
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const offered = () => new URLSearchParams(location.hash.slice(1)).get("token");
+// Storage is kept apart by port. A cookie would go to every other server on this machine too.
+const stored = () => localStorage.getItem("token") ?? "";
+const ask = (path, options) => fetch(path, { ...options, headers: { "X-Forge-Token": stored() } });
 
-function takeToken() {
-  // Not a cookie, which every other port on this machine would be sent too.
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (given) {
-    localStorage.setItem("token", given);
-    history.replaceState(null, "", location.pathname + location.search);
-  }
-  warn(localStorage.getItem("token") ? "" : "Read-only: open the address that forge dashboard printed");
+// It blocks, so that the page is whole by the time the browser looks for its anchor or its scroll position.
+function pageFor(token) {
+  const request = new XMLHttpRequest();
+  request.open("GET", location.href, false);
+  request.setRequestHeader("X-Forge-Token", encodeURIComponent(token));
+  request.send();
+  if (request.status === 403) return null;
+  localStorage.setItem("token", token);
+  return new DOMParser().parseFromString(request.responseText, "text/html");
 }
+
+function enter() {
+  const given = offered();
+  if (given) history.replaceState(null, "", location.origin + location.pathname + location.search);
+  // An old address must not lock out a browser that has the right token.
+  const page = (given && pageFor(given)) || pageFor(stored());
+  if (!page) return addEventListener("storage", () => location.reload());
+  document.title = page.title;
+  all("style").forEach((style) => style.remove());
+  document.head.append(...all("style", page.head));
+  document.body.replaceWith(page.body);
+}
+
+// A picture's own request could carry no token.
+const pictures = new IntersectionObserver(
+  (seen) => {
+    for (const { target } of seen.filter((it) => it.isIntersecting)) {
+      pictures.unobserve(target);
+      ask(target.dataset.src)
+        .then(async (reply) => (target.src = URL.createObjectURL(await reply.blob())))
+        .catch(() => warn(GONE));
+    }
+  },
+  { rootMargin: "100%" },
+);
 
 function warn(text) {
   const badge = document.getElementById("connection");
@@ -27,15 +57,15 @@ async function keepFresh(region) {
     const selection = getSelection();
     if (document.hidden || (!selection.isCollapsed && region.contains(selection.anchorNode))) continue;
     try {
-      const reply = await fetch(region.dataset.fresh);
+      const reply = await ask(region.dataset.fresh);
       if (!reply.ok) throw new Error(reply.statusText);
       const html = await reply.text();
       if (html !== shown) replace(region, (shown = html));
-      if (region.classList.contains("stale")) takeToken();
+      if (region.classList.contains("stale")) warn("");
       region.classList.remove("stale");
     } catch {
       region.classList.add("stale");
-      warn("Out of date: the dashboard does not answer");
+      warn(GONE);
     }
   }
 }
@@ -61,7 +91,7 @@ function offerFixes(form) {
 
 // Whichever page started it, every page shows a use case's latest command.
 async function followJobs() {
-  const jobs = await (await fetch("/jobs")).json();
+  const jobs = await (await ask("/jobs")).json();
   for (const form of all("form[data-to]:has(pre.output)")) {
     const job = jobs[form.dataset.to];
     if (job && job.id !== form.dataset.job) follow(form, job).catch(() => delete form.dataset.job);
@@ -76,7 +106,7 @@ async function follow(form, job) {
     offerFixes(form);
     if (job.form.runner) form.elements.runner.value = job.form.runner;
   }
-  const reply = await fetch(`${form.dataset.to}/output`);
+  const reply = await ask(`${form.dataset.to}/output`);
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   output.textContent = "";
   output.hidden = stop.hidden = false;
@@ -105,11 +135,7 @@ async function act(event) {
   if (form.ariaBusy === "true") return;
   form.ariaBusy = "true";
   try {
-    const reply = await fetch(form.dataset.to, {
-      method: "POST",
-      headers: { "X-Forge-Token": localStorage.getItem("token") ?? "" },
-      body: new URLSearchParams(new FormData(form, event.submitter)),
-    });
+    const reply = await ask(form.dataset.to, { method: "POST", body: new URLSearchParams(new FormData(form, event.submitter)) });
     form.dataset.refused = reply.status === 409 ? "busy" : "";
     say(form, (await reply.text()).trim(), reply.ok ? "good" : "bad");
     if (form.querySelector("pre.output")) return await followJobs();
@@ -123,8 +149,9 @@ async function act(event) {
   }
 }
 
-takeToken();
-addEventListener("hashchange", takeToken);
+enter();
+addEventListener("hashchange", () => offered() && location.reload());
+all("img[data-src]").forEach((picture) => pictures.observe(picture));
 // After Back, the browser would put a later filter into the boxes above the earlier rows.
 addEventListener("pageshow", (event) => event.persisted && all("form[role=search]").forEach((form) => form.reset()));
 all("[data-fresh]").forEach(keepFresh);

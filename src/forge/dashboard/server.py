@@ -1,4 +1,4 @@
-"""The dashboard's server: on loopback, for this browser's pages only, and actions need a token."""
+"""The dashboard's server: on loopback, and it shows and does nothing without its token."""
 
 import asyncio
 import secrets
@@ -22,7 +22,7 @@ TOKEN = web.AppKey("token", str)
 JOBS = web.AppKey("jobs", dict[str, Job])
 OWN_HOSTS = (LOOPBACK, "localhost")
 ID = r"[A-Za-z0-9][\w.-]*"
-SCRIPT = Path(__file__).with_name("dashboard.js")
+LOCKED = "This needs the dashboard's token. Open the address that `forge dashboard` printed."
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -49,7 +49,6 @@ def build(token: str) -> web.Application:
     app = web.Application(middlewares=[_guard, _explain], client_max_size=64 << 10)
     app[TOKEN], app[JOBS] = token, {}
     app.add_routes(web.get(path, _page(view)) for path, view in PAGES.items())
-    app.router.add_get("/dashboard.js", _script)
     app.router.add_get(f"/review/{{entry_id:{ID}}}/pictures/{{number:[0-9]{{1,4}}}}", _picture)
     app.router.add_post(f"/review/{{entry_id:{ID}}}", _decide)
     app.router.add_post("/stacks/{key}", _start)
@@ -95,15 +94,14 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     # Any port, for a tunnel. Another name may be a stranger's, pointed at this machine.
     if name not in OWN_HOSTS or not (port or "80").isdigit():
         raise web.HTTPForbidden(text=f"This dashboard answers only as {' or '.join(OWN_HOSTS)}.")
-    if request.method not in ("GET", "HEAD"):
-        if request.headers.get("Origin") != f"http://{host}":
-            raise web.HTTPForbidden(text="An action must come from the dashboard's own pages.")
-        given = request.headers.get("X-Forge-Token", "").encode(errors="replace")
-        if not secrets.compare_digest(given, request.app[TOKEN].encode()):
-            raise web.HTTPForbidden(
-                text="Actions need this dashboard's token. Open the address that "
-                "`forge dashboard` printed when it started."
-            )
+    reads = request.method in ("GET", "HEAD")
+    if not reads and request.headers.get("Origin") != f"http://{host}":
+        raise web.HTTPForbidden(text="An action must come from the dashboard's own pages.")
+    given = request.headers.get("X-Forge-Token", "").encode(errors="replace")
+    if not secrets.compare_digest(given, request.app[TOKEN].encode()):
+        if reads:
+            raise web.HTTPForbidden(text=views.door(LOCKED), content_type="text/html")
+        raise web.HTTPForbidden(text=LOCKED)
     return await handler(request)
 
 
@@ -138,10 +136,6 @@ def _page(view: Callable[..., str]) -> Handler:
         return web.Response(text=text, content_type="text/html")
 
     return handle
-
-
-async def _script(request: web.Request) -> web.Response:
-    return web.Response(text=SCRIPT.read_text("utf-8"), content_type="text/javascript")
 
 
 async def _picture(request: web.Request) -> web.Response:

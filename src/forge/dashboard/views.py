@@ -1,10 +1,13 @@
 """The dashboard's pages. Each reads the disk, so the server calls them off its loop."""
 
+import base64
 import copy
+import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from forge import home, pages
@@ -28,11 +31,19 @@ LATEST_RUNS = 6
 MOST_RECURRENCES = 10
 # Where a recurrence's note goes on to its own cause, or to its own fix.
 NOTE_PARTS = re.compile(r" \| (?=(?:Root cause|Fix): )", re.IGNORECASE)
+SCRIPT = Path(__file__).with_name("dashboard.js")
 Query = Mapping[str, str]
 
 
 def _render(name: str, section: str, **values: Any) -> str:
     return pages.render(f"dashboard/{name}.html", section=section, duration=duration, **values)
+
+
+def door(message: str) -> str:
+    """The same at every address, so it tells nothing of what is behind it."""
+    script = SCRIPT.read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _render("door", "", message=message, script=script, digest=digest)
 
 
 def problem(title: str, message: str) -> str:
