@@ -6,6 +6,7 @@ from forge.errors import BadInput
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
 from forge.lessons.fields import REQUIRED
 from tests.lessons.sample import LEDGER
+from tests.made_up import KEYS, chars
 
 
 def test_the_stored_sample_opens(ledger):
@@ -201,3 +202,29 @@ def test_an_unknown_id_is_refused_with_a_suggestion(forge, ledger):
     refused = forge("update", "worker-fork-rase", "--fix", "x")
     assert refused.code == 2
     assert "Did you mean worker-fork-race?" in refused.err
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["title", "doctrine", "eval-check", "root-cause", "fix", "prevention", "guard", "occurrence"],
+)
+def test_no_secret_reaches_the_ledger(forge, ledger, monkeypatch, flag):
+    own, other, password = "own-" + "model-key", "of-my-" + "shell", chars(9)
+    monkeypatch.setenv("FORGE_MODEL_KEY", own)
+    monkeypatch.setenv("DEPLOY_TOKEN", other)
+    monkeypatch.setenv("GIT_AUTHOR_NAME", "sk-fading-circle")
+    text = f"sk-fading-circle {own} {other} {KEYS['github']} postgres://app:{password}@host"
+    said = [forge("log", "--id", "a", "--title", "A", f"--{flag}", text * n) for n in (1, 2)]
+    if flag != "occurrence":
+        said.append(forge("update", "a", f"--{flag}", f"again {text}", "--json"))
+        assert "sk-fading-circle [secret] [secret] [secret] postgres" in ledger.read_text()
+    assert {it.code for it in said} == {0}
+    assert get_lesson("a").seen_count == 2
+    written = ledger.read_text() + "".join(it.out + it.err for it in said)
+    assert not [it for it in (own, other, KEYS["github"], password) if it in written]
+
+
+def test_a_secret_is_no_id(ledger):
+    with pytest.raises(BadInput, match="--id holds a secret"):
+        log_incident(KEYS["openai"], "T")
+    assert not ledger.exists()

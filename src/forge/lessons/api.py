@@ -11,7 +11,7 @@ from forge.lessons.known import count_free_forms, known_lessons, lesson_of
 from forge.lessons.ledger import File, Ledger, editing, locate, read
 from forge.lessons.lesson import Lesson
 from forge.lessons.similar import close_ids
-from forge.lessons.text import clean, escape_key
+from forge.lessons.text import MAX_VALUE_CHARS, clean, escape_key
 
 When = str | datetime.date | None
 
@@ -55,6 +55,8 @@ def log_incident(
     file: File = None,
 ) -> Logged:
     """Count one occurrence of a failure, in a new entry or in the one that has its id."""
+    if changes.without_secrets(id[:MAX_VALUE_CHARS]) != id[:MAX_VALUE_CHARS]:
+        raise BadInput("--id holds a secret, and the ledger is committed. Choose another id.")
     id = given_id(id)
     values = changes.given(
         title=title,
@@ -72,7 +74,7 @@ def log_incident(
         raise BadInput("--title is empty. Say in a line what went wrong.")
     dated = times.given_time(date, "--date") if date else None
     # Without a key of its own, two branches could write the same bytes, and git would keep one.
-    key = escape_key(clean(occurrence or "", "--occurrence")) or os.urandom(5).hex()
+    key = _occurrence_key(clean(occurrence or "", "--occurrence")) or os.urandom(5).hex()
     with editing(locate(file)) as ledger:
         time = dated or times.now()
         count_free_forms(ledger, id)
@@ -94,6 +96,15 @@ def log_incident(
             similar = tuple(dict.fromkeys([*_repeated(ledger, id, values), *similar]))
         ledger.append(id, changes.first_occurrence(id, values, time, key, ledger.newline))
         return Logged(ledger.lesson(len(ledger.blocks) - 1), counted=True, similar=similar)
+
+
+def _occurrence_key(given: str) -> str:
+    """Two that differ only in a secret must still count as two."""
+    if changes.without_secrets(given) == given:
+        return escape_key(given)
+    import hashlib
+
+    return hashlib.sha256(given.encode()).hexdigest()[:10]
 
 
 def _repeated(ledger: Ledger, id: str, values: changes.Values) -> list[str]:

@@ -1,5 +1,6 @@
-"""What logging and updating do to an entry. Pure: the time and the key are given."""
+"""What logging and updating do to an entry. The time and the key are given."""
 
+import os
 from collections.abc import Mapping
 
 from forge.lessons import fields
@@ -8,6 +9,7 @@ from forge.lessons.fields import REQUIRED, SECTIONS, SETTLED
 from forge.lessons.lesson import Lesson, is_count
 from forge.lessons.text import clean, escape_inline, is_blank, one_line, unescape_block
 from forge.lessons.times import given_time, has_clock, is_after, read_time, with_clock
+from forge.masking import Masker
 
 Values = Mapping[str, str]  # by the name of a field or a section, or "title"
 
@@ -21,7 +23,7 @@ def given(**values: str | None) -> dict[str, str]:
     checked = {}
     for name, value in values.items():
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
-        text = clean(value or "", flag)
+        text = without_secrets(clean(value or "", flag))
         if not text or (is_blank(text) and name != "title"):
             continue
         text = text if name in SECTIONS else one_line(text)
@@ -33,6 +35,11 @@ def given(**values: str | None) -> dict[str, str]:
             text = given_time(text, flag)[:10]
         checked[name] = text
     return checked
+
+
+def without_secrets(text: str) -> str:
+    """The ledger is committed, so it is for everyone who can read the repository."""
+    return (Masker.of_model_keys() | Masker.of_variables(os.environ))(text)
 
 
 def first_occurrence(id: str, values: Values, time: str, key: str, newline: str) -> EntryText:
