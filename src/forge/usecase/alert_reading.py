@@ -2,14 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 import promql_parser as syntax
 from promql_parser import Expr, MatchOp
 
+from forge.errors import BadInput
 from forge.usecase import promql
 from forge.usecase.promql import constant, operator_of, seconds, unwrapped
 from forge.usecase.rules import Rule
+
+LONGEST_CHAIN = 100
+# Recording rules can double the number of ratios at each step.
+MOST_RATIOS = 100
+T = TypeVar("T")
 
 
 class Threshold(NamedTuple):
@@ -61,6 +68,10 @@ class RuleSet:
         self._recordings: dict[str | None, list[Rule]] = defaultdict(list)
         for rule in (it for it in rules if it.records):
             self._recordings[rule.name].append(rule)
+        self._places: dict[tuple[str | None, str], dict[str | None, list[int]]] = {}
+        self._reads: dict[Rule, list[Rule]] = {}
+        self._spans: dict[object, dict[Rule, float]] = {min: {}, max: {}}
+        self._known_ratios: dict[Rule, list[float]] = {}
 
     def alerts(self, name: str | None = None) -> list[Rule]:
         return [it for it in self.rules if not it.records and name in (None, it.name)]
@@ -69,28 +80,69 @@ class RuleSet:
         """The rules whose series it may select."""
         equal = (it for it in selector.matchers.matchers if it.op == MatchOp.Equal)
         asked = {promql.text(it.name): promql.text(it.value) for it in equal}
-        named = self._recordings.get(promql.metric_of(selector), [])
+        named = self._recordings.get(metric := promql.metric_of(selector), [])
+        # A generator gives thousands of rules one name, so only the likeliest are compared.
+        indexes = [(self._by_value(metric, name), value) for name, value in asked.items()]
+        likely = [(index.get(None, []), index.get(value, [])) for index, value in indexes]
+        if not likely:
+            return named
+        without, same = min(likely, key=lambda it: len(it[0]) + len(it[1]))
         return [
             rule
-            for rule in named
+            for rule in (named[it] for it in sorted(without + same))
             if all(rule.labels.get(name, value) == value for name, value in asked.items())
         ] or named
+
+    def _by_value(self, metric: str | None, label: str) -> dict[str | None, list[int]]:
+        if (metric, label) not in self._places:
+            index = self._places[metric, label] = {}
+            for place, rule in enumerate(self._recordings.get(metric, [])):
+                index.setdefault(rule.labels.get(label), []).append(place)
+        return self._places[metric, label]
+
+    def _read_in(self, tree: Expr) -> list[Rule]:
+        read = (it for one in promql.selectors_in(tree) for it in self.recordings_of(one))
+        return list(dict.fromkeys(read))
+
+    def _read_by(self, rule: Rule) -> list[Rule]:
+        if rule not in self._reads:
+            self._reads[rule] = self._read_in(rule.tree)
+        return self._reads[rule]
 
     def behind(self, trees: Iterable[Expr]) -> list[Rule]:
         """The recording rules that these read, directly or not."""
         found: dict[Rule, None] = {}
-        pending = list(trees)
+        pending = [(self._read_in(tree), 1) for tree in trees]
         while pending:
-            for selector in promql.selectors_in(pending.pop()):
-                new = [it for it in self.recordings_of(selector) if it not in found]
-                found |= dict.fromkeys(new)
-                pending += (it.tree for it in new)
+            read, steps = pending.pop()
+            for rule in (it for it in read if it not in found):
+                if steps > LONGEST_CHAIN:
+                    raise BadInput(
+                        f"{rule.where} is read through more than {LONGEST_CHAIN} recording rules "
+                        "in a row, which is the limit."
+                    )
+                found[rule] = None
+                pending.append((self._read_by(rule), steps + 1))
         return list(found)
+
+    def _worked_out(self, rule: Rule, known: dict[Rule, T], work: Callable[[Expr], T]) -> T:
+        """Each rule once, after those that it reads. In a circle, one goes without the next."""
+        seen, path = {rule}, [] if rule in known else [(rule, iter(self._read_by(rule)))]
+        while path:
+            if unseen := next(
+                (it for it in path[-1][1] if it not in known and it not in seen), None
+            ):
+                seen.add(unseen)
+                path.append((unseen, iter(self._read_by(unseen))))
+            else:
+                done = path.pop()[0]
+                known[done] = work(done.tree)
+        return known[rule]
 
     def selectors(self, alert: str) -> list[str]:
         """The scraped series that an alert reads."""
         own = [rule.tree for rule in reversed(self.alerts(alert))]
-        trees = [*own, *(rule.tree for rule in self.behind(own))]
+        trees = chain(own, (rule.tree for rule in self.behind(own)))
         read = (it for tree in trees for it in promql.selectors_in(tree))
         return list(
             dict.fromkeys(promql.write_series(it) for it in read if not self.recordings_of(it))
@@ -98,26 +150,28 @@ class RuleSet:
 
     def looks_back(self, rule: Rule) -> float:
         """For how many seconds what has happened bears on it."""
-        return self._back(rule.tree, max, frozenset([rule]))
+        return self._span(rule, max)
 
     def lingers(self, rule: Rule) -> float:
         """For how long it may stay active after a fault. With `and`, the shorter side decides."""
-        return self._back(rule.tree, min, frozenset([rule])) + rule.waits("keep_firing_for")
+        return self._span(rule, min) + rule.waits("keep_firing_for")
 
-    def _back(
-        self, node: Expr, of_both: Callable[[list[float]], float], seen: frozenset[Rule]
-    ) -> float:
+    def _span(self, rule: Rule, of_both: Callable[[list[float]], float]) -> float:
+        return self._worked_out(rule, self._spans[of_both], lambda it: self._back(it, of_both))
+
+    def _back(self, node: Expr, of_both: Callable[[list[float]], float]) -> float:
         own = seconds(getattr(node, "range", None)) + max(0, seconds(getattr(node, "offset", None)))
         if isinstance(node, syntax.VectorSelector):
-            further = (it for it in self.recordings_of(node) if it not in seen)
-            parts = [self._back(it.tree, of_both, seen | {it}) for it in further]
+            parts = [self._spans[of_both].get(it, 0) for it in self.recordings_of(node)]
         else:
-            parts = [self._back(it, of_both, seen) for it in promql.children(node)]
+            parts = [self._back(it, of_both) for it in promql.children(node)]
         combine = of_both if operator_of(node) == "and" else max
         return own + combine([it for it in parts if it] or [0])
 
     def least_events(self, rule: Rule) -> float:
         """How many requests a window must hold for one of them to be within each threshold."""
+        for read in self._read_by(rule):
+            self._worked_out(read, self._known_ratios, self._some_ratios)
         shares = (share for node in promql.nodes(rule.tree) for share in self._shares(node))
         return max((1 / min(it, 1 - it) for it in shares if 0 < it < 1), default=0)
 
@@ -131,10 +185,13 @@ class RuleSet:
                 yield min(a, b) / (max(a, b) or 1)
             elif measure := left or right:
                 yield from (
-                    (b / a if left else a / b) / it for it in self._ratios(measure) if a * b
+                    (b / a if left else a / b) / it for it in self._ratios(measure) if a * b * it
                 )
 
-    def _ratios(self, node: Expr, seen: frozenset[Rule] = frozenset()) -> Iterator[float]:
+    def _some_ratios(self, tree: Expr) -> list[float]:
+        return list(islice(dict.fromkeys(self._ratios(tree)), MOST_RATIOS))
+
+    def _ratios(self, node: Expr) -> Iterator[float]:
         """For each share of requests in it, what the share is multiplied by."""
         inner, factor = _factored(node)
         if isinstance(inner, syntax.BinaryExpr) and operator_of(inner) == "/":
@@ -144,11 +201,11 @@ class RuleSet:
             if above * below * factor and not any(it.endswith("_sum") for it in summed):
                 yield factor * above / below
         elif isinstance(inner, syntax.VectorSelector):
-            for rule in (it for it in self.recordings_of(inner) if it not in seen):
-                yield from (factor * it for it in self._ratios(rule.tree, seen | {rule}) if factor)
+            for rule in self.recordings_of(inner):
+                yield from (factor * it for it in self._known_ratios.get(rule, ()) if factor)
         elif inner:
             for child in promql.children(inner):
-                yield from (factor * it for it in self._ratios(child, seen) if factor)
+                yield from (factor * it for it in self._ratios(child) if factor)
 
 
 def _factored(node: Expr) -> tuple[Expr | None, float]:

@@ -19,7 +19,8 @@ class Outline:
 def outline(file: Path) -> Outline:
     document = read_yaml(file)
     if not isinstance(document, dict) or not (
-        isinstance(document.get("services"), dict) or "include" in document
+        isinstance(document.get("services"), dict)
+        or ("include" in document and not document.get("services"))
     ):
         raise BadInput(f"{file}: expected `services:`, as in any Compose file.")
     services: dict[str, Any] = document.get("services") or {}
@@ -31,6 +32,8 @@ def outline(file: Path) -> Outline:
         if isinstance(build, dict):
             context = file.parent / str(build.get("context", "."))
             dockerfile = context / str(build.get("dockerfile", "Dockerfile"))
+            if "\0" in f"{context}{dockerfile}":
+                raise BadInput(f"{file}: a path under `build:` holds a NUL character.")
             recipes += [dockerfile, context / ".dockerignore"]
     names = None if "include" in document else list(services)
     return Outline(names, [path.resolve() for path in recipes])

@@ -1,8 +1,10 @@
 """Production rules at drill speed: the same gauges and the same rates, in a shorter time."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import promql_parser as syntax
@@ -55,10 +57,10 @@ def _is_earlier_count(selector: syntax.VectorSelector) -> bool:
 
 def obstacles(rules: RuleSet) -> dict[str, str]:
     """By alert, a sentence on each that cannot be compressed."""
-    found = {}
+    found, obstacle_of = {}, cache(obstacle)
     for alert in rules.alerts():
         for rule in (*rules.behind([alert.tree]), alert):
-            if why := obstacle(rule):
+            if why := obstacle_of(rule):
                 through = f", which {alert.name} reads," * rule.records
                 found[alert.name] = f"{rule.where}{through} cannot be compressed: {why}."
     return found
@@ -77,11 +79,13 @@ def compress(rules: Sequence[Rule], pace: Pace, also_read: Sequence[str] = ()) -
     chains += (whole.behind([promql.parse(query)]) for query in also_read)
     factors = _factors(whole, list(filter(None, chains)), pace)
     lengths = {rule: _shortest(rule, factor, pace) for rule, factor in factors.items()}
+    events = {rule: whole.least_events(rule) for rule in factors}
+    windows = {rule: set(_windows(rule)) for rule in factors}
     for chain in filter(None, chains):
-        least = max(map(whole.least_events, chain)) / pace.rate
+        least = max(events[rule] for rule in chain) / pace.rate
         for rule in chain:
-            for was in _windows(rule):
-                lengths[rule][was] = max(lengths[rule][was], min(was, _rounded(least)))
+            for was in windows[rule]:
+                lengths[rule][was] = max(lengths[rule][was], min(was, _rounded(min(was, least))))
     while any([_keep_order([lengths[it] for it in chain]) for chain in chains]):  # noqa: C419
         pass
     return [_compressed(it, lengths[it], factors[it], pace) for it in rules if it in factors]
@@ -96,7 +100,9 @@ def _factors(rules: RuleSet, chains: Sequence[Sequence[Rule]], pace: Pace) -> di
         to_fire_and_clear = (rule.waits() + rules.lingers(rule)) / AUTO_SECONDS
         return max(1, to_fire_and_clear, rules.looks_back(rule) / AUTO_LOOK_BACK_SECONDS)
 
-    factors = {rule: needed(chain[0]) for chain in chains for rule in chain}
+    factors: dict[Rule, float] = {}
+    for chain in chains:
+        factors |= dict.fromkeys(chain, needed(chain[0]))
     while uneven := [it for it in chains if len({factors[rule] for rule in it}) > 1]:
         for chain in uneven:
             factors |= dict.fromkeys(chain, max(factors[rule] for rule in chain))
@@ -121,8 +127,11 @@ def _rounded(length: float) -> float:
 def _keep_order(chain: Sequence[dict[float, float]]) -> bool:
     """Lengthen each duration that a shorter one has passed. Returns whether there was any."""
     changed, least = False, 0.0
-    for was in sorted({it for lengths in chain for it in lengths}):
-        holders = [lengths for lengths in chain if was in lengths]
+    holding = defaultdict(list)
+    for lengths in chain:
+        for was in lengths:
+            holding[was].append(lengths)
+    for was, holders in sorted(holding.items()):
         least = max(least, *(lengths[was] for lengths in holders))
         for lengths in holders:
             changed |= lengths[was] < least

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
-from functools import lru_cache
 
 import promql_parser as syntax
 from promql_parser import Expr, MatchOp, ValueType
 
 from forge.errors import BadInput
+from forge.usecase import promql_size as size
 
 SIGNS = ((MatchOp.Equal, "="), (MatchOp.NotEqual, "!="), (MatchOp.Re, "=~"), (MatchOp.NotRe, "!~"))
 COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
@@ -25,25 +25,55 @@ ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "^": math.pow,
 }
 UNITS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
-STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|(#.*)""")
+STRING_OR_COMMENT = re.compile(
+    r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`[^`]*`|(?P<comment>#.*)|(?P<open>["'`])"""
+)
 # Prometheus 3 stores a bound of "1" as "1.0", and Prometheus 2 as the service wrote it.
 BOUNDS = ("le", "quantile")
 
 _arguments = [ValueType.Matrix, ValueType.Scalar, ValueType.Scalar]
-syntax.register_extra_functions([syntax.Function("holt_winters", _arguments, ValueType.Vector)])
+syntax.register_extra_functions(
+    [
+        syntax.Function("holt_winters", _arguments, ValueType.Vector),
+        syntax.Function(size.GROUP, [ValueType.Vector], ValueType.Vector),
+    ]
+)
 
 
-@lru_cache(maxsize=4096)
-def _parse(expr: str) -> Expr:
-    # The parser refuses some of Go's strings and patterns, so it gets each in hexadecimal.
-    hidden = STRING_OR_COMMENT.sub(lambda it: "" if it[1] else f'"~{it[0].encode().hex()}"', expr)
-    return syntax.parse(hidden)
+class _Trees(dict[str, Expr]):
+    """A cache that is bounded by weight, since one tree can be as large as thousands of others."""
+
+    weight = 0
+
+    def __missing__(self, expr: str) -> Expr:
+        size.check_length(expr)
+        text, weight = size.grouped(STRING_OR_COMMENT.sub(_hidden, expr))
+        if self.weight + weight > 2 * size.MOST_WEIGHT:
+            self.clear()
+            self.weight = 0
+        self[expr] = tree = syntax.parse(text)
+        self.weight += weight
+        return tree
+
+
+_trees = _Trees()
+
+
+def _hidden(found: re.Match[str]) -> str:
+    """The parser refuses some of Go's strings and patterns, so it gets each in hexadecimal."""
+    if found["open"]:
+        raise ValueError(f"unterminated quoted string {found['open']}")
+    return "" if found["comment"] else f'"~{found[0].encode().hex()}"'
 
 
 def parse(expr: str, where: str = "PromQL") -> Expr:
     try:
-        return _parse(expr)
-    except ValueError as error:
+        return _trees[expr]
+    except size.TooLarge as error:
+        raise BadInput(
+            f"{where}: its PromQL {error}, which is the limit. Split it into recording rules."
+        ) from None
+    except (ValueError, OverflowError) as error:
         said = re.sub(r'"?~((?:[0-9a-f]{2})+)"?', lambda it: _as_typed(f"~{it[1]}"), str(error))
         raise BadInput(f"{where}: not valid PromQL: {said}.") from None
 
@@ -64,16 +94,17 @@ def plain_name(name: str) -> str:
 
 
 def nodes(tree: Expr) -> list[Expr]:
-    found = [tree]
-    for child in children(tree):
-        found += nodes(child)
+    found, pending = [], [tree]
+    while pending:
+        found.append(node := pending.pop())
+        pending += reversed(children(node))
     return found
 
 
 def children(node: Expr) -> list[Expr]:
     match node:
         case syntax.BinaryExpr():
-            return [node.lhs, node.rhs]
+            return [_ungrouped(node.lhs), _ungrouped(node.rhs)]
         case syntax.Call():
             return node.args
         case syntax.MatrixSelector():
@@ -85,6 +116,10 @@ def children(node: Expr) -> list[Expr]:
         ):
             return [node.expr]
     return []
+
+
+def _ungrouped(node: Expr) -> Expr:
+    return node.args[0] if isinstance(node, syntax.Call) and node.func.name == size.GROUP else node
 
 
 def selectors_in(tree: Expr) -> list[syntax.VectorSelector]:
@@ -129,8 +164,8 @@ def seconds(duration: timedelta | None) -> float:
 
 def write_duration(length: float) -> str:
     left, parts = round(abs(length) * 1000), []
-    for unit, size in UNITS.items():
-        count, left = divmod(left, size)
+    for unit, each in UNITS.items():
+        count, left = divmod(left, each)
         parts += [f"{count}{unit}"] * bool(count)
     return "-" * (length < 0) + ("".join(parts) or "0s")
 
@@ -166,7 +201,7 @@ def _matchers(matchers: Iterable[syntax.Matcher]) -> Iterator[str]:
 
 
 def whole_bound(written: str) -> str | None:
-    found = re.fullmatch(r"\d+(\.\d+)?(e\+\d\d)?", written) and Decimal(written)
+    found = re.fullmatch(r"\d{1,99}(\.\d+)?(e\+\d\d)?", written) and Decimal(written)
     return str(int(found)) if isinstance(found, Decimal) and found == int(found) else None
 
 
@@ -201,8 +236,8 @@ class Writer:
                     grouping = f" {word} {_labels(how.labels)} "
                 return f"{node.op}{grouping}({', '.join(map(self.write, children(node)))})"
         assert isinstance(node, syntax.BinaryExpr)
-        words = [self.write(node.lhs), operator_of(node), *_matching(node), self.write(node.rhs)]
-        return " ".join(words)
+        left, right = children(node)
+        return " ".join([self.write(left), operator_of(node), *_matching(node), self.write(right)])
 
     def duration(self, length: float) -> float:
         return length

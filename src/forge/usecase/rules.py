@@ -36,7 +36,7 @@ class Rule:
     compressed: Mapping[float, float] = field(default_factory=dict)
 
     def __hash__(self) -> int:
-        return hash((self.name, self.expr))
+        return hash((self.name, self.expr, self.group))
 
     @property
     def ambient(self) -> bool:
@@ -55,7 +55,7 @@ class Rule:
         written = str(self.written.get(key) or "0")
         try:
             length = promql_parser.parse_duration(written) if written.strip("0smhdwy") else None
-        except ValueError:
+        except (ValueError, OverflowError):
             raise BadInput(f'{self.where}: write `{key}` as in "30s".') from None
         return self.compressed.get(it := promql.seconds(length), it)
 
@@ -116,14 +116,20 @@ def _listed(
 def _rule(path: Path, group: Mapping[str, Any], written: Mapping[str, Any]) -> Rule:
     name, expr = written.get("alert") or written.get("record"), written.get("expr")
     if not isinstance(name, str) or not isinstance(expr, str):
-        raise BadInput(f"{path}: rule {name or written} needs `alert` or `record`, and `expr`.")
+        raise BadInput(
+            f"{path}: rule {name or written!s:.200} needs `alert` or `record`, and `expr`."
+        )
     if written.get("alert") and written.get("record"):
         raise BadInput(f"{path}: rule {name} has both `alert` and `record`. Keep one.")
     shared, own = group.get("labels") or {}, written.get("labels") or {}
-    if not isinstance(shared, dict) or not isinstance(own, dict):
+    if not all(map(_is_flat, (shared, own))):
         raise BadInput(f"{path}: rule {name}: write `labels` as lines of `name: value`.")
     labels = {str(label): text or "" for label, text in (shared | own).items()}
     return Rule(name, not written.get("alert"), expr, labels, path, str(group.get("name")), written)
+
+
+def _is_flat(labels: object) -> bool:
+    return isinstance(labels, dict) and all(isinstance(it or "", str) for it in labels.values())
 
 
 def chosen(rules: Sequence[Rule], patterns: Sequence[str], where: str) -> list[Rule]:

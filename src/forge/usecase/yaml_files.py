@@ -17,8 +17,12 @@ class _TextLoader(yaml.CSafeLoader):
     pass
 
 
-for _tag in ("bool", "int", "float", "timestamp", "value"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+def _as_text(loader: _TextLoader, node: Any) -> Any:
+    return loader.construct_scalar(node)
+
+
+for _tag in ("bool", "int", "float", "timestamp", "value", "binary", "set"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
 # Compose's tags for merging files.
 for _tag in ("!reset", "!override"):
     _TextLoader.add_constructor(_tag, lambda _, node: None)

@@ -4,11 +4,13 @@ import json
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from forge.environment import inherited
 from forge.stack import logs
 from forge.stack.install import programs
 from forge.store import read_text
@@ -23,7 +25,7 @@ Version = tuple[int, ...]
 
 @cache
 def version(program: Path) -> Version:
-    done = subprocess.run([program, "--version"], capture_output=True, text=True)
+    done = subprocess.run([program, "--version"], capture_output=True, text=True, env=inherited())
     found = re.search(r"version (\d+)\.(\d+)", done.stdout + done.stderr)
     return tuple(map(int, found.groups())) if found else ()
 
@@ -39,10 +41,10 @@ def document(rules: Sequence[Rule], prometheus: Version) -> dict[str, Any]:
     for rule in rules:
         written = rule.document() | {"expr": rule.expr.replace(f"{other}(", f"{own}(")}
         groups.setdefault((rule.file, rule.group), []).append(written)
-    names = [name for _, name in groups]
+    names = Counter(name for _, name in groups)
     return {
         "groups": [
-            {"name": name if names.count(name) == 1 else f"{name} ({number})", "rules": members}
+            {"name": name if names[name] == 1 else f"{name} ({number})", "rules": members}
             for number, ((_, name), members) in enumerate(groups.items(), 1)
         ]
     }
@@ -74,7 +76,7 @@ def _complaint(text: str, name: str) -> str:
         copy.write(text)
         copy.flush()
         command = [str(promtool), *features(version(promtool)), "check", "rules", copy.name]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, text=True, env=inherited())
     said = done.stderr.replace("FAILED:", "").replace(copy.name, name)
     return logs.last_lines(said) if done.returncode else ""
 
