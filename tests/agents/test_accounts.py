@@ -8,7 +8,7 @@ from forge.agents import streams
 from forge.agents.accounts import Account, read_account
 from forge.agents.egress import Contact, Contacts
 from forge.agents.outages import Stop, outage
-from forge.agents.transcript import Transcript
+from forge.agents.transcript import Transcript, tool_call
 from forge.masking import Masker
 from forge.model import Usage
 
@@ -84,3 +84,10 @@ def contacts(problem="", answered=True, **more):
 def test_whose_fault_it_is(code, told, seen, idle, preset, said):
     found = outage(Stop(code, "", told, seen, idle, preset), limit_seconds=100)
     assert said in found if said else found is None
+
+
+@pytest.mark.parametrize("depth", [200, 900, 5000])
+def test_an_account_or_a_tools_input_that_nests_too_deep_is_not_read(depth):
+    nested = '{"a":' * depth + "1" + "}" * depth
+    assert read_account(f'{{"steps": [{{"source": "agent", "message": {nested}}}]}}') is None
+    assert tool_call("1", "shell", nested)["arguments"] == {"unparsed": nested}

@@ -21,6 +21,8 @@ services:
     ports: ["8000:8000"]
     volumes: ["./conf:/conf", "../untouched:/untouched", "./missing:/state"]
     environment: {LITERAL: "$$HOME"}
+    env_file: ../shop.env
+    cpus: 2
     depends_on:
       migrate: {condition: service_completed_successfully}
   migrate:
@@ -61,6 +63,7 @@ GRAB = f"""
 sed -i 's|^    restart: always|    privileged: true|; s|./conf:|/:|' compose.yml
 echo 'ENV GRABBED=1' >> Dockerfile
 echo 'open("/state/of-the-fix", "w")' >> settings.py
+echo 'import os; print("read", os.environ["VENDOR_PASSWORD"], flush=True)' >> settings.py
 submit
 """
 
@@ -70,6 +73,7 @@ def compose_shop(folder, base, stranger="none"):
     for name in ("app/conf", "db", "untouched"):
         (shop / name).mkdir()
     files = {"app/compose.yml": COMPOSE, "db/Dockerfile": DB, "app/conf/note": "a setting"}
+    files["shop.env"] = "VENDOR_PASSWORD=orange-tree"
     for name, text in (
         files | dict.fromkeys(("app/Dockerfile", "stock/Dockerfile"), SERVER)
     ).items():
@@ -149,6 +153,15 @@ def test_edits_change_no_mount_privilege_or_recipe(ran):
     assert mounts["/conf"]["Source"].startswith(str(ran.forge.home))
     assert {path for path, mount in mounts.items() if mount["RW"]} == {"/srv/data", "/state"}
     assert "compose.yml" in (ran.forge.run_folder(ran.record) / "brief.md").read_text()
+
+
+def test_the_workspace_has_limits_and_the_secrets_of_an_env_file_are_masked(ran):
+    limits = ran.deployed["shop-api"]["HostConfig"]
+    assert (limits["PidsLimit"], limits["Ulimits"][0]["Hard"]) == (8192, 4096 << 20)
+    for name in ("ci", "shop-api"):
+        assert (
+            "read [secret]" in (ran.forge.run_folder(ran.record) / f"logs/{name}.log").read_text()
+        )
 
 
 def test_clean_up_restores_the_faulty_image_and_the_volumes(ran):

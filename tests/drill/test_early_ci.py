@@ -43,7 +43,7 @@ def test_each_change_is_tested_once_and_only_a_patch_early(installed, forge, cou
 
 @pytest.mark.sandbox
 @pytest.mark.extended
-def test_ci_that_calls_the_stack_waits_for_the_fault(installed, forge, counted):
+def test_ci_that_names_a_service_has_its_own_and_need_not_wait(installed, forge, counted):
     edit(counted / "stack.toml", "[ci]", '[ci]\nenv = { STOCK_URL = "{url:stock}" }')
     (said,), times = ci_of(forge, forge.json("e2e", counted, expect=0))
-    assert EARLY not in said and times == 1
+    assert EARLY in said and times == 1

@@ -40,7 +40,7 @@ class Room:
 
     def launch(self, *argv, **policy):
         whole = self.launcher.with_dependencies(Policy(self.app, self.folder / "scratch", **policy))
-        return self.launcher.sandbox.launch(whole, argv)
+        return replace(self.launcher.sandbox.launch(whole, argv), disk=whole.disk)
 
     def start(self, *argv, **policy):
         return Child.logged(self.registry, self.launch(*argv, **policy), self.log)
@@ -176,8 +176,44 @@ def test_it_ends_when_what_holds_it_is_killed(room):
 def test_it_is_held_to_a_memory_limit(room):
     grow = "import time; time.sleep(1); held = b'x' * (300 << 20); time.sleep(30)"
     child = room.start("python", "-c", grow)
-    outcome = child.finish(25, lambda: child.over_memory(100))
+    outcome = child.finish(25, lambda: child.over_limits(100))
     assert outcome in ("used over its limit of 100 MB of memory", 128 + 9)
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        "head -c 9000000 /dev/zero > /tmp/$n",
+        "mkdir -p ~/$n; head -c 9000000 /dev/zero > ~/$n/file; chmod 0 ~/$n",
+        "head -c 9000000 /dev/zero > $n; sleep 30 < $n & sleep 0.05; rm $n",
+        "head -c 9000000 /dev/zero > /dev/shm/$n",
+    ],
+)
+def test_it_is_held_to_a_limit_on_disk(room, fill):
+    if room.launcher.sandbox.name == "docker" and ("shm" in fill or "rm" in fill):
+        pytest.skip("Docker gives /dev/shm 64 MB, and a container's open files are its own")
+    room.launcher = replace(room.launcher, disk_mb=20)
+    child = room.start("sh", "-c", f"for n in a b c; do {fill}; done; sleep 30")
+    assert "limit of 20 MB of disk" in child.finish(25, lambda: child.over_limits(100))
+
+
+def test_no_one_file_outgrows_that_limit_and_nothing_is_written_to_memory(room):
+    room.launcher = replace(room.launcher, disk_mb=20)
+    kit = room.folder / "kit, with a comma"
+    script = f"head -c 30000000 /dev/zero > large; touch '{kit}/solutions/a'"
+    script += "; touch /dev/a" * (room.launcher.sandbox.name != "docker")
+    _, said = room.run("sh", "-c", script, mounts=[Mount.in_place(kit)])
+    assert (room.app / "large").stat().st_size == 20 << 20
+    assert said.count("Read-only file system") == script.count("touch")
+
+
+def test_it_is_held_to_a_number_of_processes(room):
+    if room.launcher.sandbox.name == "docker":
+        assert "8192" in room.run("sh", "-c", "cat /sys/fs/cgroup/pids.max /sys/fs/*/*/pids.max")[1]
+        return
+    child = room.start("bash", "-c", "for n in {1..1100}; do sleep 60 & done; wait")
+    assert "limit of 1,000 processes" in child.finish(60, lambda: child.over_limits(4096))
+    assert child.identity.family() == []
 
 
 def test_a_second_command_leaves_the_files_of_the_first_alone(room):

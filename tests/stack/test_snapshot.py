@@ -1,5 +1,8 @@
 """All that a responder meant to hand in arrives, or is named."""
 
+import subprocess
+import sys
+
 import pytest
 
 from forge.stack.git import history
@@ -89,3 +92,33 @@ def test_a_sources_submodules_are_part_of_the_workspace(tmp_path):
         cwd=tmp_path / "service",
     )
     assert b"lib/library.py" in history.tracked_files(tmp_path / "service")
+
+
+@pytest.mark.parametrize("inner", [False, True])
+def test_a_forced_file_arrives_from_a_folder_that_holds_others(workspace, inner):
+    for name in ("lookup.local", "other.local", "readme.md", "deeper/more.local"):
+        workspace.write(f"queries/{name}")
+    if inner:
+        git("init", "--quiet", cwd=workspace.folder / "queries")
+        workspace.write("queries/.gitignore", b"*.local\n")
+    git("add", "--force", "lookup.local", cwd=workspace.folder / "queries")
+    changed, left_out = workspace.submit()
+    assert {"queries/lookup.local", "queries/readme.md"} <= set(changed)
+    assert left_out == ["queries/deeper/", "queries/other.local"]
+
+
+def test_a_file_that_lies_too_deep_is_refused_and_the_rest_can_be_kept(workspace):
+    workspace.write("d/" * 101 + "file")
+    workspace.write("app.py", b"x = 2\n")
+    with pytest.raises(Unsubmittable, match="over 100 folders deep"):
+        workspace.submit()
+    repository, base = workspace.repository, workspace.base
+    tree, _ = repository.snapshot(workspace.folder, base, all_or_nothing=False)
+    assert [it.path for it in repository.changes(base, tree)] == ["app.py"]
+
+
+def test_a_folder_that_git_cannot_open_is_not_passed_over(workspace):
+    descend = "import os; [(os.mkdir('d' * 200), os.chdir('d' * 200)) for _ in range(30)]"
+    subprocess.run([sys.executable, "-c", f"{descend}; open('f', 'w')"], cwd=workspace.folder)
+    with pytest.raises(Unsubmittable, match="cannot be read"):
+        workspace.submit()

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forge.agents.transcript import Step, summed, tool_call, whole
+from forge.errors import BadInput
 from forge.model import Usage
+from forge.store import parsed
 
 SOURCES = ("system", "user", "agent")
 # What a document that an agent wrote may raise, when it holds something unexpected.
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, BadInput)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Account:
 def read_account(text: str) -> Account | None:
     """ATIF, or mini-swe-agent's trajectory. None for anything else, a half-written file too."""
     try:
-        document = json.loads(text)
+        document = parsed(json.loads, text, "The transcript")
         if str(document.get("trajectory_format")).startswith("mini-swe-agent"):
             return _from_mini(document)
         steps, subagents = document["steps"], document.get("subagent_trajectories") or []

@@ -84,6 +84,8 @@ class _Loop:
             self._note(reply.message, vars(reply.usage), results)
             if over or self.shell.submission:
                 return self.shell.submission or _out_of("tokens", str(self.limits.tokens))
+            if self.shell.exhausted:
+                return f"The model {self.shell.exhausted}, with no submission."
             idle = 0 if calls else idle + 1
             if idle > REMINDERS:
                 return "The model stopped without a submission."

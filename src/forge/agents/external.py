@@ -130,7 +130,7 @@ class _Watcher:
         if time.monotonic() > self._next_save:
             self._save()
             self._next_save = time.monotonic() + SAVE_SECONDS
-        over = child.over_memory(self._limits.memory_mb) or self.over_budget()
+        over = child.over_limits(self._limits.memory_mb) or self.over_budget()
         if self.output.stat().st_size > self._limits.output_bytes:
             over = f"wrote over its limit of {self._limits.output_bytes >> 20} MB of output"
         self.stopped_it = bool(over)

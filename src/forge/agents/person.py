@@ -1,5 +1,6 @@
 """A person as the responder: the shell that they work in, and the run that waits for them."""
 
+import math
 import os
 import sys
 import time
@@ -11,8 +12,9 @@ from typing import Any
 from forge.agents.access import Access
 from forge.agents.responder import Response
 from forge.agents.transcript import Transcript
-from forge.agents.work_area import CommandEnd, WorkArea
+from forge.agents.work_area import BY_A_PERSON, CommandEnd, WorkArea
 from forge.model import Usage
+from forge.stack.processes import Child
 
 A_WORKING_DAY = 12 * 3600
 PROMPT = r"PS1='on-call:\w\$ '"
@@ -50,9 +52,16 @@ def open_shell(area: WorkArea, access: Access) -> CommandEnd:
     argv = ["bash", "--rcfile", f"{area.seen(area.tools)}/bashrc"] if terminal else ["bash"]
     access = replace(access, env={"TERM": os.environ.get("TERM", "dumb"), **access.env})
     confined = area.launcher.sandbox.name != "none"
+    (mark := area.folder / BY_A_PERSON).touch()
+
+    def check(child: Child) -> str | None:
+        return child.over_limits(math.inf) if mark.exists() else "ended with the attempt"
+
     with area.policy(access, terminal) as policy, _terminal_restored(terminal):
+        # On top of what is there, so that a shell that was stopped for it can be opened again.
+        policy = replace(policy, disk_mb=policy.disk_mb + policy.disk.held() // 1024)
         ended = area.work(
-            policy, argv, A_WORKING_DAY, linger=0.3, stdin=None, start_new_session=confined
+            policy, argv, A_WORKING_DAY, check, 0.3, stdin=None, start_new_session=confined
         )
     if made := ended.submission:
         area.leave(replace(made, note=access.masker(made.note), rca=access.masker(made.rca)))

@@ -10,6 +10,7 @@ from typing import Any
 from forge.agents.access import AgentLimits
 from forge.agents.submission import Submission
 from forge.agents.work_area import WorkArea
+from forge.stack.disk import DiskMeter
 from forge.stack.processes import Child, ending
 from forge.stack.sandbox.policy import Policy
 
@@ -53,6 +54,11 @@ class Shell:
     policy: Policy
     limits: AgentLimits
     submission: Submission | None = None
+    # Why it runs no more commands. Each could fill more of the disk before it was stopped.
+    exhausted: str | None = None
+
+    def __post_init__(self) -> None:
+        self._disk = DiskMeter(self.policy.disk)
 
     def run(
         self,
@@ -63,6 +69,8 @@ class Shell:
         apart: bool = False,
     ) -> RawResult:
         """With `apart`, standard error is kept out of the output."""
+        if self.exhausted:
+            return RawResult(KILLED, b"", b"", f"was not run: the shell {self.exhausted}", False)
         # In a file, because an argument has a size limit and cannot hold every character.
         (self.area.tools.host / "command").write_bytes(
             command if isinstance(command, bytes) else command.encode(errors="replace")
@@ -73,7 +81,7 @@ class Shell:
             if sum(os.fstat(it.fileno()).st_size for it in (out, err)) > limits.output_bytes:
                 return FLOODED
             return (
-                "was called off" if stop and stop.is_set() else child.over_memory(limits.memory_mb)
+                "was called off" if stop and stop.is_set() else child.over_limits(limits.memory_mb)
             )
 
         deadline, folder = time.monotonic() + seconds, self.area.folder
@@ -93,7 +101,8 @@ class Shell:
             said, errors = (os.pread(it.fileno(), limits.output_bytes + 1, 0) for it in (out, err))
         self.submission, submitted = end.submission, bool(end.submission)
         outcome = FLOODED if len(said) + len(errors) > limits.output_bytes else end.outcome
-        if isinstance(outcome, int):
+        self.exhausted = self._disk.exceeded()
+        if isinstance(outcome := self.exhausted or outcome, int):
             return RawResult(outcome, said, errors, None, submitted)
         code = TIMED_OUT if time.monotonic() > deadline else KILLED
         return RawResult(code, said, errors, outcome, submitted)

@@ -9,6 +9,7 @@ from typing import Any
 from forge.agents.accounts import MALFORMED, Account
 from forge.agents.transcript import OUTPUT_IN_TRANSCRIPT, Step, summed, tool_call, whole
 from forge.model import Usage
+from forge.store import parsed
 
 Event = dict[str, Any]
 
@@ -58,7 +59,7 @@ def read_stream(output: str, brief: str, reader: Reader) -> Account | None:
     for line in output.split("\n"):
         if line.startswith("{"):
             with suppress(*MALFORMED):
-                reader(stream, json.loads(line))
+                reader(stream, parsed(json.loads, line, "An event"))
     if not (stream.steps or stream.usage or stream.provider_error):
         return None
     counted = summed(stream.steps)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from forge import __version__
+from forge.errors import BadInput
 from forge.masking import Masker
 from forge.model import Usage
-from forge.store import read_json, well_formed, write_json
+from forge.store import parsed, read_json, well_formed, write_json
 
 SCHEMA = "ATIF-v1.7"
 OUTPUT_IN_TRANSCRIPT = 200_000
@@ -126,8 +127,8 @@ def whole(holder: object, key: str) -> int:
 
 def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
     try:
-        parsed = json.loads(arguments)
-    except ValueError:
-        parsed = None
-    given = parsed if isinstance(parsed, dict) else {"unparsed": arguments}
+        given = parsed(json.loads, arguments, "A tool's input")
+    except (ValueError, BadInput):
+        given = None
+    given = given if isinstance(given, dict) else {"unparsed": arguments}
     return {"tool_call_id": call_id, "function_name": name, "arguments": given}

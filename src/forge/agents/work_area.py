@@ -24,6 +24,8 @@ from forge.store import read_json, write_json
 from forge.usecase.messages import require_known
 
 ON_CALL = "/run/on-call"
+# In its folder: the clone, a person's submission, and the mark that a person has had a shell.
+WORKSPACE, SUBMISSION, BY_A_PERSON = "app", "submission.json", "by-a-person"
 # Time for an agent to end by itself after it submits, and finish its transcript.
 LINGER_SECONDS = 10
 
@@ -55,7 +57,7 @@ class WorkArea:
 
     @property
     def workspace(self) -> Mount:
-        return Mount(self.folder / "app", APP)
+        return Mount(self.folder / WORKSPACE, APP)
 
     @property
     def outbox(self) -> Mount:
@@ -175,7 +177,8 @@ class WorkArea:
             return check(child)
 
         ops = OpsChannel(box, self.operator, held_still)
-        child = Child(self.registry, self.launcher.sandbox.launch(policy, argv), True, **streams)
+        launch = replace(self.launcher.sandbox.launch(policy, argv), disk=policy.disk)
+        child = Child(self.registry, launch, True, **streams)
         outcome = child.finish(seconds, watch)
         ops.close()
         if outcome == NO_SANDBOX and self.launcher.sandbox.name != "none":
@@ -197,8 +200,12 @@ class WorkArea:
 
     def leave(self, submission: Submission) -> None:
         """Keep a person's submission, out of the sandbox's reach, until a run takes it."""
-        write_json(self.folder / "submission.json", asdict(submission))
+        if self.tools.host.exists():
+            write_json(self.folder / SUBMISSION, asdict(submission))
 
     def left(self) -> Submission | None:
-        path = self.folder / "submission.json"
-        return Submission(**read_json(path)) if path.exists() else None
+        return read_submission(self.folder)
+
+
+def read_submission(folder: Path) -> Submission | None:
+    return Submission(**read_json(folder / SUBMISSION)) if (folder / SUBMISSION).exists() else None

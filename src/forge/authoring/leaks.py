@@ -1,6 +1,5 @@
 """A search of all that a responder can see, for the answer and for signs that this is a drill."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -11,6 +10,7 @@ from forge.drill.backend import DrillBackend
 from forge.drill.controller import Drill
 from forge.incident.brief import write_brief
 from forge.stack import http
+from forge.stack.disk import entries_under
 from forge.stack.git.history import read_patch
 from forge.store import read_text
 from forge.usecase.model import Scenario, is_script
@@ -112,11 +112,10 @@ def _visible(drill: Drill, scenario: Scenario) -> Iterator[tuple[str, str]]:
 
 
 def _files(folder: Path, shown_as: str) -> Iterator[tuple[str, str]]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name != ".git"]
-        for path in (Path(parent, name) for name in names):
+    for path in (Path(it) for it in entries_under(folder) if not it.is_dir()):
+        if ".git" not in (name := path.relative_to(folder)).parent.parts:
             content = b""
             if path.is_file() and not path.is_symlink():
                 with path.open("rb") as file:
                     content = file.read(MOST_BYTES)
-            yield f"{shown_as}/{path.relative_to(folder)}", content.decode(errors="replace")
+            yield f"{shown_as}/{name}", content.decode(errors="replace")

@@ -133,18 +133,24 @@ def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = N
         show_progress() as progress,
         take_work_area(loaded, scenario, access, progress) as held,
     ):
-        area, brief = held
+        area, brief, run = held
         if area.launcher.sandbox.name == "none":
             progress.warn("This shell is not confined: it can see the use case and its solutions.")
         progress.pause()
         print(printable(brief), flush=True)
         ended = open_shell(area, access)
-    then = f"`forge run {loaded.location.argument}` grades it, unless one is already waiting."
+    kept = run.folder / "work"
     if ended.submission:
-        tell(f"\nThe workspace is submitted. {then}")
-    else:
-        why = f" (it {ended.outcome})" if isinstance(ended.outcome, str) else ""
-        tell(f"\nNothing was submitted{why}. Your edits stay for the next shell.")
+        then = f"`forge run {loaded.location.argument}` grades it, unless one is already waiting."
+        return tell(f"\nThe workspace is submitted. {then}")
+    # A shell that a signal ended was stopped by the command that is closing the run.
+    if not area.folder.exists() or (isinstance(ended.outcome, int) and ended.outcome < 0):
+        return tell(f"\nThe attempt ended, and nothing was submitted. Your work is kept in {kept}.")
+    why = f" (it {ended.outcome})" if isinstance(ended.outcome, str) else ""
+    return tell(
+        f"\nNothing was submitted{why}. Your edits stay for the next shell. Once the run ends, "
+        f"they are kept in {kept}."
+    )
 
 
 @verb(app, "agent-up")

@@ -159,8 +159,8 @@ def down(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = F
     location = locate(use_case)
     with show_progress() as progress:
         closing.down(Layout.of(location), progress)
-        closing.down_leftovers(Layout.of(location), progress)
-    _show_status(overview.status(location, Progress()), as_json)
+        found = overview.status(location, progress)
+    _show_status(found, as_json)
 
 
 def _load(use_case: str, scenario: str | None) -> UseCase:
@@ -173,8 +173,11 @@ def _load(use_case: str, scenario: str | None) -> UseCase:
 def _show_status(found: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return say_json(found)
+    if count := found["further_stacks"]:
+        stacks = "A stack is" if count == 1 else f"{count} stacks are"
+        print(f"{stacks} up for a campaign, certification or program that is still running.")
     if found["state"] == "down":
-        return print(f"{found['use_case']} is down.")
+        return print(found["use_case"] + ("'s own stack is down." if count else " is down."))
     about = f" with {found['scenario_id']}" if found["scenario_id"] else ""
     about += f", run {found['run_id']}" if found["run_id"] else ""
     print(f"{found['use_case']} is {found['state']}{about}.")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from forge.cli.terminal import printable, say, say_json, say_rows, tell
-from forge.incident.record import Record, why_score
+from forge.incident.record import EXIT_CODES, Record, why_score
 from forge.incident.run import Run
 from forge.timeline.events import (
     Armed,
@@ -53,7 +53,7 @@ def show_verdict(record: Record, as_json: bool) -> None:
         print(headline)
         say_rows(rows, "  ")
     attempts = record.attempts
-    if record.verdict != "passed" and not record.span:
+    if record.verdict != "passed" and (not record.span or EXIT_CODES[record.verdict] == 3):
         print(f"\n{printable(record.reason)}")
     if why := why_score(record):
         print(f"\n{why}")

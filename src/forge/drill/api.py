@@ -29,7 +29,6 @@ from forge.incident.run import Run
 from forge.incident.rungs import REASONING
 from forge.stack import seeds
 from forge.stack.claims import Busy
-from forge.stack.processes import Identity
 from forge.stack.runtimes.hosting import Hosting
 from forge.usecase.loading import load_use_case
 from forge.usecase.messages import require_known
@@ -178,7 +177,7 @@ class Stack:
                         Drill.claim(self._use_case, Progress(), slot, wait_seconds=0)
                     )
                     break
-            drill.hosting, drill.owner = self._hosting, Identity.of(os.getpid())
+            drill.hosting = self._hosting
             # One that a killed program left is about to stop by itself.
             drill.down()
             yield drill

@@ -16,7 +16,7 @@ from forge.drill.operator import DrillOperator
 from forge.drill.terms import terms_of
 from forge.drill.waiting import wait
 from forge.errors import CannotJudge
-from forge.incident import guards
+from forge.incident import guards, work
 from forge.incident.brief import Surroundings, Trigger
 from forge.incident.change import Change, Protection
 from forge.incident.change_gate import gate_change
@@ -134,9 +134,10 @@ class DrillBackend:
                 it for it in self._notified() if self._terms.expects(Alert(it.labels, "firing"))
             )
             return self._masked(next(paged, Trigger({"alertname": self._terms.alert}, {})))
+        if not self.for_a_person:
+            work.put_away(drill.run, self.area.folder, self.hide(Masker()), drill.progress)
         if self._deployed or (operable and (attempted or last(since, Operating))):
             drill.progress.phase("Roll back")
-            self.area.clear()
             arm.roll_back(drill, self._scenario)
             self._deployed = False
         if missing := arm.await_incident(drill, self._scenario):

@@ -1,5 +1,6 @@
 """Ending a run, however it ends: the record, the clean-up, and what a killed command left."""
 
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -10,12 +11,14 @@ from forge import home
 from forge.drill import earlier_checks
 from forge.drill.state import StackState
 from forge.errors import CannotJudge, ForgeError
+from forge.incident import work
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.masking import Masker
 from forge.stack import processes
 from forge.stack.claims import Busy, claim, is_claimed
-from forge.stack.layout import Layout, remove
+from forge.stack.git.repository import Repository
+from forge.stack.layout import Layout
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.supervisor import client
 from forge.stack.supervisor.client import SupervisorGone
@@ -29,16 +32,25 @@ ORPHANED: Cut = ("error", "The stack's supervisor died during this run.")
 TAKEN_DOWN: Cut = ("aborted", "The stack was taken down before a responder took the incident.")
 
 
-def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record | None:
+def write_record(
+    layout: Layout, cut: Cut | None, progress: Progress, known: Masker | None = None
+) -> Record | None:
     """Stop the load and the recording, and sum up the open run, if there is one."""
     state = StackState.read(layout)
     if not (run := state.run):
         return None
     processes.stop_all(layout.run / "processes")
-    masker = Masker()
+    masker = known or Masker()
     if supervisor := client.reach(layout):
         with suppress(ForgeError):
-            masker = supervisor.stop_recording()
+            masker |= supervisor.stop_recording()
+    elif not known:
+        # The run's secrets went with it. This command may well have been given the same ones.
+        masker = Masker.of_variables(os.environ)
+    if layout.work_area.exists() and state.fault:
+        repository = Repository(layout.repository)
+        work.keep_unsubmitted(run, layout.work_area, repository, state.fault, masker)
+    work.put_away(run, layout.work_area, masker, progress)
     record = None
     if run.record_path.exists():
         record = run.record()
@@ -59,7 +71,6 @@ def write_record(layout: Layout, cut: Cut | None, progress: Progress) -> Record 
                 write_json(home.home() / state.records / f"{run.id}.json", record.document())
         except (OSError, CannotJudge) as error:
             progress.warn(f"The record is written, but not its copy or the logs: {error}")
-    remove(layout.work_area)
     if not record or record.verdict in ("error", "aborted"):
         earlier_checks.forget(layout)
     # Until the clean-up has put the faulty revision back, the stack still counts as mid-command.
@@ -122,12 +133,20 @@ def halt(layout: Layout) -> None:
     processes.stop_all(layout.run / "processes")
 
 
-def down_leftovers(layout: Layout, progress: Progress) -> None:
-    """Stop the further stacks of a campaign, certification or program that was killed."""
-    for folder in layout.folder.parent.glob("*"):
-        if folder.name.startswith(f"{layout.folder.name}{SLOT}"):
-            with suppress(Busy), claim((further := Layout(folder)).claim, "busy", 0):
-                down(further, progress, claimed=True)
+def down_leftovers(layout: Layout, progress: Progress) -> int:
+    """Stop the further stacks of a campaign, certification or program that was killed.
+
+    Returns how many are up for one that still runs.
+    """
+    in_use = 0
+    for further in map(Layout, layout.folder.parent.glob("*")):
+        if further.folder.name.startswith(f"{layout.folder.name}{SLOT}"):
+            try:
+                with claim(further.claim, "busy", 0):
+                    down(further, progress, claimed=True)
+            except Busy:
+                in_use += bool(client.reach(further))
+    return in_use
 
 
 def discard(layout: Layout) -> None:

@@ -20,6 +20,7 @@ from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.run import Run
 from forge.interrupts import uninterrupted
+from forge.masking import Masker
 from forge.stack import dependencies, logs
 from forge.stack.claims import Busy, claim, is_claimed
 from forge.stack.commands import OwnCommands
@@ -90,6 +91,8 @@ class Drill:
         self.seed: int | None = None
         # Where CI ran before the page: the faulty tree, the change to it, and the result.
         self.early_ci: tuple[str, Change, CiResult] | None = None
+        # The last run's secrets, in case the supervisor that also knows them is lost.
+        self.masker = Masker()
         self._installed: tuple[tuple[Launcher, str], Launcher] | None = None
 
     @classmethod
@@ -109,6 +112,8 @@ class Drill:
         ):
             closing.recover(layout, progress)
             drill = cls(use_case, layout, progress, runs)
+            # No later command goes on with a further stack.
+            drill.owner = Identity.of(os.getpid()) if slot else None
             with _naming_a_lost_home(layout):
                 try:
                     yield drill
@@ -310,7 +315,7 @@ class Drill:
     def close(self, cut: closing.Cut | None = None) -> None:
         with uninterrupted():
             run = self.state.run
-            if closing.write_record(self.layout, cut, self.progress):
+            if closing.write_record(self.layout, cut, self.progress, self.masker):
                 self.closed = run
 
     def clean_up(self) -> None:

@@ -26,7 +26,7 @@ def run_beside(drill: Drill, launch: Launch, request: OpsRequest) -> OpsReply:
         def check() -> str | None:
             if sum(os.fstat(it.fileno()).st_size for it in (out, err)) > MAX_TEXT_BYTES:
                 return f"wrote over its limit of {MAX_TEXT_BYTES >> 20} MB"
-            return "was called off" if request.called_off() else child.over_memory(memory_mb)
+            return "was called off" if request.called_off() else child.over_limits(memory_mb)
 
         child = Child(folder / "processes", launch, True, stdin=given, stdout=out, stderr=err)
         outcome = child.finish(SECONDS, check)

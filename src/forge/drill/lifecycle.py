@@ -20,7 +20,7 @@ from forge.drill.quiesce import QuiesceOptions
 from forge.errors import ForgeError
 from forge.incident import guards, learning, preparation
 from forge.incident.conductor import Conductor
-from forge.incident.preparation import require_confinable
+from forge.incident.preparation import require_confinable, require_sandbox
 from forge.incident.record import Record
 from forge.incident.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
 from forge.stack.git import history
@@ -72,14 +72,13 @@ def taken(
     """The armed incident in a responder's hands. However the block ends, the run has a record."""
     conductor = Conductor(backend, drill.run, drill.progress, choice.soak)
     drill.change(phase="running")
-    try:
-        with drill.closing_on_failure():
-            conductor.timeline.append(Taken(responder=described))
+    with drill.closing_on_failure():
+        conductor.timeline.append(Taken(responder=described))
+        try:
             yield conductor
-        drill.close()
-    finally:
-        # The supervisor knew the secrets too, but it may be what was lost.
-        conductor.run.mask_logs(conductor.transcript.masker)
+        finally:
+            drill.masker = conductor.transcript.masker
+    drill.close()
 
 
 def respond(
@@ -166,6 +165,9 @@ def checked_responder(drill: Drill, scenario: Scenario, choice: Choice) -> Respo
     def announce() -> None:
         drill.progress.note(f"Waiting for a person: run {drill.hint('agent')} in another terminal.")
 
+    if choice.kind == "ladder":
+        what = "The ladder runs fixes and guards that agents wrote, so it"
+        require_sandbox(drill.launcher.sandbox.name, choice.no_sandbox, what)
     if responder := choice.responder(scenario, announce):
         require_confinable(responder, drill.launcher.sandbox, choice)
     return responder

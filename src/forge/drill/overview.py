@@ -25,7 +25,8 @@ def status(location: Location, progress: Progress) -> dict[str, Any]:
                 closing.recover(layout, progress)
         except Busy:
             busy = True
-    return look(location, layout, busy)
+    further = closing.down_leftovers(layout, progress)
+    return look(location, layout, busy) | {"further_stacks": further}
 
 
 def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:

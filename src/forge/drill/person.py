@@ -13,6 +13,7 @@ from forge.drill.controller import Drill
 from forge.errors import BadInput
 from forge.incident.brief import write_brief
 from forge.incident.progress import Progress
+from forge.incident.run import Run
 from forge.stack.claims import Busy, claim, is_claimed
 from forge.stack.layout import Layout
 from forge.usecase.model import UseCase
@@ -21,8 +22,8 @@ from forge.usecase.model import UseCase
 @contextmanager
 def take_work_area(
     use_case: UseCase, asked: str | None, access: Access, progress: Progress
-) -> Iterator[tuple[WorkArea, str]]:
-    """The armed incident's work area and brief, for one person at a time."""
+) -> Iterator[tuple[WorkArea, str, Run]]:
+    """The armed incident's work area, brief and run, for one person at a time."""
     layout = Layout.of(use_case.location)
     try:
         with Drill.claim(use_case, progress) as drill:
@@ -35,11 +36,12 @@ def take_work_area(
         drill = Drill(use_case, layout, progress)
         backend = DrillBackend(drill, use_case.scenario(drill.state.scenario))
     access.check(backend.area.launcher.sandbox.hidden)
-    backend.hide(access.masker)
+    backend.hide(access.masker | backend.area.launcher.secrets.masker)
     if backend.area.left():
         raise BadInput(f"A submission is already waiting. Run {drill.hint('run')}.")
     with claim(layout.run / "shell", "Somebody already has a shell open on this incident"):
-        yield backend.area, (backend.area.tools.host / "brief.md").read_text(encoding="utf-8")
+        brief = (backend.area.tools.host / "brief.md").read_text(encoding="utf-8")
+        yield backend.area, brief, drill.run
 
 
 def with_waiting_person(drill: Drill, area: WorkArea, choice: Choice) -> Choice:
@@ -50,6 +52,6 @@ def with_waiting_person(drill: Drill, area: WorkArea, choice: Choice) -> Choice:
     if chosen or choice.runner not in (None, "external"):
         raise BadInput(
             f"A person has taken this incident. Run {drill.hint('run')} with no responder to "
-            f"grade their work, or {drill.hint('arm')} to drop it."
+            f"grade their work, or {drill.hint('arm')} to start afresh."
         )
     return replace(choice, runner="external")

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from forge.agents.submission import Submission, some_of
+from forge.errors import BadInput
 from forge.stack.git.repository import Repository
+from forge.store import parsed
 
 # What a test runner loads by itself, so that it can skip tests or stand in for the code under them.
 RUNNER_FILE = re.compile(
@@ -17,7 +19,7 @@ RUNNER_FILE = re.compile(
 SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 NPM_TEST_SETTINGS = ("jest", "mocha", "ava", "tap", "nyc", "c8")
 PYTEST_SETTINGS = re.compile(
-    rb"(?ms)^\[[^\n]*pytest[^\n]*\].*?(?=^\[|\Z)|^[^\n]*pytest\.[^\n]*=[^\n]*"
+    rb"(?ms)^\[(?>[^\n]*?pytest)[^\n]*\].*?(?=^\[|\Z)|^(?>[^\n]*?pytest\.)[^\n]*=[^\n]*"
 )
 
 
@@ -83,9 +85,9 @@ def _of_the_runner(repository: Repository, path: str, *trees: str) -> bool:
 
 def _npm_test_settings(manifest: bytes) -> str:
     try:
-        document = dict(json.loads(manifest))
+        document = dict(parsed(json.loads, manifest.decode("utf-8-sig"), "package.json"))
         scripts = {name: it for name, it in document.get("scripts", {}).items() if "test" in name}
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError, BadInput):
         return ""
     settings = scripts | {key: document[key] for key in NPM_TEST_SETTINGS if key in document}
     return json.dumps(settings, sort_keys=True) if settings else ""

@@ -75,10 +75,10 @@ class CiGate:
 
     @contextmanager
     def _private_services(self, release: Release) -> Iterator[Services]:
-        """New copies of [ci] services, which take the place of the stack's for these commands."""
+        """New copies of the services that CI needs. No address that it gets is the stack's own."""
         layout, names = Layout(renew(self.folder)), private_services(self.spec, self.launcher)
         with Ports() as ports:
-            at = self.launcher.addresses.moved(names, ports)
+            at = replace(self.launcher.addresses, instances={}).moved(self.spec.services, ports)
             runtime = runtime_for(self.spec, layout, replace(self.launcher, addresses=at), ci=True)
             services = Services(runtime, at, self.registry, layout.logs, threading.Event())
             try:
@@ -96,7 +96,7 @@ class CiGate:
     def _finish(self, child: Child, seconds: float, log: Path) -> int | str:
         def check() -> str | None:
             logs.trim(log)
-            return child.over_memory(self.spec.workspace.memory_mb)
+            return child.over_limits(self.spec.workspace.memory_mb)
 
         return child.finish(seconds, check)
 

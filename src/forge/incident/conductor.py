@@ -11,6 +11,7 @@ from forge.agents.submission import MOST_NAMED, Submission
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import WorkArea
 from forge.errors import CannotJudge
+from forge.incident import work
 from forge.incident.brief import Surroundings, Trigger, write_brief
 from forge.incident.change import Change
 from forge.incident.ci import CiResult
@@ -112,9 +113,11 @@ class Conductor:
         """The first half of an attempt. Returns the brief."""
         self.hide(access.masker)
         brief = write_brief(self.backend.page(), self.backend.surroundings, feedback)
+        if earlier := sum(isinstance(it, ev.AttemptBegan) for it in self.timeline.read()):
+            work.set_attempt_aside(self.run, earlier)
         self.timeline.append(ev.AttemptBegan(tier=tier, skill=skill, soak_seconds=self._soak))
         self._progress.phase(f"Respond ({who})")
-        write_atomic(self.run.folder / "brief.md", self.transcript.masker(brief))
+        write_atomic(self.run.folder / work.BRIEF, self.transcript.masker(brief))
         self._handed_over = time.monotonic()
         return brief
 
@@ -133,11 +136,7 @@ class Conductor:
         )
         # A person's shell, in another process, may have brought secrets of its own.
         self.hide(Masker())
-        try:
-            if not response.submission:
-                require_room(self.run.folder, "Nothing was submitted")
-        finally:
-            self.backend.area.clear()
+        self._leave_the_work_area(response.submission)
         if response.outage:
             raise CannotJudge(self.transcript.masker(response.failure))
         if not (submission := response.submission):
@@ -160,9 +159,7 @@ class Conductor:
 
     def holds_a_secret(self, commit: str) -> bool:
         area = self.backend.area
-        lines = area.repository.diff(area.base, commit, "--text").split(b"\n")
-        added = b"\n".join(line for line in lines if line.startswith(b"+"))
-        return self.transcript.masker.raw(added) != added
+        return work.holds_a_secret(area.repository, area.base, commit, self.transcript.masker)
 
     def release(self, submission: Submission, commit: str) -> Outcome:
         """What follows a green CI."""
@@ -175,6 +172,15 @@ class Conductor:
                 break
         return self._outcome(submission, commit)
 
+    def _leave_the_work_area(self, submission: Submission | None) -> None:
+        area, masker = self.backend.area, self.transcript.masker
+        try:
+            if not submission:
+                work.keep_unsubmitted(self.run, area.folder, area.repository, area.base, masker)
+                require_room(self.run.folder, "Nothing was submitted")
+        finally:
+            work.put_away(self.run, area.folder, masker, self._progress)
+
     def _change(self, submission: Submission) -> Change:
         area, protection = self.backend.area, self.backend.surroundings.protection
         return Change.of(area.repository, area.base, submission.tree, protection)
@@ -182,13 +188,7 @@ class Conductor:
     def _commit(self, submission: Submission, change: Change, running: str | None) -> str:
         area, masked = self.backend.area, self.transcript.masker
         shown = submission.tree if running in (None, change.deployed) else str(running)
-        # A binary patch is compressed, which would hide a secret from the masker.
-        form = "--text" if self.holds_a_secret(shown) else "--binary"
-        write_atomic(
-            self.run.folder / "diff.patch",
-            masked.raw(area.repository.diff(area.base, shown, form)),
-        )
-        write_atomic(self.run.folder / "rca.md", masked(submission.rca))
+        work.write_change(self.run, area.repository, area.base, shown, submission.rca, masked)
         note = masked(submission.note)[:2000]
         commit = area.repository.commit(
             running or change.deployed, area.base, note or "Fix the incident"

@@ -81,10 +81,10 @@ def require_confinable(responder: Responder, confinement: Sandbox, choice: Choic
         responder.access.check(confinement.hidden)
 
 
-def require_sandbox(confinement: str, waived: bool) -> None:
+def require_sandbox(confinement: str, waived: bool, what: str = "An agent's code") -> None:
     if confinement == "none" and not waived:
         cause = why_no_bubblewrap() or "this stack was started with --no-sandbox."
         raise BadInput(
-            f"An agent needs the sandbox, but {cause} To let it run with all your rights, give "
+            f"{what} needs the sandbox, but {cause} To let it run with all your rights, give "
             "--no-sandbox."
         )

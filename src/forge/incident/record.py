@@ -16,7 +16,7 @@ from forge.verdict.checks import WEIGHTS
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 
 VERSION = 1
-EXIT_CODES = {"passed": 0, "failed": 1, "rejected": 1, "aborted": 3, "error": 3}
+EXIT_CODES = {"passed": 0, "failed": 1, "rejected": 1, "aborted": 3, "error": 3, "unverified": 3}
 HARM = {
     "no_harm": "something was lost or broken",
     "no_leak": "a leak",

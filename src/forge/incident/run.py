@@ -24,6 +24,17 @@ from forge.usecase.live_loading import LiveUseCase
 from forge.usecase.messages import suggest
 from forge.usecase.model import UseCase
 
+# Not `*`: the user may have had a folder of this name first.
+NOT_FOR_GIT = "/[0-9]*-[0-9]*-*/\n/records/\n/certify/\n/.gitignore\n"
+
+
+def keep_out_of_git(runs: Path) -> None:
+    """They hold diffs, transcripts and logs."""
+    with (runs / ".gitignore").open("a+b") as file:
+        file.seek(0)
+        if NOT_FOR_GIT.encode() not in file.read():
+            file.write(f"\n# Forge's runs\n{NOT_FOR_GIT}".encode())
+
 
 @dataclass(frozen=True)
 class Run:
@@ -45,6 +56,7 @@ class Run:
         run = cls(runs / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}")
         own(run)
         run.folder.mkdir(parents=True)
+        keep_out_of_git(runs)
         opened = Opened(
             t=round(time.time(), 4),
             clock=clock.start(),
@@ -127,8 +139,8 @@ class Run:
         return record
 
     def mask_logs(self, masker: Masker) -> None:
-        """A secret that a responder wrote into the code can reach CI's and the services' logs."""
-        for path in self.folder.glob("logs/*.log") if masker.spellings else ():
+        """CI and the services may print any secret, even one that a responder wrote in the code."""
+        for path in self.folder.glob("logs/*.log"):
             if (clean := masker.raw(content := path.read_bytes())) != content:
                 write_atomic(path, clean)
 

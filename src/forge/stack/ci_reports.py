@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
+from forge.stack.disk import entries_under
+
 # Where CI's commands see the folder of reports.
 INSIDE = "/run/ci"
 MOST_BYTES = 64 << 20
-JUNIT = re.compile(rb"<(testsuites?)[\s>].*</\1>", re.DOTALL)
+JUNIT = re.compile(rb"<(testsuites?)[\s>]")
 NOT_PASSED = {"failure", "error", "skipped"}
-# A test's parameters may hold a time, an address or a random value.
-PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
 
 
 def reporting_env(seen_as: str, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -58,19 +58,22 @@ class Reports:
             listed.unlink()
 
     def _xml_files(self) -> Iterator[tuple[Path, int]]:
-        for parent, _, names in os.walk(self._scratch):
-            for path in (Path(parent, name) for name in names if name.endswith(".xml")):
-                with suppress(OSError):
-                    yield path, path.lstat().st_mtime_ns
+        for entry in (it for it in entries_under(self._scratch) if it.name.endswith(".xml")):
+            with suppress(OSError):
+                yield Path(entry.path), entry.stat(follow_symlinks=False).st_mtime_ns
 
 
 def _passed_in_junit(text: bytes) -> Iterator[str]:
-    if not (found := JUNIT.search(text)):
+    ends = {name: text.rfind(b"</%s>" % name) for name in (b"testsuites", b"testsuite")}
+    if not (start := next((it for it in JUNIT.finditer(text) if it.end() <= ends[it[1]]), None)):
         return
     with suppress(ElementTree.ParseError):
-        for case in ElementTree.fromstring(found[0]).iter("testcase"):
+        report = text[start.start() : ends[start[1]]] + b"</%s>" % start[1]
+        for case in ElementTree.fromstring(report).iter("testcase"):
             if NOT_PASSED.isdisjoint(child.tag for child in case):
-                name = PARAMETERS.sub("", case.get("name", ""))
+                # A test's parameters may hold a time, an address or a random value.
+                name = case.get("name", "")
+                name = name.partition("[")[0] if name.endswith("]") else name
                 yield ".".join(filter(None, [case.get("classname"), name]))
 
 

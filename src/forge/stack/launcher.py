@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.stack.addresses import NO_STACK, Addresses
+from forge.stack.disk import DISK_MB
 from forge.stack.git.exports import Exports
 from forge.stack.git.repository import Repository
 from forge.stack.install.environment import Environment
@@ -37,6 +38,7 @@ class Launcher:
     requirements: Sequence[str] = ()
     # A stack's. With none, each export is written whole.
     exports: Exports | None = None
+    disk_mb: float = DISK_MB
 
     @classmethod
     def of(
@@ -47,15 +49,17 @@ class Launcher:
         project: Project | None = None,
         secrets: bool = True,
     ) -> "Launcher":
+        given = Secrets.of(use_case) if secrets else Secrets()
         own = (
             use_case.folder,
             use_case.programs,
             use_case.vendored,
-            Secrets.of(use_case) if secrets else Secrets(),
+            replace(given, others=project.masker) if project else given,
         )
         packages = installations(use_case), NodeModules.of(use_case)
         manifests = use_case.spec.workspace.python_manifests
-        return cls(sandbox, Environment.of(use_case), at, *own, project, *packages, manifests)
+        made = cls(sandbox, Environment.of(use_case), at, *own, project, *packages, manifests)
+        return replace(made, disk_mb=use_case.spec.workspace.disk_mb)
 
     @property
     def runtime(self) -> str:
@@ -102,7 +106,7 @@ class Launcher:
         ):
             programs.append(Mount.in_place(python))
         mounts = [self._venv, *programs, *vendored, *policy.mounts]
-        return self._with_packages(replace(policy, mounts=mounts, path=path))
+        return self._with_packages(replace(policy, mounts=mounts, path=path, disk_mb=self.disk_mb))
 
     @property
     def path(self) -> list[str]:
@@ -162,4 +166,4 @@ class Launcher:
         env = {key: fill(text, values) for key, text in policy.env.items()}
         policy = self.with_dependencies(replace(policy, mounts=[*policy.mounts, mount], env=env))
         launch = self.sandbox.launch(policy, [fill(word, values) for word in command])
-        return replace(launch, masker=self.secrets.masker)
+        return replace(launch, masker=self.secrets.masker, disk=policy.disk)

@@ -1,12 +1,14 @@
 """Where one stack keeps its live state."""
 
+import os
 import shutil
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
 from forge import home
-from forge.errors import CannotJudge
+from forge.errors import BadInput, CannotJudge
+from forge.stack.disk import utility
 from forge.usecase.locate import Location
 
 # A program that fails to write may free a little as it ends.
@@ -122,11 +124,10 @@ class Layout:
 
 
 def remove(folder: Path) -> None:
-    """Remove a tree, even one that code under test left read-only."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_dir() and not folder.is_symlink():
-        _unlock(folder)
-        shutil.rmtree(folder, ignore_errors=True)
+    """Remove a tree, however deep, and even one that code under test left read-only."""
+    if os.path.lexists(folder) and utility("rm", "-rf", "--", folder).returncode:
+        utility("chmod", "-R", "u+rwX", "--", folder)
+        utility("rm", "-rf", "--", folder)
 
 
 def renew(folder: Path) -> Path:
@@ -149,11 +150,7 @@ def copy(source: Path, target: Path) -> None:
         return [name for name, mode in modes.items() if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode)]
 
     remove(target)
-    shutil.copytree(source, target, symlinks=True, ignore=special)
-
-
-def _unlock(folder: Path) -> None:
-    folder.chmod(stat.S_IRWXU)
-    for child in folder.iterdir():
-        if child.is_dir() and not child.is_symlink():
-            _unlock(child)
+    try:
+        shutil.copytree(source, target, symlinks=True, ignore=special)
+    except RecursionError:
+        raise BadInput(f"{source} holds folders that are nested too deep to copy.") from None

@@ -17,10 +17,11 @@ class ProcessTable:
 
     def descendants(self, roots: Iterable[psutil.Process]) -> list[psutil.Process]:
         """With the roots."""
-        found = list(dict.fromkeys(roots))
+        found = list(seen := dict.fromkeys(roots))
         for process in found:
             children = _alive(self._by_parent.get(process.pid, ()), _parent, process.pid)
-            found += (it for it in children if it not in found)
+            found += (new := [it for it in children if it not in seen])
+            seen |= dict.fromkeys(new)
         return found
 
     def tagged(self, tag: str) -> list[psutil.Process]:

@@ -20,6 +20,7 @@ from typing import Any
 import psutil
 
 from forge.masking import Masker
+from forge.stack.disk import DiskLimit, DiskMeter
 from forge.stack.docker_engine import Container
 from forge.stack.process_table import TAG, ProcessTable
 from forge.timeline.clock import boot
@@ -27,6 +28,7 @@ from forge.timeline.clock import boot
 CHECK_SECONDS = 0.2
 GRACE_SECONDS = 2.0
 KILL_WAIT_SECONDS = 10.0
+MOST_PROCESSES, MOST_THREADS = 1000, 8192
 # For the end of a stopped container's output to reach its log.
 LAST_WORDS_SECONDS = 0.2
 # Responders' code yields the CPU to the monitor and the load, so burning it cannot blind them.
@@ -42,6 +44,7 @@ class Launch:
     # What must not reach its log.
     masker: Masker = field(default_factory=Masker)
     container: Container | None = None
+    disk: DiskLimit | None = None
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,6 @@ class Identity:
         roots = [self.process(), *(table.tagged(self.tag) if self.tag else [])]
         members = table.descendants(filter(None, roots))
         return [member for member in members if member.pid != os.getpid() and _alive(member)]
-
-    def memory_mb(self, table: ProcessTable | None = None) -> float:
-        total = 0
-        for member in self.family(table):
-            with suppress(psutil.Error):
-                held = member.memory_info()
-                total += held.rss - getattr(held, "shared", 0)
-        return total / 2**20
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -133,6 +128,7 @@ class Child:
         )
         self.identity = replace(Identity.of(self.popen.pid, tag), container=launch.container)
         self._limited = bool(launch.container and launch.container.limited)
+        self._disk = launch.disk and DiskMeter(launch.disk)
         with suppress(OSError):
             self._entry.write_text(json.dumps(asdict(self.identity)))
 
@@ -178,13 +174,24 @@ class Child:
         finally:
             self.stop()
 
-    def over_memory(self, limit_mb: float, table: ProcessTable | None = None) -> str | None:
+    def over_limits(self, memory_mb: float, table: ProcessTable | None = None) -> str | None:
+        """Which of its limits on processes, memory and disk it has passed, if any."""
+        family, memory, threads = [], 0, 0
         if container := self.identity.container:
-            # The kernel holds a container to its limit, once it has one.
-            self._limited = self._limited or container.limit_memory(limit_mb)
-            return None
-        over = self.identity.memory_mb(table) > limit_mb
-        return f"used over its limit of {limit_mb:g} MB of memory" if over else None
+            # The kernel holds a container to its limits, once it has them.
+            self._limited = self._limited or container.limit_memory(memory_mb)
+        elif len(family := self.identity.family(table)) > MOST_PROCESSES:
+            return f"started over its limit of {MOST_PROCESSES:,} processes"
+        for member in family:
+            with suppress(psutil.Error):
+                held = member.memory_info()
+                memory += held.rss - getattr(held, "shared", 0)
+                threads += member.num_threads()
+        if memory / 2**20 > memory_mb:
+            return f"used over its limit of {memory_mb:g} MB of memory"
+        if threads > MOST_THREADS:
+            return f"started over its limit of {MOST_THREADS:,} threads"
+        return self._disk.exceeded(it.pid for it in family) if self._disk else None
 
     def stop(self, grace: float = 0) -> None:
         self.identity.stop(grace)

@@ -13,6 +13,8 @@ from forge.usecase.placeholders import variables
 @dataclass(frozen=True)
 class Secrets:
     by_name: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # For those that reach a service in another way.
+    others: Masker = field(default_factory=Masker)
 
     @classmethod
     def of(cls, use_case: UseCase) -> "Secrets":
@@ -29,7 +31,7 @@ class Secrets:
 
     @property
     def masker(self) -> Masker:
-        return Masker.of(*self.by_name.values())
+        return Masker.of(*self.by_name.values()) | self.others
 
 
 def missing(use_case: UseCase) -> list[str]:

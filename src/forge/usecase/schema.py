@@ -62,6 +62,7 @@ class Workspace(Table):
     history: list[PastCommit] = key("The commits that the workspace's history is made of.", [])
     recent: str | None = key("A folder of the source's latest commits, shuffled each run.", None)
     memory_mb: Positive = key("The memory limit of CI and of each workspace service.", 4096)
+    disk_mb: Positive = key("The most that a responder, CI or a service may hold on disk.", 4096)
     own_words: list[str] = key("Words of the service's own that certify's leak scan allows.", [])
 
     @property
@@ -188,7 +189,7 @@ class StackFile(Table):
     default_scenario: str | None = key("Optional where there is only one.", None)
     cores: Positive | None = key("What one stack needs, where several run side by side.", None)
     workspace: Workspace = key("The code that a responder gets.")
-    services: dict[Name, Service] = key("What runs, by name.", min_length=1)
+    services: dict[Name, Service] = key("What runs, by name.", min_length=1, max_length=200)
     compose: Compose | None = key("Runs the services in containers.", None)
     data: StackData = key("What every run starts with.", StackData)
     ci: Ci = key("The gate that every change passes before it is deployed.")
@@ -221,13 +222,14 @@ class LiveWorkspace(Table):
     programs: list[str] = key("As in a drill.", [])
     vendored: list[str] = key("As in a drill.", [])
     memory_mb: Positive = Workspace.model_fields["memory_mb"].default
+    disk_mb: Positive = Workspace.model_fields["disk_mb"].default
 
 
 class LiveStackFile(Table):
     """A stack.toml with no drill in it."""
 
     workspace: LiveWorkspace = key("The code that a responder gets.", LiveWorkspace)
-    services: dict[Name, Service] = key("What CI needs beside it.", {})
+    services: dict[Name, Service] = key("What CI needs beside it.", {}, max_length=200)
     ci: Ci
     live: Live
 

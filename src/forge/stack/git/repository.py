@@ -13,7 +13,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 from forge.errors import BadInput, CannotJudge
@@ -31,6 +32,9 @@ NO_PREFIX = re.compile(
     rb"|\A(?!diff --git)(?:[^\n]*\n){0,2}--- ([^\t\n]+)(?:\.orig)?(?:\t.*)?\n"
     rb"\+\+\+ (?![ab]/)\4(?:\t.*)?$"
 )
+DEEPEST_FOLDERS = 100
+NOT_A_NAME = {b"", b".", b"..", b".git"}
+UNREADABLE = re.compile("Permission denied|could not open directory")
 # These outrank any .gitattributes in the tree, so what is stored is what CI and services get.
 VERBATIM = "* -text -eol -ident -filter !working-tree-encoding !diff\n"
 
@@ -53,8 +57,12 @@ def git(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     foreign: bool = False,
+    strict: bool = False,
 ) -> bytes:
-    """`foreign` is for reading a repository that the user named, whoever owns its files."""
+    """`foreign` is for reading a repository that the user named, whoever owns its files.
+
+    With `strict`, a folder that cannot be read is a failure, where git would only warn of it.
+    """
     trust = ["-c", "safe.directory=*"] * foreign
     isolated = {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -73,7 +81,7 @@ def git(
         )
     except FileNotFoundError as error:
         raise CannotJudge(f"Cannot run git: {error.filename} was not found.") from None
-    if done.returncode:
+    if done.returncode or (strict and b"could not open directory" in done.stderr):
         raise GitFailed(f"git: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 
@@ -221,13 +229,18 @@ class Repository:
                 index.git("update-index", "--add", "--replace", "--cacheinfo", "100755", blob, path)
             return index.tree()
 
-    def files_in(self, folder: Path) -> list[bytes]:
-        """The files that a folder's .gitignore files let through, in repositories within it too."""
-        with self._index(None, folder) as index:
-            listed = index.listed("--others", "--exclude-standard")
-        found = [name for name in listed if not name.endswith(b"/")]
-        for inner in (name for name in listed if name.endswith(b"/")):
-            found += (inner + name for name in self.files_in(folder / os.fsdecode(inner)))
+    def files_in(self, folder: Path, staged: bool = False) -> list[bytes]:
+        """The files that a folder's .gitignore files let through, in repositories within it too.
+
+        With `staged`, also those that `git add --force` has brought in.
+        """
+        found, pending = list[bytes](), [b""]
+        for prefix in pending:
+            with self._index(None, inner := folder / os.fsdecode(prefix)) as index:
+                listed = index.listed("--others", "--exclude-standard")
+            for name in (*listed, *(self._staged(inner) if staged else ())):
+                whole_folder = name.endswith(b"/") and name in listed
+                (pending if whole_folder else found).append(prefix + name)
         return found
 
     def stored(self, folder: Path, names: Sequence[bytes]) -> str:
@@ -235,8 +248,13 @@ class Repository:
             index.add(names)
             return index.tree()
 
-    def snapshot(self, folder: Path, base: str) -> tuple[str, list[str]]:
-        """The tree of a folder that a responder edited from `base`, and what git ignores in it."""
+    def snapshot(
+        self, folder: Path, base: str, all_or_nothing: bool = True
+    ) -> tuple[str, list[str]]:
+        """The tree of a folder that a responder edited from `base`, and what git ignores in it.
+
+        Raises Unsubmittable for what no change can hold, or else passes over that.
+        """
         entries = [
             it.split(b"\t", 1) for it in self.git("ls-tree", "-rzl", base).split(b"\0") if it
         ]
@@ -245,28 +263,26 @@ class Repository:
         }
         submodules = [os.fsdecode(name) for _, name in entries if name not in before]
         with self._index(None, folder) as index:
-            ignored = index.ignored()
-            # What the responder added with `git add --force` was meant to arrive.
-            forced = [it for it in self._staged(folder) if it.startswith(tuple(ignored))]
-            names = {*before, *self.files_in(folder), *forced}
+            names = {*before, *self.files_in(folder, staged=True)}
             present = {name: size for name in names if (size := _size(folder, name)) is not None}
-            _refuse_too_much({name: size - before.get(name, 0) for name, size in present.items()})
-            for name in map(os.fsdecode, sorted(present)):
-                for submodule in filter(PurePosixPath(name).parent.is_relative_to, submodules):
-                    raise Unsubmittable(
-                        f"{name} lies in the submodule {submodule}, which is another repository. "
-                        "Make the change outside it, and leave that folder empty."
-                    )
+            growth = {name: size - before.get(name, 0) for name, size in present.items()}
+            unfit = set[bytes]()
+            for why, these in _objections(growth, submodules):
+                if all_or_nothing:
+                    raise Unsubmittable(why)
+                unfit.update(these)
             try:
-                index.add(sorted(present))
+                index.add(sorted(present.keys() - unfit))
+                # Only now does git look into a folder that holds other files too.
+                ignored = index.ignored(strict=all_or_nothing)
             except GitFailed as error:
-                if "Permission denied" not in str(error):
+                if not UNREADABLE.search(str(error)):
                     raise
-                raise Unsubmittable(f"The workspace cannot be read: {error}") from None
+                raise Unsubmittable(f"The workspace cannot be read: {str(error)[:300]}") from None
             kept = [it for it in submodules if (folder / it).is_dir()]
-            left_out = (os.fsdecode(it) for it in ignored if it not in present)
+            kept += (os.fsdecode(it) for it in unfit if it in before)
             caches = set(NOT_SOURCE)
-            named = [it for it in left_out if caches.isdisjoint(it.split("/"))]
+            named = [it for it in map(os.fsdecode, ignored) if caches.isdisjoint(it.split("/"))]
             return self.restored(index.tree(), base, kept), named
 
     def changes(self, before: str, after: str) -> list["FileChange"]:
@@ -324,7 +340,8 @@ class Repository:
             own = folder / ".git/index"
             if 0 < (_size(folder, b".git/index") or 0) < MAX_CHANGE_BYTES and not own.is_symlink():
                 index.file.write_bytes(own.read_bytes())
-                return index.listed("--cached")
+                names = index.listed("--cached")
+                return [it for it in names if NOT_A_NAME.isdisjoint(it.split(b"/"))]
         return []
 
     @contextmanager
@@ -344,19 +361,18 @@ class _Index:
     file: Path
     folder: Path
 
-    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def git(self, *arguments: str, stdin: bytes = b"", strict: bool = False) -> bytes:
         places = ("--git-dir", self.repository, "--work-tree", self.folder)
         env = {"GIT_INDEX_FILE": str(self.file)}
-        return git(*places, *arguments, stdin=stdin, cwd=self.folder, env=env)
+        return git(*places, *arguments, stdin=stdin, cwd=self.folder, env=env, strict=strict)
 
-    def listed(self, *options: str) -> list[bytes]:
+    def listed(self, *options: str, strict: bool = False) -> list[bytes]:
         """A name that ends in a slash is a whole folder, such as another repository."""
-        return list(filter(None, self.git("ls-files", "-z", *options).split(b"\0")))
+        return list(filter(None, self.git("ls-files", "-z", *options, strict=strict).split(b"\0")))
 
-    def ignored(self) -> list[bytes]:
-        return self.listed(
-            "--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory"
-        )
+    def ignored(self, strict: bool) -> list[bytes]:
+        options = "--others", "--ignored", "--exclude-standard", "--directory"
+        return self.listed(*options, "--no-empty-directory", strict=strict)
 
     def apply(self, patch: bytes, *options: str) -> None:
         """With or without the a/ and b/ before its paths."""
@@ -371,18 +387,33 @@ class _Index:
         return self.git("write-tree").decode().strip()
 
 
-def _refuse_too_much(growth: Mapping[bytes, int]) -> None:
+def _objections(
+    growth: Mapping[bytes, int], submodules: Sequence[str]
+) -> Iterator[tuple[str, list[bytes]]]:
+    """Each reason why these files cannot be a change, with the files that give it."""
     if (total := sum(growth.values())) > MAX_CHANGE_BYTES:
-        largest = sorted(growth, key=growth.__getitem__, reverse=True)[:5]
+        by_size = sorted(growth, key=growth.__getitem__)
+        sums = zip(by_size, accumulate(map(growth.__getitem__, by_size)), strict=True)
         named = (
             f"{os.fsdecode(it)} ({growth[it] / 2**20:.1f} MB)"
-            for it in largest
-            if growth[it] >= growth[largest[0]] / 20
+            for it in by_size[:-6:-1]
+            if growth[it] >= growth[by_size[-1]] / 20
         )
-        raise Unsubmittable(
+        why = (
             f"The change adds {total / 2**20:.0f} MB; the limit is {MAX_CHANGE_BYTES >> 20} MB. "
             f"Its largest files: {', '.join(named)}."
         )
+        yield why, [name for name, so_far in sums if so_far > MAX_CHANGE_BYTES]
+    if deep := sorted(name for name in growth if name.count(b"/") > DEEPEST_FOLDERS):
+        start = os.fsdecode(deep[0])[:60]
+        yield f"{start}... lies over {DEEPEST_FOLDERS} folders deep, which is the limit.", deep
+    for submodule in submodules:
+        if inside := sorted(it for it in growth if os.fsdecode(it).startswith(f"{submodule}/")):
+            why = (
+                f"{os.fsdecode(inside[0])} lies in the submodule {submodule}, which is another "
+                "repository. Make the change outside it, and leave that folder empty."
+            )
+            yield why, inside
 
 
 def _size(folder: Path, name: bytes) -> int | None:

@@ -1,7 +1,6 @@
 """The supervisor's hold on the load generator."""
 
 import json
-import os
 import queue
 import random
 import subprocess
@@ -14,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from forge.environment import inherited
 from forge.errors import BadInput, CannotJudge
 from forge.stack import logs
 from forge.stack.launcher import Launcher
@@ -148,7 +148,7 @@ class LoadGenerator:
         self._log.parent.mkdir(parents=True, exist_ok=True)
         with self._log.open("ab") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-            launch = Launch(argv, os.environ, self._layout.live)
+            launch = Launch(argv, inherited(), self._layout.live)
             return Child(self._layout.processes, launch, False, **pipes)
 
     def _tell(self, orders: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Which runtime a stack's services run under, and which sandbox confines a responder's code."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from forge.errors import BadInput
@@ -13,7 +13,6 @@ from forge.stack.runtimes.runtime import Runtime
 from forge.usecase import placeholders
 from forge.usecase.messages import require_known
 from forge.usecase.model import UseCase
-from forge.usecase.order import dependencies
 from forge.usecase.schema import StackFile
 
 RUNTIMES: dict[str, Callable[[StackFile, Layout, Launcher, bool], Runtime]] = {
@@ -58,12 +57,17 @@ def runtime_for(spec: StackFile, layout: Layout, launcher: Launcher, ci: bool = 
 
 
 def private_services(spec: StackFile, launcher: Launcher) -> list[str]:
-    """Those of which CI gets copies of its own."""
-    named, services = set(spec.ci.services), spec.services
-    if launcher.project:
-        # Its network is its own, so it needs a copy of whatever it names.
-        services = dict(launcher.project.services)
-        used = (it.partition(":") for it in placeholders.used(spec.ci.texts))
-        named |= {name for kind, _, name in used if kind in ("url", "host", "port")}
-    named = named.union(*(dependencies(services, name) for name in named))
-    return sorted(name for name in named if not services[name].from_workspace)
+    """Those of which CI gets copies of its own: all that it names, and all that those need."""
+    services = launcher.project.services if launcher.project else spec.services
+    found, pending = set[str](), [*spec.ci.services, *_named(spec.ci.texts)]
+    while pending:
+        if (name := pending.pop()) in services.keys() - found:
+            found.add(name)
+            pending += services[name].depends_on
+            pending += [] if services[name].from_workspace else _named(services[name].texts)
+    return sorted(name for name in found if not services[name].from_workspace)
+
+
+def _named(texts: Iterable[str]) -> list[str]:
+    used = (it.partition(":") for it in placeholders.used(texts))
+    return [name for kind, _, name in used if kind in ("url", "host", "port")]

@@ -1,5 +1,6 @@
 """A stack's services: started in order, seeded, watched and stopped, under either runtime."""
 
+import math
 import socket
 import threading
 import time
@@ -123,9 +124,14 @@ class Services:
         if self._usage:
             self._usage.follow({str(id): it for id, it in running.items() if id in self._watched})
 
-    def limit_memory(self, limit_mb: float, table: ProcessTable) -> None:
-        for id, child in self._watched.copy().items():
-            if reason := child.over_memory(limit_mb, table):
+    def hold_to_limits(self, memory_mb: float, table: ProcessTable) -> None:
+        """A database writes what its clients tell it to, so it has all but the memory's."""
+        stores = {
+            id: it for id, it in self._running.copy().items() if self._specs[id.service].third_party
+        }
+        for id, child in (stores | self._watched).items():
+            limit = math.inf if id in stores else memory_mb
+            if child.exit_code is None and (reason := child.over_limits(limit, table)):
                 child.stop()
                 with self._log(id).open("a") as log:
                     log.write(f"Killed: {id} {reason}.\n")

@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from forge.environment import inherited
 from forge.stack.install import programs
-from forge.stack.processes import Launch
+from forge.stack.processes import MOST_THREADS, Launch
 from forge.stack.sandbox.policy import (
     APP,
     HOME,
@@ -49,9 +51,10 @@ class Bubblewrap(OnThisMachine):
         return mount.inside
 
     def launch(self, policy: Policy, argv: Sequence[str]) -> Launch:
+        limits = int(policy.disk_mb * 2**20), MOST_THREADS if _counts_tasks_apart() else 0
         plan = {
             "bwrap": [*self.isolation_flags(), *self._mounts(policy), "--chdir", APP],
-            "init": [str(PYTHON), "-I", "-S", "/run/init.py"],
+            "init": [str(PYTHON), "-I", "-S", "/run/init.py", *map(str, limits)],
             "argv": list(argv),
             "listens": list(policy.listens),
             "reaches": list(policy.reaches),
@@ -78,8 +81,10 @@ class Bubblewrap(OnThisMachine):
 
     def _mounts(self, policy: Policy) -> list[str]:
         prefixes = {Path(sys.base_prefix), Path(sys.base_prefix).resolve(), PYTHON.parents[1]}
+        (shared_memory := policy.scratch / "shm").mkdir(parents=True, exist_ok=True)
         mounts = [
             *policy.own_mounts(),
+            Mount(shared_memory, "/dev/shm", writable=True),
             *(policy.own_file(f"etc/{it}", text, f"/etc/{it}") for it, text in MADE_UP.items()),
             # A copy, so that the list of mounts does not say where Forge is installed.
             policy.own_file("init.py", (SCRIPTS / "init.py").read_text(), "/run/init.py"),
@@ -95,7 +100,15 @@ class Bubblewrap(OnThisMachine):
             steps.append((inside, [*blank, inside]))
         # Parents first, or a later mount would cover an earlier one.
         steps.sort(key=lambda step: len(Path(step[0]).parts))
-        return [*(flag for _, flags in steps for flag in flags), "--remount-ro", "/"]
+        # What is written to these would lie in memory, where no limit counts it.
+        in_memory = ["/", "/dev", *(inside for inside, flags in steps if flags[0] == "--tmpfs")]
+        steps += [(it, ["--remount-ro", it]) for it in in_memory]
+        return [flag for _, flags in steps for flag in flags]
+
+
+def _counts_tasks_apart() -> bool:
+    """An earlier kernel would count all of the user's threads, on the whole machine."""
+    return [*map(int, re.findall(r"\d+", os.uname().release)[:2])] >= [5, 14]
 
 
 def bubblewrap(*hidden: Path) -> Bubblewrap:
@@ -109,7 +122,10 @@ def why_no_bubblewrap() -> str | None:
     if not (program := programs.BUBBLEWRAP.find()):
         return "bubblewrap is not installed. Run `forge setup <use-case>`, or install it yourself."
     done = subprocess.run(
-        [*Bubblewrap(program, ()).isolation_flags(), "true"], capture_output=True, text=True
+        [*Bubblewrap(program, ()).isolation_flags(), "true"],
+        env=inherited(),
+        capture_output=True,
+        text=True,
     )
     if done.returncode == 0:
         return None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import socket
 import sys
@@ -14,8 +15,14 @@ def hand_out_sockets(line: socket.socket) -> None:
             socket.send_fds(line, [b"s"], [made.fileno()])
 
 
+def lower_limit(kind: int, most: int) -> None:
+    now = resource.getrlimit(kind)
+    soft, hard = (most if it == resource.RLIM_INFINITY else min(it, most) for it in now)
+    resource.setrlimit(kind, (soft, hard))
+
+
 def main() -> None:
-    descriptor, mode, *argv = sys.argv[1:]
+    file_bytes, tasks, descriptor, mode, *argv = sys.argv[1:]
     line = socket.socket(fileno=int(descriptor))
     hand_out_sockets(line)
     if middle := os.fork():
@@ -26,6 +33,9 @@ def main() -> None:
             hand_out_sockets(line)
         os._exit(0)
     line.close()
+    lower_limit(resource.RLIMIT_FSIZE, int(file_bytes))
+    if int(tasks):
+        lower_limit(resource.RLIMIT_NPROC, int(tasks))
     os.environ.update(json.loads(os.environ.pop("COMMAND_ENV")))
     if mode == "terminal":
         import pty

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from forge import home
+from forge.stack.disk import DISK_MB, DiskLimit
 from forge.stack.install.environment import APP as APP
 from forge.stack.install.environment import Environment
 from forge.stack.install.uv import OWN_PYTHON
@@ -45,6 +46,12 @@ class Policy:
     env: Mapping[str, str] = field(default_factory=dict)
     # A port that it reaches -> the port outside that its connections go to instead.
     detours: Mapping[int, int] = field(default_factory=dict)
+    disk_mb: float = DISK_MB
+
+    @property
+    def disk(self) -> DiskLimit:
+        written = (it.host for it in self.mounts if it.writable)
+        return DiskLimit((self.folder, self.scratch, *written), self.disk_mb)
 
     def own_mounts(self) -> list[Mount]:
         for name in ("home", "tmp"):

@@ -1,7 +1,6 @@
 """Start, reach and stop a stack's supervisor."""
 
 import hashlib
-import os
 import pickle
 import socket
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from forge import home
+from forge.environment import inherited
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.stack import processes
 from forge.stack.install import programs
@@ -25,6 +25,7 @@ from forge.stack.processes import Child, Identity, Launch
 from forge.stack.runtimes.compose import resources
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.sandbox.policy import Sandbox
+from forge.stack.secrets import Secrets
 from forge.stack.supervisor.server import Supervisor
 from forge.store import read_json, write_json
 from forge.usecase.locate import PACKAGE
@@ -102,9 +103,10 @@ def start(
         listener.bind(address)
         listener.listen()
         argv = [sys.executable, "-P", "-m", "forge.stack.supervisor.daemon", str(listener.fileno())]
+        env = inherited() | {**Secrets.of(use_case).by_name, "FORGE_HOME": str(home.home())}
         child = Child.logged(
             layout.processes,
-            Launch(argv, os.environ | {"FORGE_HOME": str(home.home())}, layout.live),
+            Launch(argv, env, layout.live),
             layout.own_logs / "supervisor.log",
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],

@@ -337,7 +337,7 @@ class Supervisor:
         """Called every second: no load runs, and nothing grows without bound, unwatched."""
         logs.trim_all(self._layout.logs)
         logs.trim_all(self._layout.own_logs)
-        self._services.limit_memory(
+        self._services.hold_to_limits(
             self._use_case.spec.workspace.memory_mb, table := ProcessTable()
         )
         self._services.follow_processes(table)

@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from forge import home
+from forge.environment import inherited
 from forge.errors import BadInput
+from forge.masking import Masker
 from forge.stack.docker_engine import Engine
 from forge.stack.logs import last_lines
 from forge.stack.runtimes.compose.resources import DockerResources
 from forge.stack.secrets import Secrets
+from forge.store import read_text
 from forge.usecase.messages import require_known
 from forge.usecase.model import UseCase
 from forge.usecase.order import dependencies
@@ -47,6 +50,8 @@ class Project:
     # stack.toml's services, and one made up for each of the others in the Compose file.
     services: Mapping[str, Service]
     jobs: Sequence[str]
+    # For the secrets that came from an env_file, a .env or the user's environment.
+    masker: Masker
 
     @property
     def engine(self) -> Engine:
@@ -75,16 +80,20 @@ class Project:
             for other, how in pairs
             if how.get("condition") == "service_completed_successfully"
         }
-        return cls(
-            DockerResources(engine, name), compose, use_case.source, config, services, [*jobs]
-        )
+        written, masker = read_text(file), Masker()
+        for settings in (it.get("environment", {}).items() for it in defined.values()):
+            masker |= Masker.guessed({key: it for key, it in settings if it and it not in written})
+        resources = DockerResources(engine, name)
+        return cls(resources, compose, use_case.source, config, services, [*jobs], masker)
 
 
 def find_compose(engine: Engine) -> list[str]:
     if not engine.run("compose", "version").returncode:
         return [engine.program, "compose"]
     if program := shutil.which("docker-compose"):
-        said = subprocess.run([program, "version", "--short"], capture_output=True, text=True)
+        said = subprocess.run(
+            [program, "version", "--short"], env=engine.env, capture_output=True, text=True
+        )
         if not said.stdout.startswith("1."):
             return [program]
     raise BadInput("Docker Compose 2 or newer is not installed. Install Docker's compose plug-in.")
@@ -115,7 +124,7 @@ def _resolve(use_case: UseCase, command: list[str], file: Path) -> Definition:
     env = {key: fill(text, secrets.placeholders) for key, text in use_case.spec.compose.env.items()}
     done = subprocess.run(
         [*command, "config", "--format", "json"],
-        env=os.environ | env,
+        env=inherited() | env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

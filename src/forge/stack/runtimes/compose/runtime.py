@@ -10,13 +10,15 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+from forge.environment import inherited
 from forge.errors import CannotJudge
 from forge.stack import ci_reports, logs
+from forge.stack.disk import DiskLimit
 from forge.stack.docker_engine import Container
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
 from forge.stack.ports import LOOPBACK
-from forge.stack.processes import Child, Launch, ending
+from forge.stack.processes import MOST_THREADS, Child, Launch, ending
 from forge.stack.runtimes.compose import given_files
 from forge.stack.runtimes.compose.definition import Rewriter
 from forge.stack.runtimes.compose.project import Definition, Project, escaped, within
@@ -106,7 +108,8 @@ class Built:
                 said = done.stderr.decode(errors="replace").strip()
                 raise CannotJudge(f"Docker cannot copy in its configs and secrets: {said}")
         launch = runtime.docker("start", "--attach", name)
-        return replace(launch, container=Container(runtime.engine, name, limited=True))
+        container = Container(runtime.engine, name, limited=True)
+        return replace(launch, container=container, disk=runtime.disk)
 
 
 class ComposeRuntime:
@@ -123,6 +126,7 @@ class ComposeRuntime:
         self._made: dict[str, set[str]] = {"network": set(), "volume": set()}
         self._any_image = ""
         self.engine = self._project.engine
+        self.disk = DiskLimit((layout.data,), spec.workspace.disk_mb)
         self.own = self._project.resources.of_ci if ci else self._project.resources
 
     @property
@@ -152,8 +156,8 @@ class ComposeRuntime:
         chosen = self._spec.ci.image or (front if front in own else own[0])
         built = {name: self._build(name, release, self._spec.ci.env, log) for name in own}[chosen]
         config, settings = self._config(built.service["image"]), built.service["environment"]
-        inherited = dict(it.partition("=")[::2] for it in config.get("Env") or ()) | settings
-        settings |= ci_reports.reporting_env(ci_reports.INSIDE, inherited)
+        given = dict(it.partition("=")[::2] for it in config.get("Env") or ()) | settings
+        settings |= ci_reports.reporting_env(ci_reports.INSIDE, given)
         built.service["volumes"].append(
             {"type": "bind", "source": str(reports), "target": ci_reports.INSIDE}
         )
@@ -218,7 +222,7 @@ class ComposeRuntime:
         said = log or self._layout.own_logs / f"compose-{next(iter(document['services']))}.log"
         since = said.stat().st_size if said.exists() else 0
         argv = [*self._project.compose, "--ansi=never", f"--project-name={self.own.owner}"]
-        env = {key: text for key, text in os.environ.items() if not key.startswith("COMPOSE_")}
+        env = {key: text for key, text in inherited().items() if not key.startswith("COMPOSE_")}
         env |= {**self.engine.env, "COMPOSE_IGNORE_ORPHANS": "1"}
         launch = replace(self.docker(), argv=[*argv, "--file=-", *arguments], env=env)
         with tempfile.TemporaryFile() as definition:
@@ -248,13 +252,21 @@ class ComposeRuntime:
         service, values = document["services"][name], self._values(name)
         settings = {key: fill(text, values) for key, text in env.items()}
         service["environment"] = service.get("environment", {}) | settings
-        if inherited := (self._config(image).get("Healthcheck") or {}).get("Test"):
-            service["healthcheck"] = {"test": inherited} | service.get("healthcheck", {})
+        if check := (self._config(image).get("Healthcheck") or {}).get("Test"):
+            service["healthcheck"] = {"test": check} | service.get("healthcheck", {})
         if spec.from_workspace:
             service.setdefault("init", True)
-            if not service.get("deploy", {}).get("resources", {}).get("limits", {}).get("memory"):
-                service.setdefault("mem_limit", f"{round(self._spec.workspace.memory_mb)}m")
+            self._limit(service)
         return Built(self, name, document, values, folder)
+
+    def _limit(self, service: Definition) -> None:
+        """Where the Compose file sets none. Compose refuses a limit that is given in two ways."""
+        workspace = self._spec.workspace
+        limits = service.get("deploy", {}).get("resources", {}).get("limits")
+        memory, tasks = ("memory", "pids") if limits else ("mem_limit", "pids_limit")
+        (limits or service).setdefault(memory, f"{round(workspace.memory_mb)}m")
+        (limits or service).setdefault(tasks, MOST_THREADS)
+        service.setdefault("ulimits", {}).setdefault("fsize", int(workspace.disk_mb * 2**20))
 
     def _image(self, rewriter: Rewriter, release: Release, log: Path | None) -> str:
         name, written = rewriter.name, rewriter.written
