@@ -1,3 +1,8 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
 import pytest
 
 from forge.authoring.outage import add_scenario
@@ -8,6 +13,7 @@ from forge.stack.git.repository import Repository
 from forge.usecase.loading import load_use_case
 from tests.authoring.team import BROKEN, MENDED, Team
 from tests.driver import edit
+from tests.made_up import HEX, KEY_LINES, KEYS, PRIVATE_KEY, chars
 
 
 @pytest.fixture
@@ -138,3 +144,60 @@ def test_a_patch_is_taken_as_git_was_told_to_write_it(team, tmp_path, options):
     (patch := tmp_path / "fix.patch").write_text(team.git("diff", *options, "HEAD^", "HEAD"))
     copy = Repository.create(tmp_path / "copy", team.root)
     assert copy.patched("HEAD^", history.read_patch(patch), "It") == copy.tree_of("HEAD")
+
+
+def everything_in(repository, tip):
+    listed = repository.git("rev-list", "--objects", "--no-object-names", tip)
+    return repository.git("cat-file", "--batch", stdin=listed).decode(errors="replace")
+
+
+@pytest.fixture
+def careless(tmp_path):
+    """A team whose fix sits beside a key that it took out later. Returns it with its secrets."""
+    team, signing, password = Team(tmp_path / "shop"), chars(32, HEX), chars(12)
+    settings = f'SIGNING_KEY = "{signing}"\nSTRIPE = "{KEYS["stripe"]}"\nRATE = {{}}\n'
+    check = (
+        "from settings import *\n"
+        f'assert bytes.fromhex(SIGNING_KEY) == bytes.fromhex("{signing}")\n'
+        'assert STRIPE.startswith("sk_live_")\nprint(1 // RATE)\n'
+    )
+    with closing(sqlite3.connect(team.root / "old.db")) as database:
+        database.executescript(f"create table t (a); insert into t values (' {KEYS['npm']} ')")
+    team.git("add", "old.db")
+    old = {"deploy key": PRIVATE_KEY, "db.txt": f"postgres://app:{password}@db", "a.p12": "stored"}
+    team.commit(f"Start, with {KEYS['github']}", old | {"check.py": check})
+    team.commit(f"Forget {password}", dict.fromkeys([*old, "old.db"]))
+    team.faulty = team.commit("Charge", {"settings.py": settings.format(0)})
+    team.fix = team.commit(f"Mend\n\nTry {KEYS['slack']}", {"settings.py": settings.format(1)})
+    team.commit("Tidy", {"settings.py": "RATE = 1\n", "check.py": None})
+    team.use_case = init(tmp_path / "case", team.root, "./run").use_case
+    return team, [signing, password, "stored", *KEY_LINES, *KEYS.values()]
+
+
+def works(repository, revision, folder):
+    repository.export(revision, folder)
+    return subprocess.run([sys.executable, "check.py"], cwd=folder).returncode == 0
+
+
+def test_no_secret_of_an_old_commit_is_written_and_the_fix_still_mends(careless, tmp_path):
+    team, secrets = careless
+    added = add(team, team.fix)
+    raw, folder = Repository.create(tmp_path / "raw"), added.scenario.folder
+    raw.git("fetch", folder / "history.bundle", "HEAD")
+    texts = [it.read_text() for it in folder.rglob("*.*") if it.suffix != ".bundle"]
+    written = everything_in(raw, "FETCH_HEAD") + "".join(texts)
+    assert [it for it in secrets if it in written] == []
+    assert "db.txt, deploy key, old.db, settings.py" in added.notes[0]
+    copy, fault, fixed = revisions(added, tmp_path)
+    assert fault == raw.resolve("FETCH_HEAD")
+    assert copy.git("log", "--format=%an %ad", fault).decode().strip() == team.git(
+        "log", "--format=%an %ad", team.faulty
+    )
+    assert not works(copy, fault, tmp_path / "a") and works(copy, fixed, tmp_path / "b")
+
+
+def test_a_value_that_the_workspace_holds_today_stays_in_its_history(careless, tmp_path):
+    team, (signing, *_) = careless
+    (team.use_case.source / "settings.py").write_text(f'SIGNING_KEY = "{signing}"\n')
+    patch = add(team, team.fix).scenario.reference_fix.read_text()
+    assert signing in patch and KEYS["stripe"] not in patch

@@ -1,12 +1,15 @@
 import json
+import runpy
 
 import pytest
 
 from forge.authoring.starter import init
 from forge.authoring.survey.start import StartCommand
+from forge.authoring.writing import new_folder
 from forge.errors import BadInput
 from forge.usecase.lint import lint
 from tests.authoring.team import Team
+from tests.made_up import HEX, KEY_LINES, KEYS, PRIVATE_KEY, chars
 
 
 @pytest.fixture
@@ -184,3 +187,70 @@ def test_a_node_service_is_built_scraped_and_watched_by_its_own_rules(team, tmp_
 def test_a_submodule_that_is_not_checked_out_is_named(team, tmp_path):
     team.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib/shared")
     assert "lib/shared is not checked out" in init(tmp_path / "case", team.root, "./run").notes[0]
+
+
+def test_no_secret_is_copied_and_the_tests_keep_their_own(team, tmp_path):
+    signing, password, typed = chars(32, HEX), chars(12), chars(20)
+    fixture = f'PASSWORD = "{chars(13)}"\nTOKEN = "{KEYS["jwt"]}"\n'
+    server = f'SIGNING_KEY = "{signing}"\nRESET_PASSWORD = "forgotten"\n# PAY_KEY\n'
+    given = {
+        "server.py": server,
+        ".env": f"DATABASE_URL=postgres://app:{password}@db\nDB_PASSWORD=swordfish\n",
+        ".env.example": f"PAY_KEY={KEYS['stripe']}\n",
+        "deploy/key.pem": PRIVATE_KEY,
+        "tests/test_it.py": f'{fixture}SAME = "{signing}"\nRECORDED = "{KEYS["github"]}"\n',
+    }
+    team.commit("Be careless", given)
+    made = init(tmp_path / "case", team.root, f"API_KEY={typed} ./run {KEYS['groq']}")
+    written = "".join(it.read_text() for it in (tmp_path / "case").rglob("*") if it.is_file())
+    secrets = [signing, password, typed, "swordfish", *KEY_LINES, *KEYS.values()]
+    assert [it for it in secrets if it in written] == [KEYS["jwt"]]
+    code, tests = (
+        runpy.run_path(made.use_case.source / it) for it in ("server.py", "tests/test_it.py")
+    )
+    assert (code["SIGNING_KEY"], code["RESET_PASSWORD"]) == (tests["SAME"], "forgotten")
+    assert fixture in written and "deploy/key.pem" in made.notes[0]
+    (service,) = made.use_case.spec.services.values()
+    assert (service.env["API_KEY"], service.command[1]) == (
+        "{env:API_KEY}",
+        "{env:SERVICE_SECRET_2}",
+    )
+    assert (team.root / "server.py").read_text() == server
+
+
+def test_settings_are_not_read_through_a_link_that_leads_outside(team, tmp_path):
+    (private := tmp_path / "private").write_text("MODE=private\n")
+    (example := team.root / ".env.example").unlink()
+    example.symlink_to(private)
+    team.commit("Link", {"server.py": "MODE"})
+    init(tmp_path / "case", team.root, "./run")
+    assert "private" not in (tmp_path / "case/stack.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a/" * 101 + "b", "", "over 100 folders deep"),
+        ("package.json", "[" * 2000 + "]" * 2000, "package.json is nested more than 100"),
+        ("package.json", "[1]", "package.json must hold an object"),
+        ("Procfile", "web: " + "a" * 5000, "over 4,096 characters"),
+    ],
+    ids=["folder", "nested", "list", "line"],
+)
+def test_what_is_past_a_limit_is_named(team, tmp_path, name, text, message):
+    team.commit("Odd", {name: text})
+    with pytest.raises(BadInput, match=message):
+        init(tmp_path / "case", team.root)
+    assert not (tmp_path / "case").exists()
+
+
+def test_a_failure_takes_away_only_what_was_written(tmp_path):
+    (tmp_path / "empty").mkdir()
+    (link := tmp_path / "link").symlink_to(tmp_path / "empty")
+    for folder in (link, tmp_path / "new"):
+        with pytest.raises(KeyboardInterrupt), new_folder(folder, ["own"]):
+            for name in ("own", "saved meanwhile"):
+                (folder / name).touch()
+            raise KeyboardInterrupt
+        assert [it.name for it in folder.iterdir()] == ["saved meanwhile"]
+    assert link.is_symlink()

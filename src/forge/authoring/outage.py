@@ -8,10 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from forge.authoring.copying import listed
 from forge.authoring.past import ServiceHistory
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
+from forge.masking import Masker
+from forge.stack.git.history import source_files
 from forge.stack.git.repository import MAX_CHANGE_BYTES, Repository
+from forge.stack.git.scrubbing import scrubbed
 from forge.usecase.loading import load_use_case, require_alert
 from forge.usecase.model import TRAFFIC, Scenario, UseCase
 from forge.usecase.schema import Determinism
@@ -19,6 +23,7 @@ from forge.usecase.values import NAME
 
 # Beyond this, a run spends longer waiting for the alert than on everything else.
 SLOW_ALERT_SECONDS = 60
+WRITTEN = ("history.bundle", "solution", "root-cause.md", "scenario.toml")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ def add_scenario(
         if not (faulty and fixed):
             raise BadInput(f"--fix-commit: {past.folder} did not exist yet at {parent[:12]}.")
         copy, faulty, fixed = past.in_sha1(faulty, fixed)
+        said = os.fsencode(past.message(fix)).decode(errors="replace")
+        faulty, fixed, replaced = _without_secrets(copy, copy.commit(fixed, faulty, said), use_case)
         patch = copy.diff(faulty, copy.restored(fixed, faulty, use_case.protected))
         if not patch or len(patch) > MAX_CHANGE_BYTES:
             what = f"over {MAX_CHANGE_BYTES >> 20} MB" if patch else "nothing"
@@ -57,7 +64,12 @@ def add_scenario(
                 f"change (protected: {kept}). Name the commit that mended the service."
             )
         notes = [*_warnings(use_case, copy, faulty, fixed), *_missing_files(past, copy, faulty)]
-        message, timing = past.message(fix), _timing(use_case, alert)
+        if replaced:
+            notes.append(
+                f"Dummies take the place of the secrets in {listed(replaced)}. If the old code "
+                "needs one, give it a value made for testing with [inject] patch."
+            )
+        message, timing = Masker.of_model_keys()(_message(copy, fixed)), _timing(use_case, alert)
         if timing["fire_seconds"] > Determinism().confirm_fire_timeout_seconds + SLOW_ALERT_SECONDS:
             remedy = 'set [monitor] compress = "auto"'
             if use_case.spec.monitor.compress == "auto":
@@ -65,7 +77,7 @@ def add_scenario(
             notes.append(
                 f"{alert} may take {timing['fire_seconds']} s to fire. For quicker runs, {remedy}."
             )
-        with new_folder(folder):
+        with new_folder(folder, WRITTEN):
             copy.move_head(faulty)
             copy.git("bundle", "create", "--quiet", folder / "history.bundle", "HEAD")
             (folder / "solution").mkdir()
@@ -76,6 +88,18 @@ def add_scenario(
             render(folder, "scenario.toml", **values, **timing, services=_scope(use_case, alert))
             scenario = load_use_case(use_case.location).scenario(name)
     return AddedScenario(scenario, fix, parent, commits, notes)
+
+
+def _without_secrets(copy: Repository, fix: str, use_case: UseCase) -> tuple[str, str, list[str]]:
+    """The faulty commit and the fix, in one pass so that they agree, and the paths that changed."""
+    own = use_case.source.is_relative_to(use_case.folder)
+    workspace = copy.stored(use_case.source, source_files(use_case.source, copy, own))
+    fix, changed = scrubbed(copy, fix, workspace)
+    return copy.resolve(f"{fix}^"), fix, changed
+
+
+def _message(copy: Repository, commit: str) -> str:
+    return copy.git("log", "-1", "--format=%B", commit).decode(errors="replace").strip()
 
 
 def _timing(use_case: UseCase, alert: str) -> dict[str, int]:
@@ -105,9 +129,9 @@ def _warnings(use_case: UseCase, copy: Repository, faulty: str, fixed: str) -> I
     if use_case.protected:
         changed = ("diff", "--name-only", "-z", "--no-renames", "--diff-filter=MD", faulty, fixed)
         names = copy.git(*changed, "--", *use_case.protected).split(b"\0")
-        if listed := ", ".join(os.fsdecode(name) for name in names if name):
+        if changed_too := listed([os.fsdecode(name) for name in names if name]):
             yield (
-                f"The fix also changed {listed}. CI keeps the older version, so a fix that "
+                f"The fix also changed {changed_too}. CI keeps the older version, so a fix that "
                 "needs the newer one is rejected."
             )
     if Path(use_case.load.journey).with_name(TRAFFIC).exists():

@@ -2,13 +2,14 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from forge import scanning
+from forge.authoring.copying import copy_service
 from forge.authoring.survey import monitoring, packages
 from forge.authoring.survey import start as starting
 from forge.authoring.survey import tests as testing
@@ -26,7 +27,7 @@ from forge.usecase.values import NAME, URL_PATH
 
 KNOWN = ("python", "data", "host", "port", "metrics_port")
 VENDORED = ("node_modules", "vendor")
-OF_A_USE_CASE = ("scenarios", "load.py")
+TEMPLATES = ("stack.toml", "rules.yml", "load.py")
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,16 @@ def init(
     from_git, names = bool(history.tracked_files(source)), _files(source)
     if not names:
         raise BadInput(f"--source: {source} holds no files.")
-    with new_folder(folder):
+    with new_folder(folder, ("app", *TEMPLATES)):
         files = Files(folder / "app", names)
-        for name in names:
-            (files.root / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source / name, files.root / name, follow_symlinks=False)
+        copy_service(source, files)
         own = monitoring.own_rules(files, [it.resolve() for it in rules])
         values = _survey(files, source, command, own) | {
             "path": path,
             "repository": os.path.relpath(source, folder) if from_git else None,
             "rules": [os.path.relpath(it, folder) for it in own.paths],
         }
-        for template in ("stack.toml", "rules.yml", "load.py"):
+        for template in TEMPLATES:
             render(folder, template, **values)
         use_case = load_use_case(Location(folder))
         return NewUseCase(use_case, len(names), from_git, files.notes, own.alerts)
@@ -73,7 +72,7 @@ def init(
 
 def _survey(files: Files, source: Path, command: str | None, own: OwnRules) -> dict[str, Any]:
     start = starting.StartCommand.parse(
-        starting.start_command(files) if command is None else command
+        starting.start_command(files) if command is None else _by_variable(command, files.notes)
     )
     placeholders.check("--command", [*start.command, *start.env.values()], KNOWN)
     packages.note_what_is_missing(files, source)
@@ -123,6 +122,16 @@ def _survey(files: Files, source: Path, command: str | None, own: OwnRules) -> d
     }
 
 
+def _by_variable(command: str, notes: list[str]) -> str:
+    """With {env:NAME} for each secret, since stack.toml is committed."""
+    for number, (start, end) in reversed(list(enumerate(scanning.find(command), 1))):
+        given = re.search(r"(?<!\S)([A-Z_][A-Z\d_]*)=['\"]?$", command[:start])
+        name = given[1] if given else f"SERVICE_SECRET_{number}"
+        command = f"{command[:start]}{{env:{name}}}{command[end:]}"
+        notes.append(f"A secret in the command was written as {{env:{name}}}. Export {name}.")
+    return command
+
+
 def _files(source: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         found = history.source_files(source, Repository.create(Path(scratch, "git")))
@@ -133,16 +142,18 @@ def _files(source: Path) -> list[str]:
 
 def forge_folders(names: list[str]) -> set[str]:
     """Use cases and runs that lie among a service's files. They hold solutions."""
-    paths = set(map(Path, names))
-    use_cases = {
-        stack.parent
-        for stack in paths
-        if stack.name == "stack.toml"
-        and any(it.is_relative_to(stack.with_name(own)) for it in paths for own in OF_A_USE_CASE)
+    paths = {f"/{name}" for name in names}
+    with_scenarios = {
+        path[: found.start()] for path in paths for found in re.finditer("/scenarios(?=/|$)", path)
     }
-    timelines = (it for it in paths if it.name == "timeline.jsonl")
-    runs = {it.parent for it in timelines if it.with_name("record.json") in paths}
-    return {str(folder) for folder in use_cases | runs} - {"."}
+    found = set()
+    for folder, _, name in (path.rpartition("/") for path in paths):
+        of_use_case = folder in with_scenarios or f"{folder}/load.py" in paths
+        if (name == "stack.toml" and of_use_case) or (
+            name == "timeline.jsonl" and f"{folder}/record.json" in paths
+        ):
+            found.add(folder[1:])
+    return found - {""}
 
 
 def _warnings(start: starting.StartCommand, tests: list[str] | None) -> list[str]:

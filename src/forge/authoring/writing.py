@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,19 +34,22 @@ def render(folder: Path, name: str, **values: Any) -> None:
 
 
 @contextmanager
-def new_folder(folder: Path) -> Iterator[None]:
-    """Whatever goes wrong within, nothing of the folder's new content stays."""
+def new_folder(folder: Path, names: Sequence[str]) -> Iterator[None]:
+    """Whatever goes wrong within, `names` are taken out of it again, and nothing else is."""
     existed = os.path.lexists(folder)
     if existed and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} already exists. Remove it, or choose another name.")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=existed)
     except OSError as error:
         raise BadInput(f"Cannot make {folder}: {error.strerror}.") from None
     try:
         yield
     except BaseException:
-        remove(folder)
-        if existed:
-            folder.mkdir(exist_ok=True)
+        for name in names:
+            remove(folder / name)
+            (folder / name).unlink(missing_ok=True)
+        if not existed:
+            with suppress(OSError):
+                folder.rmdir()
         raise

@@ -1,10 +1,13 @@
 """The copy of a service that `init` looks through."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from forge.errors import BadInput
 from forge.store import read_json
 
 LARGEST_BYTES = 4 * 2**20
@@ -22,22 +25,29 @@ class Files:
         return sorted(name for name in self.names if re.fullmatch(pattern, name))
 
     def text(self, name: str) -> str:
-        """Nothing, where it is missing or huge."""
+        """Nothing, where it is missing, huge, or a link to a file that is not the service's."""
         path = self.root / name
         readable = path.is_file() and path.stat().st_size < LARGEST_BYTES
+        readable = readable and path.resolve().is_relative_to(self.root)
         return path.read_text("utf-8-sig", errors="replace") if readable else ""
 
     @property
-    def code(self) -> str:
-        return "\n".join(map(self.text, self.matching(CODE)))
+    def code(self) -> Iterator[str]:
+        return map(self.text, self.matching(CODE))
 
-    @property
+    @cached_property
     def package(self) -> dict[str, Any]:
-        return dict(read_json(self.root / "package.json")) if "package.json" in self.names else {}
+        path = self.root / "package.json"
+        found = read_json(path, LARGEST_BYTES >> 20) if "package.json" in self.names else {}
+        if not isinstance(found, dict):
+            raise BadInput("The service's package.json must hold an object.")
+        return found
 
     @property
     def scripts(self) -> dict[str, str]:
-        return dict(self.package.get("scripts") or {})
+        found = self.package.get("scripts")
+        pairs = found.items() if isinstance(found, dict) else ()
+        return {name: it for name, it in pairs if isinstance(it, str)}
 
     def depends_on(self, pattern: str) -> bool:
         manifests = self.matching(

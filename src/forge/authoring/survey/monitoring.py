@@ -34,7 +34,8 @@ class OwnRules:
 
 
 def metrics_path(files: Files) -> str | None:
-    if re.search(r"""["'`]/metrics/?["'`]""", files.code) or files.depends_on(EXPORTERS):
+    route = re.compile(r"""["'`]/metrics/?["'`]""")
+    if any(map(route.search, files.code)) or files.depends_on(EXPORTERS):
         return "/metrics"
     if files.depends_on(r"prometheus[-_]client|prom-client"):
         files.notes.append("It has a Prometheus client, and no /metrics was found. Set `metrics`.")
@@ -68,7 +69,7 @@ def _found(files: Files) -> dict[Path, list[Rule]]:
     found = {}
     for name in files.matching(r".*\.(ya?ml|rules)"):
         text = files.text(name)
-        if re.search(r"\b(alert|record):", text) and re.search(r"(?m)^\s*groups:", text):
+        if re.search(r"\b(alert|record):", text) and re.search(r"(?m)^[ \t]*groups:", text):
             try:
                 found[files.root / name] = [
                     rule.portable() if rule.records else rule

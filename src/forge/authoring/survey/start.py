@@ -18,6 +18,7 @@ from forge.usecase.placeholders import PLACEHOLDER, escape
 RUNNER = re.compile(
     r"^\s*((?:\w+=\S*\s+)*)(?:uv|poetry|pipenv|pdm)\s+run\s+(?:--(?:frozen|locked|no-sync|no-dev)\s+)*(?!-)"
 )
+LONGEST_LINE = 4096
 NOT_ITS_OWN = ("PATH", "HOME", "HOST", "PORT", "PYTHONPATH")
 DATABASE = r"postgres|mysql|mariadb|mongodb|redis|amqp"
 STANDS_FOR_A_VALUE = r"(?i)xxx|example\.|[{<$]|your[_-]|change_?me"
@@ -36,6 +37,11 @@ class StartCommand:
     @classmethod
     def parse(cls, written: str) -> "StartCommand":
         """A command line as it is typed. What only a shell can run is given to one."""
+        if len(written) > LONGEST_LINE:
+            raise BadInput(
+                f"--command, or a line of the Procfile, is over {LONGEST_LINE:,} characters, "
+                "which is the limit. Put it in a script."
+            )
         written = RUNNER.sub(r"\1", written)
         try:
             words = shlex.split(written)
@@ -74,8 +80,8 @@ def start_command(files: Files) -> str:
 
 
 def _process(files: Files, kind: str) -> str | None:
-    found = re.search(rf"(?m)^{kind}:[ \t]*(\S.*?)\s*$", files.text("Procfile"))
-    return escape(found[1]) if found else None
+    found = re.search(rf"(?m)^{kind}:[ \t]*(\S.*)", files.text("Procfile"))
+    return escape(found[1].rstrip()) if found else None
 
 
 def build_commands(files: Files) -> list[list[str]]:
@@ -111,10 +117,12 @@ def settings(files: Files, start: StartCommand) -> dict[str, str]:
     )
     pairs = re.findall(r"(?m)^(?:export )?([A-Z_][A-Z\d_]*)=(.*)", example)
     pairs += re.findall(r"(?m)^ENV +([A-Z_][A-Z\d_]*)[ =](\S+)\s*$", files.text("Dockerfile"))
-    found, code, elsewhere = {}, files.code, []
-    for name, written in pairs:
-        value = re.sub(r"\s+#.*", "", written).strip().strip("'\"")
-        if not (name in code or name.startswith(("FLASK_", "DJANGO_"))) or name in NOT_ITS_OWN:
+    found, elsewhere, used = {}, [], set[str]()
+    for text in files.code if pairs else ():
+        used.update(re.findall(r"[A-Z_][A-Z\d_]*", text))
+    for name, written in (it for it in pairs if len("".join(it)) <= LONGEST_LINE):
+        value = re.sub(r"\s#.*", "", written).strip().strip("'\"")
+        if not (name in used or name.startswith(("FLASK_", "DJANGO_"))) or name in NOT_ITS_OWN:
             continue
         if value.startswith("sqlite:///"):
             found[name] = f"sqlite:///{{data}}/{escape(Path(value).name)}"

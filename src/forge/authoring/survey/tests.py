@@ -37,13 +37,14 @@ def _python_tests(files: Files) -> list[str]:
     named = (
         it for it in files.matching(PYTHON_TESTS) if not re.match(r"(docs?|vendor|examples?)/", it)
     )
-    return [it for it in named if re.search(r"(?m)^\s*(async )?def test|unittest", files.text(it))]
+    return [
+        it for it in named if re.search(r"(?m)^[ \t]*(async )?def test|unittest", files.text(it))
+    ]
 
 
 def _python_command(files: Files, tests: list[str]) -> list[str]:
-    own = [
-        it for it in places(files) if any(PurePosixPath(name).is_relative_to(it) for name in tests)
-    ]
+    around = {str(it) for name in map(PurePosixPath, tests) for it in (name, *name.parents)}
+    own = [it for it in places(files) if it in around]
     if "django" in files.text("manage.py") and not files.depends_on("pytest-django"):
         return ["{python}", "manage.py", "test"]
     by_unittest = all("unittest" in files.text(it) for it in tests) and not files.depends_on(
