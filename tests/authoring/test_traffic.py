@@ -1,17 +1,23 @@
 import gzip
 import json
 import random
+import tracemalloc
+from collections import Counter
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forge.authoring.traffic import recordings
+from forge.authoring.traffic import importing, recordings
 from forge.authoring.traffic.answers import JsonMerger, shared_fragments
+from forge.authoring.traffic.journey import entries
+from forge.authoring.traffic.privacy import Secrets
 from forge.authoring.writing import rendered
 from forge.errors import BadInput
 from tests.authoring.team import Team
 from tests.driver import edit, failed_checks
+from tests.made_up import HEX, KEY_LINES, KEYS, PRIVATE_KEY, chars
 
 LINE = '203.0.113.9 - - [10/Oct/2026:13:55:36 +0000] "{}" 200 12'
 SERVER = """\
@@ -198,3 +204,86 @@ def test_from_a_repository_to_a_verdict_on_its_own_rules_and_traffic(forge, tmp_
         "no_harm"
     }
     assert forge.processes() == []
+
+
+def test_a_secret_under_a_plain_name_is_not_kept(tmp_path):
+    session, key, uuid = chars(16), KEYS["github"], "123e4567-e89b-12d3-a456-426614174000"
+    url = quote(f"postgres://app:{chars(9)}@db", safe="")
+    secrets = [key, KEYS["jwt"], session, url, chars(40)]
+    cookie = [{"name": "Cookie", "value": f"theme=dark; connect.sid={session}"}]
+    requests = [{"url": f"http://shop/{uuid}?n={uuid}&x={chars(32, HEX)}", "headers": cookie}]
+    for it in secrets:
+        requests += [
+            {"url": f"http://shop/{uuid}?n={uuid}&x={it}"},
+            {"url": f"http://shop/a/{it}"},
+            {"url": "http://shop/a", "method": "POST", "postData": {"text": f'{{"x": "{it}"}}'}},
+        ]
+    found = read(tmp_path / "a.har", har(*requests), writes=True)
+    assert found.counts == {recordings.Request("GET", f"/{uuid}?n={uuid}"): 6}
+    assert found.left_out == {recordings.HELD_A_SECRET: 10}
+
+
+def test_a_secret_in_an_answer_is_not_kept():
+    key, password = KEYS["stripe"], chars(9)
+    document = {"x": key, key: 1, "password": password, "tokens": [password], "price": 3}
+    answers = [
+        {"text": json.dumps(document)},
+        {"text": f"<h1>Teapot</h1>\n{PRIVATE_KEY}"},
+        {"text": f"Kettle password={password}"},
+        {"text": "[" * 2000 + "]" * 2000},
+        {"text": "", "status": 302, "location": f"/reset/{key}"},
+    ]
+    replies = {
+        recordings.Request("GET", f"/{'a' * n}"): [{"status": 200, "location": ""} | it] * 2
+        for n, it in enumerate(answers)
+    }
+    written = json.dumps(list(entries(replies, Counter(replies.keys()), Secrets().within).values()))
+    assert [it for it in (key, password, *KEY_LINES) if it in written] == []
+    assert all(it in written for it in ('"price": 3', "Teapot", "Kettle"))
+
+
+def test_a_log_is_read_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(recordings, "PIECE_BYTES", 1 << 16)
+    monkeypatch.setattr(recordings, "MOST_DIFFERENT", 2)
+    lines = "".join(LINE.format(f"GET /{it} HTTP/1.1") + "\n" for it in "aabc") * 30_000
+    (log := tmp_path / "a.gz").write_bytes(gzip.compress(f"{'[' * 10**7}\n{lines}".encode(), 1))
+    tracemalloc.start()
+    try:
+        found, peak = recordings.read(log, False, None), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert [(it.target, n) for it, n in found.counts.items()] == [("/a", 60_000), ("/b", 30_000)]
+    assert found.left_out.total() == 30_001 and peak < 2 << 20
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.har", b'{"log":' * 2000 + b"1" + b"}" * 2000, "a.har is nested more than 100"),
+        ("a.har", b"{" + b" " * 2**20, "a.har is larger than 1 MB"),
+        ("a.gz", gzip.compress(b"\n" * 2**22), "a.gz, unpacked, is larger than 2 MB"),
+        ("a.gz", gzip.compress(b"a")[:10] + b"\xff" * 20, "Cannot read .*a.gz"),
+    ],
+    ids=["nested", "large", "packed", "damaged"],
+)
+def test_a_file_past_a_limit_is_named(tmp_path, monkeypatch, name, content, message):
+    monkeypatch.setattr(recordings, "HAR_MB", 1)
+    monkeypatch.setattr(recordings, "LOG_MB", 2)
+    with pytest.raises(BadInput, match=message):
+        read(tmp_path / name, content)
+
+
+def test_each_route_is_sampled_in_turn(tmp_path):
+    asked = [*(f"/items/{n}" for n in range(500)), "/about", "/items/7"]
+    found = read(tmp_path / "a.log", "\n".join(LINE.format(f"GET {it}") for it in asked))
+    sample = [it.target for it in importing._sample(found)]
+    assert (sample[:3], len(sample)) == (["/items/7", "/about", "/items/0"], 400)
+
+
+def test_a_journey_that_is_a_link_is_moved_and_what_it_leads_to_is_untouched(tmp_path):
+    (shared := tmp_path / "shared.py").write_text("mine")
+    (script := tmp_path / "load.py").symlink_to(shared)
+    (tmp_path / "load.py.1.bak").symlink_to(tmp_path / "gone")
+    assert importing._write(script, "new") == ["The earlier load.py is now load.py.2.bak."]
+    assert (script.read_text(), shared.read_text()) == ("new", "mine")
+    assert not (tmp_path / "gone").exists()

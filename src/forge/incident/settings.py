@@ -19,7 +19,7 @@ LOAD_CODE = """
     GUNICORN_CMD_ARGS UWSGI_* UVICORN_APP* UVICORN_FACTORY FLASK_APP *_MODULE *_MODULES *_PLUGINS
     *_PRELOAD CELERY_APP CELERY_LOADER INVOCATION_ID COMMAND_ENV
 """.split()  # noqa: SIM905
-PASSWORD_IN_TEXT = re.compile(r"(?i)://[^/:@\s]*:([^@\s]+)@|\bpassword=([^\s&;]+)")
+PASSWORD_IN_TEXT = re.compile(r"(?i)://[^/:@\s]*+:([^@\s]{1,1024}+)@|\bpassword=([^\s&;]+)")
 PLAINLY_NO_SECRET = re.compile(r"(?i)[\d.]{,7}|true|false|yes|no|on|off")
 
 

@@ -9,7 +9,12 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
+from forge.authoring.traffic.privacy import names_a_secret
+from forge.masking import MARK, Masker
+
 MOST_ITEMS, MOST_FRAGMENTS, LONGEST_FRAGMENT = 20, 20, 300
+# Of a list's items, to tell them apart by.
+MOST_FIELDS = 100
 KINDS = {str: "text", int: "number", float: "number", bool: "boolean", list: "list", dict: "object"}
 TIME = re.compile(r"(?i)\d\s*(sec|min|hour|hr|day)\w*\b|\bago\b|just now")
 Place = tuple[str, ...]
@@ -38,13 +43,18 @@ class JsonMerger:
     def merge(self, values: Sequence[Any], place: Place = ()) -> Any:
         first, kinds = values[0], {KINDS.get(type(it), "null") for it in values}
         if kinds == {"object"} and not any(key.startswith("$") for key in first):
-            shared = [key for key in first if all(key in it for it in values)]
+            shared = [
+                key for key in first if all(key in it for it in values) and not self.is_secret(key)
+            ]
             return {
                 key: self.merge([it[key] for it in values], (*place, key)) for key in shared
             } or ({"$any": "object"} if any(values) else {})
         if kinds == {"list"}:
             return self._lists(values, place)
-        fleeting = tells_the_time(first) or (isinstance(first, str) and self.is_secret(first))
+        fleeting = tells_the_time(first) or (
+            isinstance(first, str)
+            and (any(map(names_a_secret, place[-2:])) or self.is_secret(first))
+        )
         fleeting |= any("uptime" in key.lower() for key in place)
         if fleeting or any(it != first for it in values) or len(kinds) > 1:
             self.varying.add(place)
@@ -66,8 +76,9 @@ class JsonMerger:
         if _reordered(lists):
             self.varying.add(unordered)
         if unordered in self.varying:
+            identity = _identity(lists)
             return length | {
-                "$holds": self._items([sorted(it, key=_identity(lists)) for it in lists], each)
+                "$holds": self._items([sorted(it, key=identity) for it in lists], each)
             }
         items = self._items(lists, each)
         return items if shortest <= MOST_ITEMS else length | {"$starts": items}
@@ -80,7 +91,7 @@ def _identity(lists: Sequence[list[Any]]) -> Callable[[Any], str]:
     """What tells an item from the others: all of it, or the fields whose values every list has."""
     if not all(isinstance(item, dict) for it in lists for item in it):
         return lambda item: json.dumps(item, sort_keys=True)
-    keys = {key for item in lists[0] for key in item}
+    keys = list(dict.fromkeys(key for item in lists[0] for key in item))[:MOST_FIELDS]
     stable = sorted(
         key for key in keys if len({_bag(item.get(key) for item in it) for it in lists}) == 1
     )
@@ -92,17 +103,22 @@ def _bag(values: Iterator[Any]) -> tuple[str, ...]:
 
 
 def _reordered(lists: Sequence[list[Any]]) -> bool:
-    orders = {tuple(map(_identity(lists), it)) for it in lists}
+    identity = _identity(lists)
+    orders = {tuple(map(identity, it)) for it in lists}
     return len(orders) > 1 and len({tuple(sorted(it)) for it in orders}) == 1
 
 
 def shared_fragments(texts: Sequence[str], is_secret: Callable[[str], bool]) -> list[str]:
     """The lines and tags that all have. Failing those, the words."""
-    for between in (r"\s*\n\s*|(?<=>)\s*(?=<)", r"[\s<>=,;\"']+"):
-        first, *others = (dict.fromkeys(re.split(between, it.strip())) for it in texts)
-        shared = [it for it in first if it and all(it in other for other in others)]
+    # While they are whole, since a secret may be known only by what stands around it.
+    masked = [Masker()(it) for it in dict.fromkeys(texts)]
+    for between in (r"\n|(?<=>)\s*+(?=<)", r"[\s<>=,;\"']+"):
+        first, *others = (dict.fromkeys(map(str.strip, re.split(between, it))) for it in masked)
+        shared = (it for it in first if it and all(it in other for other in others))
         if found := [
-            it[:LONGEST_FRAGMENT] for it in shared if not (tells_the_time(it) or is_secret(it))
+            it[:LONGEST_FRAGMENT]
+            for it in shared
+            if not (MARK in it or tells_the_time(it) or is_secret(it))
         ]:
             return found
     return []

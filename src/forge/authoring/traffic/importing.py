@@ -2,11 +2,12 @@
 
 import ast
 import json
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import count, zip_longest
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 
@@ -23,13 +24,14 @@ from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew
 from forge.stack.runtimes.runtime import Release
-from forge.store import read_json, read_text, write_atomic, write_json
+from forge.store import read_bytes, read_json, read_text, write_atomic, write_json
 from forge.usecase.model import TRAFFIC, UseCase
 
 MOST_REQUESTS = 400
 # For each start of the service: about this many replies, in from 2 to 8 rounds.
 REPLIES, ROUNDS = 600, range(2, 9)
 MARGIN = 3
+SCRIPT_MB, REPLIES_MB = 4, 2048
 REPLAYER = """
 async def journey(http, rng):
     pass
@@ -64,17 +66,22 @@ def import_traffic(
         later = (
             _replay(drill, requests, own_code, it, n) for n, it in enumerate(_healthy(drill), 1)
         )
-        starts, masker = [first, *later], drill.launcher.secrets.masker
+        starts, secrets = [first, *later], recording.secrets
+        secrets.masker |= drill.launcher.secrets.masker
     fit = {}
     for request, *own in zip(requests, *starts, strict=True):
-        if why := journey.why_unfit(
+        # Only a running stack says what the use case's own secrets are.
+        sent = [request.target, request.body or "", *(text for _, text in request.headers)]
+        if secrets.masker.document(sent) != sent:
+            recording.left_out[recordings.HELD_A_SECRET] += recording.counts[request]
+        elif why := journey.why_unfit(
             request, own, recording.statuses[request], use_case.load.slo_seconds
         ):
             recording.left_out[why] += recording.counts[request]
         else:
             fit[request] = [it for replies in own for it in replies]
     _require_some(file, list(fit), recording.left_out)
-    entries = journey.entries(fit, recording.counts, lambda text: masker(text) != text)
+    entries = journey.entries(fit, recording.counts, secrets.within)
     hidden = journey.for_audit(list(fit), recording.counts)
     lists = {
         "journey": [it for request, it in entries.items() if request not in hidden],
@@ -95,7 +102,8 @@ def _sample(recording: Recording) -> list[Request]:
     routes: dict[str, list[Request]] = {}
     for request, _ in recording.counts.most_common():
         routes.setdefault(request.route, []).append(request)
-    ordered = [it for turn in zip_longest(*routes.values()) for it in turn if it]
+    turns = {it: turn for own in routes.values() for turn, it in enumerate(own)}
+    ordered = sorted(turns, key=turns.__getitem__)
     beyond = sum(recording.counts[it] for it in ordered[MOST_REQUESTS:])
     recording.left_out[f"lie beyond the {MOST_REQUESTS} different ones that are kept"] += beyond
     return ordered[:MOST_REQUESTS]
@@ -109,11 +117,13 @@ def _require_some(file: Path, requests: Sequence[Request], left_out: Counter[str
 
 def _own_code(script: Path) -> str:
     """All of the journey's file but its `journey` and its `audit`, so that its login is kept."""
-    text = read_text(script)
+    text = read_text(script, SCRIPT_MB)
     try:
         body = ast.parse(text).body
     except SyntaxError as error:
         raise BadInput(f"{script}, line {error.lineno}: not valid Python: {error.msg}.") from None
+    except (RecursionError, MemoryError):
+        raise BadInput(f"{script} is nested too deep for Python to read.") from None
     lines, kept = text.split("\n"), []
     for node in body:
         is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -165,7 +175,8 @@ def _replay(
         drill.supervisor.audit()
     if not (folder / "replies.json").exists():
         raise CannotJudge("The replay did not end.")
-    return list(read_json(folder / "replies.json"))
+    replies, texts = read_json(folder / "replies.json", REPLIES_MB)
+    return [[it | {"text": texts.get(it.get("sha256"))} for it in own] for own in replies]
 
 
 def _too_fast(replies: Replies, counts: Counter[Request], rate: float) -> Iterator[str]:
@@ -179,10 +190,21 @@ def _too_fast(replies: Replies, counts: Counter[Request], rate: float) -> Iterat
 
 def _write(path: Path, text: str) -> list[str]:
     """Returns a note on where the earlier file went, if there was another."""
-    aside = []
-    if path.exists() and path.read_bytes() != text.encode():
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        aside = [next(it for it in names if not it.exists())]
-        write_atomic(aside[0], path.read_bytes())
-    write_atomic(path, text)
-    return [f"The earlier {path.name} is now {it.name}." for it in aside]
+    if path.is_file() and read_bytes(path) == text.encode():
+        return []
+    if not os.path.lexists(path):
+        write_atomic(path, text)
+        return []
+    # Moved, and not written over: it may be a link to a file that others use.
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    aside = next(it for it in names if not os.path.lexists(it))
+    try:
+        path.rename(aside)
+    except OSError as error:
+        raise CannotJudge(f"Cannot move {path}: {error.strerror}.") from None
+    try:
+        write_atomic(path, text)
+    except BaseException:
+        aside.rename(path)
+        raise
+    return [f"The earlier {path.name} is now {aside.name}."]

@@ -5,12 +5,15 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from statistics import median
 from typing import Any
 
 from forge.authoring.traffic.answers import JsonMerger, most_telling, shared_fragments
 from forge.authoring.traffic.recordings import Recording, Request
 from forge.errors import BadInput
+from forge.masking import Masker
+from forge.store import parsed
 
 Reply = dict[str, Any]
 Replies = Mapping[Request, Sequence[Reply]]
@@ -39,7 +42,7 @@ def _turned_away(request: Request, replies: Sequence[Reply]) -> str | None:
         if LOGIN.search(request.target.partition("?")[0]) and reply["status"] < 400:
             return None
         if LOGIN.search(reply.get("location") or ""):
-            return f"sent on to {reply['location']}"
+            return f"sent on to {Masker()(reply['location'])}"
         if PASSWORD_FIELD.search(reply.get("text") or ""):
             return "a page that asks for a password"
         return str(reply["status"]) if 400 <= reply["status"] < 500 else None
@@ -70,7 +73,8 @@ def why_unfit(
 def entries(
     replies: Replies, counts: Counter[Request], is_secret: Callable[[str], bool]
 ) -> dict[Request, dict[str, Any]]:
-    mergers: dict[str, JsonMerger] = defaultdict(lambda: JsonMerger(is_secret))
+    remembered = cache(is_secret)
+    mergers: dict[str, JsonMerger] = defaultdict(lambda: JsonMerger(remembered))
     # The first time round finds the fields that vary on each route.
     for _ in range(2):
         answers = {
@@ -105,12 +109,13 @@ def _answer(replies: Sequence[Reply], merger: JsonMerger) -> dict[str, Any]:
             it["location"] == first["location"] for it in replies
         )
         if same:
-            return {"location": first["location"]}
+            return {} if merger.is_secret(first["location"]) else {"location": first["location"]}
     if None in texts:
         return {"sha256": first["sha256"]} if len({it["sha256"] for it in replies}) == 1 else {}
     try:
-        return {"json": merger.merge([json.loads(it, parse_constant=str) for it in texts])}
-    except ValueError:
+        load = partial(json.loads, parse_constant=str)
+        return {"json": merger.merge([parsed(load, it, "An answer") for it in texts])}
+    except (ValueError, BadInput):
         return {"contains": shared_fragments(texts, merger.is_secret)}
 
 

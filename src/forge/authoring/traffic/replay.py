@@ -23,34 +23,41 @@ async def replay(http: aiohttp.ClientSession, folder: str) -> None:
     requests, rng = plan["requests"], random.Random(plan["seed"])
     replies: list[list[dict[str, Any]]] = [[] for _ in requests]
     turns, deadline = asyncio.Semaphore(AT_ONCE), time.monotonic() + SECONDS
+    # Each once, by its hash.
+    texts: dict[str, str] = {}
 
     async def send(number: int) -> None:
         async with turns:
             if time.monotonic() < deadline:
-                replies[number].append(await _reply(http, requests[number]))
+                replies[number].append(await _reply(http, requests[number], texts))
 
     reads = [number for number, it in enumerate(requests) if not it["writes"]]
     for numbers in (reads, *[range(len(requests))] * plan["rounds"], reads):
         await asyncio.gather(*map(send, rng.sample(numbers, len(numbers))))
-    Path(folder, "replies.json").write_text(json.dumps(replies))
+    Path(folder, "replies.json").write_text(json.dumps([replies, texts]))
 
 
-async def _reply(http: aiohttp.ClientSession, request: dict[str, Any]) -> dict[str, Any]:
+async def _reply(
+    http: aiohttp.ClientSession, request: dict[str, Any], texts: dict[str, str]
+) -> dict[str, Any]:
     began, url = time.monotonic(), URL(request["target"], encoded=True)
     sent = {"headers": dict(request["headers"]), "data": request["body"], "allow_redirects": False}
+    body, digest = bytearray(), hashlib.sha256()
     try:
         async with (
             asyncio.timeout(REQUEST_SECONDS),
             http.request(request["method"], url, **sent) as reply,
         ):
-            body = await reply.read()
+            async for piece in reply.content.iter_any():
+                digest.update(piece)
+                body += piece[: LARGEST_ANSWER - len(body)]
     except (aiohttp.ClientError, OSError):
         return {"status": 0, "seconds": time.monotonic() - began}
-    is_text = len(body) < LARGEST_ANSWER and b"\0" not in body[:1024]
+    if len(body) < LARGEST_ANSWER and b"\0" not in body[:1024]:
+        texts[digest.hexdigest()] = body.decode(errors="replace")
     return {
         "status": reply.status,
         "seconds": time.monotonic() - began,
         "location": URL(reply.headers.get("Location", "")).path,
-        "text": body.decode(errors="replace") if is_text else None,
-        "sha256": hashlib.sha256(body).hexdigest(),
+        "sha256": digest.hexdigest(),
     }
