@@ -133,6 +133,6 @@ def test_mistakes_are_named_before_the_first_render(new_loop):
 def test_progress_from_a_later_forge_is_refused(new_loop):
     loop = new_loop()
     (loop.out / "shots" / "good").mkdir(parents=True)
-    (loop.out / "shots" / "good" / "progress.json").write_text('{"progress_version": 3}')
-    with pytest.raises(BadInput, match="progress_version 3"):
+    (loop.out / "shots" / "good" / "progress.json").write_text('{"progress_version": 99}')
+    with pytest.raises(BadInput, match="progress_version 99"):
         run_batch(loop, [GOOD])

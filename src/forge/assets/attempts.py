@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from enum import StrEnum
+from typing import Any
 
 from pydantic import Field
 
@@ -11,6 +12,7 @@ from forge.assets.shots import Shot
 from forge.remediation import Attempt, Climb, Decision, Ending, Proof, Proposal, Setback
 
 NEW_SEED = "The same prompt, with a new seed"
+RECHECKED = "The same picture, held to new lore or a new vision model"
 
 
 class ShotCandidate(Frozen):
@@ -82,6 +84,13 @@ class Retried(Frozen):
     prompt: str = ""
 
 
+class Round(Retried):
+    """Attempts from before a shot started over."""
+
+    why: str
+    decision: Decision | None = None
+
+
 class ShotResult(Frozen):
     shot_id: str
     status: Status
@@ -102,6 +111,15 @@ class ShotResult(Frozen):
     note: str = ""  # the person's, with the decision
     flags: tuple[str, ...] = ()  # what has changed since the decision
     retried: tuple[Retried, ...] = ()
+    earlier: tuple[Round, ...] = ()
+    columns: dict[str, Any] = Field(default_factory=dict)  # the rest of its row, as of its last run
+    left_alone: tuple[str, ...] = ()  # files of its name in final/ that are not its winner
+
+    @property
+    def images(self) -> list[str]:
+        """The pictures of every round."""
+        before = (made for it in (*self.earlier, *self.retried) for made in it.attempts)
+        return [it.image for it in (*before, *self.attempts) if it.image]
 
     @property
     def settled(self) -> bool:

@@ -7,20 +7,24 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
+from forge.assets import decisions
 from forge.assets.attempts import ShotResult, Status
 from forge.assets.audit.findings import Finding
+from forge.assets.folder import ShotFolder
 from forge.assets.loop import RemediationLoop
 from forge.assets.lore.canon import canon_for
+from forge.assets.own_files import make_folder
 from forge.assets.recipes import KIND, PromptEdits
 from forge.assets.renderers.base import BaseRenderer
 from forge.assets.renderers.example import ExampleRenderer
-from forge.assets.sheet import write_results
+from forge.assets.results import start_record, write_results
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
 from forge.lessons import Logged, log_incident
-from forge.remediation.names import stable_id
-from forge.store import locked, read_json, require_version, write_json
+from forge.remediation.names import now, stable_id
+from forge.store import LaterVersion, locked, read_json, require_version, write_json
 
 BATCH_VERSION = 1
 
@@ -33,8 +37,9 @@ def run_batch(
     fresh: bool = False,
     on_result: Callable[[ShotResult], object] = lambda result: None,
 ) -> list[ShotResult]:
-    """Results in the order of `shots`. They are also in results.json and contact-sheet.html."""
+    """Results in the order of `shots`. They join the folder's others in results.json."""
     _check(loop, shots)
+    make_folder(loop.out)
     with ExitStack() as held:
         try:
             held.enter_context(locked(loop.out / "batch.json", wait_seconds=0))
@@ -42,13 +47,16 @@ def run_batch(
             raise BadInput(
                 f"Another batch is running in {loop.out}. Choose another --out."
             ) from None
-        batch = {"batch_version": BATCH_VERSION, "id": f"batch-{os.urandom(4).hex()}"}
-        if (path := loop.out / "batch.json").exists() and not fresh:
-            batch = read_json(path)
-        write_json(path, batch | {"example": isinstance(loop.renderer, ExampleRenderer)})
-        (loop.out / "final").mkdir(exist_ok=True)
+        batch = _open(loop.out, fresh) | {"example": isinstance(loop.renderer, ExampleRenderer)}
+        start_record(loop.out)
+        write_json(loop.out / "batch.json", batch)
+        for folder in ("final", "shots"):
+            make_folder(loop.out / folder)
+        started = now()
         results = _side_by_side(loop, shots, jobs, fresh, on_result)
-        write_results(results, loop.out, loop.queue)
+        decisions.catch_up(loop.queue, loop.out, started)
+        results = [_as_decided(it, shot, loop.out) for it, shot in zip(results, shots, strict=True)]
+        write_results(loop.out, loop.queue, results)
     return results
 
 
@@ -76,6 +84,24 @@ def log_lessons(results: Sequence[ShotResult], out: Path, ledger: Path) -> list[
             )
         )
     return logged
+
+
+def _open(out: Path, fresh: bool) -> dict[str, Any]:
+    new = {"batch_version": BATCH_VERSION, "id": f"batch-{os.urandom(4).hex()}"}
+    if not os.path.lexists(path := out / "batch.json"):
+        return new
+    try:
+        require_version(batch := read_json(path), "batch_version", BATCH_VERSION, path)
+    except LaterVersion:
+        raise
+    except BadInput as error:
+        raise BadInput(f"{error} Move it, or choose another --out.") from None
+    return {**batch, **new} if fresh else {**new, **batch}
+
+
+def _as_decided(result: ShotResult, shot: Shot, out: Path) -> ShotResult:
+    stored = None if result.settled else ShotFolder(out, shot.name).load(shot.shot_id)
+    return stored.result if stored and stored.result else result
 
 
 def _lesson_id(kind: str) -> str:

@@ -6,14 +6,20 @@ from pathlib import Path
 
 from forge.assets import handover
 from forge.assets.attempts import ShotResult, Status
-from forge.assets.folder import ShotFolder, ShotProgress
-from forge.assets.sheet import write_results
-from forge.assets.shots import Shot
+from forge.assets.folder import ShotFolder
+from forge.assets.progress import ShotProgress
+from forge.assets.recipes import KIND
+from forge.assets.results import write_results
 from forge.errors import BadInput, CannotJudge
 from forge.remediation import Decision, Ending, Entry, ReviewQueue
-from forge.store import locked, read_json
+from forge.store import locked
 
 GONE = "The accepted picture has been deleted."
+
+
+def answered(stored: ShotProgress, entry: Entry) -> bool:
+    """Whether a round has started since this decision, and so has taken it into account."""
+    return stored.answered == handover.stamp(entry)
 
 
 def standing(stored: ShotProgress, entry: Entry | None, folder: ShotFolder) -> ShotResult | None:
@@ -26,7 +32,8 @@ def standing(stored: ShotProgress, entry: Entry | None, folder: ShotFolder) -> S
         seen = ShotResult.model_validate(
             {"status": Status.NEEDS_HUMAN_REVIEW, "ending": Ending.OUT_OF_CANDIDATES, **entry.data}
         )
-        if not result and entry.decision is Decision.DISMISSED and stored.attempts:
+        gone_on = stored.attempts if stored.answered is None else answered(stored, entry)
+        if not result and entry.decision is Decision.DISMISSED and gone_on:
             return None  # It was edited after that, and its new round was stopped.
         result = result if result and result.attempts == seen.attempts else seen
         chosen = entry.choices.get("attempt", result.best_attempt or 0)
@@ -36,12 +43,21 @@ def standing(stored: ShotProgress, entry: Entry | None, folder: ShotFolder) -> S
     if not result or (entry and entry.decision is Decision.RETRY):
         return None
     # Only a person puts an unresolved shot in final/: here, from another home.
-    accepted = folder.published(result.attempts) if stored.accepted is None else stored.accepted
+    if (accepted := stored.accepted) is None:
+        accepted = folder.final.published(result.attempts)
     if accepted is not None:
         return result.model_copy(
             update={"decision": Decision.ACCEPTED, "accepted_attempt": accepted}
         )
     return result if result.decision else None
+
+
+def accepted_picture(stored: ShotProgress, entry: Entry | None, folder: ShotFolder) -> Path | None:
+    """What final/ holds of an accepted shot, even if no record was kept when it was put there."""
+    if (result := standing(stored, entry, folder)) and result.accepted_attempt is not None:
+        folder.final.adopt(Path(result.attempts[result.accepted_attempt].image or ""))
+        return folder.final.winner
+    return None
 
 
 def keep(
@@ -50,12 +66,15 @@ def keep(
     """Store a decided shot. What is in final/ stays as it is, even if a person has retouched it."""
     final, number = None, result.accepted_attempt
     if number is None:
-        folder.unpublish()
-    elif not (final := folder.winner):
-        source = Path(result.attempts[number].image or "")
-        final = folder.publish(source) if source.name and source.exists() else None
-        flags = [*flags, *[GONE] * (not final)]
-    result = result.model_copy(update={"final": final and str(final), "flags": tuple(flags)})
+        folder.final.unpublish()
+    else:
+        folder.final.adopt(source := Path(result.attempts[number].image or ""))
+        if not (final := folder.final.winner):
+            final = folder.final.publish(source) if source.name and source.exists() else None
+            flags = [*flags, *[GONE] * (not final)]
+    path = str(final) if final else None
+    shown = {"final": path, "left_alone": folder.final.others(path)}
+    result = result.model_copy(update={**shown, "flags": tuple(flags), "earlier": stored.earlier})
     folder.save(stored.model_copy(update={"result": result, "accepted": number}))
     return result
 
@@ -75,8 +94,9 @@ def accept(
         attempt = best if best in offered else max(offered)
     if attempt not in offered:
         raise BadInput(f"--attempt must be one with a picture: {', '.join(map(str, offered))}.")
+    folder.load(entry.data["shot_id"])  # It learns which files in final/ are Forge's.
     decided = queue.decide(entry.id, Decision.ACCEPTED, note, attempt=attempt)
-    final = folder.publish(offered[attempt])
+    final = folder.final.publish(offered[attempt])
     record(queue, decided)
     return decided, final
 
@@ -88,17 +108,27 @@ def record(queue: ReviewQueue, entry: Entry) -> None:
             keep(stored, result, folder)
 
 
+def catch_up(queue: ReviewQueue, out: Path, since: str) -> None:
+    """Store what was decided while a batch ran, for the shots that it had left behind by then."""
+    for entry in queue.entries(decided_too=True, unreadable=[]):
+        ours = entry.folder and not entry.folder.missing and entry.folder.path == out
+        if ours and entry.kind == KIND and (entry.decided or "") >= since:
+            with suppress(BadInput):
+                stored = (folder := _folder(entry)).load(entry.data["shot_id"])
+                new = stored and stored.result and not stored.result.decision
+                if stored and new and (result := standing(stored, entry, folder)):
+                    keep(stored, result, folder)
+
+
 def reopen(queue: ReviewQueue, entry: Entry) -> Entry:
     """Take a decision back. An accepted picture leaves final/, and stays among the attempts."""
     with _between_runs(queue, entry) as (folder, stored):
         if not (result := standing(stored, entry, folder)):
             raise BadInput(f"{entry.id} is not accepted or dismissed, so there is nothing to undo.")
+        if accepted_picture(stored, entry, folder):
+            folder.final.unpublish(retouched_to=f"accepted-{stored.round}")
         undone: dict[str, object] = dict.fromkeys(("decision", "accepted_attempt", "final"))
         result = result.model_copy(update={**undone, "note": "", "flags": ()})
-        if (final := folder.winner) and folder.published(result.attempts) is None:
-            # It was retouched, or its attempt was deleted, so this is the only copy.
-            folder.store_picture(final, folder.path / f"accepted-{stored.round}.png")
-        folder.unpublish()
         folder.save(stored.model_copy(update={"result": result, "accepted": None}))
         return queue.add(handover.entry_for(result, folder, entry.id))
 
@@ -123,7 +153,5 @@ def _between_runs(queue: ReviewQueue, entry: Entry) -> Iterator[tuple[ShotFolder
         if not (stored := folder.load(entry.data["shot_id"])):
             raise BadInput(f"{folder.path} is gone. Repeat `forge assets run` first.")
         yield folder, stored
-        if (listed := folder.out / "results.json").exists():
-            ids = [it["shot_id"] for it in read_json(listed)]
-            each = (ShotFolder(folder.out, Shot(id, "").name).load(id) for id in ids)
-            write_results([it.result for it in each if it and it.result], folder.out, queue)
+        if (folder.out / "batch.json").exists():
+            write_results(folder.out, queue)

@@ -1,8 +1,10 @@
 """A small story to try the pipeline on, with no key and no GPU."""
 
 import json
+import os
 from pathlib import Path
 
+from forge.assets.own_files import make_folder
 from forge.errors import BadInput
 from forge.store import write_atomic
 
@@ -51,14 +53,23 @@ def write_demo(out: Path) -> tuple[Path, Path]:
     }
     if out.is_file():
         raise BadInput(f"--out {out} is a file. Name a folder.")
+    if (out / "batch.json").exists() and not any(_holds(*it) for it in files.items()):
+        raise BadInput(f"{out} holds a batch that is not the demo's. Choose another --out.")
     for path, text in files.items():
-        if path.exists() and path.read_bytes() != text.encode():
+        if os.path.lexists(path) and not _holds(path, text):
             raise BadInput(f"{path} is not the demo's own. Choose another --out.")
+    make_folder(out)
     for path, text in files.items():
-        write_atomic(path, text)
+        if not path.exists():
+            write_atomic(path, text)
     lore, shots = files
     return lore, shots
 
 
 def is_demo(out: Path) -> bool:
-    return (lore := out / "lore.md").is_file() and lore.read_bytes() == LORE.encode()
+    return _holds(out / "lore.md", LORE)
+
+
+def _holds(path: Path, text: str) -> bool:
+    own = text.encode()
+    return path.is_file() and path.stat().st_size == len(own) and path.read_bytes() == own

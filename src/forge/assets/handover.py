@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from forge.assets.attempts import NEW_SEED, ShotAttempt, ShotResult
+from forge.assets.attempts import NEW_SEED, RECHECKED, ShotAttempt, ShotResult
 from forge.assets.folder import ShotFolder
 from forge.assets.recipes import KIND
 from forge.remediation import Ending, Entry
@@ -55,8 +55,13 @@ def seen(entry: Entry) -> str:
     )
 
 
+def stamp(entry: Entry) -> str:
+    """Tells one decision on an entry from the next."""
+    return stable_id("", entry.decision, entry.decided, seen(entry))
+
+
 def title_of(tier: int, root_cause: str) -> str:
-    return "new seed" if root_cause == NEW_SEED else TIERS[tier]
+    return {NEW_SEED: "new seed", RECHECKED: "checked again"}.get(root_cause) or TIERS[tier]
 
 
 def changes(before: str, prompt: str) -> list[tuple[str, str]]:
@@ -72,6 +77,9 @@ def changes(before: str, prompt: str) -> list[tuple[str, str]]:
 
 def _report(result: ShotResult) -> str:
     lines = [f"Shot {result.shot_id} is unresolved. {ENDINGS[result.ending]}"]
+    for before in result.earlier:
+        lines += _attempts(before.attempts, None, "Earlier, attempt")
+        lines += ["", f"{before.why} {before.note}".strip()]
     for earlier in result.retried:
         lines += _attempts(earlier.attempts, None, "Before a retry, attempt")
         lines += ["", f"A person sent it back. {earlier.note}".strip()]

@@ -1,8 +1,7 @@
 """Take one shot from its first render to a winner or to a person."""
 
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +9,21 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from forge.assets import decisions
+from forge.assets import decisions, edits, rounds
 from forge.assets.attempts import (
     AuditedPicture,
-    Retried,
     ShotCandidate,
     ShotResult,
     Status,
-    seed_from,
 )
 from forge.assets.audit.auditor import ContinuityAuditor, Default, ModelChoice
 from forge.assets.audit.findings import Audit
-from forge.assets.folder import ShotFolder, ShotProgress, digest_of, new_review_id
+from forge.assets.folder import ShotFolder, new_review_id
 from forge.assets.handover import entry_for
 from forge.assets.learning import distil
 from forge.assets.lore.canon import LOOK_KEYS, Canon
 from forge.assets.lore.model import Kind
+from forge.assets.progress import Asked, ShotProgress
 from forge.assets.renderers.base import Renderer
 from forge.assets.rungs import Proposers
 from forge.assets.settings import asset_settings
@@ -34,7 +32,12 @@ from forge.assets.shots import Shot, shot_from
 from forge.errors import BadInput
 from forge.model import ModelClient, language_model
 from forge.remediation import Decision, Ending, Entry, Ladder, ReviewQueue
-from forge.remediation.names import stable_id
+
+EDITED, JUDGED, FRESH = (
+    "The shot was edited",
+    "The lore or the vision model has changed",
+    "The batch was started over",
+)
 
 
 class RemediationLoop:
@@ -83,18 +86,32 @@ class RemediationLoop:
         """
         shot = shot if isinstance(shot, Shot) else shot_from(shot, Path())
         folder = ShotFolder(self.out, shot.name)
-        stored, entry = self._load(shot, folder)
-        run = self._open(shot, folder, stored, entry, fresh, _audit(report))
-        if stored and (decided := self._decided(stored, run, entry, fresh)):
+        loaded, entry = self._load(shot, folder)
+        audit = _audit(report)
+        asked = edits.asked_of(shot, audit, loaded, bool(entry and entry.decision))
+        run, stored, changes = self._open(shot, folder, loaded, entry, asked, fresh, audit)
+        if stored and (decided := self._decided(stored, folder, entry, asked, changes)):
             return decided
         result = self._earlier_result(run, entry) or self._climb(shot, run)
         # A person may have decided on the last round while this one ran.
         now = self.queue.find(run.progress.review_id)
-        if stored and now != entry and (decided := self._decided(stored, run, now, fresh)):
-            return decided
+        if stored and now and now != entry:
+            if stored.round != run.progress.round:
+                unseen = run.progress.as_round("A person decided while this ran.")
+                stored = stored.model_copy(update={"earlier": stored.earlier + unseen})
+            if decided := self._decided(stored, folder, now, asked, changes):
+                return decided
+            if now.decision is Decision.RETRY and result.status is Status.NEEDS_HUMAN_REVIEW:
+                result = result.model_copy(
+                    update={"review_id": now.id}
+                )  # The next run takes it up.
         result = self._publish(result, run)
-        if result != run.progress.result:
-            run.save(result=result, max_iterations=self.settings.max_iterations)
+        shown = {"columns": asked.columns, "left_alone": folder.final.others(result.final)}
+        if (result := result.model_copy(update=shown)) != run.progress.result:
+            most = run.progress.max_iterations if run.progress.result else None
+            run.save(result=result, max_iterations=max(self.settings.max_iterations, most or 0))
+        elif run.progress != loaded:
+            run.save()
         return result
 
     def canon(self, shot: Shot) -> Canon:
@@ -108,34 +125,33 @@ class RemediationLoop:
             raise BadInput(f"Shot {shot.shot_id}: {error}") from None
 
     def _decided(
-        self, stored: ShotProgress, run: ShotRun, entry: Entry | None, fresh: bool
+        self,
+        stored: ShotProgress,
+        folder: ShotFolder,
+        entry: Entry | None,
+        asked: Asked,
+        changes: Sequence[str],
     ) -> ShotResult | None:
         """A person's decision, which no change undoes. A dismissed shot may be edited, though."""
-        edited, judged = stored.shot != run.progress.shot, stored.judge != run.progress.judge
-        result = decisions.standing(stored, entry, run.folder)
-        if not result or (result.decision is Decision.DISMISSED and (edited or fresh)):
+        result = decisions.standing(stored, entry, folder)
+        if not result or (result.decision is Decision.DISMISSED and {EDITED, FRESH} & {*changes}):
             return None
         if entry:
             self.queue.withdraw(entry.id, f"The shot was {result.decision} from another home.")
-        changes = {
-            "The shot was edited": edited,
-            "The lore or the vision model has changed": judged and not edited,
-            "The batch was started over": fresh,
-        }
-        since = [f"{what} since it was {result.decision}." for what, has in changes.items() if has]
-        return decisions.keep(stored, result, run.folder, since)
+        since = [f"{what} since it was {result.decision}." for what in changes]
+        result = result.model_copy(update={"columns": asked.columns})
+        return decisions.keep(stored, result, folder, since)
 
     def _load(self, shot: Shot, folder: ShotFolder) -> tuple[ShotProgress | None, Entry | None]:
         """The shot's progress, and its review entry, which from now on points at this folder."""
         if not (stored := folder.load(shot.shot_id)):
-            for entry in self._entries_of_deleted_shots:
-                if entry.folder and entry.folder.marker == folder.for_review.marker:
-                    if entry.decision is Decision.ACCEPTED and folder.winner:
-                        first = ShotCandidate(prompt=shot.prompt, seed=0)
-                        return ShotProgress(
-                            review_id=entry.id, shot="", judge="", first=first
-                        ), entry
-                    self.queue.withdraw(entry.id, "The shot was started over.")
+            for entry in self._entries_of_deleted_shots.get(folder.for_review.marker, ()):
+                if entry.decision is Decision.ACCEPTED:
+                    first = ShotCandidate(prompt=shot.prompt, seed=0)
+                    blank = ShotProgress(review_id=entry.id, judge="", first=first)
+                    if decisions.accepted_picture(blank, entry, folder):
+                        return blank, entry
+                self.queue.withdraw(entry.id, "The shot was started over.")
             return None, None
         if not (found := self.queue.find(stored.review_id)):
             return stored, None
@@ -150,11 +166,13 @@ class RemediationLoop:
         return stored, self.queue.relocate(found.id, folder.for_review, stored.review_id)
 
     @cached_property
-    def _entries_of_deleted_shots(self) -> list[Entry]:
-        with suppress(BadInput):  # A damaged entry about something else must not stop a batch.
-            every = self.queue.entries(decided_too=True)
-            return [e for e in every if e.folder and e.folder.missing and e.folder.path == self.out]
-        return []
+    def _entries_of_deleted_shots(self) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {}
+        # A damaged entry about something else must not stop a batch.
+        for entry in self.queue.entries(decided_too=True, unreadable=[]):
+            if entry.folder and entry.folder.missing and entry.folder.path == self.out:
+                found.setdefault(entry.folder.marker, []).append(entry)
+        return found
 
     def _open(
         self,
@@ -162,48 +180,38 @@ class RemediationLoop:
         folder: ShotFolder,
         stored: ShotProgress | None,
         entry: Entry | None,
+        asked: Asked,
         fresh: bool,
         report: Audit | None,
-    ) -> ShotRun:
-        """Go on from stored progress if it is about this very shot; else start a new round."""
+    ) -> tuple[ShotRun, ShotProgress | None, list[str]]:
+        """The run; what is stored, with the values that are no edit; and what has changed."""
+        same = edits.unless_edited(stored, asked, shot, self.renderer) if stored else None
         given = Path(shot.image) if shot.image else None
-        if given and not given.exists() and stored and stored.attempts and entry and entry.decision:
-            # The list may name its image by a path from before a move. That is no edit.
-            given = Path(stored.attempts[0].image or given)
-        faulted = [report.mismatch_report] if report and not report.is_consistent else []
-        asked = stable_id(
-            "", shot.prompt, shot.seed, dict(shot.columns), given and digest_of(given), *faulted
-        )
-        same = stored if stored and stored.shot == asked and not fresh else None
-        retried = same.retried if same else ()
-        # Only a round that ended in this entry is retried, so one retry starts one new round.
-        ended = stored.result if stored and stored.result and stored.result.review_id else None
-        if retry := bool(ended and entry and entry.decision is Decision.RETRY):
-            assert ended and entry
-            typed = str(entry.choices.get("prompt", "")).strip()
-            retried += (Retried(attempts=ended.attempts, note=entry.note, prompt=typed),)
+        if given and same and not given.exists() and same.attempts and same.attempts[0].image:
+            given = Path(same.attempts[0].image)
+        retry = rounds.pending_retry(stored, entry)
+        retried = (same.retried if same and not fresh else ()) + retry
         if typed := next((it.prompt for it in reversed(retried) if it.prompt), ""):
             shot, given, report = self._retyped(shot, typed), None, None
         canon = self.canon(shot)
         vision = self.auditor.vision.settings.name if self.auditor.vision else None
-        judge = stable_id("", vision, _in_words(canon))
-        resumable = same if same and not (retry or _lacks_a_picture(same)) else None
-        if not (progress := resumable) or progress.judge != judge:
-            number = stored.round + 1 if stored else 1
-            seed = seed_from(shot.shot_id, number) if shot.seed is None or retry else shot.seed
-            first = ShotCandidate(prompt=shot.prompt, seed=seed)
-            if resumable:  # Only the judge is new.
-                first, given = _best_so_far(resumable) or (first, given)
-            progress = ShotProgress(
-                review_id=stored.review_id if stored else new_review_id(shot.shot_id),
-                shot=asked,
-                judge=judge,
-                round=number,
-                first=first,
-                retried=retried,
-            )
+        judge, _ = judges = edits.judge_of(canon, vision)
+        changes = [EDITED] if stored and not same else []
+        if stored and same and same.judge not in judges:
+            changes = [EDITED if stored.asked and stored.asked.scene != asked.scene else JUDGED]
+        elif same:
+            stored = same = same.model_copy(update={"judge": judge})
+        changes += [FRESH] * fresh
+        resumable = same if same and not (fresh or retry or same.lacks_a_picture) else None
+        if resumable and (not changes or (resumable.rendered and not resumable.attempts)):
+            progress = resumable.model_copy(update={"judge": judge})
+        else:
+            progress = rounds.next_round(shot, asked, judge, stored, entry, changes, retried)
+            if resumable and (progress := rounds.rechecking(progress, resumable)).recheck:
+                given = resumable.final  # It stands for the attempt's picture, if that was deleted.
         about = given, self.settings.render_timeout, self.stopping, report
-        return ShotRun(self.auditor, self.renderer, canon, folder, progress, *about)
+        run = ShotRun(self.auditor, self.renderer, canon, folder, progress, *about)
+        return run, stored, changes
 
     def _retyped(self, shot: Shot, prompt: str) -> Shot:
         """The shot with a person's prompt, which may be about someone else altogether."""
@@ -254,15 +262,15 @@ class RemediationLoop:
         """Keep final/ true: it holds this shot's winner, or else a person is asked."""
         folder, review_id = run.folder, run.progress.review_id
         if result.status is Status.NEEDS_HUMAN_REVIEW:
-            folder.unpublish()
+            folder.final.unpublish()
             if not result.review_id:
                 self.queue.add(entry_for(result, folder, review_id))
             return result.model_copy(update={"review_id": review_id})
         self.queue.withdraw(review_id, "The shot has passed since.")
         if not (winner := result.attempts[-1].image):
-            folder.unpublish()
+            folder.final.unpublish()
         elif not (result.final and Path(result.final).exists()):
-            return result.model_copy(update={"final": str(folder.publish(Path(winner)))})
+            return result.model_copy(update={"final": str(folder.final.publish(Path(winner)))})
         return result
 
 
@@ -276,25 +284,3 @@ def _audit(report: Audit | Mapping[str, Any] | str | None) -> Audit | None:
         first = error.errors()[0]
         where = "".join(f"{it}: " for it in first["loc"])
         raise BadInput(f"The report is not an audit: {where}{first['msg']}.") from None
-
-
-def _in_words(canon: Canon) -> list[object]:
-    facts = [(fact.owner, fact.wording, fact.forbidden) for fact in canon.facts]
-    return [facts, canon.counts, sorted(canon.allowed)]
-
-
-def _lacks_a_picture(stored: ShotProgress) -> bool:
-    """Whether a picture was deleted, or a prompt passed with no picture to show for it."""
-    passed = stored.result and stored.result.status is not Status.NEEDS_HUMAN_REVIEW
-    images = [attempt.image for attempt in stored.attempts[-1 if passed else 0 :]]
-    passed_unseen = any(a.audit and a.audit.is_consistent and not a.image for a in stored.attempts)
-    return passed_unseen or any(image and not Path(image).exists() for image in images)
-
-
-def _best_so_far(stored: ShotProgress) -> tuple[ShotCandidate, Path] | None:
-    best = stored.result.best_attempt if stored.result else None
-    if best is None or not (image := stored.attempts[best].image):
-        return None
-    return ShotCandidate(
-        prompt=stored.attempts[best].prompt, seed=stored.attempts[best].seed
-    ), Path(image)

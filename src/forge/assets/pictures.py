@@ -1,16 +1,19 @@
 """Open a still, an animated image or a folder of frames, within limits."""
 
+import hashlib
 import io
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from forge.errors import BadInput
+from forge.store import write_atomic
 
 SUFFIXES = {
     "PNG": ".png",
@@ -51,8 +54,8 @@ def load(path: Path) -> Frames:
     with _explained(path):
         for number, (frame, count) in enumerate(_frames(path), 1):
             pixels += frame.width * frame.height
-            if count > MOST_FRAMES or pixels > MOST_SHOT_PIXELS:
-                raise Unreadable(f"{path} is over {MOST_FRAMES} frames or 5 gigapixels. Split it.")
+            if pixels > MOST_SHOT_PIXELS:
+                raise _too_long(path)
             flat = _flattened(frame)
             thumbnails.append(flat.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX))
             if number in (1, (count + 1) // 2, count):
@@ -74,9 +77,31 @@ def frame_files(folder: Path) -> list[Path]:
 def suffix(path: Path) -> str:
     """The ending that fits what the file holds, whatever it is called. A folder has none."""
     if path.is_dir():
+        for frame in _checked_frames(path):
+            with _opened(frame):
+                pass
         return ""
     with _opened(path) as image:
         return SUFFIXES.get(image.format or "", ".jpg")  # A camera's JPEG opens as MPO.
+
+
+def copy(picture: Path, target: Path) -> None:
+    if picture.is_file():
+        write_atomic(target, picture.read_bytes())
+        return
+    for frame in frame_files(picture):
+        write_atomic(target / frame.name, frame.read_bytes())
+
+
+def digest_of(picture: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        for file in frame_files(picture)[: MOST_FRAMES + 1] if picture.is_dir() else [picture]:
+            if file.is_file() and file.stat().st_size <= MOST_BYTES:
+                digest.update(file.read_bytes())
+    except OSError:
+        return "unreadable"  # The audit will say why.
+    return digest.hexdigest()
 
 
 def encoded(image: Image.Image, kind: str = "PNG") -> bytes:
@@ -85,11 +110,30 @@ def encoded(image: Image.Image, kind: str = "PNG") -> bytes:
     return file.getvalue()
 
 
+def _too_long(path: Path) -> Unreadable:
+    return Unreadable(f"{path} is over {MOST_FRAMES} frames or 5 gigapixels. Split it.")
+
+
+def _checked_frames(folder: Path) -> list[Path]:
+    with _explained(folder):
+        files = frame_files(folder)
+    if not files:
+        raise Unreadable(f"The folder {folder} holds no frames (PNG, JPEG, WebP and the like).")
+    if len(files) > MOST_FRAMES:
+        raise _too_long(folder)
+    return files
+
+
+def _frame_count(image: Image.Image) -> int:
+    """A TIFF's pages take time with the square of their number, so only enough are counted."""
+    if image.format != "TIFF":
+        return getattr(image, "n_frames", 1)
+    return sum(1 for _ in islice(ImageSequence.Iterator(image), MOST_FRAMES + 1))
+
+
 def _frames(path: Path) -> Iterator[tuple[Image.Image, int]]:
     if path.is_dir():
-        if not (files := frame_files(path)):
-            raise Unreadable(f"The folder {path} holds no frames (PNG, JPEG, WebP and the like).")
-        for file in files:
+        for file in (files := _checked_frames(path)):
             with _opened(file) as image:
                 image.load()
                 yield image, len(files)
@@ -98,7 +142,10 @@ def _frames(path: Path) -> Iterator[tuple[Image.Image, int]]:
         if image.format == "MPO":  # Its further frames are previews and depth maps.
             yield image, 1
             return
-        count = getattr(image, "n_frames", 1)
+        with _opened(path) as again:
+            count = _frame_count(again)
+        if count > MOST_FRAMES or count * image.width * image.height > MOST_SHOT_PIXELS:
+            raise _too_long(path)
         for frame in ImageSequence.Iterator(image):
             _require_size(frame, path)
             yield frame, count

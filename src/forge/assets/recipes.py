@@ -12,6 +12,7 @@ from forge.assets.lore.canon import Canon
 from forge.assets.lore.phrases import mentions
 from forge.errors import BadInput
 from forge.remediation import Skill
+from forge.usecase.yaml_files import safe_load
 
 KIND = "asset"
 
@@ -28,7 +29,7 @@ class PromptEdits(BaseModel):
     @classmethod
     def of(cls, skill: Skill) -> "PromptEdits":
         try:
-            return cls.model_validate(yaml.safe_load(skill.fix))
+            return cls.model_validate(safe_load(skill.fix, f"The fix of the skill {skill.id}"))
         except (yaml.YAMLError, ValidationError):
             raise BadInput(
                 f"The fix of the skill {skill.id} is not YAML with the keys "

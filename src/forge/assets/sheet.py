@@ -1,5 +1,6 @@
 """The contact sheet: every attempt at every shot, on one page that needs no network."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -14,24 +15,19 @@ from forge.assets.attempts import ShotResult, Status
 from forge.assets.handover import ENDINGS, changes, title_of
 from forge.remediation import ReviewQueue
 from forge.remediation.folders import home_of
-from forge.store import read_json, write_atomic, write_json
+from forge.store import read_json, write_atomic
 
-SHEET = "contact-sheet.html"
 PREVIEW_SIDE = 480
 MOST_STRIP_FRAMES = 12
 
 
-def write_results(results: Sequence[ShotResult], out: Path, queue: ReviewQueue) -> None:
-    """results.json, and the sheet."""
-    write_json(out / "results.json", [result.model_dump(mode="json") for result in results])
-
+def contact_sheet(results: Sequence[ShotResult], out: Path, queue: ReviewQueue) -> str:
     def link(path: Path | str) -> str:
-        return quote(Path(path).relative_to(out).as_posix())
+        return quote(os.path.relpath(path, out))
 
-    rounds = [it.attempts for it in results] + [it.attempts for r in results for it in r.retried]
-    images = (attempt.image for attempts in rounds for attempt in attempts if attempt.image)
+    images = (image for result in results for image in result.images)
     order = (Status.NEEDS_HUMAN_REVIEW, Status.REMEDIATED, Status.PASSED)
-    page = pages.render(
+    return pages.render(
         "assets/contact-sheet.html",
         name=out.name,
         example=(batch := out / "batch.json").exists() and read_json(batch).get("example"),
@@ -45,14 +41,13 @@ def write_results(results: Sequence[ShotResult], out: Path, queue: ReviewQueue) 
         title_of=title_of,
         endings=ENDINGS,
     )
-    write_atomic(out / SHEET, page)
 
 
 def preview_of(image: Path) -> Path | None:
     """A small JPEG; for a sequence, with a strip of its frames below, where flicker shows."""
     preview = image.with_name(f"{image.stem}.preview.jpg")
-    if preview.exists():
-        return preview
+    if os.path.lexists(preview):
+        return preview if preview.is_file() else None
     try:
         frames = pictures.load(image)
     except pictures.Unreadable:

@@ -1,10 +1,11 @@
 """One run of one shot: render and audit each candidate, and save the progress."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forge.assets.attempts import (
+    RECHECKED,
     AuditedPicture,
     ShotAttempt,
     ShotCandidate,
@@ -16,15 +17,15 @@ from forge.assets.attempts import (
 )
 from forge.assets.audit.auditor import ContinuityAuditor
 from forge.assets.audit.findings import REPORTED, UNCHANGED, Audit, Category, Finding, Inspection
-from forge.assets.folder import Rendered, ShotFolder, ShotProgress
+from forge.assets.edits import WatchedColumns
+from forge.assets.folder import ShotFolder
 from forge.assets.lore.canon import Canon
 from forge.assets.lore.phrases import mentions
 from forge.assets.pictures import Unreadable, load
-from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob, WorkflowRefused
+from forge.assets.progress import Recheck, Rendered, ShotProgress
+from forge.assets.renderers.base import NO_SEED, Renderer, RenderFailed, RenderJob, WorkflowRefused
 from forge.errors import BadInput, CannotJudge
 from forge.remediation import Ending, Proof, Proposal
-
-NO_SEED = "The renderer takes no seed, so the one recorded here had no effect."
 
 
 class Stopped(Exception):
@@ -74,7 +75,8 @@ class ShotRun:
         return proof_of(evidence, take, earlier)
 
     def _reported(self, climb: ShotClimb) -> bool:
-        return bool(self.report and not self.report.is_consistent and not climb.attempts)
+        mended = self.progress.recheck and len(self.progress.recheck.attempts) > 1
+        return bool(self.report and not (self.report.is_consistent or climb.attempts or mended))
 
     def keep(self, climb: ShotClimb) -> None:
         judged = tuple(ShotAttempt.of(attempt) for attempt in climb.attempts if attempt.proof)
@@ -91,6 +93,12 @@ class ShotRun:
             attempts[-1] = self._unjudged(attempts[-1], climb.attempts[-1].proposal.candidate)
             ending = ending if climb.seconds_left else Ending.OUT_OF_TIME
         best = climb.attempts.index(climb.best) if climb.best else None
+        if recheck := self.progress.recheck:
+            if climb.resolved and len(attempts) == 1:
+                attempts, best = self._still_passes(recheck, attempts[0]), len(recheck.attempts) - 1
+                climb = replace(climb, **{k: v for k, v in recheck if k != "attempts"})
+            else:
+                attempts[0] = attempts[0].model_copy(update={"root_cause": RECHECKED})
         mended = Status.REMEDIATED if len(attempts) > 1 else Status.PASSED
         shown = attempts[best or 0]
         # What the caller reported, and Forge did not find itself, it cannot rule out either.
@@ -105,6 +113,7 @@ class ShotRun:
             unchecked_facts=shown.unchecked_facts,
             prompt_only=bool(self.canon.facts) and not seen,
             retried=self.progress.retried,
+            earlier=self.progress.earlier,
             best_attempt=best,
             ending=ending,
             setbacks=climb.setbacks,
@@ -114,11 +123,23 @@ class ShotRun:
             review_id=climb.review_id,
         )
 
+    def _still_passes(self, recheck: Recheck, judged: ShotAttempt) -> list[ShotAttempt]:
+        """The attempts that made the picture, with its new audit."""
+        *before, last = recheck.attempts
+        made = {it: getattr(last, it) for it in ("tier", "root_cause", "skills")}
+        attempts, earlier = (*before, judged.model_copy(update=made)), self.progress.earlier
+        if earlier and earlier[-1].attempts == recheck.attempts and not earlier[-1].decision:
+            earlier = earlier[:-1]
+        changes = {"attempts": attempts, "earlier": earlier, "recheck": None}
+        self.progress = self.progress.model_copy(update=changes)
+        return list(attempts)
+
     def _picture(self, climb: ShotClimb, take: ShotCandidate) -> Path | None:
         """None where there is no renderer, or the prompt is not worth a render."""
         if made := self._already_made(take):
             return made
-        place = self.folder.clear_place(self.progress.round, len(climb.attempts))
+        place = self.folder.free_place(self.progress.round, len(climb.attempts))
+        columns, recheck = WatchedColumns(climb.subject.columns), self.progress.recheck
         if self.given and not climb.attempts:
             picture = self.given
         elif self._reported(climb):
@@ -126,13 +147,15 @@ class ShotRun:
         elif self.renderer and not self.auditor.inspect(None, take.prompt, self.canon).findings:
             self._require_running()
             shot, seconds = climb.subject, min(self.render_timeout, climb.seconds_left)
-            about = place, shot.columns, seconds, _negative(self.canon, take.prompt)
+            about = place, columns, seconds, _negative(self.canon, take.prompt)
             job = RenderJob(shot.shot_id, take.prompt, take.seed, *about)
             picture = Path(next(iter(self.renderer.dispatch_shots([job]) or ()), place))
+            recheck = recheck if climb.attempts else None  # The picture to check again was gone.
         else:
             return None
         kept = self.folder.store_picture(picture, place)
-        self.save(rendered=Rendered(take=take, image=str(kept)))
+        read = tuple(sorted({*self.progress.columns_read, *columns.read}))
+        self.save(rendered=Rendered(take=take, image=str(kept)), columns_read=read, recheck=recheck)
         return kept
 
     def _already_made(self, take: ShotCandidate) -> Path | None:

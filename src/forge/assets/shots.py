@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +12,11 @@ from typing import Any
 
 from forge.errors import BadInput
 from forge.remediation.names import stable_id
-from forge.store import read_json, read_text
+from forge.store import parsed, read_text
 
-MOST_BYTES = 64 * 2**20
+SHOTS_MB = 64
+# A shot's columns are stored with its results.
+LONGEST_SHOT, DEEPEST_SHOT = 1_000_000, 20
 MOST_SHOTS = 100_000
 LONGEST_PROMPT = 20_000
 HEADER_WITHIN_LINES = 20
@@ -40,8 +43,6 @@ class Shot:
 
 def load_shots(path: Path | str) -> list[Shot]:
     path = Path(path)
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise BadInput(f"{path} is over {MOST_BYTES // 2**20} MB. Split it.")
     shots: dict[str, tuple[str, Shot]] = {}
     for place, row in _rows(path):
         try:
@@ -63,6 +64,12 @@ def shot_from(row: Any, folder: Path) -> Shot:
     """One row as a Shot. Its image is relative to `folder`."""
     if not isinstance(row, Mapping):
         raise BadInput("a shot must be an object with a shot_id and a prompt.")
+    level: list[Any] = [row]
+    for _ in range(DEEPEST_SHOT):
+        parts = (part for it in level for part in (it.values() if isinstance(it, Mapping) else it))
+        level = [it for it in parts if isinstance(it, Mapping | list | tuple)]
+    if level:
+        raise BadInput(f"the shot is nested more than {DEEPEST_SHOT} deep, which is the limit.")
     cells = {column_name(k): v.strip() if isinstance(v, str) else v for k, v in row.items()}
     cells = {key: value for key, value in cells.items() if value not in (None, "")}
     shot_id = cells.pop("shot_id", None)
@@ -73,9 +80,10 @@ def shot_from(row: Any, folder: Path) -> Shot:
         raise BadInput(f"the shot {shot_id} has no prompt (or description) in text.")
     if len(prompt) > LONGEST_PROMPT:
         raise BadInput(f"the prompt of {shot_id} is over {LONGEST_PROMPT} characters.")
-    if re.search(
-        r"[\ud800-\udfff]", json.dumps([shot_id, prompt, cells], ensure_ascii=False, default=str)
-    ):
+    whole = json.dumps([shot_id, prompt, cells], ensure_ascii=False, default=str)
+    if len(whole) > LONGEST_SHOT:
+        raise BadInput(f"the shot is over {LONGEST_SHOT:,} characters, which is the limit.")
+    if re.search(r"[\ud800-\udfff]", whole):
         raise BadInput("the shot holds half of a surrogate pair, which is not text. Retype it.")
     seed = str(cells.pop("seed", ""))
     if seed and not re.fullmatch(r"-1|\d{1,20}(\.0+)?", seed):
@@ -100,7 +108,7 @@ def overrides_from(value: Any) -> Mapping[str, Any]:
     """An object, or in a cell: its JSON, `Mara.outfit=red gown; hair=wet`, or just a costume."""
     if isinstance(value, str) and value.startswith("{"):
         try:
-            value = json.loads(value)
+            value = parsed(json.loads, value, "overrides")
         except json.JSONDecodeError as error:
             raise BadInput(f"overrides is not valid JSON: {error.msg}.") from None
     if isinstance(value, str):
@@ -120,9 +128,12 @@ def _image(value: Any, folder: Path) -> Path | None:
         return None
     if not isinstance(value, str) or "\0" in value:
         raise BadInput("image must be the path of a picture or of a folder of frames.")
-    given = Path(value).expanduser()
+    given = Path(os.path.expanduser(value))  # noqa: PTH111
     places = (folder / given, folder / value.replace("\\", "/"), given)
-    return next((place for place in places if place.exists()), places[0]).absolute()
+    try:
+        return next((place for place in places if place.exists()), places[0]).absolute()
+    except OSError as error:
+        raise BadInput(f"image {value[:80]}: {error.strerror}.") from None
 
 
 def _characters(value: Any) -> tuple[str, ...]:
@@ -134,7 +145,7 @@ def _characters(value: Any) -> tuple[str, ...]:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
-    text, ending = read_text(path), path.suffix.lower()
+    text, ending = read_text(path, SHOTS_MB), path.suffix.lower()
     if not text.strip():
         return
     named_so = ending in (".jsonl", ".ndjson") and not re.match(r"\s*(\[|\{\s*\n)", text)
@@ -144,7 +155,10 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
     if ending in (".csv", ".tsv") or not (ending == ".json" or re.match(r"\s*[\[{]", text)):
         yield from _csv_rows(text, path)
         return
-    document = read_json(path)
+    try:
+        document = parsed(json.loads, text, path)
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
     if isinstance(document, Mapping):
         document = {column_name(k): v for k, v in document.items()}.get("shots", [document])
     if not isinstance(document, list):
@@ -156,7 +170,7 @@ def _json_lines(text: str, path: Path) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                yield f"line {number}", json.loads(line)
+                yield f"line {number}", parsed(json.loads, line, f"{path}, line {number},")
             except json.JSONDecodeError as error:
                 raise BadInput(f"{path}, line {number}: not valid JSON: {error.msg}.") from None
 

@@ -15,10 +15,10 @@ from forge.assets import ShotResult, Status
 from forge.assets.audit.auditor import NO_VISION
 from forge.assets.lore.canon import look_lines
 from forge.assets.lore.facts import counts_of, facts_of
-from forge.assets.lore.facts_file import facts_path
+from forge.assets.lore.facts_file import facts_paths
 from forge.assets.lore.looks import looks_in
 from forge.assets.lore.model import Entity, Lore
-from forge.assets.sheet import SHEET
+from forge.assets.results import RESULTS, SHEET, written_as
 from forge.cli.terminal import say, say_json, say_table, tell
 from forge.model import language_model
 
@@ -44,6 +44,10 @@ def progress(total: int) -> Iterator[Callable[[ShotResult], None]]:
 def show_results(results: Sequence[ShotResult], out: Path, as_json: bool, prefix: str = "") -> None:
     """`prefix` goes before a `forge` command, where the batch has a home of its own."""
     _tell_troubles(results, prefix)
+    written = {it: written_as(out, it) for it in (RESULTS, SHEET)}
+    for wanted, path in written.items():
+        if path != out / wanted:
+            tell(f"Forge did not write {out / wanted} as it stands, and wrote {path} instead.")
     if as_json:
         say_json([result.model_dump(mode="json") for result in results])
     else:
@@ -56,7 +60,7 @@ def show_results(results: Sequence[ShotResult], out: Path, as_json: bool, prefix
         f"{counts[Status.NEEDS_HUMAN_REVIEW]} unresolved. "
         f"Model calls for a fix: {sum(result.model_calls for result in results)}.",
         f"Winners: {out / 'final'}",
-        f"Contact sheet: {out / SHEET}",
+        f"Contact sheet: {written[SHEET]}",
         *([f"Waiting for you: {waiting}. See `{prefix}forge review list`."] if waiting else []),
     ]
     (tell if as_json else say)("\n".join(lines))
@@ -75,12 +79,12 @@ def _unread(lore: Lore) -> str:
 
 
 def show_lore(lore: Lore, path: Path, as_json: bool) -> None:
-    file = facts_path(path) if facts_path(path).exists() else None
+    files = [str(it) for it in facts_paths(path)]
     entities = [_understood(lore, it) for it in lore.entities]
     for note in lore.notes:
         tell(note)
     if as_json:
-        more = {"not_understood": lore.not_understood, "facts_file": file and str(file)}
+        more = {"not_understood": lore.not_understood, "facts_file": next(iter(files), None)}
         return say_json({"entities": entities, "statements": lore.statements, **more})
     for it in entities:
         called = f"; also {', '.join(it['aliases'])}" if it["aliases"] else ""
@@ -92,8 +96,8 @@ def show_lore(lore: Lore, path: Path, as_json: bool) -> None:
             say(f"  allows: {line}")
     if lore.not_understood:
         say(f"\n{_unread(lore)}\n" + "\n".join(f"  {it}" for it in lore.not_understood))
-    if file:
-        say(f"\nA model read the prose. To correct it, edit {file}")
+    if files:
+        say(f"\nA model read the prose. To correct it, edit {' or '.join(files)}")
     elif lore.not_understood and not language_model():
         say("\nA language model (FORGE_MODEL) can read prose that Forge alone cannot.")
     return None
@@ -127,6 +131,10 @@ def _tell_troubles(results: Sequence[ShotResult], prefix: str) -> None:
         messages = [f"Tier {s.tier} dropped out: {s.reason}" for s in result.setbacks]
         undo = f"`{prefix}forge review reopen` takes a decision back."
         messages += [f"{flag} {undo}" for flag in result.flags]
+        if result.left_alone:
+            files = ", ".join(f"final/{Path(it).name}" for it in result.left_alone)
+            winner = f"The winner is final/{Path(result.final).name}." if result.final else ""
+            messages += [f"Left alone, since Forge did not write it: {files}. {winner}".strip()]
         if result.settled and not result.decision:
             messages += [note for note in result.attempts[-1].notes if note != NO_VISION]
         for message in messages:

@@ -19,6 +19,7 @@ from forge.model import BadAnswer
 
 USUAL_COUNTS = {"fingers": 5, "arms": 2}
 MOST_QUESTIONS = 40
+LONGEST_ANSWER = 20_000
 PLACES = (
     ["the person"],
     ["the person on the left", "the person on the right"],
@@ -68,6 +69,8 @@ class _Questions:
     def __call__(self, question: str) -> str:
         if question not in self.answers and len(self.answers) < MOST_QUESTIONS:
             said = self._ask(f"{question} Answer briefly.").replace("\u2019", "'")
+            if len(said) > LONGEST_ANSWER:
+                raise BadAnswer(f"Its answer is over {LONGEST_ANSWER:,} characters, the limit.")
             if REFUSAL.search(answer := " ".join(said.split())):
                 raise BadAnswer(f'It refused: "{answer[:120]}"')
             self.answers[question] = answer

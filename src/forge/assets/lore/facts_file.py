@@ -1,5 +1,9 @@
 """What a model read in a bible, in a file beside it that a person can correct."""
 
+import hashlib
+import os
+from collections.abc import Sequence
+from glob import escape
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,15 +20,19 @@ from pydantic import (
 from forge.assets.lore import vocabulary as words
 from forge.assets.lore.model import Entity, Fact, Kind, Value
 from forge.assets.lore.phrases import qualities_in
+from forge.assets.own_files import ASIDE, names
 from forge.errors import BadInput
 from forge.store import read_text, require_version, unseen, write_atomic
+from forge.usecase.yaml_files import safe_load
 
 VERSION = 1
+FACTS_MB = 4
+SEAL = "# By this digest Forge knows that no one has edited the file: "
 LOOK = "look"
 HEADER = """\
 # What a model read in {name}. Correct it freely: change, add or delete a fact.
 # When the bible changes, only its new paragraphs are read. A fact whose quote is gone is dropped,
-# and a fact with no quote always stays. Comments do not.
+# and a fact with no quote always stays. Once you edit this file, new facts go into one beside it.
 """
 Text = Annotated[str, BeforeValidator(lambda it: "" if it is None else it)]
 Texts = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it or [])]
@@ -128,7 +136,7 @@ class FactsFile(_Written):
     def load(cls, path: Path) -> "FactsFile":
         remedy = "Correct it, or delete the file to have the bible read again."
         try:
-            document = yaml.safe_load(text := read_text(path))
+            document = safe_load(text := read_text(path, FACTS_MB), path)
         except yaml.YAMLError as error:
             line = f", line {it.line + 1}" if (it := getattr(error, "problem_mark", None)) else ""
             raise BadInput(f"{path}{line}: not valid YAML.{unseen(text)} {remedy}") from None
@@ -141,6 +149,28 @@ class FactsFile(_Written):
             said = first["msg"].removeprefix("Value error, ")
             raise BadInput(f"{path}: {', '.join(place)}: {said}. {remedy}") from None
 
+    @classmethod
+    def joined(cls, files: Sequence["FactsFile"]) -> "FactsFile":
+        entities: dict[str, WrittenEntity] = {}
+        for it in (it for file in files for it in file.entities):
+            first = entities.setdefault(it.name, WrittenEntity(name=it.name, kind=it.kind))
+            first.aliases += it.aliases
+            first.facts += it.facts
+        read = dict.fromkeys(it for file in files for it in file.read)
+        return cls(entities=list(entities.values()), read=list(read))
+
+    def beyond(self, others: "FactsFile") -> "FactsFile":
+        """What was joined to `others`, or read since."""
+        theirs, read, entities = {it.name: it for it in others.entities}, set(others.read), []
+        for it in self.entities:
+            if known := theirs.get(it.name):
+                aliases = [alias for alias in it.aliases if alias not in known.aliases]
+                it = it.model_copy(
+                    update={"aliases": aliases, "facts": it.facts[len(known.facts) :]}
+                )
+            entities += [it] * bool(not known or it.aliases or it.facts)
+        return FactsFile(entities=entities, read=[it for it in self.read if it not in read])
+
     def save(self, path: Path, bible: Path) -> None:
         document = {"facts_version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
         options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 100}
@@ -148,11 +178,37 @@ class FactsFile(_Written):
             {"read": document.pop("read", [])}, default_flow_style=None, width=100
         )
         name = " ".join(bible.name.split())
-        write_atomic(path, HEADER.format(name=name) + yaml.safe_dump(document, **options) + read)
+        text = HEADER.format(name=name) + yaml.safe_dump(document, **options) + read
+        if len((text := _sealed(text)).encode()) > FACTS_MB << 20:
+            raise BadInput(f"The facts of {bible} would pass {FACTS_MB} MB, the limit. Split it.")
+        write_atomic(path, text)
 
 
 def facts_path(bible: Path) -> Path:
     return bible.with_name(f"{bible.stem}.facts.yaml")
+
+
+def facts_paths(bible: Path) -> list[Path]:
+    """The facts file, and those that Forge began beside it once a person had edited it."""
+    first = facts_path(bible)
+    more = sorted(first.parent.glob(f"{escape(first.stem)}{ASIDE}*.yaml"))
+    return [it for it in (first, *more) if it.exists()]
+
+
+def place_for_facts(bible: Path) -> Path:
+    """The first of their names that is free, or is as Forge left it."""
+    places = names(bible.parent, facts_path(bible).stem, ".yaml")
+    return next(it for it in places if not os.path.lexists(it) or _untouched(it))
+
+
+def _untouched(path: Path) -> bool:
+    if path.is_symlink():
+        return False
+    return (text := read_text(path, FACTS_MB)) == _sealed(text.rpartition(SEAL)[0])
+
+
+def _sealed(text: str) -> str:
+    return f"{text}{SEAL}{hashlib.sha256(text.encode()).hexdigest()[:16]}\n"
 
 
 def families(dimension: str) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forge.assets.lore import prose
 from forge.assets.lore.facts import counts_of, facts_of, sentences
-from forge.assets.lore.facts_file import FactsFile, facts_path
+from forge.assets.lore.facts_file import FactsFile, facts_path, facts_paths, place_for_facts
 from forge.assets.lore.json_lore import from_json
 from forge.assets.lore.looks import looks_in
 from forge.assets.lore.markdown import from_markdown
@@ -17,7 +17,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.model import ModelClient, ModelOutage
 from forge.store import read_json, read_text
 
-MOST_BYTES = 2 * 2**20
+LORE_MB = 2
 EXAMPLE = (
     "Write a heading such as `## Character: Mara`, then lines such as `- **Eyes:** green`. Prose "
     "takes a language model (FORGE_MODEL)."
@@ -30,11 +30,9 @@ Line = tuple[str, str]
 def load_lore(path: Path | str, model: ModelClient | None = None) -> Lore:
     """With a `model`, prose that the facts file beside `path` does not cover is read into it."""
     path, loose = Path(path), list[Line]()
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise BadInput(f"{path} is over {MOST_BYTES // 2**20} MB. Keep only what can be seen.")
-    text = read_text(path)
+    text = read_text(path, LORE_MB)
     if path.suffix.lower() == ".json" or re.match(r"\s*(\{\s*\"|\[\s*\{)", text):
-        entities = list(from_json(read_json(path), None))
+        entities = list(from_json(read_json(path, LORE_MB), None))
         if nameless := next((entity for entity in entities if not entity.name), None):
             said = ", ".join(f"{key}: {text}" for key, text in nameless.traits)[:80]
             raise BadInput(f'{path}: the {nameless.kind} with "{said}" has no name. Give it one.')
@@ -67,24 +65,31 @@ def _has_prose(written: Lore, loose: Sequence[Line]) -> bool:
 def _facts(
     bible: Path, text: str, written: Lore, model: ModelClient | None
 ) -> tuple[FactsFile, list[str]]:
-    path, notes = facts_path(bible), list[str]()
-    stored = FactsFile.load(path) if path.exists() else FactsFile()
-    file = prose.without_stale(stored, text)
-    for before, now in zip(stored.entities, file.entities, strict=True):
-        gone = (it.of(before.name) for it in before.facts if it not in now.facts)
-        notes += (
-            f'"{it}" is dropped, since its quote is no longer in {bible.name}.' for it in gone
-        )
+    notes, files = list[str](), dict[Path, FactsFile]()
+    for path in facts_paths(bible):
+        files[path] = prose.without_stale(stored := FactsFile.load(path), text)
+        for before, now in zip(stored.entities, files[path].entities, strict=True):
+            stays = {it.quote for it in now.facts}
+            gone = (it.of(before.name) for it in before.facts if it.quote not in stays)
+            notes += (
+                f'"{it}" is dropped, since its quote is no longer in {bible.name}.' for it in gone
+            )
+    place, stored_any = place_for_facts(bible), bool(files)
+    own = files.pop(place, FactsFile())
+    others = FactsFile.joined(list(files.values()))
+    file = FactsFile.joined([others, own])
     try:
         for problem in prose.read_new(file, text, written, model) if model else ():
             if problem:
                 notes.append(f"The model could not read a part of {bible.name}. {problem}")
+            elif place_for_facts(bible) == place:
+                file.beyond(others).save(place, bible)
             else:
-                file.save(path, bible)
+                raise BadInput(f"The facts of {bible} were edited while it was read. Run it again.")
     except ModelOutage as error:
         raise CannotJudge(f"The model could not read {bible}. {error}") from None
-    if path.exists() and not model and not set(file.read) >= _digests(text):
-        notes.append(f"{bible.name} has changed since a model read it, and none is configured.")
+    if stored_any and not model and not set(file.read) >= _digests(text):
+        notes.insert(0, f"{bible.name} has changed since a model read it, and none is configured.")
     return file, notes
 
 

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
 
+NO_SEED = "The renderer takes no seed, so the one recorded here had no effect."
+
 
 class RenderFailed(CannotJudge):
     """This one picture could not be made. A renderer that is gone raises plain CannotJudge."""
@@ -49,6 +51,10 @@ class BaseRenderer(ABC):
 
     @abstractmethod
     def render(self, job: RenderJob) -> None: ...
+
+    def bound(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """For each column that it is set up to take, what it would send."""
+        return {}
 
     def check(self, shots: Sequence[Shot]) -> None:  # noqa: B027
         """Raise now whatever would stop every one of these shots."""

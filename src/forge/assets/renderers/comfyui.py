@@ -3,24 +3,25 @@
 import json
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 from forge.assets.pictures import MOST_BYTES
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob, WorkflowRefused
-from forge.assets.renderers.workflow import ALWAYS_GIVEN, load_workflow, require_columns
+from forge.assets.renderers.workflow import load_workflow, require_columns
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
 from forge.model.settings import check_url
-from forge.store import write_atomic
+from forge.store import parsed, read_stream, write_atomic
 
 REQUEST_SECONDS = 30
+REPLY_MB = 64
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.02, 0.5
 # A server shows a job in neither list as it finishes.
 MOST_MISSES = 5
@@ -54,23 +55,41 @@ class ComfyUIRenderer(BaseRenderer):
         self._away_since = 0.0
         self.takes_seed = any(it.column == "seed" for it in self.workflow.bindings)
 
+    def bound(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        sent: dict[str, Any] = {}
+        for binding in self.workflow.by_column:
+            try:
+                value = self.workflow.value(binding, columns)
+            except BadInput:
+                value = columns[binding.column]
+            sent.setdefault(binding.column, []).append(value)
+        return sent
+
     def check(self, shots: Sequence[Shot]) -> None:
         require_columns(self.workflow, {column for shot in shots for column in shot.columns})
         for shot in shots:
             try:
-                self.workflow.filled(shot.columns)
+                for binding in self.workflow.by_column:
+                    self.workflow.value(binding, shot.columns)
             except BadInput as error:
                 raise BadInput(f"Shot {shot.shot_id}: {error}") from None
         if any(shot.image is None for shot in shots):
             self._json("/queue")
 
     def render(self, job: RenderJob) -> None:
-        values = {**job.columns, "shot_id": job.shot_id, "prompt": job.prompt, "seed": job.seed}
+        own = {
+            it.column: job.columns[it.column]
+            for it in self.workflow.by_column
+            if it.column in job.columns
+        }
+        values = {**own, "shot_id": job.shot_id, "prompt": job.prompt, "seed": job.seed}
         graph = self.workflow.filled(values, job.negative)
         deadline, losses = time.monotonic() + job.timeout_seconds, 0
         while True:
             try:
                 return write_atomic(job.output, self._picture(graph, deadline, job.timeout_seconds))
+            except (AttributeError, LookupError, TypeError, ValueError):  # JSON of another shape
+                raise self._not_comfyui() from None
             except _Lost:
                 if (losses := losses + 1) > MOST_RESUBMISSIONS:
                     raise
@@ -99,7 +118,7 @@ class ComfyUIRenderer(BaseRenderer):
     def _refused(self, answer: dict[str, Any]) -> RenderFailed:
         """It is one shot's failure only if it is about an input that the shot's own row fills."""
         errors = answer.get("node_errors") or {}
-        own = [it for it in self.workflow.bindings if it.column not in ALWAYS_GIVEN]
+        own = self.workflow.by_column
         by_shot = any(it.input in json.dumps(errors.get(it.node, "")) for it in own)
         kind = RenderFailed if by_shot or not (errors or answer.get("error")) else WorkflowRefused
         return kind(f"ComfyUI refused the workflow: {_refusal(answer)}")
@@ -161,7 +180,7 @@ class ComfyUIRenderer(BaseRenderer):
         )
 
     def _withdraw(self, prompt_id: str) -> None:
-        with suppress(CannotJudge):
+        with suppress(CannotJudge, BadInput, TypeError):
             place = self._place_in_queue(prompt_id)
             # Older servers interrupt whatever is running, so ask only while that job is ours.
             if place == "queue_running":
@@ -171,22 +190,33 @@ class ComfyUIRenderer(BaseRenderer):
 
     def _json(self, path: str, body: object = None) -> dict[str, Any]:
         with suppress(ValueError):
-            if isinstance(document := json.loads(self._fetch(path, body)), dict):
+            text = self._fetch(path, body).decode()
+            if isinstance(document := parsed(json.loads, text, self._reply(path)), dict):
                 return document
-        raise CannotJudge(f"{self.url} does not answer like ComfyUI. Check --comfyui.")
+        raise self._not_comfyui()
+
+    def _not_comfyui(self) -> CannotJudge:
+        return CannotJudge(f"{self.url} does not answer like ComfyUI. Check --comfyui.")
+
+    def _reply(self, path: str) -> str:
+        return f"The reply of {self.url}{path}"
 
     def _fetch(self, path: str, body: object = None) -> bytes:
         data = None if body is None else json.dumps(body).encode()
         request = Request(self.url + path, data, {"Content-Type": "application/json"})
+        picture = path.startswith("/view")
+        limit_mb = MOST_BYTES >> 20 if picture else REPLY_MB
         try:
             with urlopen(request, timeout=REQUEST_SECONDS) as response:
-                content = bytes(response.read(MOST_BYTES + 1))
+                content = read_stream(response, self._reply(path), limit_mb)
             self._last_answer = time.monotonic()
             return content
+        except BadInput as error:
+            raise (RenderFailed(str(error)) if picture else error) from None
         except HTTPError as error:
             if error.code == 400 and path == "/prompt":  # Its body says which node, and why.
-                return error.read()
-            failure = _Lost if path.startswith("/view") else CannotJudge
+                return read_stream(cast(BinaryIO, error), self._reply(path), REPLY_MB)
+            failure = _Lost if picture else CannotJudge
             failure = _Away if error.code in (502, 503, 504) else failure
             raise failure(
                 f"ComfyUI at {self.url} answered {path} with HTTP {error.code}."

@@ -8,15 +8,19 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob
+from forge.environment import inherited
 from forge.errors import BadInput
 from forge.model import mask
 
 QUOTED_BYTES = 600
+PRINTED_MB = 256
+LOOK_SECONDS = 0.2
 
 
 class CommandRenderer(BaseRenderer):
@@ -37,16 +41,14 @@ class CommandRenderer(BaseRenderer):
 
     def render(self, job: RenderJob) -> None:
         order = {"prompt": job.prompt, "seed": job.seed, "output": str(job.output.absolute())}
-        # A file, not a pipe: a child that the program leaves behind would hold a pipe open.
-        with tempfile.TemporaryFile() as said:
-            process = self._start(said)
+        # Files, not pipes: a child that the program leaves behind would hold a pipe open.
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
+            given.write(json.dumps(order).encode() + b"\n")
+            given.seek(0)
+            process = self._start(given, said)
             try:
                 with _tied_to_forge(process):
-                    process.communicate(json.dumps(order).encode() + b"\n", job.timeout_seconds)
-            except subprocess.TimeoutExpired:
-                raise RenderFailed(
-                    f"The renderer timed out at {job.timeout_seconds:.3g} s."
-                ) from None
+                    _wait(process, said, job.timeout_seconds)
             finally:
                 _stop(process)
                 with self._lock:
@@ -63,15 +65,16 @@ class CommandRenderer(BaseRenderer):
             for process in self._running:
                 _stop(process)
 
-    def _start(self, said: IO[bytes]) -> subprocess.Popen[bytes]:
+    def _start(self, given: IO[bytes], said: IO[bytes]) -> subprocess.Popen[bytes]:
         with self._lock:
             try:
                 process = subprocess.Popen(
                     self.words,
-                    stdin=subprocess.PIPE,
+                    stdin=given,
                     stdout=said,
                     stderr=said,
                     start_new_session=True,
+                    env=inherited(),
                 )
             except OSError as error:
                 raise RenderFailed(f"Cannot start {self.words[0]}: {error.strerror}.") from None
@@ -79,11 +82,25 @@ class CommandRenderer(BaseRenderer):
             return process
 
 
+def _wait(process: subprocess.Popen[bytes], said: IO[bytes], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(min(left, LOOK_SECONDS))
+        if os.fstat(said.fileno()).st_size > PRINTED_MB << 20:
+            raise RenderFailed(f"The renderer printed more than {PRINTED_MB} MB, the limit.")
+        if process.returncode is not None:
+            return
+    raise RenderFailed(f"The renderer timed out at {seconds:.3g} s.")
+
+
 @contextmanager
 def _tied_to_forge(process: subprocess.Popen[bytes]) -> Iterator[None]:
     """If Forge is killed outright, a shell sees its input close and ends the render."""
     script = f"read -r line || kill -s KILL -- -{process.pid}"
-    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, process_group=0) as shell:
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, process_group=0, env={}
+    ) as shell:
         try:
             yield
         finally:

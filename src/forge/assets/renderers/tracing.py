@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any
 
 Graph = Mapping[str, Any]
@@ -12,6 +13,11 @@ VALUES = re.compile(r"(?i)value|text|string|prompt|int|number|seed")
 # What guiders and some samplers call their two inputs.
 OTHER_NAMES = {"positive": ("conditioning", "cond1"), "negative": ("neg_conditioning",)}
 SAMPLING = re.compile(r"sampler|guider", re.IGNORECASE)
+MOST_STEPS = 100_000
+
+
+class TooTangled(Exception):
+    pass
 
 
 def feeding(graph: Graph, output: str | None) -> Graph:
@@ -27,9 +33,10 @@ def feeding(graph: Graph, output: str | None) -> Graph:
 def texts(graph: Graph, role: str) -> list[list[Place]]:
     """For each sampler, the inputs that hold its "positive" or its "negative" prompt."""
     samplers = [node for node, spec in graph.items() if SAMPLING.search(spec["class_type"])]
+    steps = count()
     # A detailer's prompt is its own, so other nodes count only where no sampler has one.
     for nodes in (samplers, list(graph)):
-        if found := [it for node in nodes if (it := list(_from_sampler(graph, node, role)))]:
+        if found := [it for node in nodes if (it := list(_from_sampler(graph, node, role, steps)))]:
             return [list(dict.fromkeys(it)) for it in found]
     return []
 
@@ -46,26 +53,35 @@ def seeds(graph: Graph) -> list[Place]:
     )
 
 
-def _from_sampler(graph: Graph, node: str, role: str) -> Iterator[Place]:
+def _from_sampler(graph: Graph, node: str, role: str, steps: Iterator[int]) -> Iterator[Place]:
     inputs = graph[node]["inputs"]
     own = OTHER_NAMES[role] if SAMPLING.search(graph[node]["class_type"]) else ()
     for name in (it for it in inputs if it in own or _is_of(role, it)):
-        yield from _traced(graph, (node, name), role, frozenset())
+        yield from _traced(graph, (node, name), role, steps)
     if not any(_is_of(role, it) for it in inputs):
         # Wrappers pass both prompts in one bundle.
         for name in (it for it in inputs if re.fullmatch(r"\w*(?:pipe|embeds)", it)):
             if source := _source(graph, inputs[name]):
                 for own in (it for it in graph[source]["inputs"] if _is_of(role, it)):
-                    yield from _traced(graph, (source, own), role, frozenset())
+                    yield from _traced(graph, (source, own), role, steps)
 
 
-def _traced(graph: Graph, place: Place, role: str, seen: frozenset[str]) -> Iterator[Place]:
-    if held := _held(graph, place, str):
-        yield held
-        return
-    source = _source(graph, graph[place[0]]["inputs"][place[1]])
-    if not source or source in seen or graph[source]["class_type"] == "ConditioningZeroOut":
-        return
+def _traced(graph: Graph, start: Place, role: str, steps: Iterator[int]) -> Iterator[Place]:
+    waiting, seen = [start], set[str]()
+    while waiting:
+        if next(steps) > MOST_STEPS:
+            raise TooTangled
+        node, name = place = waiting.pop()
+        if held := _held(graph, place, str):
+            yield held
+        elif (source := _source(graph, graph[node]["inputs"][name])) and source not in seen:
+            seen.add(source)
+            waiting += ((source, it) for it in reversed(_onward(graph, source, role)))
+
+
+def _onward(graph: Graph, source: str, role: str) -> list[str]:
+    if graph[source]["class_type"] == "ConditioningZeroOut":
+        return []
     inputs = graph[source]["inputs"]
     # ControlNet and its kin take both prompts and give both, so the role decides the way on.
     onward = [it for it in inputs if _is_of(role, it)]
@@ -76,8 +92,7 @@ def _traced(graph: Graph, place: Place, role: str, seen: frozenset[str]) -> Iter
         ]
     # Of the parts that a node joins, an empty one is no place for the prompt.
     filled = [it for it in onward if TEXTS.fullmatch(it) or inputs[it] != ""]
-    for name in filled or onward[:1]:
-        yield from _traced(graph, (source, name), role, seen | {source})
+    return filled or onward[:1]
 
 
 def _is_of(role: str, name: str) -> bool:

@@ -1,6 +1,5 @@
 """A ComfyUI workflow in API format, and the inputs that each shot fills in."""
 
-import copy
 import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from forge.errors import BadInput
 from forge.store import read_json
 
 ALWAYS_GIVEN = ("prompt", "seed", "shot_id")
+WORKFLOW_MB = 32
+MOST_NODES = 5000
 
 
 class Binding(NamedTuple):
@@ -29,16 +30,25 @@ class Workflow:
     output_node: str | None
     negatives: tuple[Place, ...] = ()
 
+    @property
+    def by_column(self) -> list[Binding]:
+        """The bindings that a shot's own columns fill."""
+        return [it for it in self.bindings if it.column not in ALWAYS_GIVEN]
+
+    def value(self, binding: Binding, values: Mapping[str, Any]) -> Any:
+        column, node, name = binding
+        own = self.graph[node]["inputs"][name]
+        return _like(own, values[column], f"{column} ({node}.{name})") if column in values else own
+
     def filled(self, values: Mapping[str, Any], negative: str = "") -> dict[str, Any]:
         """The graph for one shot. An empty cell leaves the workflow's own value.
 
         `negative` is added to the negative prompt that is there.
         """
-        graph = copy.deepcopy(dict(self.graph))
-        for column, node, name in self.bindings:
-            if column in values:
-                inputs = graph[node]["inputs"]
-                inputs[name] = _like(inputs[name], values[column], f"{column} ({node}.{name})")
+        graph = {node: {**it, "inputs": dict(it["inputs"])} for node, it in self.graph.items()}
+        for binding in self.bindings:
+            if binding.column in values:
+                graph[binding.node]["inputs"][binding.input] = self.value(binding, values)
         for node, name in self.negatives if negative else ():
             own = it.strip(" ,") if isinstance(it := graph[node]["inputs"][name], str) else ""
             graph[node]["inputs"][name] = ", ".join(filter(None, [own, negative]))
@@ -46,6 +56,16 @@ class Workflow:
 
 
 def load_workflow(path: Path, binds: Sequence[str], output_node: str | None) -> Workflow:
+    try:
+        return _load(path, binds, output_node)
+    except tracing.TooTangled:
+        raise BadInput(
+            f"{path}: its prompts take more than {tracing.MOST_STEPS:,} links to trace, which is "
+            "the limit. Remove the nodes that the picture does not need."
+        ) from None
+
+
+def _load(path: Path, binds: Sequence[str], output_node: str | None) -> Workflow:
     graph = _graph(path)
     bindings = [_binding(text, graph, path) for text in binds]
     if output_node is not None and output_node not in graph:
@@ -80,7 +100,7 @@ def require_columns(workflow: Workflow, columns: Collection[str]) -> None:
 
 
 def _graph(path: Path) -> dict[str, Any]:
-    graph = read_json(path)
+    graph = read_json(path, WORKFLOW_MB)
     if isinstance(graph, dict) and isinstance(graph.get("nodes"), list):
         raise BadInput(
             f"{path} is in the format of ComfyUI's editor, which its API does not take. Open it in "
@@ -91,6 +111,8 @@ def _graph(path: Path) -> dict[str, Any]:
         graph = graph["prompt"]
     if not isinstance(graph, dict) or not graph:
         raise BadInput(f"{path} is not a ComfyUI workflow. Save one with Export (API).")
+    if len(graph) > MOST_NODES:
+        raise BadInput(f"{path} has more than {MOST_NODES} nodes, which is the limit.")
     for node, spec in graph.items():
         fields = spec if isinstance(spec, dict) else {}
         if not (
