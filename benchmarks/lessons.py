@@ -1,9 +1,10 @@
-"""Time `log` and `hook` as whole processes. Exits 1 if one is too slow, or outgrows the ledger.
+"""Time the commands as whole processes. Exits 1 if one is too slow, or outgrows the ledger.
 
-Run it with the project's interpreter: .venv/bin/python benchmarks/lessons.py
+Run it with the project's interpreter: .venv/bin/python benchmarks/lessons.py [RUNS]
 """
 
 import json
+import math
 import os
 import random
 import resource
@@ -18,7 +19,7 @@ from forge.lessons import changes
 from forge.lessons.ledger import PREAMBLE
 
 BUDGET_SECONDS = {"log": 0.25, "hook": 0.3}
-RUNS = 11
+RUNS = int(sys.argv[1]) if sys.argv[1:] else 11
 SIZES = (1_000, 3_000, 10_000)
 WORDS = "worker cache queue lock index token schema socket retry clock leak race stale lost".split()  # noqa: SIM905
 BIN = Path(sys.executable).parent
@@ -26,12 +27,26 @@ LOG = [BIN / "forge", "lessons", "log", "--title", "The worker lost its lock aga
 HOOK = [BIN / "forge", "lessons", "hook"]
 EDIT = {"hook_event_name": "PreToolUse", "tool_input": {"file_path": "src/queue/lock.py"}}
 FAILURE = {"hook_event_name": "PostToolUseFailure", "error": " ".join(WORDS * 20)}
+
+
+def patch_of(files: int) -> dict[str, object]:
+    rng = random.Random(2)
+    paths = ("src/{}/{}_{}.py".format(*rng.sample(WORDS, 2), n) for n in range(files))
+    command = "".join(f"*** Update File: {path}\n" for path in paths)
+    return {"tool_name": "apply_patch", "tool_input": {"command": command}}
+
+
 # what is timed -> its command, and its event
 CASES: dict[str, tuple[list[Path | str], dict[str, object]]] = {
     "log, known id": ([*LOG, "first"], {}),
     "log, new id": ([*LOG, "lost-lock"], {}),
     "hook, an edit": (HOOK, EDIT),
     "hook, a failure": (HOOK, FAILURE),
+    **{f"hook, a patch of {n:,} files": (HOOK, patch_of(n)) for n in (40, 500)},
+    **{
+        words: ([BIN / "forge", "lessons", *words.split()], {})
+        for words in ("update first --fix Done", "list", "search lock", "context", "check")
+    },
 }
 
 
@@ -86,7 +101,7 @@ def main() -> int:
             row = [medians(case, path, text) for text in ledgers.values()]
             print(f"{case:30}" + "".join(f"  {clock:.3f} ({cpu:.3f})" for clock, cpu in row))
             (small, _), (_, middle), (_, large) = row
-            holds &= small < BUDGET_SECONDS[case.partition(",")[0]]
+            holds &= small < BUDGET_SECONDS.get(case.partition(",")[0], math.inf)
             holds &= large <= middle * SIZES[2] / SIZES[1]
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.")
     print("Within the budget, and no worse than linear." if holds else "Too slow.")

@@ -10,6 +10,7 @@ from forge.errors import BadInput
 from forge.incident.record import summarise
 from forge.incident.run import Run
 from forge.pages import text
+from forge.timeline.events import Submitted
 from tests.campaign.made_up import change_json, command, write_campaign, write_run
 from tests.dashboard.furnish import HOSTILE, furnish
 from tests.verdict.timelines import READY, event, timeline, typed
@@ -217,3 +218,11 @@ def test_a_slash_makes_out_a_folder(tmp_path):
     command("report", run.id, "--out", f"{tmp_path}/new/")
     command("campaign", "report", tmp_path / "out", "--csv", f"{tmp_path}/new/csv/")
     assert (tmp_path / "new/report.html").is_file() and (tmp_path / "new/csv/report.csv").is_file()
+
+
+def test_a_change_that_was_never_submitted_says_so(dashboard, tmp_path):
+    run = write_run(tmp_path / "runs")
+    (run.folder / "diff.patch").write_text("+mended\n")
+    assert "Not submitted." in dashboard.page(f"/runs/{run.id}")
+    run.timeline.append(Submitted(t=99, commit="abc", note=""))
+    assert "Not submitted." not in dashboard.page(f"/runs/{run.id}")

@@ -11,7 +11,7 @@ from forge.dashboard.server import build
 from forge.remediation import ReviewQueue
 from forge.usecase.locate import locate
 from tests.dashboard.furnish import furnish, unresolved_shot
-from tests.driver import Forge, until
+from tests.driver import MEND, Forge, until
 
 
 @pytest.mark.parametrize(
@@ -137,3 +137,17 @@ def test_buttons_drive_a_real_stack(forge, dashboard, shop, monkeypatch):
     dashboard.act(here, action="stop")
     assert dashboard.page(f"{here}/output").endswith("[exit code 130]\n")
     assert "Interrupted" in dashboard.page(f"/runs/{run.name}")
+
+
+@pytest.mark.extended
+@pytest.mark.sandbox
+def test_taking_the_page_grades_a_fix_that_is_already_submitted(
+    forge, dashboard, shop, monkeypatch
+):
+    monkeypatch.setenv("FORGE_HOME", str(forge.home))
+    for verb in ("up", "arm"):
+        forge(verb, shop, expect=0)
+    forge("agent", shop, stdin=f"{MEND}; submit", expect=0)
+    here = f"/stacks/{locate(str(shop)).key}"
+    dashboard.act(here, action="take", scenario="cache-off", runner="scripted")
+    assert "PASSED" in dashboard.page(f"{here}/output") and len(forge.runs()) == 1

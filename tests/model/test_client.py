@@ -1,5 +1,7 @@
 import base64
+import gzip
 import time
+from itertools import repeat
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +21,7 @@ from forge.model.settings import agent_model
 from tests.model.server import Response, completion, serving
 
 KEY = "a-very-secret-value"
+GZIP = {"Content-Encoding": "gzip"}
 
 
 @pytest.fixture(autouse=True)
@@ -227,3 +230,26 @@ def test_the_trial_has_a_line_for_each_configured_model(monkeypatch):
         monkeypatch.setenv("FORGE_MODEL_URL", server.url)
         monkeypatch.setenv("FORGE_VISION_MODEL", "eyes")
         assert [trial[:2] for trial in try_models()] == [("model", True), ("vision model", False)]
+
+
+@pytest.mark.parametrize(
+    ("response", "said"),
+    [
+        (lambda: Response(repeat(b" " * 65536, 100)), "larger than 1 MB"),
+        (lambda: Response(gzip.compress(b" " * 2**22), 200, GZIP), "larger than 1 MB"),
+        (lambda: Response(repeat(b"no " * 65536, 100), 500), "is down"),
+        (lambda: Response("[" * 100_000), "nested more than 100 deep"),
+        (lambda: Response("[" * 100_000, 404), "Check the name"),
+    ],
+)
+def test_a_reply_past_a_limit_is_an_outage_and_is_not_asked_for_again(monkeypatch, response, said):
+    monkeypatch.setattr("forge.model.transport.REPLY_MB", 1)
+    with serving(lambda _: response()) as server, pytest.raises(ModelOutage, match=said):
+        client(server).ask("Why?")
+    assert len(server.requests) == 1
+
+
+def test_an_answer_that_nests_too_deep_is_a_bad_one():
+    answer = '{"cause": ' + "[" * 500 + "]" * 500 + "}"
+    with serving(lambda _: answer) as server, pytest.raises(BadAnswer, match="no whole JSON"):
+        client(server).ask_json("In JSON.", "Why?", "cause")

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+
 from forge import __version__, home
 from forge.campaign import fileset
 from forge.campaign.fingerprint import describe, fingerprint
-from forge.campaign.spec import Campaign, about
+from forge.campaign.spec import Campaign, Price, about, check_size
 from forge.drill.closing import KILLED
 from forge.errors import BadInput
 from forge.incident.record import Record
@@ -22,7 +24,28 @@ from forge.store import read_json, require_version, write_atomic, write_json
 from forge.timeline.events import CutShort
 
 VERSION = 1
+MANIFEST_MB = 64
 Manifest = dict[str, Any]
+
+
+class _StoredResponder(BaseModel, strict=True, defer_build=True):
+    options: dict[str, Any]
+    memory: bool
+    fingerprint: dict[str, Any]
+    price: Price | None = None
+
+
+class _Stored(BaseModel, strict=True, defer_build=True):
+    """What is read of a manifest, which may come from anyone who publishes a result."""
+
+    started_at: str
+    use_case: str
+    use_case_hash: str
+    scenarios: list[str] = Field(min_length=1)
+    repeats: PositiveInt
+    token_cap: int | None
+    responders: dict[str, _StoredResponder] = Field(min_length=1)
+    runs: list[str]
 
 
 @dataclass(frozen=True)
@@ -62,8 +85,14 @@ class CampaignFolder:
                 f"{self.path} holds no campaign.json. Give the folder that "
                 "`forge campaign run --out` wrote."
             )
-        manifest: Manifest = read_json(self.manifest_path)
+        manifest: Manifest = read_json(self.manifest_path, MANIFEST_MB)
         require_version(manifest, "campaign_version", VERSION, self.manifest_path)
+        try:
+            stored = _Stored.model_validate(manifest)
+        except ValidationError as invalid:
+            key = ".".join(map(str, invalid.errors()[0]["loc"]))
+            raise BadInput(f"{self.manifest_path} is damaged at {key}. Restore it.") from None
+        check_size(self.manifest_path, stored.responders, stored.scenarios, stored.repeats)
         return manifest
 
     def all_runs(self) -> list[Run]:
@@ -77,6 +106,7 @@ class CampaignFolder:
         written = [home.runs(), home.home() / "LESSONS.md", home.home() / "skills"]
         for it in (self, *self.known()):
             written += [it.runs, it.skills, it.manifest_path, it.page]
+            written += it.path.glob("report-[0-9]*.html")
         return {path.resolve() for path in written}
 
     def agreed(self, campaign: Campaign) -> Manifest:
@@ -92,7 +122,7 @@ class CampaignFolder:
                 f"{change} since the campaign in {self.path} began, so new runs could not be "
                 "compared with its own. Undo that, or give another --out."
             )
-        return now | {key: before[key] for key in ("started_at", "runs")}
+        return before | now | {key: before[key] for key in ("started_at", "runs")}
 
     def begin(self, manifest: Manifest) -> None:
         write_json(self.manifest_path, manifest)

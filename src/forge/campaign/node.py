@@ -18,6 +18,7 @@ from forge.campaign.schedule import Planned
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
 from forge.campaign.use_case_files import ROOT, not_deployed, parts, relative
 from forge.drill.controller import Drill
+from forge.environment import inherited
 from forge.incident.progress import Progress
 from forge.model.settings import VARIABLES
 from forge.stack.layout import remove
@@ -73,6 +74,7 @@ class Node:
             [sys.executable, "-P", "-m", "forge.campaign.cleanup", scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env=inherited(),
             start_new_session=True,
         )
         self._cleanup.wait()

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,9 @@ from forge.usecase.loading import load_use_case
 from forge.usecase.messages import read_model, require_known
 from forge.usecase.model import UseCase
 from forge.usecase.values import Name, Positive, Table
+
+MOST_RUNS = 1_000_000
+MOST_RESPONDERS = 100
 
 
 def _listed(value: object) -> object:
@@ -149,6 +152,7 @@ def load_campaign(file: Path) -> Campaign:
         raise BadInput(f"{file}: scenarios: there is none to run. Name one.")
     if not spec.responders:
         raise BadInput(f"{file}: there is no responder. Add one, such as [responders.reference].")
+    check_size(file, spec.responders, scenarios, spec.repeats)
     choices = {}
     for name, responder in spec.responders.items():
         with about(f"{file}: responders.{name}"):
@@ -161,6 +165,14 @@ def load_campaign(file: Path) -> Campaign:
             "no_sandbox for all of them or for none."
         )
     return Campaign(file, spec, use_case, scenarios, choices)
+
+
+def check_size(file: Path, responders: Sized, scenarios: Sized, repeats: int) -> None:
+    # A report compares every pair of them.
+    if len(responders) > MOST_RESPONDERS:
+        raise BadInput(f"{file} has more than {MOST_RESPONDERS} responders, which is the limit.")
+    if len(responders) * len(scenarios) * repeats > MOST_RUNS:
+        raise BadInput(f"{file} plans more than {MOST_RUNS:,} runs, which is the limit.")
 
 
 @contextmanager

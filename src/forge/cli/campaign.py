@@ -16,11 +16,10 @@ from forge.campaign.spec import load_campaign
 from forge.cli.campaign_output import progress_bar, show_report
 from forge.cli.json_option import AsJson
 from forge.cli.main import summary
-from forge.cli.output_file import output_file
+from forge.cli.output_file import output_file, usual_file, write_output
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge
-from forge.store import write_atomic
 
 group = typer.Typer(no_args_is_help=True, help=summary("campaign"))
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="What `campaign run --out` wrote.")]
@@ -64,9 +63,9 @@ def run(
             progress.warn("Interrupted. The same command goes on from here.")
             raise
     made = _report_of(folder)
-    write_atomic(folder.page, page.render(made, k := wording.shown_k(made)))
+    write_output(path := usual_file(folder.page), page.render(made, k := wording.shown_k(made)))
     _show(made, k, as_json)
-    tell(f"\nThe runs are in {folder.runs}, and the report in {folder.page}")
+    tell(f"\nThe runs are in {folder.runs}, and the report in {path}")
     _gate(made, least or 0)
 
 
@@ -95,10 +94,10 @@ def report(
     piped = [render for typed, _, render in asked if typed == "-"]
     if len(piped) + as_json > 1:
         raise BadInput("Only one format can go to standard output. Give the others a file.")
-    for typed, name, render in asked:
-        if typed and render not in piped:
-            write_atomic(path := output_file(typed, name), render())
-            tell(f"Wrote {path}")
+    files = [(output_file(it, name), render) for it, name, render in asked if it and it != "-"]
+    for path, render in files:
+        write_output(path, render())
+        tell(f"Wrote {path}")
     if piped:
         print(piped[0](), end="")
     else:

@@ -5,12 +5,11 @@ from typing import Annotated
 import typer
 
 from forge import home
-from forge.cli.output_file import output_file
+from forge.cli.output_file import output_file, write_output
 from forge.cli.terminal import tell
 from forge.cli.verbs import verb
 from forge.dashboard import archive, run_page
 from forge.incident.run import Run
-from forge.store import write_atomic
 
 app = typer.Typer()
 
@@ -46,5 +45,5 @@ def report(
     if out == "-":
         print(page)
         return
-    write_atomic(path := output_file(out or str(found.folder), "report.html"), page)
+    write_output(path := output_file(out or str(found.folder), "report.html"), page)
     print(path)

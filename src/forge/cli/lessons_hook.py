@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from forge.cli.terminal import say_json, tell
 from forge.errors import BadInput, ForgeError
 from forge.lessons.ledger import locate
+from forge.store import parsed, read_stream
 
 HOOK = "Answer a coding agent's hook with the lessons for a file or a failed command."
 
@@ -22,7 +23,9 @@ def hook(words: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="The answer is always JSON.")
     path = locate(parser.parse_args(words).file)
     try:
-        event = json.loads("" if sys.stdin.isatty() else sys.stdin.buffer.read())
+        source = "The hook's event"
+        sent = b"" if sys.stdin.isatty() else read_stream(sys.stdin.buffer, source, hooks.EVENT_MB)
+        event = parsed(json.loads, sent.decode("utf-8-sig"), source)
         if not isinstance(event, dict):
             raise BadInput("Standard input must be the hook's event: a JSON object.")
         text = hooks.answer(event, path)

@@ -84,7 +84,7 @@ def context(
 
     ledger, today = locate(file), times.today()
     # A path may be given from the root, from the current folder, or whole.
-    wanted = [reading.from_root(Path(path), ledger) for path in paths or []]
+    wanted = reading.from_root(map(Path, paths or []), ledger)
     try:
         text, shown = reading.context(ledger, [*wanted, *(paths or [])], max_chars)
     except ForgeError as error:

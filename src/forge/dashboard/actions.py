@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forge import home
+from forge.drill.state import StackState
 from forge.errors import BadInput
 from forge.remediation import Entry
 from forge.stack.layout import Layout
@@ -68,7 +69,7 @@ def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
     require_known("action", "verb", action := form.get("action", ""), [DRILL, TAKE, *STEPS])
     verb, runner, fix = action, form.get("runner", ""), []
     if action in (DRILL, TAKE):
-        verb = "incident" if client.reach(Layout.of(location)) else "e2e"
+        verb = _drill_verb(Layout.of(location), form.get("scenario", ""))
     if action == TAKE:
         runner = "external"
     elif "/" in runner:
@@ -78,6 +79,14 @@ def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
         require_known("runner", "runner", runner, RUNNERS)
     options = _options(STEPS[verb].options, {**form, "runner": runner})
     return [verb, str(location.folder), *options, *fix]
+
+
+def _drill_verb(layout: Layout, scenario: str) -> str:
+    if not client.reach(layout):
+        return "e2e"
+    # A new incident would replace the armed one, for which a person may have submitted a fix.
+    state = StackState.read(layout)
+    return "run" if state.phase == "armed" and scenario in ("", state.scenario) else "incident"
 
 
 def review_arguments(entry: Entry, form: Mapping[str, str]) -> list[str]:
@@ -90,6 +99,12 @@ def _options(names: Sequence[str], form: Mapping[str, str]) -> list[str]:
     if any("\0" in option for option in options):
         raise BadInput("The text holds a NUL character, which no command can take. Remove it.")
     return options
+
+
+def _environment() -> dict[str, str]:
+    """The command is Forge, which calls models and sends notices, and takes no webhook here."""
+    own = {name: it for name, it in os.environ.items() if name != "FORGE_WATCH_TOKEN"}
+    return own | {"FORGE_HOME": str(home.home()), "PYTHONIOENCODING": "utf-8"}
 
 
 class Job:
@@ -130,7 +145,7 @@ class Job:
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.STDOUT,
-                env=os.environ | {"FORGE_HOME": str(home.home()), "PYTHONIOENCODING": "utf-8"},
+                env=_environment(),
                 start_new_session=True,
             )
             assert process.stdout

@@ -16,12 +16,13 @@ from forge.incident.record import Record, summarise, why_score
 from forge.incident.run import Run
 from forge.pages.chart import duration
 from forge.store import LaterVersion, read_json
-from forge.timeline.events import CutShort
+from forge.timeline.events import AttemptBegan, CutShort, Event, Submitted
 from forge.verdict.checks import WEIGHTS
 
 MOST_STEPS = 500
 LONGEST_STEP = 20_000
 LONGEST_FILE = 500_000
+TRANSCRIPT_MB = 64
 T = TypeVar("T")
 QUESTIONS = {
     "ci_green": "Did the service's tests pass?",
@@ -85,6 +86,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         questions=QUESTIONS,
         duration=duration,
         patch=_text(run.folder / "diff.patch"),
+        unsubmitted=bool(events) and not isinstance(_last_step(events), Submitted),
         rca=_text(run.folder / "rca.md"),
         judgement=_tried(lambda: _judgement(run), of_judgement),
         criteria=judge.CRITERIA,
@@ -92,6 +94,10 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         more_steps=max(0, len(steps) - MOST_STEPS),
         about=_about(record),
     )
+
+
+def _last_step(events: list[Event]) -> Event | None:
+    return next((it for it in reversed(events) if isinstance(it, AttemptBegan | Submitted)), None)
 
 
 def _tried(read: Callable[[], T], problems: list[str]) -> T | None:
@@ -107,7 +113,7 @@ def _tried(read: Callable[[], T], problems: list[str]) -> T | None:
 
 
 def _steps(path: Path) -> list[dict[str, Any]]:
-    stored = read_json(path) if path.exists() else {"steps": []}
+    stored = read_json(path, TRANSCRIPT_MB) if path.exists() else {"steps": []}
     if not (isinstance(stored, dict) and isinstance(steps := stored.get("steps"), list)):
         raise BadInput(f"{path} holds no list of steps.")
     return [it if isinstance(it, dict) else {"source": "unreadable", "message": it} for it in steps]
@@ -188,7 +194,11 @@ def _shown(value: object) -> str:
 
 
 def _text(path: Path) -> str:
-    return _cut(path.read_text("utf-8", "replace"), LONGEST_FILE) if path.is_file() else ""
+    if not path.is_file():
+        return ""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        start = file.read(LONGEST_FILE)
+        return start + "\n[The rest is in the run's folder]" * bool(file.read(1))
 
 
 def _cut(text: str, longest: int) -> str:

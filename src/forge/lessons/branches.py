@@ -11,9 +11,10 @@ from forge.lessons.combine import EntryVersion, combine
 from forge.lessons.entry import EntryText
 from forge.lessons.ledger import Ledger, read
 from forge.lessons.markdown import gap_after, newline_of
-from forge.store import write_atomic
+from forge.lessons.project import environment
+from forge.store import read_bytes, write_atomic
 
-# Stands in for an entry while the free text is merged. A private-use character is in no text.
+# Stands in for an entry while the free text is merged.
 _SLOT = "\U000f0e17"
 
 Entries = dict[str, list[tuple[str, str]]]  # the id that all sides share -> (own id, text)
@@ -24,8 +25,10 @@ def merge_files(base: Path, ours: Path, theirs: Path) -> str | None:
     # No lock: `ours` is a copy that git has made for this merge.
     try:
         ledgers = [read(path) for path in (base, ours, theirs)]
+        if any(_SLOT in it.text for it in ledgers):
+            raise BadInput(f"It holds the private-use character U+{ord(_SLOT):X}.")
     except BadInput as error:
-        write_atomic(ours, _merge_text([path.read_bytes() for path in (base, ours, theirs)])[0])
+        write_atomic(ours, _merge_text([read_bytes(it) for it in (base, ours, theirs)])[0])
         return f"one side cannot be read, so check the counts by hand. {error}"
     text, clean = merge_ledgers(*ledgers)
     write_atomic(ours, text.encode())
@@ -149,7 +152,9 @@ def _merge_text(versions: Sequence[bytes]) -> tuple[bytes, bool]:
         for name, content in {"base": base, "ours": ours, "theirs": theirs}.items():
             Path(folder, name).write_bytes(content)
         command = ["git", "merge-file", "--stdout", "ours", "base", "theirs"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        done = subprocess.run(
+            command, cwd=folder, env=environment(), capture_output=True, check=False
+        )
     if not 0 <= done.returncode < 128:
         raise CannotJudge(f"git cannot merge the ledger: {done.stderr.decode(errors='replace')}")
     return done.stdout, done.returncode == 0

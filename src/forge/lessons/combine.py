@@ -59,7 +59,7 @@ def _with_notes(entry: EntryText, theirs: EntryText, base: EntryText | None) -> 
         before, after = _paragraphs(base, name), _paragraphs(theirs, name)
         known = {*before, *_paragraphs(entry, name)}
         added = [text for text in after if text not in known and not is_blank(text)]
-        dropped = {text for text in before if text not in after}
+        dropped = set(before).difference(after)
         for n, text in reversed(list(enumerate(_paragraphs(entry, name)))):
             if text in dropped or (added and is_blank(text)):
                 start, end = entry.paragraphs(name)[n]

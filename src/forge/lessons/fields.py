@@ -103,7 +103,7 @@ def blast_rank(blast: str) -> int:
 
 
 def has_category(blast: str) -> bool:
-    return bool(re.search(r"[(\[].*(data.?loss|security|corrupt|regress|customer)", blast, re.I))
+    return bool(re.match(r"[^(\[]*+.+(data.?loss|security|corrupt|regress|customer)", blast, re.I))
 
 
 def given_id(value: str) -> str:

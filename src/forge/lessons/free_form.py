@@ -21,12 +21,12 @@ _HEADING = re.compile(
 _MARK = rf" ?(?:[-*+•]|\d+[.)]){SPACE}+"
 # An item goes on through indented lines, and through a wrapped line that is not indented.
 _ITEM = re.compile(rf"^{_MARK}.*(?:\n(?:[\r\n]*(?:  |\t)|(?!{_MARK})\w).*)*", re.M)
-_ROWS = re.compile(r"^[| :-]*\|[| :-]*-[| :-]*\r?\n((?:\|[^\n]*\n?)+)", re.M)
+_ROWS = re.compile(r"^[ :-]*+\|[| :]*+-[| :-]*+\r?\n((?:\|[^\n]*\n?)+)", re.M)
 _LINE = re.compile(r"[^\r\n]+")
 _PARAGRAPH = re.compile(r"^[ \t]*+[^\r\n]+(?:\r?\n[ \t]*+[^\r\n]+)*", re.M)
-_LABEL = re.compile(r"^[\W\d]*(\w[\w ]{0,24}?)[*_ ]*[:\uff1a]", re.M)
-_LINK = re.compile(r"\[([^\]\n]*)\]\([^)\n]*\)")
-_LINK_WITHIN = re.compile(r"\[[^\]\n]*\]\(#[^)\n]*\)")
+_LABEL = re.compile(r"^(?:[^\w\n]|\d)*(\w[\w ]{0,24}?)[*_ ]*[:\uff1a]", re.M)
+_LINK = re.compile(r"\[([^\]\n]{0,500}+)\]\([^)\n]{0,2000}+\)")
+_LINK_WITHIN = re.compile(r"\[[^\]\n]{0,500}+\]\(#[^)\n]{0,500}+\)")
 _FRONT_MATTER = re.compile(r"---\r?\n\w+:.*?\n---", re.S)
 _NAMED = re.compile(
     rf"(?P<time>{TIME})[ \xa0:\u2013\u2014-]*\\?\[`?(?P<id>{ID.pattern})`?\\?\](?!\()"
@@ -60,7 +60,7 @@ class _Section(NamedTuple):
 
 def free_forms(ledger: Ledger) -> list[FreeForm]:
     found: list[FreeForm] = []
-    taken: set[str] = set()
+    taken: dict[str, int] = {}
     line = 1
     for is_entry, blocks in groupby(ledger.blocks, lambda block: bool(block.id)):
         text = "".join(block.text for block in blocks)
@@ -100,11 +100,11 @@ def _lessons(text: str, first: bool) -> Iterator[tuple[str, str, int, int, bool]
             gaps = zip(
                 [body, *(it[1] for it in items)], [*(it[0] for it in items), end], strict=True
             )
-            prose = [it.span() for gap in gaps for it in _PARAGRAPH.finditer(view, *gap)]
+            prose = {it.span() for gap in gaps for it in _PARAGRAPH.finditer(view, *gap)}
             opens = opening and (bool(items) or len(sections) > 1)
             for span in sorted([*items, *prose]):
                 if _has_words(view[slice(*span)]):
-                    yield one_line(text[slice(*span)]), title, *span, opens and span in prose
+                    yield one_line(text[slice(*span)]), title[:500], *span, opens and span in prose
             continue
         has_body = _has_words(view[body:end]) or re.search("```|~~~", text[body:end])
         has_sections = n + 1 < len(sections) and sections[n + 1].level > level
@@ -148,14 +148,14 @@ def _listed(
     items = [found.span() for found in _ITEM.finditer(view, start, end)]
     for table in _ROWS.finditer(view, start, end):
         items += [row.span() for row in _LINE.finditer(view, *table.span(1))]
-    named = [label.casefold() for label in _LABEL.findall(view, start, end)]
+    named = Counter(label.casefold() for label in _LABEL.findall(view, start, end))
     parts = {label for label in named if _PARTS.fullmatch(label) or labels[label] > 2}
     mostly = (
         len(items) > 1
         and sum(stop - begin for begin, stop in items) > len(view[start:end].strip()) * 0.7
     )
     # One lesson names each of its parts once.
-    has_parts = len(parts) > 1 and all(named.count(label) == 1 for label in parts)
+    has_parts = len(parts) > 1 and all(named[label] == 1 for label in parts)
     return sorted(items) if (mostly or opening) and not has_parts else []
 
 
@@ -163,7 +163,7 @@ def _has_words(view: str) -> bool:
     """Not a table of contents, a table's head, or a line that leads to a list."""
     if "\n" not in view and view.rstrip("*_ \r").endswith(":"):
         return False
-    is_table_head = re.search(r"\n[| :-]*\|[| :-]*\s*$", view) and view.count("\n") == 1
+    is_table_head = view.count("\n") == 1 and re.search(r"\n[ :-]*+\|[| :-]*+\s*$", view)
     return not is_table_head and bool(re.search(r"[^\W\d_]", _LINK_WITHIN.sub("", view)))
 
 
@@ -182,9 +182,11 @@ def _slug(title: str) -> str:
     )
 
 
-def _unused(slug: str, taken: set[str]) -> str:
-    id, n = slug, 1
+def _unused(slug: str, taken: dict[str, int]) -> str:
+    """`taken` has each id that is in use, with the last number that was put after it."""
+    id = slug
     while id in taken:
-        id = f"{slug}-{(n := n + 1)}"
-    taken.add(id)
+        taken[slug] += 1
+        id = f"{slug}-{taken[slug]}"
+    taken[id] = 1
     return id

@@ -1,6 +1,5 @@
 """Coding agents' hooks: where each agent is told to call Forge, and the answer to its call."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -14,9 +13,10 @@ from forge.errors import ForgeError
 from forge.lessons import reading
 from forge.lessons.known import known_lessons, lesson_of
 from forge.lessons.ledger import read
-from forge.lessons.ranking import FAILURE, FEW, Ranking
-from forge.store import locked, write_json
+from forge.lessons.ranking import FAILURE, FEW, LONGEST_PATH, Ranking
+from forge.store import locked, read_json, write_json
 
+EVENT_MB = 64
 START_CHARS = 4000
 # How far back in its transcript an agent is taken to remember a lesson.
 RECENT_BYTES = 300_000
@@ -84,7 +84,8 @@ def answer(event: Mapping[str, Any], path: Path) -> str:
     ledger = read(path)
     ranking = Ranking(known_lessons(ledger))
     if files:
-        names = [reading.from_root(folder / file.strip(), path) for file in files]
+        whole = (folder / file.strip() for file in dict.fromkeys(files))
+        names = reading.from_root((it for it in whole if len(str(it)) <= LONGEST_PATH), path)
         subject = "this file" if len(files) == 1 else "these files"
         found = ranking.about(it for it in names if not it.startswith("../"))[:FEW]
     else:
@@ -120,9 +121,9 @@ def _note_if_new(lead: str, event: Mapping[str, Any]) -> bool:
     # A subagent is told its parent's transcript, but has a context of its own.
     key = f"{event.get('agent_id')} {lead}"
     notes = home.cache() / "lessons-given" / sha256(os.fsencode(transcript)).hexdigest()[:16]
-    with suppress(OSError, ValueError, ForgeError), locked(notes, wait_seconds=2):
+    with suppress(OSError, TypeError, ValueError, ForgeError), locked(notes, wait_seconds=2):
         size = Path(transcript).stat().st_size if Path(transcript).exists() else 0
-        size_when_given = json.loads(notes.read_bytes()) if notes.exists() else {}
+        size_when_given = read_json(notes) if notes.exists() else {}
         if key in size_when_given and 0 <= size - size_when_given[key] < RECENT_BYTES:
             return False
         write_json(notes, size_when_given | {key: size})

@@ -35,12 +35,15 @@ def known_lessons(ledger: Ledger, *, with_intro: bool = False) -> list[KnownLess
             places |= {id.casefold(): len(known) for id in (block.id, *block.aliases)}
             text = _LABELS.sub("\n", block.text)
             known.append(KnownLesson(block.id, block.title, unescape_block(text), n))
+    frees: dict[int, list[FreeForm]] = {}
     for free in free_forms(ledger):
         if with_intro or not free.is_intro or free.id.casefold() in places:
             if (at := places.setdefault(free.id.casefold(), len(known))) == len(known):
                 known.append(KnownLesson(free.id, free.title, "", None))
-            text = f"{known[at].text}\n{free.under}\n{free.text}"
-            known[at] = known[at]._replace(text=text, free=(*known[at].free, free))
+            frees.setdefault(at, []).append(free)
+    for at, own in frees.items():
+        text = "\n".join([known[at].text, *(f"{it.under}\n{it.text}" for it in own)])
+        known[at] = known[at]._replace(text=text, free=tuple(own))
     return known
 
 
@@ -66,9 +69,8 @@ def free_forms_of(ledger: Ledger, id: str) -> list[FreeForm]:
     return [it for it in free_forms(ledger) if it.id.casefold() == id.strip().casefold()]
 
 
-def uncounted(ledger: Ledger, frees: list[FreeForm]) -> dict[str, FreeForm]:
-    """Those of one id that its entry does not count yet, by the key that each gets there."""
-    found = ledger.find(frees[0].id) if frees else []
+def uncounted(ledger: Ledger, found: list[int], frees: list[FreeForm]) -> dict[str, FreeForm]:
+    """Those of one id that the entry at `found` does not count yet, by the key each gets there."""
     lesson = ledger.lesson(found[0]) if found else _BLANK
     keys = {lesson.first_occurrence, *(seen.key for seen in lesson.recurrences)}
     # The same on every branch, so that a merge counts each once.
@@ -79,7 +81,9 @@ def uncounted(ledger: Ledger, frees: list[FreeForm]) -> dict[str, FreeForm]:
 
 def count_free_forms(ledger: Ledger, id: str) -> None:
     """Count the free-form lessons with this id in its entry. Their own text stays as it is."""
-    for key, free in uncounted(ledger, free_forms_of(ledger, id)).items():
+    if not (frees := free_forms_of(ledger, id)):
+        return
+    for key, free in uncounted(ledger, ledger.find(id), frees).items():
         values, time = {"title": clean(free.title, "the title")}, free.time or times.now()
         if found := ledger.find(id):
             entry, lesson = ledger.entry(found[0]), ledger.lesson(found[0])

@@ -78,11 +78,18 @@ class Ledger:
 
     def find(self, id: str) -> list[int]:
         """Where the entries with this id are, else those that took it over in a merge."""
-        wanted = id.strip().casefold()
-        blocks = [(n, block) for n, block in enumerate(self.blocks) if block.id]
-        return [n for n, block in blocks if block.id.casefold() == wanted] or [
-            n for n, block in blocks if any(wanted == old.casefold() for old in block.aliases)
-        ]
+        return self.places().get(id.strip().casefold(), [])
+
+    def places(self) -> dict[str, list[int]]:
+        """What `find` gives for each id."""
+        own: dict[str, list[int]] = {}
+        taken_over: dict[str, list[int]] = {}
+        for n, block in enumerate(self.blocks):
+            if block.id:
+                own.setdefault(block.id.casefold(), []).append(n)
+                for old in set(map(str.casefold, block.aliases)):
+                    taken_over.setdefault(old, []).append(n)
+        return taken_over | own
 
     def entry(self, index: int) -> EntryText:
         text = self.blocks[index].text
@@ -230,9 +237,11 @@ def editing(path: Path) -> Iterator[Ledger]:
                 f"{path}: a stray code fence or comment mark would hide an entry after this "
                 "change, so nothing was written. Close or remove the mark."
             )
+        if len(content := after.encode()) > MAX_BYTES:
+            raise BadInput(f"{path} would pass {MAX_BYTES // 10**6} MB. Archive its old entries.")
         if path.exists() and not os.access(path, os.W_OK):
             raise BadInput(f"{path} is read-only. Make it writable.")
-        write_atomic(path, after)
+        write_atomic(path, content)
 
 
 def create(path: Path) -> bool:

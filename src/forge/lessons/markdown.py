@@ -26,10 +26,13 @@ class VisibleText(NamedTuple):
 def hide_code(text: str) -> VisibleText:
     view = re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
     pieces: list[str] = []
-    done = position = 0
+    done = position = counted = backticks = 0
     while opener := _OPENER.search(view, position):
         start, position = opener.span()
-        end = _end_of(opener, view)
+        # Those before it in its line. The count goes on from the last mark, as a line may be long.
+        _, newline, since = view[counted:start].rpartition("\n")
+        backticks, counted = since.count("`") + (0 if newline else backticks), start
+        end = _end_of(opener, view, in_backticks=backticks % 2 == 1)
         if end == start:
             continue
         pieces += view[done:start], HIDDEN * ((end or len(view)) - start)
@@ -42,10 +45,11 @@ def hide_code(text: str) -> VisibleText:
 
 
 def _lead(view: str, start: int) -> str:
-    return view[view.rfind("\n", 0, start) + 1 : start]
+    """What stands before a mark in its line, as far back as an indent or a bullet can reach."""
+    return view[max(0, start - 100) : start].rpartition("\n")[2]
 
 
-def _end_of(opener: re.Match[str], view: str) -> int | None:
+def _end_of(opener: re.Match[str], view: str, in_backticks: bool) -> int | None:
     """Where the hidden span ends: None if it never does, its own start if it opens nothing."""
     mark, start = opener[0], opener.start()
     lead = _lead(view, start)
@@ -55,7 +59,7 @@ def _end_of(opener: re.Match[str], view: str) -> int | None:
         closer = "-->" if mark == "<!--" else "</pre>"
         found = view.find(closer, start + 2)
         return None if found < 0 else found + len(closer)
-    if mark == "<pre" or lead.count("`") % 2:
+    if mark == "<pre" or in_backticks:
         return start
     # Prose may only mention the mark, so in mid-line it counts only when plainly closed.
     closed = _COMMENT_MARK.search(view, opener.end())

@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from forge.environment import inherited
 from forge.errors import BadInput, CannotJudge
 from forge.home import home
 from forge.lessons.text import is_blank
@@ -88,7 +89,7 @@ def remember(ledger: Path, name: str, day: date | None) -> None:
 
 
 def environment() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
+    return {k: v for k, v in inherited().items() if k not in _REPOSITORY_VARIABLES}
 
 
 def git(folder: Path, *arguments: str, may_fail: bool = False) -> str:

@@ -3,7 +3,8 @@
 import math
 import re
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import PurePosixPath
 
 from forge.lessons.known import KnownLesson
@@ -11,6 +12,7 @@ from forge.lessons.known import KnownLesson
 # How alike a lesson must be, from 0 to 1. benchmarks/repeats.py shows what they give.
 REPEAT, FAILURE = 0.21, 0.14
 FEW = 3
+LONGEST_PATH = 1024
 
 _COMMON = """a about after again all also an and any are as at be because been before being both but
 by can cause could did do does each every for from had has have how if in instead into is it its
@@ -25,7 +27,7 @@ _ANY_PROJECT = {"src", "lib", "app", "main", "index", "init", "test", "tests", "
 _WORD = re.compile(r"[^\W_]+")
 # Scripts without spaces between words are compared by character.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
-_PATH = re.compile(r"[\w@./-]*[\w/]")
+_PATH = re.compile(r"[\w@./-]+")
 
 _TABLES = """
 create virtual table lessons using fts5(title, text, content='', tokenize=porter);
@@ -56,7 +58,7 @@ class Ranking:
         for word in words:
             forms = self._holding(word) if word.isalpha() else set()
             found = {n for n in found if n in forms or word.casefold() in texts[n]}
-        return self._best(found, _words(" ".join(words)))
+        return [self.known[n] for n in self._best(found, _words(" ".join(words)))]
 
     def closest(self, text: str) -> list[KnownLesson]:
         return [self.known[n] for n in self._ranked(_words(text))[:FEW]]
@@ -78,20 +80,20 @@ class Ranking:
 
     def about(self, paths: Iterable[str]) -> list[KnownLesson]:
         """Those that name a path, then its folder or a file beside it, then what it is called."""
-        nearness: dict[int, int] = {}
-        all_words = []
-        for path in (PurePosixPath(it.casefold()) for it in paths):
-            words = _words(" ".join(path.with_suffix("").parts)) if path.name else []
-            all_words += words
-            # A lesson that names any of the path holds one of its words.
-            for n in self._ranked(_WORD.findall(str(path.with_suffix(""))) if path.name else []):
-                nearness[n] = max(nearness.get(n, 0), _nearness(self.known[n].text, str(path)))
-            for name in (path.stem, path.parent.name):
-                if own := [it for it in _words(name) if it not in _ANY_PROJECT]:
-                    for n in set.intersection(*(self._holding(it, "title") for it in own)):
-                        nearness[n] = max(nearness.get(n, 0), 1)
-        levels = ({n for n, near in nearness.items() if near == level} for level in (3, 2, 1))
-        return [it for level in levels for it in self._best(level, all_words)]
+        given = [PurePosixPath(it.casefold()) for it in paths if len(it) <= LONGEST_PATH]
+        given = [it for it in dict.fromkeys(given) if it.name]
+        said = " ".join(str(it.with_suffix("")) for it in given)
+        # A lesson that names any of a path holds one of its words.
+        holders = set[int]().union(*map(self._holding, set(_WORD.findall(said))))
+        places = _Places(map(str, given))
+        nearness = {n: places.nearness(self.known[n].text) for n in holders}
+        titled = cache(lambda word: self._holding(word, "title"))
+        names = {name for it in given for name in (it.stem, it.parent.name)}
+        for own in {frozenset(_words(name)) - _ANY_PROJECT for name in names} - {frozenset()}:
+            for n in set.intersection(*sorted(map(titled, own), key=len)):
+                nearness[n] = nearness.get(n) or 1
+        ranked = self._best({n for n, near in nearness.items() if near}, _words(said))
+        return [self.known[n] for n in sorted(ranked, key=nearness.__getitem__, reverse=True)]
 
     def _weights(self, text: str) -> dict[str, float]:
         """By stem: more for one that the text repeats, and less for one that many lessons hold."""
@@ -112,9 +114,9 @@ class Ranking:
             self._rarities[stem] = 1 - math.log(holders, len(self.known) + 20)
         return self._rarities[stem]
 
-    def _best(self, found: set[int], words: Sequence[str]) -> list[KnownLesson]:
+    def _best(self, found: set[int], words: Sequence[str]) -> list[int]:
         order = dict.fromkeys([*self._ranked(words), *sorted(found)]) if found else {}
-        return [self.known[n] for n in order if n in found]
+        return [n for n in order if n in found]
 
     def _ranked(self, words: Sequence[str]) -> list[int]:
         query = "select rowid from lessons(?) order by bm25(lessons), rowid"
@@ -142,14 +144,33 @@ def _words(text: str) -> list[str]:
     return list(dict.fromkeys(_tokens(text)))[:300]
 
 
-def _nearness(text: str, path: str) -> int:
-    """3: it names the path, or something in it. 2: a folder above it, or a file beside it."""
-    folder, _, name = path.rpartition("/")
-    words = [word for word in text.casefold().split() if "/" in word or name in word]
-    named = {it.removeprefix("./").rstrip("/") for it in _PATH.findall(" ".join(words))}
-    if any(f"{it}/".startswith(f"{path}/") or path.endswith(f"/{it}") for it in named):
-        return 3
-    above = (it for it in named if path.startswith(f"{it}/"))
-    folders = (it.rpartition("/")[0] for it in named)
-    beside = (it for it in folders if it and f"/{folder}".endswith(f"/{it}"))
-    return 2 * any(it not in _ANY_PROJECT for it in (*above, *beside))
+class _Places:
+    """Some paths, kept so that a lesson is read once, however many they are."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths = set(paths)
+        self._ends = {end for it in self._paths for end in _ends(it)}
+        self._above = {it for path in self._paths for it in _folders(path)} - _ANY_PROJECT
+        self._beside = {end.rpartition("/")[0] for end in self._ends} - _ANY_PROJECT - {""}
+
+    def nearness(self, text: str) -> int:
+        """3: it names a path, or something in one. 2: a folder above one, or a file beside one."""
+        near = 0
+        for written in set(_PATH.findall(text.casefold())):
+            it = written[:LONGEST_PATH].rstrip("@.-").removeprefix("./").rstrip("/")
+            if it in self._ends:
+                return 3
+            if "/" in written:
+                if not self._paths.isdisjoint(_folders(it)):
+                    return 3
+                if it in self._above or it.rpartition("/")[0] in self._beside:
+                    near = 2
+        return near
+
+
+def _folders(path: str) -> Iterator[str]:
+    return (path[: slash.start()] for slash in re.finditer("/", path))
+
+
+def _ends(path: str) -> list[str]:
+    return [path, *(path[slash.end() :] for slash in re.finditer("/", path))]

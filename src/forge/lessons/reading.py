@@ -21,14 +21,15 @@ def context(path: Path, paths: Sequence[str], max_chars: int) -> tuple[str, list
     ledger = read(path)
     known = known_lessons(ledger)
     near = Ranking(known).about(paths) if paths else []
-    first = set(near)
-    others = (lesson_of(ledger, it) for it in known if it not in first)
+    first = {(it.id, it.block) for it in near}
+    others = (lesson_of(ledger, it) for it in known if (it.id, it.block) not in first)
     lessons = [lesson_of(ledger, it) for it in near]
     return briefing([*lessons, *by_urgency(others, times.today())], max_chars)
 
 
-def from_root(file: Path, ledger: Path) -> str:
-    return os.path.relpath(file.resolve(), root_of(ledger))
+def from_root(files: Iterable[Path], ledger: Path) -> list[str]:
+    root = root_of(ledger)
+    return [os.path.relpath(os.path.realpath(file), root) for file in files]
 
 
 def by_urgency(lessons: Iterable[Lesson], today: date) -> list[Lesson]:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,9 +13,10 @@ from forge.errors import BadInput
 from forge.home import home
 from forge.lessons.markdown import newline_of
 from forge.lessons.project import root_of
-from forge.store import read_json, require_version, write_atomic
+from forge.store import read_json, read_text, require_version, write_atomic
 
 VERSION = 1
+SETTINGS_MB = 4
 SCHEMA = "lessons-md-schema-conformance"
 ORPHANS = "lessons-orphan-recurrence"
 LINKS = "lessons-guard-links"
@@ -42,7 +45,7 @@ def registry_path(ledger: Path) -> Path:
 
 
 def registered(path: Path) -> list[LedgerCheck]:
-    document = read_json(path) if path.exists() else DEFAULT
+    document = read_json(path, SETTINGS_MB) if path.exists() else DEFAULT
     if isinstance(document, dict) and "version" in document:
         if type(document["version"]) is not int:
             found = json.dumps(document["version"])
@@ -53,8 +56,7 @@ def registered(path: Path) -> list[LedgerCheck]:
         raise BadInput(f'{path} needs a list named "checks", as in {example}.')
     _refuse_unknown(document, ("version", "checks", "description", "$schema"), str(path))
     checks = [_check(item, f"{path}, check {n}") for n, item in enumerate(document["checks"], 1)]
-    ids = [check.id for check in checks]
-    if twice := next((id for id in ids if ids.count(id) > 1), None):
+    if twice := _repeated(check.id for check in checks):
         raise BadInput(f"{path} registers {twice} twice. Keep one.")
     return checks
 
@@ -95,9 +97,25 @@ def _refuse_unknown(table: dict[str, Any], known: tuple[str, ...], where: str) -
 
 
 def raise_to_error(path: Path, id: str) -> None:
-    document = read_json(path) if path.exists() else DEFAULT
+    document = read_to_rewrite(path) if path.exists() else DEFAULT
     checks = [c | {"severity": "error"} if c["id"] == id else c for c in document["checks"]]
     rewrite_json(path, document | {"checks": checks})
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def read_to_rewrite(path: Path) -> Any:
+    """Of two keys with one name a parser keeps the last, so a rewrite would lose the first."""
+
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+        if twice := _repeated(key for key, _ in pairs):
+            raise BadInput(f'{path} has "{twice}" twice in one object. Join the two.')
+
+    document = read_json(path, SETTINGS_MB)
+    json.loads(read_text(path, SETTINGS_MB), object_pairs_hook=refuse_repeats)
+    return document
 
 
 def rewrite_json(path: Path, document: Any) -> None:
@@ -105,4 +123,4 @@ def rewrite_json(path: Path, document: Any) -> None:
     old = path.read_bytes().decode() if path.exists() else ""
     indent = re.search(r"^[ \t]+(?=\S)", old, re.M)
     text = json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-    write_atomic(path, text.replace("\n", newline_of(old)))
+    write_atomic(path, text.replace("\n", newline_of(old)).encode(errors="backslashreplace"))

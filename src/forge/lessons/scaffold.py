@@ -16,9 +16,10 @@ from forge.lessons import registry
 from forge.lessons.hooks import Hooks
 from forge.lessons.markdown import gap_after, hide_code, newline_of
 from forge.lessons.project import git, repository_of, root_of
-from forge.store import read_json, read_text, write_atomic
+from forge.store import read_text, write_atomic
 
 DRIVER = "forge-lessons"
+DRIVER_ARGUMENTS = "lessons merge-driver %O %A %B"
 MARK = "<!-- forge-lessons-rule -->"
 REFERENCE = "memory/lessons-ledger.md"
 
@@ -84,7 +85,7 @@ def _this_forge() -> str:
 def _content(path: Path) -> str:
     if not path.exists():
         return ""
-    read_text(path)  # Refuses, by line, what is not UTF-8.
+    read_text(path, registry.SETTINGS_MB)  # Refuses, by line, what is not UTF-8.
     return path.read_bytes().decode()
 
 
@@ -127,10 +128,12 @@ def _merge_driver(ledger: Path) -> Iterator[InitStep]:
         yield InitStep(".gitattributes", _add(root / ".gitattributes", line, "", line))
     key = f"merge.{DRIVER}"
     configured = git(root, "config", "--get", f"{key}.driver", may_fail=True)
-    if configured and shutil.which(shlex.split(configured)[0]):
+    # Only a driver that an earlier `init` wrote is replaced, and only once its Forge has gone.
+    ours = re.fullmatch(rf"('/[^']*'|/\S*)(?: -P -m forge)? {DRIVER_ARGUMENTS}", configured)
+    if configured and not (ours and not shutil.which(ours[1].strip("'").replace("%%", "%"))):
         yield InitStep("git merge driver", "kept")
         return
-    command = f"{_this_forge().replace('%', '%%')} lessons merge-driver %O %A %B"
+    command = f"{_this_forge().replace('%', '%%')} {DRIVER_ARGUMENTS}"
     git(root, "config", f"{key}.name", "Merges the lessons ledger by id")
     git(root, "config", f"{key}.driver", command)
     yield InitStep("git merge driver", "created")
@@ -139,7 +142,7 @@ def _merge_driver(ledger: Path) -> Iterator[InitStep]:
 def _with_hooks(root: Path, agent: Hooks, ledger_name: str) -> dict[str, Any] | None:
     """An agent's settings with our hooks added; None where they have them."""
     path = root / agent.settings
-    settings = read_json(path) if _content(path).strip() else {}
+    settings = registry.read_to_rewrite(path) if _content(path).strip() else {}
     hooks = settings.setdefault("hooks", {}) if isinstance(settings, dict) else None
     # The file is shared with the team, so it names `forge` where PATH has this one.
     on_path = shutil.which("forge")

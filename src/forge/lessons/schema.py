@@ -48,8 +48,9 @@ def headings_without_fields(ledger: Ledger) -> Iterator[FreeForm]:
     by_id: dict[str, list[FreeForm]] = {}
     for free in free_forms(ledger):
         by_id.setdefault(free.id.casefold(), []).append(free)
-    for frees in by_id.values():
-        yield from (free for free in uncounted(ledger, frees).values() if free.named)
+    places = ledger.places()
+    for id, frees in by_id.items():
+        yield from (it for it in uncounted(ledger, places.get(id, []), frees).values() if it.named)
 
 
 def _legal_instead(name: str, value: str) -> str | None:

@@ -3,11 +3,12 @@
 import os
 import signal
 import subprocess
-import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from forge.lessons.text import printable
 
@@ -39,27 +40,39 @@ def run(
     stdin: Path | None = None,
 ) -> CommandExit:
     """A string goes to the shell, and a list is run as it is."""
-    with tempfile.TemporaryFile() as output, (stdin or Path(os.devnull)).open("rb") as source:
-        try:
+    try:
+        with (stdin or Path(os.devnull)).open("rb") as source:
             process = subprocess.Popen(
                 command,
                 shell=isinstance(command, str),
                 cwd=folder,
                 env=env,
                 stdin=source,
-                stdout=output,
-                stderr=output,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
                 start_new_session=True,
             )
-        except (OSError, ValueError) as error:
-            return CommandExit(NOT_FOUND, str(error))
-        try:
-            exit_code = process.wait(timeout_seconds)
-        except subprocess.TimeoutExpired:
-            exit_code = None
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - KEPT_BYTES))
-        return CommandExit(exit_code, printable(output.read().decode(errors="replace")).strip())
+    except (OSError, ValueError) as error:
+        return CommandExit(NOT_FOUND, str(error))
+    output = bytearray()
+    reader = threading.Thread(target=_keep_end, args=(process.stdout, output), daemon=True)
+    reader.start()
+    try:
+        exit_code = process.wait(timeout_seconds)
+    except subprocess.TimeoutExpired:
+        exit_code = None
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    # A daemon that has left the group may hold the pipe open.
+    reader.join(2)
+    return CommandExit(exit_code, printable(output.decode(errors="replace")).strip())
+
+
+def _keep_end(stream: BinaryIO, end: bytearray) -> None:
+    """A command may print without end, so nothing else is kept, on disk or in memory."""
+    with stream:
+        while piece := stream.read(1 << 16):
+            end[:] = (end + piece)[-KEPT_BYTES:]

@@ -8,17 +8,18 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.request import urlopen
 
+from forge.errors import BadInput
 from forge.masking import ORDINARY
 from forge.model.failures import BadAnswer, ModelOutage, mask
 from forge.model.messages import Message, Reply, Tool, Usage, json_object, read_reply
 from forge.model.settings import ModelSettings
 from forge.model.transport import Call, Rejected, connect, request
-from forge.store import well_formed
+from forge.store import read_stream, well_formed
 
 if TYPE_CHECKING:
     import openai
 
-LARGEST_DOWNLOAD_BYTES = 256 * 2**20
+DOWNLOAD_MB = 256
 NO_REASONING = re.compile(r"tools with reasoning_effort|reasoning_effort to .?none")
 
 
@@ -96,7 +97,9 @@ class ModelClient:
                 raise ValueError
             left = max(1, self._allowed(seconds) - (time.monotonic() - started))
             with urlopen(image["url"], timeout=left) as download:
-                return bytes(download.read(LARGEST_DOWNLOAD_BYTES))
+                return read_stream(download, f"The image of {self.settings.name}", DOWNLOAD_MB)
+        except BadInput as error:
+            raise BadAnswer(str(error)) from None
         except (LookupError, TypeError, AttributeError, ValueError):
             raise BadAnswer(f"{self.settings.name} answered with no image.") from None
         except OSError as error:

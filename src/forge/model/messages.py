@@ -5,10 +5,12 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
+from forge.errors import BadInput
 from forge.model.failures import BadAnswer
-from forge.store import well_formed
+from forge.store import parsed, well_formed
 
 THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 MOST_JSON_STARTS = 200
@@ -128,7 +130,7 @@ def read_reply(completion: Any) -> Reply:
             cut_off=choice.get("finish_reason") == "length",
             refusal=str(said.get("refusal") or filtered),
         )
-    except (LookupError, TypeError, AttributeError, ValueError):
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
         raise BadAnswer("The server's reply is not a chat completion.") from None
 
 
@@ -150,12 +152,12 @@ def _returned(said: Mapping[str, Any]) -> dict[str, Any]:
 def json_object(text: str, *keys: str) -> dict[str, Any]:
     """The first whole JSON object with these keys, through any fence or chatter around it."""
     decoder = json.JSONDecoder(strict=False)
-    starts = [brace.start() for brace in re.finditer(r"\{", text)]
-    for start in starts[:MOST_JSON_STARTS]:
+    for brace in islice(re.finditer(r"\{", text), MOST_JSON_STARTS):
         try:
-            found: dict[str, Any] = well_formed(decoder.raw_decode(text, start)[0])
-        except (ValueError, RecursionError):
+            whole = parsed(lambda it: decoder.raw_decode(it)[0], text[brace.start() :], "It")
+        except (ValueError, BadInput):
             continue
+        found: dict[str, Any] = well_formed(whole)
         if all(key in found for key in keys):
             return found
     wanted = f" with {' and '.join(keys)}" if keys else ""

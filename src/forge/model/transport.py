@@ -5,20 +5,24 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from forge.errors import ForgeError
+from forge.errors import BadInput, ForgeError
 from forge.model.failures import BadAnswer, KeyRefused, ModelOutage, mask
 from forge.model.settings import ModelSettings
-from forge.store import well_formed
+from forge.store import parsed, well_formed
 
 if TYPE_CHECKING:
     import openai
 
+REPLY_MB = 64
+# As much of a failure's body as is read for its cause.
+ERROR_BYTES = 100_000
 OUT_OF_QUOTA = re.compile(
     r"(?:insufficient|current)[_ ](?:quota|balance|credit)|quota[_ ]ex|credit balance|usage limit"
     r"|billing[_ ](?:hard|not)|arrearage",
@@ -47,6 +51,7 @@ class Call:
     # The time before the last try, and what the provider last failed with.
     lost_seconds: float = 0
     failure: ForgeError | None = None
+    too_long: bool = False
 
     @property
     def left(self) -> float:
@@ -83,7 +88,7 @@ def request(call: Call, send: Callable[[float], str]) -> Any:
     import openai
 
     try:
-        return _decoded(_within(call, send), call.who)
+        return _decoded(_within(call, send), call)
     except (TimeoutError, openai.APITimeoutError):
         silent = ModelOutage(f"{call.who} gave no answer in {call.seconds:.3g} s.")
         raise call.failure or silent from None
@@ -119,20 +124,37 @@ def _before_try(sent: Any) -> None:
 
 def _after_try(response: Any) -> None:
     """Tell the SDK, in the headers that it reads, whether and when to ask again."""
+    call = _call.get()
+    response.iter_bytes = partial(_bounded, response.iter_bytes, call)
     if response.status_code < 400:
         return
-    call, body = _call.get(), response.read().decode(errors="replace")
+    body = response.read()[:ERROR_BYTES].decode(errors="replace")
     call.failure, passing = _explain(response.status_code, body, call)
     if asked := RETRY_DELAY.search(body):
         response.headers.setdefault("retry-after", str(float(asked[1]) + 1))
     pause = re.fullmatch(r"\d+(\.\d+)?", response.headers.get("retry-after", ""))
-    if not passing or (pause and float(pause[0]) > call.left):
+    if call.too_long or not passing or (pause and float(pause[0]) > call.left):
         response.headers["x-should-retry"] = "false"
 
 
-def _decoded(body: str, who: str) -> Any:
+def _bounded(pieces: Callable[..., Iterator[bytes]], call: Call, *options: Any) -> Iterator[bytes]:
+    """The SDK would read a body to its end, and would take an error here for a cause to retry."""
+    left = REPLY_MB << 20
+    for piece in pieces(*options):
+        if (left := left - len(piece)) < 0:
+            call.too_long = True
+            return
+        yield piece
+
+
+def _decoded(body: str, call: Call) -> Any:
+    who = call.who
+    if call.too_long:
+        raise ModelOutage(f"The reply of {who} is larger than {REPLY_MB} MB, which is the limit.")
     try:
-        document = well_formed(json.loads(body))
+        document = well_formed(parsed(json.loads, body, f"The reply of {who}"))
+    except BadInput as error:
+        raise ModelOutage(str(error)) from None
     except ValueError:
         raise ModelOutage(f"{who} did not answer in JSON. Is that the API's base URL?") from None
     # Gateways report a failure behind them with status 200.
@@ -162,8 +184,8 @@ def _explain(status: int, body: str, call: Call) -> tuple[ForgeError, bool]:
 
 def _message(body: str) -> str:
     try:
-        found = well_formed(json.loads(body))
-    except ValueError:
+        found = well_formed(parsed(json.loads, body, "The error"))
+    except (ValueError, BadInput):
         return "" if body.lstrip().startswith("<") else body
     # Gemini puts its error in a list.
     found = found[0] if isinstance(found, list) and found else found

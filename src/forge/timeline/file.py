@@ -3,19 +3,22 @@
 import fcntl
 import json
 import os
+import stat
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from forge.errors import CannotJudge
+from forge.errors import BadInput, CannotJudge
 from forge.masking import Masker
-from forge.store import require_version
+from forge.store import parsed, require_version, too_large
 from forge.timeline import clock
 from forge.timeline.events import Blind, Event, Opened, parse
 from forge.timeline.terms import RULES_VERSION
 
 VERSION = 2
+TIMELINE_MB, LINE_MB = 1024, 64
 # The fields that quote a responder or another program.
 QUOTING = {
     *("reason", "detail", "output", "note", "feedback", "problem", "annotations"),
@@ -57,27 +60,39 @@ class Timeline:
             raise CannotJudge(f"Cannot write {self.path}: {error.strerror}.") from None
 
     def opening(self) -> Opened:
-        with self.path.open("rb") as file:
-            return self._opened(file.readline())
+        return self._opened(next(self._lines(0), b""))
 
     def read(self) -> list[Event]:
-        try:
-            with self.path.open("rb") as file:
-                file.seek(self._offset)
-                # A last line with no end is still being written, or was torn by a crash.
-                whole, newline, _ = file.read().rpartition(b"\n")
-        except OSError as error:
-            raise CannotJudge(f"Cannot read {self.path}: {error.strerror}.") from None
-        self._offset += len(whole) + len(newline)
-        for line in filter(bytes.strip, whole.split(b"\n")):
-            self._events.append(self._parsed(line) if self._events else self._opened(line))
+        for line in self._lines(self._offset):
+            # A last line with no end is still being written, or was torn by a crash.
+            if not line.endswith(b"\n"):
+                break
+            if line.strip():
+                self._events.append(self._parsed(line) if self._events else self._opened(line))
+            self._offset += len(line)
         if not self._events:
             raise CannotJudge(f"{self.path} is empty.")
         return self._events
 
+    def _lines(self, offset: int) -> Iterator[bytes]:
+        try:
+            if not stat.S_ISREG((status := self.path.stat()).st_mode):
+                raise BadInput(f"{self.path} is not a file.")
+            if status.st_size > TIMELINE_MB << 20:
+                raise too_large(self.path, TIMELINE_MB)
+            with self.path.open("rb") as file:
+                file.seek(offset)
+                while line := file.readline((LINE_MB << 20) + 1):
+                    if len(line) > LINE_MB << 20:
+                        raise BadInput(f"{self.path} has a line past the limit of {LINE_MB} MB.")
+                    yield line
+        except OSError as error:
+            raise CannotJudge(f"Cannot read {self.path}: {error.strerror}.") from None
+
     def _opened(self, line: bytes) -> Opened:
         try:
-            require_version(written := json.loads(line), "timeline_version", VERSION, self.path)
+            written = parsed(json.loads, line.decode("utf-8-sig"), self.path)
+            require_version(written, "timeline_version", VERSION, self.path)
             rules = {"rules_version": 1} | written["terms"]
             require_version(rules, "rules_version", RULES_VERSION, self.path)
             return Opened.model_validate(written)
@@ -88,7 +103,7 @@ class Timeline:
         try:
             if "t" in (written := json.loads(line)):
                 return parse(written)
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             pass
         # What the line said is unknown, and unknown is never healthy.
         return Blind(t=self._events[-1].t, reason="A line of the timeline is damaged.")

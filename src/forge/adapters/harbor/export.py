@@ -78,6 +78,8 @@ def _sidecar_files(use_case: UseCase, out: Path) -> tuple[Path, FileSet]:
     top = Path(os.path.commonpath([it.parent for it in roots]))
     left_out = {it.folder / name for it in use_case.scenarios.values() for name in ANSWERS}
     left_out |= {*not_deployed(use_case), home.runs(), out.resolve()}
+    # A task is made to be handed on, and these hold the author's own keys.
+    left_out |= {*use_case.folder.glob(".env"), *use_case.folder.glob(".env[.r]*")}
     packed = {
         "use-case": fileset.pack(top, roots, left_out),
         "python/forge": fileset.pack(PACKAGE, (), [(PACKAGE / "use-cases").resolve()]),
