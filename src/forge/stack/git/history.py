@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from forge.errors import BadInput, CannotJudge
 from forge.stack.git.repository import MAX_CHANGE_BYTES, GitFailed, Repository, git
+from forge.stack.git.scrubbing import scrubbed
 from forge.usecase.model import Scenario, UseCase
 from forge.usecase.schema import FaultCommit, PastCommit
 from forge.usecase.values import age_seconds
@@ -95,7 +96,8 @@ def _unbundle(repository: Repository, bundle: Path) -> str:
         repository.git("fetch", "--quiet", "--no-tags", "--", bundle, "HEAD")
     except GitFailed as error:
         raise BadInput(f"{bundle} is no git bundle with a HEAD and its history. {error}") from None
-    return repository.resolve("FETCH_HEAD")
+    # It may have been made by hand, or by a release that left its secrets in.
+    return scrubbed(repository, repository.resolve("FETCH_HEAD"), "HEAD")[0]
 
 
 def tracked_files(folder: Path) -> list[bytes]:

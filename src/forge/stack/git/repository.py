@@ -10,13 +10,14 @@ import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from forge import dummies
 from forge.errors import BadInput, CannotJudge
 from forge.stack.layout import copy, remove
 from forge.usecase.model import NOT_SOURCE
@@ -175,6 +176,7 @@ class Repository:
 
     def patched(self, revision: str, patch: bytes, name: str) -> str:
         """The tree of `revision` with a patch applied."""
+        patch = dummies.matched_to(patch, lambda texts: self._found(revision, texts))
         with self._index(revision) as index:
             if patch.strip():
                 try:
@@ -333,6 +335,11 @@ class Repository:
         (folder / ".git/info/refs").unlink(missing_ok=True)
         git("read-tree", "--reset", "-u", "HEAD", cwd=folder)
         remove(folder / ".git/logs")
+
+    def _found(self, revision: str, texts: Iterable[bytes]) -> list[bytes]:
+        with suppress(GitFailed):
+            return self.git("grep", "-ohaF", "-f", "-", revision, stdin=b"\n".join(texts)).split()
+        return []
 
     def _staged(self, folder: Path) -> list[bytes]:
         """The names in a copy of the responder's own index. Nothing else of it is trusted."""
