@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from forge.errors import BadInput
-from forge.remediation import Skill, SkillRegistry
-from forge.remediation.skill import dump_skill, load_skill
+from forge.remediation import Ladder, Proof, Proposal, Rung, Skill, SkillRegistry
+from forge.remediation.skill import dump_skill, parse_skill
 
 SAMPLES = Path(__file__).parent / "samples"
 STARTER = Skill(id="starter", kind="test", match={"a": "1"}, fix="start")
@@ -23,11 +24,9 @@ def test_the_first_format_opens():
 @given(st.text(), st.text())
 @example("---\n--- a/x\r\n \n\ttab \n```\n\\ No newline", "a\n---\nb\x85c")
 @example("latin-1 \udce9\n", "no")
-def test_any_fix_and_any_label_round_trip(tmp_path_factory, fix, text):
+def test_any_fix_and_any_label_round_trip(fix, text):
     skill = Skill.new("test", text, {"label": text}, fix, {"cause": text})
-    path = tmp_path_factory.getbasetemp() / f"{skill.id}.md"
-    path.write_bytes(dump_skill(skill))
-    assert load_skill(path) == skill
+    assert parse_skill(dump_skill(skill), Path(f"{skill.id}.md")) == skill
 
 
 def test_skills_are_found_by_what_was_observed_best_first():
@@ -78,12 +77,44 @@ def test_writers_in_several_processes_lose_nothing():
         ("successes: 2", "successes: many", "successes"),
         ("kind: incident", "kind: a: b", "line 3"),
         ("---\nskill", "skill", "front matter"),
+        ("kind: incident", "kind: 2020-13-45", "not valid YAML"),
+        ("kind: incident", "kind: incident\n1: 2", "1: Keys should be strings"),
+        ("kind: incident", "kind: " + "[" * 2000 + "]" * 2000, "nested more than 100"),
+        ("kind: incident", "kind: " + "x" * 300_000, "256 kB"),
+        ("+CACHE", "x" * (17 << 20), "16 MB"),
     ],
+    ids=range(9),
 )
-def test_a_broken_file_is_named_and_can_be_forgotten(own_home, old, new, words):
-    (own_home / "skills").mkdir()
+def test_a_broken_file_is_named_once_and_stops_nothing(own_home, caplog, old, new, words):
+    skills = SkillRegistry()
+    good = skills.learn(Skill.new("test", "good", {}, "fix", {}))
     text = (SAMPLES / "skill-v1.md").read_text().replace(old, new)
-    (own_home / "skills" / "broken.md").write_text(text)
-    with pytest.raises(BadInput, match=f"broken.md.*{words}"):
-        SkillRegistry().all()
-    assert SkillRegistry().forget("broken") == "broken"
+    (broken := own_home / "skills/broken.md").write_text(text)
+    assert skills.find("test", {}) == [good]
+    skills.record("broken", held=True)
+    (said,) = caplog.messages
+    assert re.search(f"broken.md.*{words}", said) and broken.read_text() == text
+    assert skills.forget("broken") == "broken" and not broken.exists()
+    assert (skills.forgotten / "broken.md").read_text() == text
+
+
+def test_a_fix_is_not_learned_over_a_damaged_file():
+    skills, skill = SkillRegistry(), Skill.new("test", "good", {}, "fix", {})
+    skills.path(skills.learn(skill).id).write_text("<<<<<<< HEAD\n")
+    rungs = [Rung(2, lambda _: [Proposal(1)], reasons=True)]
+    ladder = Ladder(rungs, lambda *_: Proof(True, None), skills=skills, distil=lambda _: [skill])
+    climb = ladder.climb("it")
+    assert climb.resolved and climb.learned == ()
+    assert skills.path(skill.id).read_text() == "<<<<<<< HEAD\n"
+
+
+def test_a_file_that_a_person_edited_is_counted_and_never_written():
+    skills = SkillRegistry()
+    path = skills.path(id := skills.learn(Skill.new("test", "mine", {}, "fix", {})).id)
+    path.write_text(text := path.read_text().replace("kind:", "# Ask first.\nkind:"))
+    for _ in range(5):
+        skills.record(id, held=False)
+    assert skills.get(id).failures == 5 and skills.find("test", {}) == []
+    assert path.read_text() == text
+    path.write_text(f"{text}, mended")
+    assert [it.fix for it in skills.find("test", {})] == ["fix, mended"]

@@ -1,3 +1,5 @@
+import json
+import os
 import threading
 from pathlib import Path
 
@@ -5,6 +7,7 @@ import pytest
 
 from forge.errors import BadInput
 from forge.remediation import Decision, Entry, ReviewQueue
+from tests.driver import Forge
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -17,7 +20,7 @@ def test_the_first_format_opens_and_a_later_one_is_refused(own_home):
     assert ReviewQueue(SAMPLES).get("review-v1").decision is Decision.ACCEPTED
     (own_home / "later.json").write_text('{"review_version": 3}')
     with pytest.raises(BadInput, match="review_version 3"):
-        ReviewQueue(own_home).entries()
+        ReviewQueue(own_home).get("later")
 
 
 def test_a_person_is_told_once_for_each_question(monkeypatch):
@@ -50,3 +53,30 @@ def test_an_id_that_could_mean_two_entries_is_refused():
     queue.add(entry("shop-2"))
     with pytest.raises(BadInput, match="shop-1, shop-2"):
         queue.get("shop")
+
+
+def test_damaged_entries_are_named_and_kept_and_block_no_decision(tmp_path):
+    queue = ReviewQueue(tmp_path / ".forge/review")
+    good = json.loads((queue.folder / f"{queue.add(entry()).id}.json").read_text())
+    damaged = {
+        "cut": '{"review_version": 2, "id',
+        "deep": "[" * 2000 + "]" * 2000,
+        "huge": " " * (17 << 20),
+        "later": '{"review_version": 3}',
+        "copy": json.dumps(good),
+        "lost": json.dumps(good | {"id": "lost", "folder": {"marker": "a", "relative": "\0"}}),
+    }
+    for name, text in damaged.items():
+        (queue.folder / f"{name}.json").write_text(text)
+    os.mkfifo(queue.folder / "pipe.json")
+    forge = Forge(tmp_path)
+    said = forge("review", "dismiss", "shop", expect=0).stderr
+    assert [name for name in (*damaged, "pipe") if f"{name}.json" not in said] == []
+    assert [it["decision"] for it in forge.json("review", "list", "--all")] == ["dismissed"]
+    assert "copy of the entry shop-1" in forge("review", "accept", "copy", expect=2).stderr
+
+    queue.withdraw("cut", "no more")
+    assert queue.damaged("cut") and not queue.damaged("gone")
+    assert {name: (queue.folder / f"{name}.json").read_text() for name in damaged} == damaged
+    queue.add(entry("cut"))
+    assert queue.find("cut") and (queue.folder / "cut.json.~1~").read_text() == damaged["cut"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.watch.production import Production
+from tests.watch.production import UNHEARD, Production
 
 
 @pytest.fixture(scope="session")
@@ -11,5 +11,7 @@ def started(tmp_path_factory, installed):
 
 @pytest.fixture
 def production(started):
+    started.alerts.configure(UNHEARD)
+    started.alerts.lift()
     started.reset()
     return started

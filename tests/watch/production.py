@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.request import urlopen
 
+from forge.stack import http
 from forge.stack.install import programs
 from forge.stack.ports import Ports
 from tests.driver import until
@@ -23,6 +24,13 @@ GIT = {
     **{f"GIT_{role}_NAME": "Till Team" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "till@example.com" for role in ("AUTHOR", "COMMITTER")},
 }
+OFTEN = {"group_wait": "0s", "group_interval": "1s", "repeat_interval": "1s"}
+UNHEARD = {"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]}
+JOURNEY = """\
+async def journey(http, rng):
+    async with http.get("/price") as reply:
+        assert await reply.text() == "2.5"
+"""
 STACK = """\
 [workspace]
 protected = ["tests"]
@@ -73,15 +81,47 @@ class Servers:
         resend = "--rules.alert.resend-delay=1s"
         return self.start(programs.PROMETHEUS, port, config, storage, resend, *flags)
 
-    def alertmanager(self, port, webhook, token):
-        hook = {"url": webhook, "http_config": {"authorization": {"credentials": token}}}
-        often = {"group_wait": "0s", "group_interval": "1s", "repeat_interval": "1s"}
-        config = {
-            "route": {"receiver": "forge", **often},
-            "receivers": [{"name": "forge", "webhook_configs": [hook]}],
-        }
+    def alertmanager(self, port, config=UNHEARD):
         storage = f"--storage.path={self.folder / f'data-{port}'}"
-        return self.start(programs.ALERTMANAGER, port, config, storage, "--cluster.listen-address=")
+        self.start(programs.ALERTMANAGER, port, config, storage, "--cluster.listen-address=")
+        return Alertmanager(port, self.folder / f"{programs.ALERTMANAGER.name}-{port}.yml")
+
+
+class Alertmanager:
+    def __init__(self, port, file):
+        self.port, self.file = port, file
+        until(self._answers)
+
+    def _answers(self):
+        with suppress(OSError):
+            return self.ask("status")
+
+    def ask(self, path, body=None, method=None):
+        sent, kind = body and json.dumps(body).encode(), {"Content-Type": "application/json"}
+        reply = http.request(
+            self.port, f"/api/v2/{path}", method or ("POST" if body else "GET"), sent, kind, 30
+        )
+        assert reply.status == 200, reply.body
+        return json.loads(reply.body or "null")
+
+    def configure(self, config):
+        if self.file.read_text() != (text := json.dumps(config)):
+            self.file.write_text(text)
+            assert (reply := http.request(self.port, "/-/reload", "POST")).status == 200, reply.body
+
+    def page(self, webhook, token):
+        hook = {"url": webhook, "http_config": {"authorization": {"credentials": token}}}
+        receivers = [{"name": "forge", "webhook_configs": [hook]}]
+        self.configure({"route": {"receiver": "forge", **OFTEN}, "receivers": receivers})
+
+    def silence(self, **labels):
+        matchers = [{"name": name, "value": it, "isRegex": False} for name, it in labels.items()]
+        when = {"startsAt": moment(-5), "endsAt": moment(3600)}
+        self.ask("silences", {"matchers": matchers, "createdBy": "test", "comment": "-", **when})
+
+    def lift(self):
+        for it in (it for it in self.ask("silences") if it["status"]["state"] == "active"):
+            self.ask(f"silence/{it['id']}", method="DELETE")
 
 
 class Production(Servers):
@@ -89,7 +129,7 @@ class Production(Servers):
         super().__init__(folder)
         self.repository, self.port = folder / "repository", self.ports.take()
         self.monitor = self.ports.take()
-        self.alerts = self.ports.take()
+        self.alerts = self.alertmanager(self.ports.take())
         shutil.copytree(TILL, self.repository, ignore=shutil.ignore_patterns("__pycache__"))
         self.git("init", "--quiet", "--initial-branch=main")
         self.commit("Open the till")
@@ -105,7 +145,7 @@ class Production(Servers):
             {"alert": "Broken", "expr": '{__name__=~"till_.*_total"} * 1'},
         ]
         target = {"targets": [f"127.0.0.1:{self.port}"], "labels": labels}
-        alertmanager = {"static_configs": [{"targets": [f"127.0.0.1:{self.alerts}"]}]}
+        alertmanager = {"static_configs": [{"targets": [f"127.0.0.1:{self.alerts.port}"]}]}
         self.prometheus(
             self.monitor,
             rules,
@@ -144,7 +184,9 @@ class Production(Servers):
         if self.revision != self.faulty:
             self.deploy(self.faulty)
         (self.folder / "deploys").write_text("")
-        until(lambda: self.firing() == [ALERT])
+        until(
+            lambda: self.firing() == [ALERT] and self.alerts.ask(f"alerts?filter=alertname={ALERT}")
+        )
 
     def firing(self):
         with suppress(OSError), urlopen(f"http://127.0.0.1:{self.monitor}/api/v1/alerts") as reply:
@@ -181,6 +223,10 @@ class Production(Servers):
         }
         server = f'\n[live.prometheus]\nurl = "http://127.0.0.1:{self.monitor}"\n'
         (folder := folder / "till").mkdir(exist_ok=True)
+        if keys.get("probe"):
+            load = {"url": f"http://127.0.0.1:{self.port}", "journey": "load.py"}
+            tables += f"[live.load]\n{toml(load)}rate = 5\nslo_seconds = 4\n"
+            (folder / "load.py").write_text(JOURNEY)
         (folder / "stack.toml").write_text(STACK + toml(live | keys) + server + tables)
         return folder
 

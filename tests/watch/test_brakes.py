@@ -25,7 +25,8 @@ def test_a_fix_that_cannot_be_verified_does_not_stay(forge, production, tmp_path
         return views.forward_to(production.monitor)(*request)
 
     server = views.serve(0, views.read_only(until_deployed, views.PROMETHEUS))
-    till = production.use_case(tmp_path, UNASKED)
+    named = f'[live.alertmanager]\nurl = "http://127.0.0.1:{production.alerts.port}"\n'
+    till = production.use_case(tmp_path, UNASKED + named, probe=True)
     edit(till / "stack.toml", f":{production.monitor}", f":{server.server_port}")
     with Watcher(forge, till, "--poll", *agent(f"{MEND}; submit")) as watch:
         ended = watch.reaches("escalated")
@@ -39,7 +40,9 @@ def test_somebody_elses_deploy_is_not_rolled_back(forge, production, tmp_path):
     theirs = production.commit("Their own fix")
     # Stands for a colleague, who deploys as soon as Forge's deploy has ended.
     overwrite = ["sh", "-c", f"printf {theirs} > {production.folder}/revision"]
-    till = production.use_case(tmp_path, UNASKED, deploy=overwrite, max_clear_seconds=1.5)
+    till = production.use_case(
+        tmp_path, UNASKED, probe=True, deploy=overwrite, max_clear_seconds=1.5
+    )
     with Watcher(forge, till, "--poll", *agent(f"{MEND}; submit")) as watch:
         ended = watch.reaches("escalated")
     assert f"Somebody else deployed {theirs[:12]}" in ended["detail"]
@@ -47,7 +50,9 @@ def test_somebody_elses_deploy_is_not_rolled_back(forge, production, tmp_path):
 
 
 def test_a_fix_that_holds_the_agents_key_is_not_pushed(forge, production, tmp_path):
-    till = production.use_case(tmp_path, UNASKED, propose=["touch", str(tmp_path / "pushed")])
+    till = production.use_case(
+        tmp_path, UNASKED, probe=True, propose=["touch", str(tmp_path / "pushed")]
+    )
     leak = "--pass-env", "WORD", *agent(f'{MEND}; echo "# $WORD" >> settings.py; submit')
     with Watcher(forge, till, "--poll", *leak, WORD="open-sesame") as watch:
         report = watch.queue.get(watch.reaches("awaiting_approval")["review_id"]).report

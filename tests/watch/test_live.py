@@ -24,11 +24,6 @@ class Price(unittest.TestCase):
     def test_it_is_in_euros(self):
         self.assertEqual(server.price(250), 2.5)
 """
-JOURNEY = """\
-async def journey(http, rng):
-    async with http.get("/price") as reply:
-        assert await reply.text() == "2.5"
-"""
 
 
 def tiers(record):
@@ -38,14 +33,14 @@ def tiers(record):
 def paged(servers, production, forge, use_case, *options, **env):
     """A watch that a real Alertmanager calls, once a second."""
     address = f"127.0.0.1:{servers.ports.take()}"
-    servers.alertmanager(production.alerts, f"http://{address}/alerts", TOKEN)
+    production.alerts.page(f"http://{address}/alerts", TOKEN)
     return Watcher(forge, use_case, *options, listen=address, FORGE_WATCH_TOKEN=TOKEN, **env)
 
 
 def test_from_a_page_through_approval_to_a_fix_a_skill_and_a_guard(forge, production, tmp_path):
     subprocess.run(["git", "init", "--quiet", "--bare", pushed := tmp_path / "pushed"], check=True)
     propose = ["git", "-C", "{checkout}", "push", "--quiet", str(pushed), "{branch}"]
-    keys = {"propose": propose, "alerts": [ALERT, "Else*"]}
+    keys = {"propose": propose, "alerts": [ALERT, "Else*"], "probe": True}
     till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [1]\n", **keys)
     untouched = production.checkout_state()
     query = "import os, urllib.request as r; r.urlopen(os.environ['PROM_URL'] + '/api/v1/alerts')"
@@ -77,8 +72,7 @@ def test_from_a_page_through_approval_to_a_fix_a_skill_and_a_guard(forge, produc
         first = watch.record(watch.reaches("mended", id=waiting["id"]))
         assert production.deploys == ["deploy"] and production.revision == entry["commit"]
         assert tiers(first) == [(2, "passed")] and first["confinement"] == "bubblewrap"
-        assert first["unchecked"] == ["users_served", "no_relapse", "no_leak", "no_harm"]
-        assert "users_served" not in [it["id"] for it in first["checks"]]
+        assert first["unchecked"] == ["no_relapse", "no_leak", "no_harm"]
         assert forge.json("verify", till, "--run", first["run_id"], expect=0) == first
         late = {"status": "firing", "labels": waiting["labels"], "startsAt": moment(-3600)}
         assert watch.deliver(late) == {"repeated": 1}
@@ -126,11 +120,8 @@ def test_a_fix_that_only_hides_the_errors_is_rolled_back(forge, production, tmp_
 
 
 def probed(production, folder, **keys):
-    load = f'url = "http://127.0.0.1:{production.port}"\njourney = "load.py"\n'
-    tables = f"[live.load]\n{load}rate = 5\nslo_seconds = 4\n[live.unasked]\n{ALERT} = [2]\n"
-    till = production.use_case(folder, tables, probe=True, alive=None, **keys)
-    (till / "load.py").write_text(JOURNEY)
-    return till
+    unasked = f"[live.unasked]\n{ALERT} = [2]\n"
+    return production.use_case(folder, unasked, probe=True, alive=None, **keys)
 
 
 @pytest.mark.extended
@@ -218,7 +209,9 @@ def test_an_approval_is_of_one_commit_on_one_revision_while_it_fires(forge, prod
 def test_one_deploy_at_a_time_and_a_failed_rollback_goes_to_a_person(forge, production, tmp_path):
     for name in ("stuck", "hold-deploy", "fail-deploy", "fail-rollback"):
         (production.folder / name).touch()
-    till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [2]\nTillDrawer = [2]\n")
+    till = production.use_case(
+        tmp_path, f"[live.unasked]\n{ALERT} = [2]\nTillDrawer = [2]\n", probe=True
+    )
     with Watcher(forge, till, "--poll", *agent(f"{MEND}; submit")) as watch:
         until(lambda: production.deploys)
         held = watch.reaches("deploying")

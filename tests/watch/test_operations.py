@@ -25,10 +25,12 @@ def test_an_operation_runs_only_after_approval_and_its_recovery_is_proved(
         waiting = watch.reaches("awaiting_approval")
         assert production.deploys == [] and "back" in watch.queue.get(waiting["review_id"]).report
         watch.decide(waiting)
-        record = watch.record(watch.reaches("mended"))
-    assert production.deploys == ["back"] and record["verdict"] == "passed" and record["learned"]
+        record = watch.record(watch.reaches("unverified"))
+    assert (
+        production.deploys == ["back"] and record["verdict"] == "unverified" and record["learned"]
+    )
     assert [(it["command"], it["ok"]) for it in record["operations"]] == [("ops rollback", True)]
-    assert forge.json("verify", till, "--run", record["run_id"], expect=0) == record
+    assert forge.json("verify", till, "--run", record["run_id"], expect=3) == record
 
 
 @pytest.mark.extended
@@ -44,7 +46,7 @@ def test_one_that_does_not_help_leaves_the_alert_with_a_person(forge, production
         watch.decide(watch.reaches("awaiting_approval"))
         ended = watch.reaches("escalated")
         assert not watch.queue.get(ended["review_id"]).decision
-    assert production.deploys == ["back"] and watch.record(ended)["verdict"] != "passed"
+    assert production.deploys == ["back"] and watch.record(ended)["verdict"] == "failed"
 
 
 @pytest.mark.extended
@@ -66,7 +68,7 @@ def test_a_proposal_that_is_accepted_later_is_taken_up(forge, production, tmp_pa
         forge("review", "accept", proposed["review_id"], expect=0)
         until(lambda: len(watch.incidents()) == 2)
         watch.decide(watch.reaches("awaiting_approval"))
-        watch.reaches("mended")
+        watch.reaches("unverified")
     assert production.deploys == ["deploy"]
 
 

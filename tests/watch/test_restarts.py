@@ -63,7 +63,7 @@ def test_a_good_fix_is_deployed_and_learned_once(forge, production, tmp_path, en
     incident, record, deaths = through_deaths(forge, till, f"{MEND}; submit", **env)
     assert set(TELLING.split()) <= set(deaths)
     assert env or {"event:opened", "command:propose", "state:closing"} <= set(deaths)
-    assert (incident.state, record["verdict"]) == ("mended", "passed")
+    assert (incident.state, record["verdict"]) == ("unverified", "unverified")
     assert production.deploys == ["deploy"]
     assert (tmp_path / "proposed").read_text().split() == [incident.branch]
     assert get_lesson(record["lesson"]["id"], file=forge.home / "LESSONS.md").seen_count == 1
@@ -106,7 +106,7 @@ def test_an_accepted_alert_and_an_approval_outlive_a_kill_and_a_dead_deploy_is_u
 
 @pytest.mark.extended
 def test_sigterm_sees_a_deploy_through(forge, production, tmp_path):
-    till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [2]\n")
+    till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [2]\n", probe=True)
     (hold := production.folder / "hold-deploy").touch()
     with Watcher(forge, till, "--poll", *agent(f"{MEND}; submit")) as watch:
         until(lambda: production.deploys)

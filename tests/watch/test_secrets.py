@@ -27,6 +27,6 @@ def test_a_fix_waits_through_a_move_and_no_file_holds_the_secret(production, tmp
     subprocess.run(["git", "-C", entry["repository"], "rev-parse", entry["branch"]], check=True)
     with Watcher(forge, till, *options, WORD=SECRET) as watch:
         watch.decide(waiting)
-        mended = watch.reaches("mended")
-    assert watch.record(mended)["learned"] and (forge.home / "LESSONS.md").exists()
+        ended = watch.reaches("unverified")
+    assert watch.record(ended)["learned"] and (forge.home / "LESSONS.md").exists()
     assert holding(forge.home) == []

@@ -42,6 +42,8 @@ def loaded(folder, tables="", server=None, **keys):
         ({"alive": "rate("}, "live.alive: not valid PromQL"),
         ({"deploy": ["true"]}, "deploy goes with rollback"),
         ({"rollbak": ["true"]}, 'Did you mean "rollback"'),
+        ({"tables": '[live.alertmanager]\nurl = "http://a"', "silences": False}, "no effect"),
+        ({"tables": '[live.alertmanager]\nurl = "https://a"\nca_file = "x"'}, "alertmanager.ca_f"),
         ({"probe": True}, r"needs a \[live.load\]"),
         ({"revision": "git rev-parse HEAD"}, "a list of words"),
         ({"logs": ["logs", "{instance}"]}, "live.logs: {instance} is no placeholder"),

@@ -101,8 +101,9 @@ def test_a_repeat_after_a_recovery_is_left_for_prometheus_to_judge(hook):
         b'{"alerts": [{"status": "firing", "labels": {"alertname": "\\ud800"}}]}',
         b'{"alerts": [{"status": "firing", "labels": {"alertname": "A"}, "startsAt": "soon"}]}',
         b"[" * 10_000,
+        b'{"alerts": [], "x": ' + b"[" * 2000 + b"]" * 2000 + b"}",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_malformed_body_is_400(hook, body):
     status, said = hook.ask("/alerts", body)
@@ -162,6 +163,6 @@ def test_an_empty_token_is_no_token_to_run_without(monkeypatch):
 
 
 def test_a_store_from_a_later_forge_is_refused(tmp_path):
-    sqlite3.connect(path := tmp_path / "incidents.sqlite").execute("PRAGMA user_version = 2")
-    with pytest.raises(BadInput, match="store_version 2"):
+    sqlite3.connect(path := tmp_path / "incidents.sqlite").execute("PRAGMA user_version = 3")
+    with pytest.raises(BadInput, match="store_version 3"):
         Store(path)

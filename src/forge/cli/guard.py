@@ -18,6 +18,7 @@ from forge.drill.backend import standalone_ci
 from forge.errors import BadInput
 from forge.incident import guarding, guards, judge
 from forge.incident.learning import Case
+from forge.incident.preparation import require_sandbox
 from forge.incident.run import Run
 from forge.model import language_model
 from forge.usecase.live_loading import is_live_only, load_live
@@ -128,6 +129,8 @@ def _standalone(
         else:
             opened = standalone_ci(load_use_case(location), progress, confined, case)
         with opened as held:
+            # A guard, and the fix that it is proved on, may both be an agent's.
+            require_sandbox(held.ci.launcher.sandbox.name, waived=not confined)
             yield held
 
 

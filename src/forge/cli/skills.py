@@ -6,7 +6,7 @@ import typer
 
 from forge.assets.known import asset_skills
 from forge.cli.json_option import AsJson
-from forge.cli.terminal import say, say_json, say_table, tell
+from forge.cli.terminal import say, say_json, say_table
 from forge.remediation import Skill
 
 group = typer.Typer(no_args_is_help=True, help="List, show or forget the known fixes.")
@@ -16,9 +16,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="A skill's id, or the star
 @group.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the skills, learned ones and starters."""
-    skills = asset_skills().all(unreadable := list[str]())
-    for problem in unreadable:
-        tell(f"warning: {problem}")
+    skills = asset_skills().all()
     if as_json:
         say_json([_document(skill) for skill in skills])
         return
@@ -56,7 +54,9 @@ def forget(skill_id: Id, as_json: AsJson = False) -> None:
         say_json({"id": forgotten, "forgotten": True})
         return
     marker = registry.path(forgotten)
-    say(f"Forgot {forgotten}." + (f" Delete {marker} to have it back." if marker.exists() else ""))
+    kept = registry.forgotten / marker.name
+    back = f"Delete {marker}" if marker.exists() else f"Move {kept} to {marker.parent}"
+    say(f"Forgot {forgotten}. {back} to have it back.")
 
 
 def _document(skill: Skill) -> dict[str, object]:

@@ -19,7 +19,6 @@ from forge.incident.progress import Progress
 from forge.lessons import get_lesson, update_lesson
 from forge.stack.git import history
 from forge.stack.layout import Layout
-from forge.store import write_atomic
 from forge.usecase.model import UseCase
 
 BRIEF = """\
@@ -148,9 +147,11 @@ def _take(held: StandaloneCi, case: Case, tree: str, drafts: Path, transcript: T
     added = [name for name in listed.decode(errors="replace").split("\0") if name]
     if len(added) != 1:
         return Draft(None, objection=f"It added {len(added)} files, and a guard is one new file.")
+    if int(repository.git("cat-file", "-s", f"{tree}:{added[0]}")) > guards.GUARD_MB << 20:
+        return Draft(None, objection=f"A guard may hold up to {guards.GUARD_MB} MB.")
     text = repository.git("cat-file", "blob", f"{tree}:{added[0]}").decode(errors="replace")
     path = PurePosixPath(added[0])
-    write_atomic(file := drafts / path.name, transcript.masker(text))
+    guards.write_keeping(file := drafts / path.name, transcript.masker(text))
     at = "" if str(path.parent) == guards.tests_folder(use_case) else str(path)
     try:
         guard = guards.from_file(use_case, case.lesson, file, at, ())

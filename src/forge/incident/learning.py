@@ -11,7 +11,7 @@ from typing import Any
 from forge import home
 from forge.errors import BadInput
 from forge.incident.conductor import Conductor
-from forge.incident.rungs import IncidentClimb, held
+from forge.incident.rungs import IncidentClimb, checked_on_users, held
 from forge.lessons import Lesson, get_lesson, log_incident, update_lesson
 from forge.stack.git.repository import Repository
 from forge.store import locked, read_json, require_version, write_json
@@ -49,9 +49,12 @@ class Case:
             if (path := cls._path(name)).exists():
                 require_version(stored := read_json(path), "case_version", CASE_VERSION, path)
                 del stored["case_version"]
-                if (place := stored["use_case"]) not in bundled_names():
-                    stored["use_case"] = str(home.find_again(place, "stack.toml"))
-                return cls(**stored | {"lesson": lesson.id})
+                try:
+                    if (place := stored["use_case"]) not in bundled_names():
+                        stored["use_case"] = str(home.find_again(place, "stack.toml"))
+                    return cls(**stored | {"lesson": lesson.id})
+                except (LookupError, TypeError) as error:
+                    raise BadInput(f"{path} is damaged: {error!r}.") from None
         raise BadInput(
             f"No ladder run under {home.home()} has mended {lesson.id}, so there is no fixed "
             "revision to prove a guard on. Mend it with `forge auto`, or use `forge lessons prove`."
@@ -107,6 +110,8 @@ def log_occurrence(
         rca, note = masked(outcome.submission.rca), _line(masked(outcome.submission.note))
         cause = _first_paragraph(rca) or note or None
         fix = f"{note.rstrip('.') or 'See its diff.patch'} (run {run.id})"
+        if not checked_on_users(conductor):
+            fix = f"Not checked on users: {fix}"
         # The revisions are kept whole, so one that holds a secret is not kept.
         if outcome.patch and not conductor.holds_a_secret(outcome.commit):
             Case(id, use_case.location.argument, run.id, area.base, outcome.commit, rca).keep(

@@ -1,11 +1,13 @@
 """An incident's way up the ladder: a stored fix, then the agent, then a person."""
 
+import hashlib
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forge.agents.responder import Responder
 from forge.agents.scripted import Scripted
+from forge.agents.work_area import WorkArea
 from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
 from forge.incident.conductor import Conductor, Outcome
@@ -33,6 +35,8 @@ KNOWN_FIX, REASONING, PERSON = 1, 2, 3
 ATTEMPTS = 3
 # Labels that name a process or a machine, and so differ between two times of one fault.
 FLEETING_LABELS = {"instance", "pod", "container_id", "node", "host", "hostname"}
+# In a skill's origin: a digest of the fix with which a journey got right answers.
+CHECKED = "checked_on_users"
 IncidentClimb = Climb[Trigger, Responder, Outcome]
 
 
@@ -93,6 +97,7 @@ class Rungs:
             report=self._report,
         )
         climb, timeline = ladder.climb(trigger, earlier), self._conductor.timeline
+        self._note_checked(climb)
         if not climb.attempts:
             timeline.append(AttemptBegan(tier=PERSON, skill=None))
             timeline.append(NoSubmission(reason=self._nothing_to_try))
@@ -140,7 +145,17 @@ class Rungs:
             self.failure = error
             raise
         grade = outcome.grade
-        return Proof(grade.verdict == "passed", outcome, outcome.feedback, grade.score)
+        unproven = () if checked_on_users(self._conductor) else proposal.skills
+        return Proof(grade.held, outcome, outcome.feedback, grade.score, unproven=unproven)
+
+    def _note_checked(self, climb: IncidentClimb) -> None:
+        if not (outcome := held(climb)) or not checked_on_users(self._conductor):
+            return
+        skills, area = self._memory.skills, self._conductor.backend.area
+        for id in (*climb.attempts[-1].proposal.skills, *climb.learned):
+            # A person may have edited it since it was applied.
+            if (skill := skills.readable(id)) and gives(skill, area, outcome.commit):
+                skills.add_origin(id, CHECKED, _digest(skill))
 
     def _distil(self, climb: IncidentClimb) -> list[Skill]:
         area, masked = self._conductor.backend.area, self._conductor.transcript.masker
@@ -186,7 +201,30 @@ class Rungs:
         )
 
 
+def checked_on_users(conductor: Conductor) -> bool:
+    """Whether a journey judges this run's fixes."""
+    return bool(conductor.timeline.opening().terms.rate)
+
+
+def was_checked(skill: Skill) -> bool:
+    return skill.origin.get(CHECKED) == _digest(skill)
+
+
+def gives(skill: Skill, area: WorkArea, commit: str) -> bool:
+    """Whether the skill is a patch that makes this very commit. A script is none."""
+    patch, repository = skill.fix.encode(errors="surrogateescape"), area.repository
+    try:
+        made = not patch.startswith(b"#!") and repository.patched(area.base, patch, skill.id)
+    except DoesNotApply:
+        return False
+    return made == repository.tree_of(commit)
+
+
+def _digest(skill: Skill) -> str:
+    return hashlib.sha256(skill.fix.encode(errors="surrogateescape")).hexdigest()[:16]
+
+
 def held(climb: IncidentClimb) -> Outcome | None:
-    """The attempt that mended the incident."""
+    """The attempt whose fix stays."""
     proof = climb.attempts[-1].proof if climb.resolved else None
     return proof.evidence if proof else None

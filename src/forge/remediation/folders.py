@@ -11,6 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from forge.errors import BadInput
+from forge.store import read_bytes
+
 FOLDER = "${folder}"
 QUEUE = Path(".forge", "review")
 
@@ -66,8 +69,8 @@ def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder
 
     def is_ours(folder: Path) -> bool:
         try:
-            text = (folder / stored.marker).read_text(errors="replace")
-        except OSError:
+            text = read_bytes(folder / stored.marker).decode(errors="replace")
+        except BadInput:
             return False
         owner = next(filter(has_entry, (folder, *folder.parents)), home)
         return owner == home and any(sign in text for sign in signs)

@@ -20,6 +20,7 @@ from forge.remediation.climb import (
     S,
     Setback,
 )
+from forge.remediation.damage import read_each
 from forge.remediation.registry import SkillRegistry
 from forge.remediation.review import Entry, ReviewQueue
 from forge.remediation.skill import Skill
@@ -133,7 +134,8 @@ class Ladder(Generic[S, C, E]):
         reasoned = any(r.reasons and r.tier == climb.attempts[-1].tier for r in self.rungs)
         if not (reasoned and self.skills and self.distil):
             return climb
-        return replace(climb, learned=tuple(self.skills.learn(s).id for s in self.distil(climb)))
+        kept = read_each(self.distil(climb), self.skills.learn)
+        return replace(climb, learned=tuple(skill.id for skill in kept))
 
     def _escalate(self, climb: Climb[S, C, E]) -> Climb[S, C, E]:
         if not (self.queue and self.report):

@@ -4,13 +4,11 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from forge.errors import BadInput
 
-T = TypeVar("T")
 VALID_ID = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$"
 
 
@@ -37,15 +35,3 @@ def resolve(typed: str, ids: Collection[str], what: str, listing: str) -> str:
 
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def read_each(
-    ids: Iterable[str], read: Callable[[str], T], unreadable: list[str] | None
-) -> Iterator[T]:
-    for id in ids:
-        try:
-            yield read(id)
-        except BadInput as error:
-            if unreadable is None:
-                raise
-            unreadable.append(str(error))

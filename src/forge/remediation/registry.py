@@ -1,14 +1,17 @@
 """The folder of skills. Every change is made under one lock, from what is on disk."""
 
+import hashlib
+import shutil
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from forge.errors import BadInput
 from forge.home import home, state
-from forge.remediation.names import now, read_each, resolve
-from forge.remediation.skill import Skill, dump_skill, load_skill
-from forge.store import locked, write_atomic
+from forge.remediation.damage import read_each, set_aside
+from forge.remediation.names import now, resolve
+from forge.remediation.skill import SKILL_MB, Skill, dump_skill, parse_skill
+from forge.store import locked, read_bytes, write_atomic
 
 MIN_CONFIDENCE = 0.5
 
@@ -21,7 +24,7 @@ class SkillRegistry:
         self._starters = {skill.id: skill for skill in starters}
 
     def all(self, unreadable: list[str] | None = None) -> list[Skill]:
-        """With `unreadable`, a file that is no skill is described there, and raises nothing."""
+        """A file that is no skill is passed over, and named in `unreadable` or else on stderr."""
         skills = read_each(sorted(self._ids()), self._read, unreadable)
         return [skill for skill in skills if skill and not skill.forgotten]
 
@@ -51,20 +54,35 @@ class SkillRegistry:
     def record(self, skill_id: str, *, held: bool) -> None:
         """Count one use. A skill that was forgotten meanwhile stays forgotten."""
         with self._locked():
-            if skill := self._read(skill_id):
+            if skill := self.readable(skill_id):
                 self._write(
                     skill, successes=skill.successes + held, failures=skill.failures + (not held)
                 )
 
-    def forget(self, typed_id: str) -> str:
-        """Delete a skill, readable or not, and return its id. A starter leaves a marker."""
+    def add_origin(self, skill_id: str, key: str, text: str) -> None:
         with self._locked():
-            skill_id = self._resolve(typed_id)
+            if (skill := self.readable(skill_id)) and skill.origin.get(key) != text:
+                self._write(skill, origin={**skill.origin, key: text})
+
+    def readable(self, skill_id: str) -> Skill | None:
+        return next(read_each([skill_id], self._read), None)
+
+    def forget(self, typed_id: str) -> str:
+        """Move a skill's file to `forgotten`, and return its id. A starter leaves a marker."""
+        with self._locked():
+            path = self.path(skill_id := self._resolve(typed_id))
+            if path.exists():
+                self.forgotten.mkdir(parents=True, exist_ok=True)
+                if (kept := self.forgotten / path.name).exists():
+                    set_aside(kept)
+                shutil.move(path, kept)
             if skill_id in self._starters:
                 self._write(self._starters[skill_id], forgotten=True)
-            else:
-                self.path(skill_id).unlink()
             return skill_id
+
+    @property
+    def forgotten(self) -> Path:
+        return self._state / f"{self.folder.resolve().name}-forgotten"
 
     def path(self, skill_id: str) -> Path:
         return self.folder / f"{skill_id}.md"
@@ -81,17 +99,32 @@ class SkillRegistry:
         return resolve(typed_id, self._ids(), "skill", "forge skills list")
 
     def _read(self, skill_id: str) -> Skill | None:
-        with suppress(FileNotFoundError):
-            return load_skill(self.path(skill_id))
-        return self._starters.get(skill_id)
+        if not (path := self.path(skill_id)).exists():
+            return self._starters.get(skill_id)
+        skill = parse_skill(content := read_bytes(path, SKILL_MB), path)
+        copies = [copy] if (copy := self._copy(skill_id, content)).exists() else []
+        return next(read_each(copies, lambda it: parse_skill(read_bytes(it, SKILL_MB), it)), skill)
 
     def _write(self, skill: Skill, **changes: object) -> Skill:
-        changed = skill.model_copy(update=changes)
-        write_atomic(self.path(skill.id), dump_skill(changed))
+        changed, path = skill.model_copy(update=changes), self.path(skill.id)
+        if path.exists():
+            content = read_bytes(path, SKILL_MB)
+            if dump_skill(parse_skill(content, path)) != content:
+                path = self._copy(skill.id, content)
+        write_atomic(path, dump_skill(changed))
         return changed
 
+    def _copy(self, skill_id: str, content: bytes) -> Path:
+        """Where the counts of a person's file go, since writing it would lose their comments."""
+        digest = hashlib.sha256(content).hexdigest()[:16]
+        return self._state / f"{self.folder.resolve().name}-edited" / digest / f"{skill_id}.md"
+
+    @property
+    def _state(self) -> Path:
+        # Teams commit skills/, so all else lives with the state that git ignores.
+        return self.folder.resolve().parent / ".forge"
+
     def _locked(self) -> AbstractContextManager[None]:
-        # Teams commit skills/, so its lock lives with the state that git ignores.
-        folder = self.folder.resolve()
-        beside = state() if folder.parent == home() else folder.parent / ".forge"
-        return locked(beside / folder.name)
+        if self._state.parent == home():
+            state()
+        return locked(self._state / self.folder.resolve().name)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from forge import notify
 from forge.errors import BadInput
 from forge.home import state
+from forge.remediation.damage import first_fault, read_each, set_aside
 from forge.remediation.folders import (
     EntryFolder,
     StoredFolder,
@@ -20,10 +21,11 @@ from forge.remediation.folders import (
     with_absolute_paths,
     with_relative_paths,
 )
-from forge.remediation.names import VALID_ID, now, read_each, resolve
+from forge.remediation.names import VALID_ID, now, resolve
 from forge.store import locked, read_json, require_version, write_json
 
 REVIEW_VERSION = 2
+ENTRY_MB = 16
 # How an incident's entry of version 1 gives away where its home was.
 RUN_FOLDER = re.compile(r"(?m)^The run is in (/.*)/runs/[\w-]+\.$")
 POLL_SECONDS = 0.1
@@ -67,6 +69,8 @@ class ReviewQueue:
         """Ask a person. An open entry of that id is updated quietly; a decided one opens again."""
         with locked(self._lock):
             earlier = self.find(entry.id)
+            if not earlier and self._path(entry.id).exists():
+                set_aside(self._path(entry.id))
             waiting = earlier is not None and earlier.decision is None
             if earlier and waiting:
                 entry = entry.model_copy(update={"created": earlier.created})
@@ -82,13 +86,18 @@ class ReviewQueue:
     def entries(
         self, *, decided_too: bool = False, unreadable: list[str] | None = None
     ) -> list[Entry]:
-        """Oldest first. With `unreadable`, a damaged one is described there, and raises nothing."""
+        """Oldest first. A damaged one is passed over, and named in `unreadable` or on stderr."""
         found = read_each(self._ids(), self._read, unreadable)
         wanted = (entry for entry in found if decided_too or entry.decision is None)
         return sorted(wanted, key=lambda entry: (entry.created, entry.id))
 
     def find(self, entry_id: str) -> Entry | None:
-        return self._read(entry_id) if self._path(entry_id).exists() else None
+        """None where there is no such entry, or it cannot be read."""
+        there = self._path(entry_id).exists()
+        return next(read_each([entry_id], self._read), None) if there else None
+
+    def damaged(self, entry_id: str) -> bool:
+        return self._path(entry_id).exists() and not self.find(entry_id)
 
     def get(self, typed_id: str) -> Entry:
         """The entry with this id, or the only one whose id starts so."""
@@ -105,7 +114,7 @@ class ReviewQueue:
         """Close an entry if it is still open."""
         if self._path(entry_id).exists():
             with locked(self._lock):
-                if (entry := self._read(entry_id)).decision is None:
+                if (entry := self.find(entry_id)) and entry.decision is None:
                     self._write(_decided(entry, Decision.WITHDRAWN, note, {}))
 
     def relocate(self, entry_id: str, folder: EntryFolder, new_id: str) -> Entry:
@@ -135,15 +144,20 @@ class ReviewQueue:
 
     def _read(self, entry_id: str) -> Entry:
         path = self._path(entry_id)
-        document = read_json(path)
+        if not path.is_file():
+            raise BadInput(f"{path} is not a file.")
+        document = read_json(path, ENTRY_MB)
         require_version(document, "review_version", REVIEW_VERSION, path)
         try:
             entry = Entry.model_validate({**document, "folder": None})
+            if entry.id != entry_id:
+                # A decision on it would be written over the entry that has that id.
+                raise BadInput(f"{path} is a copy of the entry {entry.id}. Move it elsewhere.")
             return self._located(entry, document.get("folder"), document["review_version"])
         except ValidationError as error:
-            first = error.errors()[0]
-            key = next(iter(first["loc"]), "folder")
-            raise BadInput(f"{path}: {key}: {first['msg']}. Mend or delete it.") from None
+            raise BadInput(f"{path}: {first_fault(error)}. Mend or delete it.") from None
+        except (ValueError, OSError) as error:
+            raise BadInput(f"{path}: folder: {error}. Mend or delete it.") from None
 
     def _located(self, entry: Entry, stored: object, version: int) -> Entry:
         """A stored entry, with its paths made absolute for where its folder is now."""

@@ -8,10 +8,13 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from forge.errors import BadInput
+from forge.remediation.damage import first_fault
 from forge.remediation.names import VALID_ID, stable_id
 from forge.store import require_version
+from forge.usecase.yaml_files import safe_load
 
 SKILL_VERSION = 1
+SKILL_MB, FRONT_MATTER_KB = 16, 256
 # A skill starts as if it had held four times in five, so one stubborn subject cannot retire it.
 PRIOR_SUCCESSES, PRIOR_TRIES = 4, 5
 LAYOUT = re.compile(r"\A---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)(.*)\Z", re.DOTALL | re.MULTILINE)
@@ -62,14 +65,16 @@ def dump_skill(skill: Skill) -> bytes:
     return f"---\n{front}---\n{skill.fix}".encode(errors="surrogateescape")
 
 
-def load_skill(path: Path) -> Skill:
-    remedy = f"Mend it, or run `forge skills forget {path.stem}`."
-    parts = LAYOUT.match(path.read_bytes().decode("utf-8-sig", errors="surrogateescape"))
+def parse_skill(content: bytes, path: Path) -> Skill:
+    remedy = "Mend it, or move it out of that folder."
+    parts = LAYOUT.match(content.decode("utf-8-sig", errors="surrogateescape"))
     if not parts:
         raise BadInput(f"{path} does not start with front matter between two --- lines. {remedy}")
+    if len(parts[1]) > FRONT_MATTER_KB << 10:
+        raise BadInput(f"{path} has over {FRONT_MATTER_KB} kB of front matter, which is the limit.")
     try:
-        header = yaml.safe_load(parts[1])
-    except yaml.YAMLError as error:
+        header = safe_load(parts[1], path)
+    except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 2}" if mark else ""
         raise BadInput(f"{path}{line}: not valid YAML. {remedy}") from None
@@ -78,7 +83,5 @@ def load_skill(path: Path) -> Skill:
     try:
         skill = Skill.model_validate({**header, "id": path.stem, "fix": ""})
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise BadInput(f"{path}: {key}: {first['msg']}. {remedy}") from None
+        raise BadInput(f"{path}: {first_fault(error)}. {remedy}") from None
     return skill.model_copy(update={"fix": parts[2]})

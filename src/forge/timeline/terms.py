@@ -50,6 +50,8 @@ class Terms(BaseModel):
     # The service at fault, and whether it is another team's.
     cause: str | None = None
     escalate: bool = False
+    # Earlier releases let a live run pass with no journey.
+    pass_needs_users: bool = False
 
     @property
     def scope(self) -> Scope:

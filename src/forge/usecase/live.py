@@ -14,6 +14,7 @@ from forge.usecase.values import Command, Environment, LabelName, Name, Positive
 
 AUTHOR = re.compile(r"([^<>\n]*[^<>\s])\s*<([^<>\s]+)>")
 SERVICE = "{service}"
+MAX_LABEL_CHARACTERS = 16 << 10
 # Only what Forge itself made. An alert's text is never among them, so it cannot become code.
 CHANGE = ("service", "commit", "replaces", "checkout", "incident")
 PLACEHOLDERS = {
@@ -53,7 +54,7 @@ Author = Annotated[str, AfterValidator(_author)]
 Tiers = Annotated[list[int], AfterValidator(_tiers)]
 
 
-class LivePrometheus(Table):
+class LiveServer(Table):
     url: Url = key("Where its HTTP API is.")
     bearer_token: str | None = key('Usually "{env:NAME}".', None)
     bearer_token_file: str | None = key("Read for each request, so it may be rotated.", None)
@@ -96,14 +97,18 @@ class Live(Table):
     rollback: Command | None = key("Puts {commit}, the earlier revision, back.", None)
     operations: dict[Name, Command] = key("What `ops NAME` runs, after approval.", {})
     author: Author = key("Of Forge's commits.", "Forge <forge@localhost>")
-    prometheus: LivePrometheus = key("The Prometheus that evaluates the alerts.")
+    prometheus: LiveServer = key("The Prometheus that evaluates the alerts.")
+    alertmanager: LiveServer | None = key("By default, those that Prometheus sends to.", None)
+    silences: bool = key("Ask Alertmanager what is silenced. False where you have none.", True)
     services: list[Name] = key("Whose alerts are taken and graded. By default, everyone's.", [])
     service_label: LabelName = key("The label that names an alert's service.", "service")
     alerts: list[str] = key("Take only these alerts; * matches anything.", ["*"], min_length=1)
     alive: str | None = key("PromQL that is positive while the service does real work.", None)
     probe: bool = key("Run the journey of [live.load] against the real service.", False)
     load: LiveLoad | None = key("The probe's journey.", None)
-    unasked: dict[str, Tiers] = key("By alert, the tiers whose fixes need no approval.", {})
+    unasked: dict[str, Tiers] = key(
+        "By alert, the tiers whose fixes need no approval. Only with the probe.", {}
+    )
     interval_seconds: float = key("Between looks at Prometheus.", 15, ge=0.05, le=300)
     confirm_fire_timeout_seconds: Positive = key("The wait for Prometheus to confirm.", 600)
     max_clear_seconds: Positive = key("The time that a fix has to clear the alert.", 600)
@@ -118,6 +123,8 @@ class Live(Table):
     def _can_prove_and_undo(self) -> Self:
         if bool(self.deploy) != bool(self.rollback):
             raise ValueError("deploy goes with rollback: Forge deploys only what it can undo")
+        if self.alertmanager and not self.silences:
+            raise ValueError("[live.alertmanager] has no effect with silences = false")
         if self.unasked and not self.deploy:
             raise ValueError("unasked goes with deploy")
         for name, command in self.operations.items():
@@ -159,7 +166,17 @@ class Live(Table):
     def texts(self) -> Iterator[str]:
         """All that may hold a placeholder."""
         probed = self.load.env.values() if self.load and self.probe else ()
-        return chain(*self.commands.values(), self.prometheus.texts, probed)
+        return chain(*self.commands.values(), *(it.texts for it in self.servers.values()), probed)
+
+    @property
+    def servers(self) -> dict[str, LiveServer]:
+        return {name: it for name in ("prometheus", "alertmanager") if (it := getattr(self, name))}
+
+    @property
+    def credentials(self) -> list[str]:
+        """The variables that let Forge in to those servers, and that no command inherits."""
+        secrets = (it.bearer_token or it.password or "" for it in self.servers.values())
+        return placeholders.variables(secrets)
 
     @property
     def names_service(self) -> bool:
@@ -187,6 +204,8 @@ class Live(Table):
     def takes(self, labels: Mapping[str, str]) -> bool:
         name = labels.get("alertname")
         if not name or not self._lists(name) or labels.get("role") == "ambient":
+            return False
+        if sum(map(len, chain(*labels.items()))) > MAX_LABEL_CHARACTERS:
             return False
         unlabelled = not labels.get(self.service_label) and not self.names_service
         return not self.services or unlabelled or bool(self.service_of(labels))

@@ -118,16 +118,14 @@ def _check_live(use_case: LiveUseCase, live: Live) -> None:
     where = f"{use_case.file}: live"
     for name, command in live.commands.items():
         placeholders.check(f"{where}.{name}", command, PLACEHOLDERS.get(name, ARGUMENTS))
-    placeholders.check(f"{where}.prometheus", live.prometheus.texts, ())
     placeholders.check(f"{where}.load.env", live.load.env.values() if live.load else (), ())
     if live.alive:
         parse(live.alive.replace(SERVICE, "service"), f"{where}.alive")
-    files = {
-        "load.journey": live.load and live.load.journey,
-        "prometheus.ca_file": live.prometheus.ca_file,
-        "prometheus.bearer_token_file": live.prometheus.bearer_token_file,
-        "prometheus.password_file": live.prometheus.password_file,
-    }
+    files = {"load.journey": live.load and live.load.journey}
+    for name, server in live.servers.items():
+        placeholders.check(f"{where}.{name}", server.texts, ())
+        for key in ("ca_file", "bearer_token_file", "password_file"):
+            files[f"{name}.{key}"] = getattr(server, key)
     for key, written in files.items():
         if written and not use_case.path(written).is_file():
             raise BadInput(f"{where}.{key}: there is no file {use_case.path(written)}.")

@@ -24,10 +24,11 @@ from forge.verdict.observation import Measured, Observation, Provocation, Span, 
 from forge.verdict.stalls import without_stalls
 from forge.verdict.standing import standing
 
-Verdict = Literal["passed", "failed", "rejected", "aborted", "error"]
+Verdict = Literal["passed", "unverified", "failed", "rejected", "aborted", "error"]
 TOO_BUSY = "The machine is too busy to judge."
 LAGGING = f"The load generator lagged by half the SLO on over 5% of journeys. {TOO_BUSY}"
 STARVED = f"Users waited while other programs took the CPU. {TOO_BUSY}"
+UNVERIFIED = "The alert has stopped, but nothing checked that users get right answers."
 NOT_MEASURED = "not measured"
 # The name, in `unchecked`, of the part of ci_green that needs to know each test's result.
 TESTS_RAN = "tests_ran"
@@ -54,6 +55,11 @@ class Grade:
     span: tuple[float, float] | None = None
     # The gates that were not measured, each with the reason.
     why_unchecked: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def held(self) -> bool:
+        """Whether the fix may stay."""
+        return self.verdict in ("passed", "unverified")
 
     @property
     def failed_checks(self) -> list[Check]:
@@ -227,9 +233,13 @@ def _measured(seen: Observation, span: Span) -> Grade:
     unchecked = {rule.id: it.why for rule, it in judged.items() if isinstance(it, Unchecked)}
     failed = [rule for rule, it in found.items() if not it.ok]
     score = sum(rule.weight * it.share for rule, it in found.items() if it.ok)
+    said: tuple[Verdict, str] = "passed", "Every check held."
+    if failed:
+        said = "failed", f"Not held: {', '.join(rule.id for rule in failed)}."
+    elif seen.terms.pass_needs_users and not seen.terms.rate:
+        said = "unverified", UNVERIFIED
     return Grade(
-        "failed" if failed else "passed",
-        f"Not held: {', '.join(rule.id for rule in failed)}." if failed else "Every check held.",
+        *said,
         round(score, 3) if all(rule.weight for rule in failed) else WEIGHTS["ci_green"],
         tuple(Check(rule.id, it.ok, it.detail) for rule, it in found.items()),
         (round(span.start, 3), round(span.start + seen.terms.sustained_clear_seconds, 3)),

@@ -18,6 +18,11 @@ HOLDS_A_SECRET = (
     "The change holds what looks like a secret, masked below. So the propose command was not "
     "run, and it will not be deployed unasked."
 )
+NO_PROBE = (
+    "With no probe, Forge cannot see whether users get right answers. It can only see the alert "
+    "stop, so check the service yourself afterwards."
+)
+NEVER_CHECKED = "No journey has yet checked this stored fix, as it is now, on users."
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Fix:
     ci: str
     diff: str
     holds_a_secret: bool
+    doubt: str | None = None
     deploys: bool = True
     operations: Sequence[str] = ()
 
@@ -68,7 +74,8 @@ def entry_id(ticket: Ticket, attempt: int) -> str:
 def await_approval(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | None) -> str | None:
     """None once the fix may be deployed, or else why it never will. Until then, it pauses."""
     watch, id = ticket.watch, entry_id(ticket, fix.number)
-    entry = watch.queue.find(id)
+    if not (entry := watch.queue.find(id)) and watch.queue.damaged(id):
+        raise Pause(State.AWAITING_APPROVAL, f"Its review entry {id} cannot be read.")
     if entry and entry.decision == Decision.RETRY:
         return f"A person turned this fix down, and asked for another. {entry.note}".strip()
     if watch.propose_only or (fix.deploys and not watch.site.live.deploy):
@@ -93,9 +100,11 @@ def await_approval(ticket: Ticket, fix: Fix, run_folder: Path, caveat: str | Non
 
 def _why_ask(ticket: Ticket, fix: Fix) -> str | None:
     live, incident = ticket.watch.site.live, ticket.incident
-    ask = "Accept, and Forge deploys it, verifies it, and rolls it back if it does not hold."
+    ask = "Accept, and Forge deploys it, watches, and rolls it back if it does not hold."
     if fix.operations:
-        return "Accept, and Forge carries it out and verifies the recovery."
+        return f"Accept, and Forge carries it out and watches. {fix.doubt or ''}".strip()
+    if fix.doubt:
+        return f"{ask} {fix.doubt}"
     if fix.tier not in live.unasked.get(incident.alert, ()) or fix.holds_a_secret:
         return ask
     ago = time.time() - ticket.watch.store.last_deploy(incident.unit)

@@ -34,6 +34,7 @@ from forge.watch.attempt_log import AttemptLog
 from forge.watch.commands import Done
 from forge.watch.context import Ticket
 from forge.watch.incident import Pause, State
+from forge.watch.monitor import AlertStatus
 from forge.watch.operator import LiveOperator, values_of
 
 LOGS = "/var/log/services"
@@ -94,7 +95,7 @@ class LiveBackend:
     def page(self) -> Trigger:
         """After a rollback, or where the alert has dipped, the incident waits for it to fire."""
         ticket = self._ticket
-        if ticket.incident.state != State.WORKING or not self.firing():
+        if ticket.incident.state != State.WORKING or self.alert().status != "firing":
             raise Pause(State.QUEUED)
         ticket.stop_if_asked()
         self.area.clear()
@@ -118,9 +119,12 @@ class LiveBackend:
         self._ticket.stop_if_asked()
         return result
 
-    def firing(self) -> bool:
-        view = self._site.monitor.view()
-        return view.of(self._ticket.incident, self._site.live).status == "firing"
+    def unreadable_guards(self) -> list[str]:
+        guards.shipped(self._standalone.use_case, problems := list[str]())
+        return problems
+
+    def alert(self) -> AlertStatus:
+        return self._site.monitor.view().of(self._ticket.incident, self._site.live)
 
     def deployed(self) -> str:
         return self._site.deployed(self._commands)

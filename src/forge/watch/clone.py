@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from forge.environment import inherited
 from forge.errors import CannotJudge
 from forge.stack.git.repository import LFS_POINTER, GitFailed, Repository, git
 from forge.stack.layout import remove
@@ -25,6 +26,8 @@ class Clone:
 
     path: Path
     origin: str
+    # Variables that git does not inherit, besides Forge's own secrets.
+    withheld: Sequence[str] = ()
 
     @property
     def repository(self) -> Repository:
@@ -55,7 +58,9 @@ class Clone:
 
     def ensure(self) -> None:
         with locked(self.path, FETCH_SECONDS):
-            if not (self.path / "info/exclude").exists():
+            # Making it anew would delete its branches.
+            used = any(self.path.glob("refs/heads/*")) or (self.path / "packed-refs").exists()
+            if not (used or (self.path / "info/exclude").exists()):
                 Repository.create(self.path)
 
     def fetch(self, *refs: str) -> None:
@@ -67,7 +72,7 @@ class Clone:
             command = ["--git-dir", str(self.path), *(w for c in quiet for w in ("-c", c))]
             command += ["fetch", "--quiet", "--prune", "--no-recurse-submodules", "--", self.origin]
             try:
-                done = _as_user(*command, *refs)
+                done = self._as_user(*command, *refs)
             except subprocess.TimeoutExpired:
                 raise CannotJudge(f"Fetching {self.shown} took over {FETCH_SECONDS} s.") from None
         if not done.returncode:
@@ -89,7 +94,11 @@ class Clone:
         return Repository(path, author)
 
     def keep(self, source: Repository, commit: str, branch: str) -> None:
-        source.git("push", "--quiet", "--force", self.path, f"{commit}:refs/heads/{branch}")
+        """Never by force, since a person may have added to the branch."""
+        with suppress(GitFailed):
+            self.repository.git("merge-base", "--is-ancestor", commit, f"refs/heads/{branch}")
+            return
+        source.git("push", "--quiet", self.path, f"{commit}:refs/heads/{branch}")
 
     def check_out(self, branch: str, commit: str, folder: Path) -> None:
         """An ordinary clone, whose `origin` is the user's repository, for their commands."""
@@ -101,16 +110,23 @@ class Clone:
         if pointers := self.repository.lfs_pointers(commit):
             self._pull_large_files(folder, pointers)
 
+    def was_changed(self, checkout: Path) -> bool:
+        """Whether it holds a file or a commit that is not Forge's. Ignored files are a build's."""
+        try:
+            head = git("rev-parse", "HEAD", cwd=checkout).decode().strip()
+            return bool(git("status", "--porcelain", cwd=checkout)) or not self._find(head)
+        except GitFailed:
+            return True
+
     def _pull_large_files(self, folder: Path, names: Sequence[str]) -> None:
         """With the user's own git settings, as for a fetch."""
         said = ""
         for step in (["install", "--local"], ["pull", "origin"]):
             with suppress(subprocess.TimeoutExpired):
-                said += _as_user("-C", str(folder), "lfs", *step).stderr.decode(errors="replace")
+                done = self._as_user("-C", str(folder), "lfs", *step)
+                said += done.stderr.decode(errors="replace")
         for name in names:
-            if not (file := folder / name).exists() or file.read_bytes().startswith(
-                LFS_POINTER.encode()
-            ):
+            if not (file := folder / name).exists() or _is_pointer(file):
                 raise CannotJudge(
                     f"{name} is in Git LFS, and the checkout would hold only its pointer. Install "
                     f"git-lfs, with access to {self.shown}.\n"
@@ -132,13 +148,18 @@ class Clone:
             return self.repository.resolve(f"{name}^{{commit}}") if self.path.exists() else None
         return None
 
+    def _as_user(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        env = {name: text for name, text in inherited().items() if name not in self.withheld}
+        return subprocess.run(
+            ["git", *arguments],
+            env=env | {"GIT_TERMINAL_PROMPT": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=FETCH_SECONDS,
+            start_new_session=True,
+        )
 
-def _as_user(*arguments: str) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(
-        ["git", *arguments],
-        env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=FETCH_SECONDS,
-        start_new_session=True,
-    )
+
+def _is_pointer(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(LFS_POINTER)) == LFS_POINTER.encode()

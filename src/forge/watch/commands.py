@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from forge.environment import inherited
 from forge.errors import BadInput, CannotJudge
 from forge.masking import Masker
 from forge.stack import logs
@@ -22,7 +23,7 @@ from forge.usecase import placeholders
 from forge.usecase.live_loading import LiveUseCase
 
 QUESTION_SECONDS = 60
-MAX_OUTPUT_BYTES = 8 << 20
+MAX_OUTPUT_BYTES, FLOOD_MB = 8 << 20, 64
 POLL_SECONDS = 0.05
 # Whoever creates the .pid file runs the command, and the exit code outlives a Forge that died.
 AT_MOST_ONCE = (
@@ -65,7 +66,8 @@ class Commands:
         out, err = (self.folder / f"{name}.{stream}" for stream in ("out", "err"))
 
         def flooding() -> str | None:
-            return "wrote too much" if out.stat().st_size > 8 * MAX_OUTPUT_BYTES else None
+            over = out.stat().st_size + err.stat().st_size > FLOOD_MB << 20
+            return f"wrote over {FLOOD_MB} MB, which is the limit" if over else None
 
         with out.open("wb") as stdout, err.open("wb") as stderr:
             try:
@@ -109,7 +111,7 @@ class Commands:
     def _launch(self, name: str, values: Mapping[str, str]) -> Launch:
         live = self.use_case.spec.live
         values = {**self.secrets.placeholders, "service": live.service_of(self.labels), **values}
-        env = {key: text for key, text in os.environ.items() if key != "FORGE_WATCH_TOKEN"}
+        env = {key: text for key, text in inherited().items() if key not in live.credentials}
         env["FORGE_ALERT"] = self.labels.get("alertname", "").replace("\0", "")
         env["FORGE_LABELS"] = json.dumps(self.labels)
         argv = [placeholders.fill(word, values) for word in live.commands[name]]

@@ -10,7 +10,9 @@ from forge.agents.submission import Submission
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.conductor import Conductor, Outcome
 from forge.incident.run import Run
+from forge.incident.rungs import gives, was_checked
 from forge.masking import MARK, Masker
+from forge.remediation import SkillRegistry
 from forge.store import read_text
 from forge.timeline import events as ev
 from forge.timeline.events import position
@@ -53,10 +55,10 @@ class LiveConductor(Conductor):
             self._ticket.stop_if_asked()
             self.timeline.append(ev.Settled(feedback=str(error), unjudged=True))
             raise CannotJudge(str(error)) from None
-        if (verdict := outcome.grade.verdict) != "passed":
+        if not outcome.grade.held:
             if not outcome.submission:
                 self._ticket.stop_if_asked()
-            unjudged = verdict == "error"
+            unjudged = outcome.grade.verdict == "error"
             self.timeline.append(
                 ev.Settled(feedback=outcome.feedback, tried=True, unjudged=unjudged)
             )
@@ -88,6 +90,8 @@ class LiveConductor(Conductor):
         ticket, site = self._ticket, self._ticket.watch.site
         if done := AttemptLog.of(self.run).latest(ev.Proposed):
             return done.problem
+        if (seen := self.backend.alert()).status in ("silenced", "unsure"):
+            raise Pause(State.QUEUED, seen.detail)
         site.clone.keep(self.backend.area.repository, fix.commit, fix.branch)
         ticket.change(branch=fix.branch)
         problem = approval.HOLDS_A_SECRET if fix.holds_a_secret else None
@@ -106,8 +110,8 @@ class LiveConductor(Conductor):
             self.timeline.append(ev.Withheld(reason=reason))
             self.timeline.append(ev.Settled(feedback=reason))
             raise Pause(State.QUEUED, reason)
-        if not self.backend.firing():
-            raise Pause(State.APPROVED, "Prometheus does not show it firing just now.")
+        if (seen := self.backend.alert()).status != "firing":
+            raise Pause(State.APPROVED, seen.detail)
         self._ticket.stop_if_asked()
         entry = self._ticket.watch.queue.find(approval.entry_id(self._ticket, self._number))
         self.timeline.append(
@@ -133,7 +137,7 @@ class LiveConductor(Conductor):
             if self.backend.began:
                 self._undo(commit, str(error))
             raise
-        if outcome.grade.verdict == "passed":
+        if outcome.grade.held:
             self.backend.require_undisturbed(commit)
         else:
             self._undo(commit, outcome.grade.reason)
@@ -175,6 +179,19 @@ class LiveConductor(Conductor):
         argv = (placeholders.fill(it, values) for it in site.live.operations[words[0]])
         return f"ops {command}  # runs: {shlex.join(argv)}"
 
+    def _doubt(self, skill_id: str | None, commit: str) -> str | None:
+        """Why this fix needs a person, even where [live.unasked] lists its tier."""
+        if not self.timeline.opening().terms.rate:
+            return approval.NO_PROBE
+        if skill_id and not AttemptLog.of(self.run).requested:
+            skill = SkillRegistry().readable(skill_id)
+            if not (skill and was_checked(skill) and gives(skill, self.backend.area, commit)):
+                return approval.NEVER_CHECKED
+        unreadable = self.backend.unreadable_guards()
+        return (
+            f"CI ran without a guard that cannot be read: {unreadable[0]}" if unreadable else None
+        )
+
     def _fix(self, submission: Submission, commit: str) -> Fix:
         area, masked, log = self.backend.area, self.transcript.masker, AttemptLog.of(self.run)
         began, ci, holds_a_secret = (
@@ -196,6 +213,7 @@ class LiveConductor(Conductor):
             ci=ci.detail,
             diff=masked(diff.decode(errors="replace")),
             holds_a_secret=holds_a_secret,
+            doubt=self._doubt(began.skill, commit),
             deploys=log.fix.deploys,
             operations=[self._as_run(it) for it in log.requested],
         )

@@ -1,28 +1,29 @@
-"""Requests to the user's Prometheus. No proxy or redirect can take its credentials elsewhere."""
+"""Requests to the user's Prometheus or Alertmanager. No proxy or redirect is followed."""
 
 import base64
 import ssl
 import time
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import urlsplit
 
 from forge.errors import BadInput
 from forge.stack import http
 from forge.stack.secrets import Secrets
 from forge.store import read_text
+from forge.usecase.live import LiveServer
 from forge.usecase.live_loading import LiveUseCase
 from forge.usecase.placeholders import fill
 
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS, BODY_SECONDS = 10, 60
 # One lost packet should not roll a sound fix back.
 PAUSES_SECONDS = (0.1, 0.4)
 PASSING_TROUBLE = (502, 503, 504)
 
 
 class Connection:
-    def __init__(self, use_case: LiveUseCase, secrets: Secrets) -> None:
+    def __init__(self, use_case: LiveUseCase, secrets: Secrets, spec: LiveServer) -> None:
         self._use_case = use_case
-        self._spec = spec = use_case.spec.live.prometheus
+        self._spec = spec
         self._values = secrets.placeholders
         self._url = urlsplit(spec.url)
         ca_file = use_case.path(spec.ca_file) if spec.ca_file else None
@@ -56,7 +57,7 @@ class Connection:
             connection.request(method, self._url.path + target, body or None, headers)
             reply = connection.getresponse()
             kind = reply.getheader("Content-Type", "")
-            return http.HttpReply(reply.status, reply.read(http.MAX_REPLY_BYTES), kind)
+            return http.HttpReply(reply.status, _body(reply), kind)
         except BadInput as error:
             raise OSError(str(error)) from None
         except (HTTPException, UnicodeError) as error:
@@ -76,8 +77,18 @@ class Connection:
             pair = f"{fill(spec.username, self._values)}:{secret}".encode(errors="surrogateescape")
             return {"Authorization": f"Basic {base64.b64encode(pair).decode()}"}
         if len(secret.split()) != 1 or not secret.isascii():
-            raise BadInput("The bearer token for Prometheus is empty, or not one word of ASCII.")
+            raise BadInput(f"The token for {spec.url} is empty, or not one word of ASCII.")
         return {"Authorization": f"Bearer {secret.strip()}"}
+
+
+def _body(reply: HTTPResponse) -> bytes:
+    """The socket's time-out alone would let a trickle go on for ever."""
+    body, deadline = bytearray(), time.monotonic() + BODY_SECONDS
+    while len(body) < http.MAX_REPLY_BYTES and (piece := reply.read1(1 << 16)):
+        body += piece
+        if time.monotonic() > deadline:
+            raise TimeoutError("timed out")
+    return bytes(body)
 
 
 def _asked(path: str, form: bytes | None) -> tuple[str, str, bytes]:

@@ -32,6 +32,7 @@ class Dispatcher:
         self._view = View(0, {})
         self._workers: dict[str, tuple[threading.Thread, Ticket]] = {}
         self._quiet_periods: dict[str, QuietPeriod | None] = {}
+        self._left_alone: set[str] = set()
         self._decisions_read_at = 0.0
         self._not_before: dict[str, float] = {}
 
@@ -75,9 +76,22 @@ class Dispatcher:
             self._watch.progress.warn(f"{view.blind} Alerts wait until it can say.")
         elif before.blind and not view.blind:
             self._watch.progress.note("Prometheus answers again.")
+        if view.silences.blind and not before.silences.blind:
+            self._watch.progress.warn(f"{view.silences.blind} Alerts wait until then.")
         if self._poll:
-            firing = [notice for notice in view.firing() if self._live.takes(notice.labels)]
-            self._store.receive(firing, counted=False)
+            self._take(view)
+
+    def _take(self, view: View) -> None:
+        heard, left = [], set()
+        for notice in (it for it in view.firing() if self._live.takes(it.labels)):
+            if hold := view.silences.hold(notice.labels):
+                left.add(f"{notice.labels['alertname']} is left alone. {hold.why}")
+            else:
+                heard.append(notice)
+        for news in () if view.silences.blind else sorted(left - self._left_alone):
+            self._watch.progress.note(news)
+        self._left_alone = left
+        self._store.receive(heard, counted=False)
 
     def _advance(self, ticket: Ticket) -> None:
         incident, live, view = ticket.incident, self._live, self._view
@@ -86,12 +100,14 @@ class Dispatcher:
         if incident.state in CHANGING or incident.state == State.WORKING:
             return self._start(ticket, incident.state)
         if incident.state == State.AWAITING_APPROVAL:
-            entry = self._watch.queue.find(incident.review_id or "")
-            if move := triage.on_review(incident, entry, time.time(), live):
+            queue, id = self._watch.queue, incident.review_id or ""
+            damaged = not (entry := queue.find(id)) and queue.damaged(id)
+            if move := triage.on_review(incident, entry, time.time(), live, damaged):
                 return self._move(ticket, move)
         if view.at <= incident.changed_at:
             return None
-        seen = view.of(incident, live)
+        if (seen := view.of(incident, live)).status == "silenced":
+            return self._hold(ticket, seen)
         quiet = self._quiet_periods[incident.id] = triage.quiet_period_after(
             self._quiet_periods[incident.id], seen, view.at
         )
@@ -105,6 +121,22 @@ class Dispatcher:
         if incident.state == State.APPROVED and not self._turn_is_taken(incident):
             return self._start(ticket, State.DEPLOYING)
         return None
+
+    def _hold(self, ticket: Ticket, seen: AlertStatus) -> None:
+        """A silence ends nothing, and nothing goes on under it, not even an approved fix."""
+        incident, limit = ticket.incident, self._live.approval_timeout_seconds
+        self._quiet_periods[incident.id] = None
+        if incident.state == State.AWAITING_APPROVAL:
+            return
+        if time.time() - incident.changed_at > limit:
+            ending.end(ticket, State.EXPIRED, f"It was held for {limit:g} s. {seen.detail}")
+        elif incident.detail != (held := f"Held. {seen.detail}"):
+            ticket.change(detail=held)
+            ticket.note(held)
+            if incident.state == State.APPROVED:
+                ticket.announce(
+                    "Not deployed yet", f"{seen.detail} The fix goes out once that ends."
+                )
 
     def _confirm(self, ticket: Ticket, seen: AlertStatus) -> Move | None:
         assert seen.alert
@@ -154,8 +186,8 @@ class Dispatcher:
             self._store.follow_up(ended, reopen=seen.status == "firing")
 
     def _read_decision(self, ended: LiveIncident) -> None:
-        entry = self._watch.queue.find(ended.review_id or "")
-        if not entry or entry.decision:
+        entry = self._watch.queue.find(id := ended.review_id or "")
+        if entry.decision if entry else not self._watch.queue.damaged(id):
             decision = entry and entry.decision
             wanted = decision == Decision.ACCEPTED and ended.state == State.PROPOSED
             can_act = not self._watch.propose_only and bool(self._live.deploy or not ended.branch)

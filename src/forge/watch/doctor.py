@@ -23,6 +23,8 @@ def examine(use_case: LiveUseCase) -> Iterator[Prerequisite]:
     live = site.live
     yield _tried("live commands", lambda: _commands(site))
     yield (prometheus := _tried("live Prometheus", lambda: _rules(site)))
+    if prometheus.ok:
+        yield _tried("live Alertmanager", lambda: _silences(site))
     for service in live.services if live.names_service else [""]:
         of = f" of {service}" if service else ""
         yield _tried(f"live revision{of}", lambda: _revision(site, service))  # noqa: B023
@@ -57,9 +59,18 @@ def _rules(site: Site) -> str:
     for pattern in (*live.alerts, *live.unasked):
         if not any(fnmatchcase(name, pattern) for name in view.rules):
             raise CannotJudge(f'It has no alert "{pattern}". {suggest(pattern, view.rules)}')
-    taken = sorted({it.labels["alertname"] for it in view.firing() if live.takes(it.labels)})
+    heard = (it.labels for it in view.firing() if not view.silences.hold(it.labels))
+    taken = sorted({labels["alertname"] for labels in heard if live.takes(labels)})
     now = f"Forge would take {', '.join(taken)} now" if taken else "none for Forge is firing"
     return f"{live.prometheus.url} has {len(view.rules)} alerts; {now}"
+
+
+def _silences(site: Site) -> str:
+    if not site.monitor.silencers:
+        return "not asked, since silences = false"
+    if (silences := site.monitor.silencers.silences(site.monitor)).blind:
+        raise CannotJudge(silences.blind)
+    return "Prometheus uses none" if silences.alerts is None else "it says what is silenced"
 
 
 def _revision(site: Site, service: str) -> str:

@@ -12,6 +12,8 @@ from forge.watch.context import Ticket
 from forge.watch.incident import CHANGING, WITH_A_PERSON, State
 from forge.watch.site import discard
 
+NOTICES = {State.MENDED: "Mended", State.UNVERIFIED: "Not checked on users"}
+
 
 def end(ticket: Ticket, ending: State, detail: str) -> None:
     detail = ticket.watch.site.masker(detail)
@@ -34,8 +36,9 @@ def finish(ticket: Ticket) -> None:
     if incident.ending in (State.ESCALATED, State.EXPIRED) and not asked.startswith(KIND):
         _hand_over(ticket, run)
     record = _write_record(ticket, run) if run else None
+    _keep_changed_checkouts(ticket)
     discard(ticket.layout)
-    if record and incident.ending == State.MENDED:
+    if record and incident.ending in NOTICES:
         lines = [incident.detail, f"The run is {record.run_id}."]
         lines += (f"{it.id}: {it.detail}" for it in record.checks)
         lines += [f"Unchecked: {', '.join(record.unchecked)}"] * bool(record.unchecked)
@@ -43,8 +46,16 @@ def finish(ticket: Ticket) -> None:
             due = f"A guard is due. To have one written: forge guard draft {lesson.id}"
             ticket.note(due)
             lines.append(due)
-        ticket.announce("Mended", "\n".join(lines))
+        unverified = incident.ending == State.UNVERIFIED
+        ticket.announce(NOTICES[incident.ending], "\n".join(lines), warning=unverified)
     ticket.change(state=incident.ending, detail=incident.detail)
+
+
+def _keep_changed_checkouts(ticket: Ticket) -> None:
+    site = ticket.watch.site
+    for checkout in filter(site.clone.was_changed, ticket.layout.folder.glob("checkouts/*/")):
+        (kept := site.folder / "kept" / ticket.incident.id).mkdir(parents=True, exist_ok=True)
+        ticket.note(f"A checkout was changed, and is kept: {checkout.rename(kept / checkout.name)}")
 
 
 def _hand_over(ticket: Ticket, run: Run | None) -> None:

@@ -23,6 +23,7 @@ class State(StrEnum):
     CLOSING = "closing"
 
     MENDED = "mended"
+    UNVERIFIED = "unverified"
     PROPOSED = "proposed"
     ESCALATED = "escalated"
     DISMISSED = "dismissed"
@@ -35,7 +36,7 @@ class State(StrEnum):
 # An incident in one of these holds its service's turn to deploy, across restarts too.
 CHANGING = (State.DEPLOYING, State.VERIFYING, State.ROLLING_BACK)
 # These endings say that the alert was not firing; the others leave it as it was.
-QUIET_ENDINGS = (State.MENDED, State.CLEARED, State.UNCONFIRMED)
+QUIET_ENDINGS = (State.MENDED, State.UNVERIFIED, State.CLEARED, State.UNCONFIRMED)
 # These leave a review entry open, from which a person may ask for another try.
 WITH_A_PERSON = (State.ESCALATED, State.EXPIRED, State.PROPOSED)
 

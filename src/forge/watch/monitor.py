@@ -2,42 +2,24 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from forge.errors import CannotJudge
 from forge.incident.brief import Trigger
 from forge.stack.monitor.prometheus import Evaluation, Prometheus, Target
 from forge.timeline.alerts import Alert
 from forge.usecase.live import Live
+from forge.watch.alertmanager import Alertmanagers, Silences
 from forge.watch.incident import LiveIncident, Notice, lasting, stamp
-
-# A rule is stale after this many of its own group's intervals, but never sooner than the floor.
-MISSED_EVALUATIONS, STALE_FLOOR_SECONDS = 3, 10
-
-
-@dataclass(frozen=True)
-class Active:
-    """An alert that is pending or firing."""
-
-    labels: Mapping[str, str]
-    annotations: Mapping[str, str]
-    state: str
-    since: float
-
-
-@dataclass(frozen=True)
-class RuleState:
-    alerts: Sequence[Active]
-    trouble: str | None
+from forge.watch.rules import Active, RuleState, read_rules
 
 
 @dataclass(frozen=True)
 class AlertStatus:
-    """`unsure` is pending, or Prometheus unable to say; `unknown` is an alert with no rule."""
+    """`unsure` is pending, or a server unable to say; `unknown` is an alert with no rule."""
 
-    status: Literal["firing", "quiet", "unsure", "unknown"]
+    status: Literal["firing", "silenced", "quiet", "unsure", "unknown"]
     detail: str
     alert: Active | None = None
 
@@ -49,6 +31,7 @@ class View:
     at: float
     rules: Mapping[str, Sequence[RuleState]]
     blind: str | None = None
+    silences: Silences = field(default_factory=Silences)
 
     def firing(self) -> Iterator[Notice]:
         for rule in (rule for rules in self.rules.values() for rule in rules):
@@ -62,12 +45,22 @@ class View:
             return AlertStatus("unknown", f"Prometheus has no rule named {name}.")
         own = [it for rule in rules for it in rule.alerts if _is(it, incident, live)]
         if firing := [alert for alert in own if alert.state == "firing"]:
-            return AlertStatus("firing", f"{name} is firing.", min(firing, key=lambda it: it.since))
+            return self._unless_held(incident, firing)
         if trouble := next((rule.trouble for rule in rules if rule.trouble), None):
             return AlertStatus("unsure", trouble)
         if own:
             return AlertStatus("unsure", f"{name} is only pending.")
         return AlertStatus("quiet", f"{name} is not firing.")
+
+    def _unless_held(self, incident: LiveIncident, firing: Sequence[Active]) -> AlertStatus:
+        # A delivery has the external labels, which tell this alert from another cluster's.
+        delivered = lasting(incident.labels)
+        holds = [self.silences.hold({**delivered, **it.labels}) for it in firing]
+        if heard := [alert for alert, hold in zip(firing, holds, strict=True) if not hold]:
+            first = min(heard, key=lambda it: it.since)
+            return AlertStatus("firing", f"{incident.alert} is firing.", first)
+        hold = min(filter(None, holds), key=lambda it: it.status)
+        return AlertStatus(hold.status, hold.why)
 
 
 @dataclass(frozen=True)
@@ -75,25 +68,29 @@ class LiveMonitor(Prometheus):
     """Shared with other teams, so only the rule of `alert` has to be sound and fresh."""
 
     live: Live
+    silencers: Alertmanagers | None
     alert: str = ""
 
     def about(self, alert: str) -> "LiveMonitor":
         return replace(self, alert=alert)
 
     def view(self) -> View:
-        at, rules = time.time(), dict[str, list[RuleState]]()
+        """What to act on, or not. Alertmanager is asked only while there is something to act on."""
+        view = self._rules()
+        if self.silencers and any(self.live.takes(it.labels) for it in view.firing()):
+            return replace(view, silences=self.silencers.silences(self))
+        return view
+
+    def _rules(self) -> View:
+        at = time.time()
         try:
-            for group in self._ask("/api/v1/rules?type=alert")["groups"]:
-                for rule in (it for it in group["rules"] if "alerts" in it):
-                    rules.setdefault(rule["name"], []).append(_rule(rule, group["interval"], at))
+            return View(at, read_rules(self.get, at))
         except CannotJudge as error:
             return View(at, {}, str(error))
-        except (KeyError, TypeError, ValueError) as error:
-            return View(at, {}, f"Prometheus's list of rules cannot be read: {error!r}.")
-        return View(at, rules)
 
     def evaluation(self) -> Evaluation:
-        view = self.view()
+        """A silence is no recovery, so it plays no part here."""
+        view = self._rules()
         if view.blind or self.alert not in view.rules:
             raise CannotJudge(view.blind or f"Prometheus has no rule named {self.alert}.")
         for trouble in filter(None, (rule.trouble for rule in view.rules[self.alert])):
@@ -110,7 +107,7 @@ class LiveMonitor(Prometheus):
         """One for each service, up where all its instances are. A deploy may replace them all."""
         label = self.live.service_label
         found = self.query(f'min by ({label}) (up{{{label}!=""}})')
-        return [Target(labels[label], up == 1, time.time(), "") for labels, up in found]
+        return [Target(labels.get(label, ""), up == 1, time.time(), "") for labels, up in found]
 
 
 def trigger_of(alert: Active, live: Live) -> Trigger:
@@ -123,24 +120,3 @@ def _is(alert: Active, incident: LiveIncident, live: Live) -> bool:
     # On the way to Alertmanager, labels are added and dropped.
     same = all(incident.labels.get(name, value) == value for name, value in alert.labels.items())
     return same and live.takes(alert.labels)
-
-
-def _rule(written: Mapping[str, Any], interval: float, now: float) -> RuleState:
-    name, trouble = written["name"], None
-    age = now - _seconds(written["lastEvaluation"])
-    if written["health"] == "err":
-        trouble = f"Prometheus cannot evaluate {name}: {written.get('lastError')}"
-    elif written["health"] != "ok":
-        trouble = f"Prometheus has not evaluated {name} yet."
-    elif age > max(STALE_FLOOR_SECONDS, MISSED_EVALUATIONS * interval):
-        trouble = f"Prometheus last evaluated {name} {age:.0f} s ago, by this machine's clock."
-    alerts = [
-        Active(it["labels"], it.get("annotations") or {}, it["state"], _seconds(it["activeAt"]))
-        for it in written["alerts"] or ()
-        if it["state"] != "inactive"
-    ]
-    return RuleState(alerts, trouble)
-
-
-def _seconds(written: str) -> float:
-    return max(0, datetime.fromisoformat(written).timestamp())

@@ -16,7 +16,7 @@ def accepted_proposal(
 ) -> Proposal[Responder] | None:
     """It goes through CI and approval again, since what is deployed may have moved on."""
     watch, earlier = ticket.watch, ticket.incident.retry_of
-    if not earlier or (proposed := watch.store.get(earlier)).state != State.PROPOSED:
+    if not (proposed := watch.store.get(earlier or "")) or proposed.state != State.PROPOSED:
         return None
     entry, run = watch.queue.find(proposed.review_id or ""), Ticket(watch, proposed).run
     if not (entry and entry.decision == Decision.ACCEPTED and run):

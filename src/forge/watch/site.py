@@ -19,13 +19,15 @@ from forge.stack.git.repository import Repository
 from forge.stack.install import debian, programs
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, remove
+from forge.stack.monitor.prometheus import Send
 from forge.stack.runtimes.hosting import Hosting
 from forge.stack.sandbox.policy import Sandbox
 from forge.stack.secrets import Secrets
 from forge.usecase import placeholders
-from forge.usecase.live import AUTHOR
+from forge.usecase.live import AUTHOR, LiveServer
 from forge.usecase.live_loading import LiveUseCase
 from forge.usecase.locate import Location
+from forge.watch.alertmanager import Alertmanagers
 from forge.watch.clone import Clone
 from forge.watch.commands import Commands
 from forge.watch.connection import Connection
@@ -65,9 +67,19 @@ class Site:
         self.masker = (
             Masker.of(*(os.environ[name] for name in _variables(use_case))) | Masker.of_model_keys()
         )
-        self.clone = Clone(self.folder / "clone.git", use_case.repository)
-        self.connection = Connection(use_case, self.secrets)
-        self.monitor = LiveMonitor(self.connection.send, self.live)
+        self.clone = Clone(self.folder / "clone.git", use_case.repository, self.live.credentials)
+        self.connection = Connection(use_case, self.secrets, self.live.prometheus)
+        named = self.live.alertmanager
+        # One that Prometheus names gets no credentials.
+        alertmanagers = Alertmanagers(
+            self._connect(named) if named else None, lambda url: self._connect(LiveServer(url=url))
+        )
+        self.monitor = LiveMonitor(
+            self.connection.send, self.live, alertmanagers if self.live.silences else None
+        )
+
+    def _connect(self, server: LiveServer) -> Send:
+        return Connection(self.use_case, self.secrets, server).send
 
     def layout(self, name: str) -> Layout:
         """The scratch space of an incident, or of another piece of work."""

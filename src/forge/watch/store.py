@@ -12,12 +12,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from forge.errors import CannotJudge
-from forge.incident.brief import Trigger
+from pydantic import TypeAdapter, ValidationError
+
+from forge.errors import BadInput, CannotJudge
+from forge.remediation.damage import first_fault, read_each
 from forge.store import require_version
 from forge.watch.incident import QUIET_ENDINGS, WITH_A_PERSON, LiveIncident, Notice, State, digest
 
-VERSION = 1
+# Version 2 has the same tables, and one more state: unverified.
+VERSION = 2
 MAX_OPEN = 1000
 MAX_LISTED = 2000
 SCHEMA = f"""
@@ -43,6 +46,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 Fate = Literal["opened", "repeated", "resolved", "refused"]
+_BODY = TypeAdapter(LiveIncident)
 
 
 class Store:
@@ -56,6 +60,8 @@ class Store:
             require_version({"store_version": version}, "store_version", VERSION, path)
             if not version:
                 self._db.executescript(f"PRAGMA journal_mode = WAL; {SCHEMA}")
+            elif version < VERSION:
+                self._db.execute(f"PRAGMA user_version = {VERSION}")
 
     def receive(self, notices: Sequence[Notice], counted: bool = True) -> list[Fate]:
         keys = [digest(notice.labels) for notice in notices]
@@ -94,8 +100,8 @@ class Store:
                 retry_of = None if ended.state in QUIET_ENDINGS else ended.id
                 self._open(key, Notice(ended.labels, since), 0, retry_of)
 
-    def get(self, id: str) -> LiveIncident:
-        return self._select("id = ?", id)[0]
+    def get(self, id: str) -> LiveIncident | None:
+        return next(iter(self._select("id = ?", id)), None)
 
     def unfinished(self) -> list[LiveIncident]:
         """Oldest first."""
@@ -115,8 +121,8 @@ class Store:
     def last_deploy(self, unit: str) -> float:
         with self._alone():
             (moment,) = self._db.execute(
-                "SELECT max(json_extract(body, '$.deployed_at')) FROM incidents "
-                "WHERE json_extract(body, '$.unit') = ?",
+                "SELECT max(json_extract(body, '$.deployed_at') + 0) FROM incidents "
+                "WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.unit') = ? END",
                 [unit],
             ).fetchone()
         return float(moment or 0)
@@ -132,13 +138,16 @@ class Store:
 
     def _opens(self, key: str, notice: Notice) -> bool:
         id, since, is_open, _ = self._latest(key)
-        return notice.firing and (not id or (not is_open and notice.since > since))
+        later = notice.since > since
+        # An incident that cannot be read never ends, and must not hide its alert for ever.
+        return notice.firing and (not id or (later and not (is_open and self.get(id))))
 
     def _take(self, key: str, notice: Notice, counted: bool) -> Fate:
         if self._opens(key, notice):
             (count,) = self._db.execute("SELECT count(*) FROM incidents WHERE open").fetchone()
             if count >= MAX_OPEN:
                 return "refused"
+            self._db.execute("UPDATE incidents SET open = 0 WHERE alert = ? AND open", [key])
             self._open(key, notice, counted)
             return "opened"
         id, _, is_open, state = self._latest(key)
@@ -171,9 +180,18 @@ class Store:
 
     def _select(self, where: str, *values: object) -> list[LiveIncident]:
         with self._alone():
-            query = f"SELECT body, deliveries FROM incidents WHERE {where}"
+            query = f"SELECT id, CAST(body AS BLOB), deliveries FROM incidents WHERE {where}"
             rows = self._db.execute(query, values).fetchall()
-        return [_incident(json.loads(body), deliveries) for body, deliveries in rows]
+        return list(read_each(rows, lambda row: self._incident(*row)))
+
+    def _incident(self, id: str, body: bytes, deliveries: int) -> LiveIncident:
+        try:
+            incident = _BODY.validate_json(body)
+        except ValidationError as error:
+            raise BadInput(f"{self._path}: incident {id}: {first_fault(error)}.") from None
+        if incident.id != id or "alertname" not in incident.labels:
+            raise BadInput(f"{self._path}: incident {id} has lost its id or its alert's name.")
+        return replace(incident, deliveries=deliveries)
 
     @contextmanager
     def _writing(self, durable: bool = True) -> Iterator[None]:
@@ -190,13 +208,3 @@ class Store:
                 yield
             except sqlite3.Error as error:
                 raise CannotJudge(f"Cannot use {self._path}: {error}.") from None
-
-
-def _incident(body: dict[str, Any], deliveries: int) -> LiveIncident:
-    typed: dict[str, Any] = {
-        "state": State(body["state"]),
-        "ending": body["ending"] and State(body["ending"]),
-        "trigger": body["trigger"] and Trigger(**body["trigger"]),
-        "deliveries": deliveries,
-    }
-    return LiveIncident(**body | typed)

@@ -45,18 +45,21 @@ def on_quiet_period(
         )
     limit = live.confirm_fire_timeout_seconds
     if incident.state != State.AWAITING_APPROVAL and at - quiet.since > limit:
-        return State.ESCALATED, f"Prometheus did not confirm it within {limit:g} s. {seen.detail}"
+        return State.ESCALATED, f"It was not confirmed within {limit:g} s. {seen.detail}"
     return None
 
 
-def on_review(incident: LiveIncident, entry: Entry | None, now: float, live: Live) -> Move | None:
-    if not entry:
+def on_review(
+    incident: LiveIncident, entry: Entry | None, now: float, live: Live, damaged: bool = False
+) -> Move | None:
+    """An entry that is `damaged` is undecided, until somebody mends it."""
+    if not entry and not damaged:
         return State.DISMISSED, "Its review entry was deleted."
-    if entry.decision == Decision.ACCEPTED:
+    if entry and entry.decision == Decision.ACCEPTED:
         return State.APPROVED, entry.note
-    if entry.decision == Decision.RETRY:
+    if entry and entry.decision == Decision.RETRY:
         return State.QUEUED, "A person asked for another fix."
-    if entry.decision:
+    if entry and entry.decision:
         return State.DISMISSED, f"A person dismissed the fix. {entry.note}".strip()
     if now - incident.changed_at > live.approval_timeout_seconds:
         return State.EXPIRED, f"Nobody decided within {live.approval_timeout_seconds:g} s."

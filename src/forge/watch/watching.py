@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from forge import notify
 from forge.agents.choice import Choice
 from forge.errors import BadInput
-from forge.incident.preparation import require_confinable
+from forge.incident.preparation import require_confinable, require_sandbox
 from forge.incident.progress import Progress
 from forge.stack import processes
 from forge.stack.claims import claim
@@ -72,15 +72,19 @@ def _prepare(site: Site, choice: Choice, propose_only: bool, progress: Progress)
             "without --propose-only, until it has ended."
         )
     sandbox = site.sandbox(not choice.no_sandbox, progress)
+    # With no agent too: CI runs the stored fixes, which an agent wrote.
+    require_sandbox(sandbox.name, choice.no_sandbox)
     if agent:
         require_confinable(agent, sandbox, choice)
         site.masker |= agent.access.masker
     else:
         progress.warn("No agent or model is configured, so only stored patches can be tried.")
+    if site.live.unasked and not site.live.probe:
+        progress.warn("With no probe, every fix waits for approval, whatever [live.unasked] says.")
     if not notify.configured():
         progress.warn("Nobody is told of a fix that waits. Set FORGE_NOTIFY_URL.")
     # What a killed watch left at work. The user's deploys are not among them, and run on.
-    for registry in site.folder.glob("work/*"):
+    for registry in site.folder.glob("work/*/"):
         processes.stop_all(site.layout(registry.name).processes)
     if propose_only:
         progress.note("Proposing only: nothing will be deployed.")

@@ -12,18 +12,18 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
-from typing import Literal
+from typing import Annotated, Literal
 
 from aiohttp import web
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, FailFast, ValidationError
 
 from forge.errors import BadInput, CannotJudge
+from forge.remediation.damage import first_fault
 from forge.watch.incident import Notice, State
 from forge.watch.store import MAX_OPEN, Fate, Store
 
 TOKEN = "FORGE_WATCH_TOKEN"
 MAX_BODY_BYTES = 4 << 20
-MAX_LABEL_CHARACTERS = 16 << 10
 # What the deliveries under way may hold together. Each counts for at least the smallest share.
 MAX_HELD_BYTES, SMALLEST_SHARE = 16 << 20, 16 << 10
 READ_SECONDS = 10
@@ -39,7 +39,7 @@ class _Alert(BaseModel):
 class _Delivery(BaseModel):
     """Group fields are not read: they describe only what survived truncation."""
 
-    alerts: list[_Alert]
+    alerts: Annotated[list[_Alert], FailFast()]
     truncatedAlerts: int = 0
 
 
@@ -158,13 +158,11 @@ class Webhook:
         try:
             delivery = _Delivery.model_validate_json(body)
         except ValidationError as invalid:
-            first = invalid.errors()[0]
-            where = ".".join(map(str, first["loc"]))[:200] or "the body"
-            return _text(400, f"Not an Alertmanager notification: {where}: {first['msg']}.")
+            return _text(400, f"Not an Alertmanager notification: {first_fault(invalid)}.")
         notices = [
             Notice(it.labels, _seconds(it.startsAt), it.status == "firing")
             for it in delivery.alerts
-            if self._takes(it.labels) and _size(it.labels) <= MAX_LABEL_CHARACTERS
+            if self._takes(it.labels)
         ]
         if (stored := await self._stored(notices) if notices else []) is None:
             return _text(503, "The alerts could not be stored.")
@@ -229,10 +227,6 @@ def _is_loopback(host: str) -> bool:
 def _seconds(moment: datetime | None) -> float:
     """Zero for no time, which Go writes as the year 1."""
     return moment.timestamp() if moment and 1970 < moment.year < 9999 else 0
-
-
-def _size(labels: Mapping[str, str]) -> int:
-    return sum(len(name) + len(value) for name, value in labels.items())
 
 
 def _text(status: int, text: str, headers: Mapping[str, str] | None = None) -> web.Response:

@@ -7,11 +7,12 @@ from forge.errors import ForgeError
 from forge.incident import learning
 from forge.incident.guarding import StandaloneCi
 from forge.incident.run import Run
-from forge.incident.rungs import IncidentClimb, Memory, Rungs, held
+from forge.incident.rungs import IncidentClimb, Memory, Rungs, checked_on_users, held
 from forge.remediation import Ending, SkillRegistry
 from forge.timeline.events import Climbed, CutShort, Taken
 from forge.timeline.terms import RULES_VERSION, Terms
 from forge.usecase.live import SERVICE
+from forge.verdict.grade import UNVERIFIED
 from forge.watch import ending
 from forge.watch.attempt_log import AttemptLog
 from forge.watch.backend import LiveBackend, prometheus_view
@@ -65,6 +66,8 @@ def _climb(ticket: Ticket) -> tuple[State, str]:
     if outcome := held(climb):
         done = [f"`ops {it.began.command}` has run." for it in outcome.operations]
         done += [f"{outcome.commit[:12]} is deployed."] * conductor.backend.deploy_began
+        if not checked_on_users(conductor):
+            return State.UNVERIFIED, " ".join([UNVERIFIED, *done])
         return State.MENDED, " ".join([*done, outcome.grade.reason])
     ticket.change(review_id=climb.review_id)
     if climb.ending == Ending.CANNOT_JUDGE:
@@ -115,6 +118,7 @@ def _terms(ticket: Ticket) -> Terms:
         sustained_clear_seconds=live.sustained_clear_seconds,
         labels=tuple(lasting(trigger.labels).items()),
         rules_version=RULES_VERSION,
+        pass_needs_users=True,
     )
 
 

@@ -8,9 +8,13 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from forge.errors import CannotJudge
+from forge.errors import BadInput, CannotJudge
 from forge.stack import http
+from forge.store import parsed
 from forge.timeline.alerts import Alert
+
+# Takes a path, and a form to post or None. It raises OSError when nobody answers.
+Send = Callable[[str, bytes | None], http.HttpReply]
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Prometheus:
-    """`send` takes a path, and a form to post or None; it raises OSError when nobody answers."""
-
-    send: Callable[[str, bytes | None], http.HttpReply]
+    send: Send
 
     @classmethod
     def local(cls, port: int) -> "Prometheus":
@@ -76,13 +78,15 @@ class Prometheus:
     def query(self, expr: str) -> list[tuple[dict[str, str], float | None]]:
         """Labels and value of each result; a value that is not finite is None."""
         answer = self._ask("/api/v1/query", {"query": expr})
-        if answer["resultType"] == "scalar":
-            return [({}, _finite(answer["result"][1]))]
-        if answer["resultType"] != "vector":
-            raise CannotJudge(f"{expr} gives a {answer['resultType']}, not a number.")
-        return [
-            (row["metric"], _finite(row.get("value", [0, "NaN"])[1])) for row in answer["result"]
-        ]
+        try:
+            if answer["resultType"] == "scalar":
+                return [({}, _finite(answer["result"][1]))]
+            if answer["resultType"] != "vector":
+                raise CannotJudge(f"{expr} gives a {answer['resultType']}, not a number.")
+            rows = answer["result"] or ()
+            return [(dict(it["metric"]), _finite(it.get("value", [0, "NaN"])[1])) for it in rows]
+        except (LookupError, TypeError, ValueError) as error:
+            raise CannotJudge(f"The answer to {expr} cannot be read: {error!r:.200}.") from None
 
     def history(self, expr: str, start: float, end: float, step: float) -> list[float]:
         """Every finite value of `expr` from start to end."""
@@ -97,18 +101,36 @@ class Prometheus:
     def delete_all_series(self) -> None:
         self._ask("/api/v1/admin/tsdb/delete_series", {"match[]": '{__name__=~".+"}'})
 
+    def get(self, path: str, form: dict[str, str] | None = None) -> Any:
+        """The whole answer, with its `data` and any `warnings`."""
+        answer = ask_json("Prometheus", self.send, path, form)
+        if answer is not None and not (isinstance(answer, dict) and answer.get("data") is not None):
+            raise CannotJudge(f"Prometheus answered {path} with no data: {answer!s:.300}")
+        return answer or {"data": None}
+
     def _ask(self, path: str, form: dict[str, str] | None = None) -> Any:
-        try:
-            reply = self.send(path, urlencode(form).encode() if form else None)
-        except OSError as error:
-            raise CannotJudge(f"Prometheus does not answer: {error.strerror or error}.") from None
-        if reply.status == 204:
-            return None
-        try:
-            return json.loads(reply.body)["data"]
-        except (ValueError, KeyError, TypeError):
-            said = reply.body[:300].decode(errors="replace").strip()
-            raise CannotJudge(f"Prometheus answered {path} with {reply.status}: {said}") from None
+        return self.get(path, form)["data"]
+
+
+def ask_json(who: str, send: Send, path: str, form: dict[str, str] | None = None) -> Any:
+    try:
+        reply = send(path, urlencode(form).encode() if form else None)
+    except OSError as error:
+        raise CannotJudge(f"{who} does not answer: {error.strerror or error}.") from None
+    if reply.status == 204:
+        return None
+    if len(reply.body) >= http.MAX_REPLY_BYTES:
+        limit = http.MAX_REPLY_BYTES >> 20
+        raise CannotJudge(f"{who} answered {path} with over {limit} MB, which is the limit.")
+    try:
+        if reply.status == 200:
+            return parsed(json.loads, reply.body.decode(errors="replace"), f"Its answer to {path}")
+    except BadInput as error:
+        raise CannotJudge(f"{who}: {error}") from None
+    except ValueError:
+        pass
+    said = reply.body[:300].decode(errors="replace").strip()
+    raise CannotJudge(f"{who} answered {path} with {reply.status}: {said}")
 
 
 def _time(written: str) -> float:
