@@ -42,11 +42,15 @@ AWS_KEY = re.compile(r"A[KS]IA(?<![\w+/]A[KS]IA)[A-Z\d]{16}\b")
 PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!----)){0,16000}+)")
 KEY_LINE = re.compile(r"(?:\\[nr]|^[-+])?+([A-Za-z\d+/]{16,}+=*)", re.MULTILINE)
 PACKED = re.compile(r"\n(?:literal|delta) \d+\n(?:[A-Za-z][^\s:/.]{5,65}\n)++")
+# Every secret has one of these in or before it, and most short texts have none.
+CLUE = re.compile(r"@|pass|pwd|secret|token|key|bearer|basic|curl |[sa]k-|[\w-]{16}")
 WINDOW, OVERLAP = 1 << 15, 1 << 12
 
 
 def find(text: str) -> list[Span]:
     """Where the secrets are, in order and apart."""
+    if not CLUE.search(text.lower()):
+        return []
     # One character for each, so that positions hold. NULs would be taken for UTF-16.
     plain = text.encode("ascii", "replace").decode().replace("\0", " ")
     # In a binary patch, whatever looks like a key does so by chance.
@@ -138,9 +142,14 @@ def _may_hold_a_key(text: str) -> bool:
     """Loading the rules takes 0.4 s, which most commands can do without."""
     if "curl " in text and re.search(r" (-u|--user)\b", text):
         return True
-    words = (it[0] for it in LONG_WORD.finditer(text))
-    named = bool(re.search("key|token|secret|hook", text.lower()))
-    return any(len(SWITCH.findall(it)) >= 4 for it in words if named or not DIGEST.fullmatch(it))
+    named = re.search("key|token|secret|hook", text.lower())
+    for word in LONG_WORD.finditer(text):
+        # Hex that is given as the value of nothing is a commit or an id.
+        given = named or re.search(r"""[=:>,."']""", text[max(word.start() - 3, 0) : word.start()])
+        odd = len(SWITCH.findall(word[0])) >= 4 or re.search("[A-Za-z]{30}", word[0])
+        if odd and (given or not DIGEST.fullmatch(word[0])):
+            return True
+    return False
 
 
 @cache

@@ -1,6 +1,7 @@
 """One entry's text, and edits to it that leave every other character as its author wrote it."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,14 +69,15 @@ class EntryText:
     def parts(self) -> dict[str, Part]:
         parts: dict[str, Part] = {}
         name, title, start = "", "", end_of_line(self.view, 0)
+        seen: Counter[str] = Counter()
         for found in _SUBHEADING.finditer(self.view):
             known = KNOWN_SECTION.match(self.view, found.start())
             if known or len(found[1]) == 3:
                 parts[name] = Part(title, start, found.start() + 1)
                 title, start = self.text[slice(*found.span(2))], end_of_line(self.view, found.end())
                 name = str(known.lastgroup) if known else f"#{title.strip().lower()}"
-                while name in parts:
-                    name += "+"
+                seen[name] += 1
+                name += f"\n{seen[name]}" * (seen[name] > 1)
         return parts | {name: Part(title, start, len(self.text))}
 
     @cached_property
