@@ -90,3 +90,16 @@ def test_a_timeline_past_its_limits_is_refused_and_a_deep_line_is_unknown(folder
         os.truncate(path, (size + 1) << 20)
         with pytest.raises(BadInput, match=f"timeline.jsonl {said}"):
             Timeline(path).read()
+
+
+def test_an_export_leaves_out_the_authors_env_file(shop, tmp_path):
+    (shop / ".env").write_text("KEY=mine")
+    command("export", "harbor", shop, "--out", tmp_path / "tasks")
+    names = {it.name for it in (tmp_path / "tasks").rglob("*")}
+    assert "stack.toml" in names and ".env" not in names
+
+
+def test_runs_that_come_from_a_node_are_kept_out_of_git(tmp_path):
+    folder = write_campaign(tmp_path / "out", {"a": {"x": ""}}, repeats=1)
+    folder.receive("20260101-1", {"diff.patch": (0o644, b"+")})
+    assert "*" in (folder.runs / ".gitignore").read_text() and len(folder.all_runs()) == 1

@@ -88,3 +88,9 @@ def test_the_merge_driver_keeps_text_that_holds_its_own_mark(project):
         (project / name).write_text(text)
     merge_files(*(project / name for name in texts))
     assert (project / "ours").read_text() == f"{note}\n{ENTRY}\n# More\n"
+
+
+def test_too_many_headings_for_one_id_are_refused_and_stay(forge, ledger):
+    ledger.write_text(text := "## 2026-01-01 [again] It broke\n\nOnce more.\n\n" * 201)
+    refused = forge("log", "--id", "again", "--title", "It broke")
+    assert (refused.code, ledger.read_text()) == (2, text) and "201 headings" in refused.err

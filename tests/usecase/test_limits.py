@@ -49,6 +49,12 @@ def test_yaml_past_a_limit_is_refused_by_name(tmp_path, text, said):
             read(path)
 
 
+def test_a_tab_is_named(tmp_path):
+    (path := tmp_path / "a.yml").write_text("é: ü\nb:\n\t- c\n")
+    with pytest.raises(BadInput, match=r"line 3: .* character '\\t'"):
+        read_yaml(path)
+
+
 def test_aliases_merge_keys_and_tags_give_plain_values(tmp_path):
     (path := tmp_path / "a.yml").write_text("a: &a {b: 1}\nc: {<<: *a, d: !!binary e}")
     assert read_yaml(path)["c"] == {"b": "1", "d": "e"}

@@ -16,7 +16,7 @@ from forge.campaign.spec import Campaign, Price, about, check_size
 from forge.drill.closing import KILLED
 from forge.errors import BadInput
 from forge.incident.record import Record
-from forge.incident.run import Run
+from forge.incident.run import Run, keep_out_of_git
 from forge.remediation import SkillRegistry
 from forge.stack.layout import remove
 from forge.stack.runtimes.hosting import Hosting
@@ -140,6 +140,8 @@ class CampaignFolder:
 
     def receive(self, run_id: str, files: fileset.FileSet) -> None:
         """A run from another machine is here whole or not at all."""
+        self.runs.mkdir(exist_ok=True)
+        keep_out_of_git(self.runs)
         aside = self.runs / ".arriving"
         remove(aside)
         fileset.unpack(files, aside)

@@ -9,7 +9,7 @@ from pathlib import Path
 from forge.errors import BadInput, CannotJudge
 from forge.lessons.combine import EntryVersion, combine
 from forge.lessons.entry import EntryText
-from forge.lessons.ledger import Ledger, read
+from forge.lessons.ledger import Ledger, check_joinable, read
 from forge.lessons.markdown import gap_after, newline_of
 from forge.lessons.project import environment
 from forge.store import read_bytes, write_atomic
@@ -124,6 +124,7 @@ def _merge_entry(name: str, *versions: list[tuple[str, str]] | None) -> str:
 
 
 def _joined(name: str, version: list[tuple[str, str]]) -> EntryVersion | None:
+    check_joinable(name, len(version))
     keeper_first = sorted(version, key=lambda entry: entry[0].casefold() != name)
     sides = [EntryVersion.of(EntryText(text, newline_of(text)), id) for id, text in keeper_first]
     return reduce(combine, sides) if sides else None

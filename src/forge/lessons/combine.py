@@ -9,7 +9,7 @@ from forge.lessons.changes import counted
 from forge.lessons.entry import EntryText, bullet
 from forge.lessons.fields import GUARD_TIMES, SETTLED, blast_rank
 from forge.lessons.known import count_free_forms
-from forge.lessons.ledger import File, editing, locate
+from forge.lessons.ledger import File, check_joinable, editing, locate
 from forge.lessons.lesson import Lesson, read_lesson
 from forge.lessons.text import escape_inline, is_blank, one_line
 from forge.lessons.times import with_clock
@@ -35,6 +35,7 @@ def merge_lessons(keep: str, absorb: str, *, file: File = None) -> Lesson:
         kept, *absorbed = dict.fromkeys([*require(ledger, keep), *require(ledger, absorb)])
         if not absorbed:
             raise BadInput(f"{keep} and {absorb} are already one lesson.")
+        check_joinable(keep, 1 + len(absorbed))
         side = EntryVersion(ledger.entry(kept), ledger.lesson(kept))
         for index in absorbed:
             side = combine(side, EntryVersion(ledger.entry(index), ledger.lesson(index)))

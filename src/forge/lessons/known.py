@@ -7,7 +7,7 @@ from typing import NamedTuple
 from forge.lessons import changes, times
 from forge.lessons.fields import OPTIONAL, REQUIRED, SECTIONS
 from forge.lessons.free_form import FreeForm, free_forms
-from forge.lessons.ledger import Ledger
+from forge.lessons.ledger import Ledger, check_joinable
 from forge.lessons.lesson import Lesson, read_lesson
 from forge.lessons.text import clean, unescape_block
 
@@ -83,7 +83,8 @@ def count_free_forms(ledger: Ledger, id: str) -> None:
     """Count the free-form lessons with this id in its entry. Their own text stays as it is."""
     if not (frees := free_forms_of(ledger, id)):
         return
-    for key, free in uncounted(ledger, ledger.find(id), frees).items():
+    check_joinable(id, len(waiting := uncounted(ledger, ledger.find(id), frees)))
+    for key, free in waiting.items():
         values, time = {"title": clean(free.title, "the title")}, free.time or times.now()
         if found := ledger.find(id):
             entry, lesson = ledger.entry(found[0]), ledger.lesson(found[0])

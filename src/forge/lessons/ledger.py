@@ -34,6 +34,7 @@ from forge.store import LOCK_WAIT_SECONDS, write_atomic
 
 VERSION = 1
 MAX_BYTES = 100_000_000
+MOST_JOINED = 200
 BOM = "\ufeff"
 PREAMBLE = f"""# Lessons
 
@@ -128,6 +129,15 @@ class Ledger:
             return ""
         ended = self.blocks[index].text.endswith(("\n", "\r"))
         return ("" if ended else self.newline) + self.closer + self.newline
+
+
+def check_joinable(id: str, count: int) -> None:
+    """They are joined one at a time, and the entry is read again after each."""
+    if count > MOST_JOINED:
+        raise BadInput(
+            f"The ledger has {count:,} headings for {id}, and Forge joins up to {MOST_JOINED}. "
+            "Give some another id."
+        )
 
 
 def locate(file: File) -> Path:

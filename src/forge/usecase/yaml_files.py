@@ -36,8 +36,11 @@ def read_documents(path: Path) -> list[Any]:
         found = parsed(lambda it: list(yaml.load_all(it, _TextLoader)), text, path)
         return [it for it in found if it is not None]
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}.{unseen(text)}") from None
+        line, problem = "", str(error.problem)
+        if mark := error.problem_mark:
+            line, found = f", line {mark.line + 1}", text[mark.index : mark.index + 1]
+            problem = problem.replace("found character", f"found character {found!r}")
+        raise BadInput(f"{path}{line}: not valid YAML: {problem}.{unseen(text)}") from None
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not valid YAML: {error}.") from None
 
