@@ -22,7 +22,7 @@ QUALIFIED = re.compile(
     r"|before|after|during|if|only|except|unless|as a|in (?:act|chapter|episode|part))\b",
     re.IGNORECASE,
 )
-ASIDE = re.compile(r"\s*(?:[(;]|,? \b(?:with|tied|flecked|streaked|when|but|like|except)\b).*")
+ASIDE = re.compile(r"(?<!\s)\s*(?:[(;]|,? \b(?:with|tied|flecked|streaked|when|but|like|except)\b).*")
 
 
 def facts_of(entity: Entity) -> list[Fact]:
@@ -106,7 +106,7 @@ def _described(owner: str, key: str, text: str) -> list[Fact]:
             if not mention.negated and (mention.qualities or key != PROSE):
                 end = max([mention.end, *(quality.end for quality in mention.qualities)])
                 if any(quality.dimension == "side" for quality in mention.qualities):
-                    end += len(re.split(r"[,.;]", sentence[end:])[0])
+                    end += len(re.split(r"[,.;]", sentence[end:], maxsplit=1)[0])
                 wording = sentence[mention.start : end]
                 values = _values(sentence, mention.qualities)
                 found.append(Fact(owner, key, mention.noun, wording, values))

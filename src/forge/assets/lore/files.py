@@ -11,13 +11,15 @@ from forge.assets.lore.facts_file import FactsFile, facts_path, facts_paths, pla
 from forge.assets.lore.json_lore import from_json
 from forge.assets.lore.looks import looks_in
 from forge.assets.lore.markdown import from_markdown
-from forge.assets.lore.model import PROSE, Entity, Kind, Lore
+from forge.assets.lore.model import LONGEST_LINE, PROSE, Entity, Kind, Lore
 from forge.assets.lore.phrases import mentions
 from forge.errors import BadInput, CannotJudge
 from forge.model import ModelClient, ModelOutage
 from forge.store import read_json, read_text
 
 LORE_MB = 2
+# A prompt is compared with each fact of whoever is in it, and those facts with each other.
+MOST_FACTS = 1000
 EXAMPLE = (
     "Write a heading such as `## Character: Mara`, then lines such as `- **Eyes:** green`. Prose "
     "takes a language model (FORGE_MODEL)."
@@ -38,6 +40,12 @@ def load_lore(path: Path | str, model: ModelClient | None = None) -> Lore:
             raise BadInput(f'{path}: the {nameless.kind} with "{said}" has no name. Give it one.')
     else:
         entities, loose = from_markdown(text)
+    for line in (*(trait for it in entities for trait in it.traits), *loose):
+        if len(said := ": ".join(line)) > LONGEST_LINE:
+            raise BadInput(
+                f'{path}: "{said[:60]}" goes on for over {LONGEST_LINE:,} characters, which is '
+                "the limit for a paragraph. Split it."
+            )
     written = Lore(_merged(entities))
     file, notes = _facts(path, text, written, model if _has_prose(written, loose) else None)
     lore = Lore(_merged(_with_facts(written, file, text)), read_by_model=bool(file.read))
@@ -99,13 +107,12 @@ def _digests(text: str) -> set[str]:
 
 def _with_facts(written: Lore, file: FactsFile, text: str) -> Iterator[Entity]:
     """Prose that a model has read is not read again by the vocabulary."""
-    read = " ".join(
-        prose.letters(it) for it in prose.paragraphs(text) if prose.digest(it) in file.read
-    )
+    digests = set(file.read)
+    read = prose.Passages([it for it in prose.paragraphs(text) if prose.digest(it) in digests])
     filed = Lore(tuple(it.entity() for it in file.entities))
     names: dict[str, str] = {}
     for entity in written.entities:
-        traits = [it for it in entity.traits if it[0] != PROSE or prose.letters(it[1]) not in read]
+        traits = [it for it in entity.traits if it[0] != PROSE or not read.holds(prose.letters(it[1]))]
         same = filed.named(entity.name) or next(
             (it for *_, it in filed.find_names(entity.name) if it.kind is entity.kind), None
         )
@@ -120,15 +127,18 @@ def _with_facts(written: Lore, file: FactsFile, text: str) -> Iterator[Entity]:
 
 def _merged(entities: Iterator[Entity] | list[Entity]) -> tuple[Entity, ...]:
     """A name that heads two sections is one entity."""
-    found: dict[tuple[str, Kind], Entity] = {}
+    found: dict[tuple[str, Kind], list[Entity]] = {}
     for it in entities:
         if it.traits:
-            key = it.name.lower(), it.kind
-            earlier = found.get(key) or Entity(it.name, it.kind)
-            found[key] = Entity(
-                it.name, it.kind, earlier.traits + it.traits, earlier.facts + it.facts
-            )
-    return tuple(found.values())
+            found.setdefault((it.name.lower(), it.kind), []).append(it)
+    return tuple(
+        replace(
+            same[-1],
+            traits=tuple(trait for it in same for trait in it.traits),
+            facts=tuple(fact for it in same for fact in it.facts),
+        )
+        for same in found.values()
+    )
 
 
 def _statements(
@@ -136,7 +146,7 @@ def _statements(
 ) -> Iterator[tuple[str, bool]]:
     """Each keyed line and sentence, and whether anything is checked or allowed because of it."""
     by_code = {(it.owner, it.quote) for entity in lore.entities for it in facts_of(entity)}
-    quotes = [prose.letters(it.quote) for entity in file.entities for it in entity.facts]
+    quotes = prose.Quotes(it.quote for entity in file.entities for it in entity.facts)
     for entity in (*written.entities, Entity("", Kind.THING, tuple(loose))):
         for key, text in entity.traits:
             for said in sentences(text) if key == PROSE else [f"{key}: {text}"]:
@@ -149,13 +159,15 @@ def _statements(
                     or (entity.name and NAMING.fullmatch(key))
                     or (about_looks and looks_in(said))
                     or counts_of(Entity("", entity.kind, ((key, said if key == PROSE else text),)))
-                    or any(own and it and (it in own or own in it) for it in quotes)
+                    or quotes.overlap(own)
                 )
                 yield f"{entity.name}: {said}".removeprefix(": "), bool(understood)
 
 
 def _require_agreement(entity: Entity, path: Path) -> None:
-    colours = [f for f in facts_of(entity) if f.noun == "eyes" and "colour" in f.qualities]
+    if len(facts := facts_of(entity)) > MOST_FACTS:
+        raise BadInput(f"{path} gives {entity.name} over {MOST_FACTS} facts, which is the limit.")
+    colours = [f for f in facts if f.noun == "eyes" and "colour" in f.qualities]
     colours = [it for it in colours if not (it.when or it.forbidden or "side" in it.qualities)]
     for fact in colours[1:]:
         if not fact.qualities["colour"].families & colours[0].qualities["colour"].families:

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from forge.assets.lore import vocabulary as words
 from forge.assets.lore.facts import facts_of
-from forge.assets.lore.model import PROSE, Entity, Kind, kind_named, plain_key
+from forge.assets.lore.model import LONGEST_LINE, PROSE, Entity, Kind, kind_named, plain_key
 
 PAIR = re.compile(r"([^\W\d][\w '/-]{0,40}?)\s*(?:[:\uff1a=]|\s[-\u2013\u2014]\s)\s*(.*)")
 # Below any heading: a bold line or a table's row that stands in for one.
@@ -58,13 +58,17 @@ def from_markdown(text: str) -> tuple[list[Entity], list[tuple[str, str]]]:
         sections.append(section)
         above.append(section)
     found = [(section, _entity(section)) for section in sections]
-    loose = [
-        (key, text)
-        for section, entity in found
-        for key, text in Entity.of("", None, section.traits).traits
-        if not entity or (key, text) not in entity.traits
-    ]
+    loose = []
+    for section, entity in found:
+        own = set(entity.traits if entity else ())
+        loose += [it for it in Entity.of("", None, section.traits).traits if it not in own]
     return [entity for _, entity in found if entity], loose
+
+
+def without_comments(text: str) -> str:
+    # Past the last end of a comment, each start would be searched from in vain.
+    before, end, rest = text.rpartition("-->")
+    return re.sub(r"<!--.*?-->", "", before + end, flags=re.DOTALL) + rest
 
 
 def _entity(section: _Section) -> Entity | None:
@@ -84,7 +88,7 @@ def _add_line(traits: list[tuple[str, str]], line: str, pair: re.Match[str] | No
     wrapped = traits and traits[-1][0] == PROSE and _goes_on(traits[-1][1])
     if pair and len(pair[1].split()) <= 4 and not (wrapped and line[0].islower()):
         traits.append((pair[1], pair[2]))
-    elif wrapped:
+    elif wrapped and len(traits[-1][1]) <= LONGEST_LINE:
         traits[-1] = PROSE, f"{traits[-1][1]} {line}"
     elif traits and not traits[-1][1]:  # The items of a list under "Outfit:".
         traits.insert(-1, (traits[-1][0], line))
@@ -118,9 +122,9 @@ def _table(head: Sequence[str], *rows: Sequence[str]) -> Iterator[tuple[int, str
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line without its markup, with its heading level or 0."""
-    text = re.sub(r"\A---\n.*?\n---\n|<!--.*?-->", "", text, flags=re.DOTALL)
+    text = without_comments(re.sub(r"\A---\n.*?\n---\n", "", text, flags=re.DOTALL))
     text = re.sub(r"(?m)^[ \t\xa0]*(#+)(?=[^#\s])", r"\1 ", text.replace("\xa0", " "))
-    text = re.sub(r"(?m)^[ \t]+(?=[-*+#])", "", re.sub(r"(?m)^\s*[\u2022\u2013]", "-", text))
+    text = re.sub(r"(?m)^[ \t]+(?=[-*+#])", "", re.sub(r"(?m)^[^\S\n]*[\u2022\u2013]", "-", text))
     text = re.sub(r"(?m)^([-*+] +\*\*[^*:\n]+)\*\* +(?=\w)", r"\1:** ", text)
     level, rows = 0, list[list[str]]()
     for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text):

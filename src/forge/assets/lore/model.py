@@ -24,6 +24,7 @@ KINDS = {
 }
 OUTFIT = r"(?:default |usual |signature )?(?:outfit|costume|clothing|clothes|attire|wardrobe|wears)"
 PROSE = "description"
+LONGEST_LINE = 50_000
 
 
 def kind_named(label: str) -> Kind | None:
@@ -111,7 +112,7 @@ class Entity:
     def names(self) -> set[str]:
         """What a prompt may call it, in lower case."""
         name = normalize("NFKC", self.name).lower()
-        full = re.sub(r"\s*(?:[(,\u2013\u2014]| - ).*", "", name) or name
+        full = re.sub(r"(?<!\s)\s*(?:[(,\u2013\u2014]| - ).*", "", name) or name
         names = {name, full, full.removeprefix("the ")}
         for key, value in self.traits:
             if re.fullmatch(r"alias(es)?|also known as|aka|nicknames?|(full )?name", key):

@@ -116,7 +116,8 @@ def _phrase_start(line: Sequence[Token], noun: int, nouns: Mapping[str, frozense
             if not listed or (index > 1 and line[index - 2].word in {"in", "is", "are", "of"}):
                 break
         elif (
-            word in words.FUNCTION_WORDS | words.BEINGS
+            word in words.FUNCTION_WORDS
+            or word in words.BEINGS
             or word in nouns
             or word in words.NOUNS
             or word.endswith("'s")
@@ -155,12 +156,11 @@ def _side(line: Sequence[Token], noun: int) -> list[Quality]:
 
 def _hair_words(line: Sequence[Token], found: Sequence[Mention]) -> Iterator[Mention]:
     """Words that speak of hair without naming it."""
-    taken = [(quality.start, quality.end) for mention in found for quality in mention.qualities]
+    taken = {at for it in found for quality in it.qualities for at in range(quality.start, quality.end)}
     for index, (word, start, end) in enumerate(line):
         meaning = _meaning(HAIR_WORDS.get(word, ""))
         following = line[index + 1].word if index + 1 < len(line) else ""
-        counted = any(first <= start < last for first, last in taken)
-        if meaning and not counted and following not in {"wood", "eagle", "ale"}:
+        if meaning and start not in taken and following not in {"wood", "eagle", "ale"}:
             quality = Quality(*meaning, start, end, "-haired")
             yield Mention("hair", start, end, (quality,), _negated(line, index))
 

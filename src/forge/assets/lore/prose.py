@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -10,7 +11,7 @@ from unicodedata import normalize
 from pydantic import ValidationError
 
 from forge.assets.lore import vocabulary as words
-from forge.assets.lore.facts import facts_of
+from forge.assets.lore.facts import facts_of, sentences
 from forge.assets.lore.facts_file import (
     Described,
     FactsFile,
@@ -19,6 +20,7 @@ from forge.assets.lore.facts_file import (
     families,
     value_of,
 )
+from forge.assets.lore.markdown import without_comments
 from forge.assets.lore.model import PROSE, Kind, Lore
 from forge.model import BadAnswer, ModelClient
 
@@ -47,7 +49,7 @@ A side is the character's own left or right."""
 
 
 def paragraphs(text: str) -> list[str]:
-    text = re.sub(r"<!--.*?-->|~~[^\n]*?~~", "", text, flags=re.DOTALL)
+    text = re.sub(r"~~[^\n]*?~~", "", without_comments(text))
     return [it.strip() for it in re.split(r"\n\s*\n", text) if letters(it)]
 
 
@@ -56,17 +58,54 @@ def letters(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", normalize("NFKC", text).casefold()))
 
 
+class Passages:
+    """Texts that are searched many times, and mostly for one of their sentences."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        lines = [line for text in texts for line in (text, *text.splitlines())]
+        self._parts = {letters(it) for line in lines for it in (line, *sentences(line))}
+        self._whole = letters(" ".join(texts))
+
+    def holds(self, said: str) -> bool:
+        return said in self._parts or said in self._whole
+
+
+class Quotes:
+    """Indexed by word, so that a statement is not compared with every quote."""
+
+    def __init__(self, quotes: Iterable[str]) -> None:
+        self._with: dict[str, set[str]] = defaultdict(set)
+        self._by_rarest: dict[str, list[str]] = defaultdict(list)
+        for quote in (distinct := set(filter(None, map(letters, quotes)))):
+            for word in quote.split():
+                self._with[word].add(quote)
+        for quote in distinct:
+            self._by_rarest[self._rarest(quote)].append(quote)
+
+    def overlap(self, said: str) -> bool:
+        """Whether it is within a quote, or has one within it."""
+        within = (it for word in set(said.split()) for it in self._by_rarest[word])
+        return any(said in it for it in self._with[self._rarest(said)]) or any(
+            it in said for it in within
+        )
+
+    def _rarest(self, text: str) -> str:
+        return min(text.split(), key=lambda word: len(self._with[word]), default="")
+
+
 def digest(paragraph: str) -> str:
     return hashlib.sha256(letters(paragraph).encode()).hexdigest()[:8]
 
 
 def without_stale(file: FactsFile, text: str) -> FactsFile:
     """Less what was read in words that the bible no longer has."""
-    whole, kept = letters(" ".join(found := paragraphs(text))), file.model_copy(deep=True)
-    kept.read = [it for it in map(digest, found) if it in file.read]
+    kept, read = file.model_copy(deep=True), set(file.read)
+    kept.read = [it for it in map(digest, paragraphs(text)) if it in read]
     # With no paragraph gone, a quote that does not match is one that a person has edited.
-    for entity in kept.entities if set(file.read) - set(kept.read) else ():
-        entity.facts = [it for it in entity.facts if letters(it.quote) in whole]
+    if read - set(kept.read):
+        whole = Passages(paragraphs(text))
+        for entity in kept.entities:
+            entity.facts = [it for it in entity.facts if whole.holds(letters(it.quote))]
     return kept
 
 
@@ -74,8 +113,9 @@ def read_new(file: FactsFile, text: str, keyed: Lore, model: ModelClient) -> Ite
     """Add to `file` from the paragraphs that it has not seen. Yields after each part, with why it
     could not be read, if so. Raises ModelOutage.
     """
+    read, whole = set(file.read), set(letters(text).split())
     for heading, part in _parts(paragraphs(text)):
-        if not (new := [letters(it) for it in part if digest(it) not in file.read]):
+        if not (new := [letters(it) for it in part if digest(it) not in read]):
             continue
         known = ", ".join(it.name for it in file.entities) or "none"
         question = f"Names so far: {known}\nUnder the heading: {heading}\n\n" + "\n\n".join(part)
@@ -89,8 +129,9 @@ def read_new(file: FactsFile, text: str, keyed: Lore, model: ModelClient) -> Ite
         quoted = {letters(fact.quote) for it in file.entities for fact in it.facts}
         for given in answer:
             with suppress(ValidationError, AttributeError, TypeError):
-                _add(file, given, letters(text), new, quoted, keyed)
-        file.read += [digest(it) for it in part if digest(it) not in file.read]
+                _add(file, given, whole, new, quoted, keyed)
+        file.read += [digest(it) for it in part if digest(it) not in read]
+        read.update(map(digest, part))
         yield None
 
 
@@ -110,7 +151,7 @@ def _parts(found: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
 def _add(
     file: FactsFile,
     given: dict[str, Any],
-    whole: str,
+    whole: set[str],
     new: Sequence[str],
     quoted: Collection[str],
     keyed: Lore,
@@ -118,7 +159,7 @@ def _add(
     fresh = WrittenEntity.model_validate(
         {key: given.get(key) for key in ("name", "kind", "aliases")}
     )
-    if fresh.kind is not Kind.STYLE and set(letters(fresh.name).split()).isdisjoint(whole.split()):
+    if fresh.kind is not Kind.STYLE and whole.isdisjoint(letters(fresh.name).split()):
         return
     so_far = Lore(tuple(it.entity() for it in file.entities))
     name = same.name if (same := so_far.named(fresh.name)) else fresh.name
