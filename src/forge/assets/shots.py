@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from forge.assets.lore.phrases import mentions
 from forge.errors import BadInput
 from forge.remediation.names import stable_id
 from forge.store import parsed, read_text
@@ -19,6 +20,8 @@ SHOTS_MB = 64
 LONGEST_SHOT, DEEPEST_SHOT = 1_000_000, 20
 MOST_SHOTS = 100_000
 LONGEST_PROMPT = 20_000
+# For each, the audit reads back through the prompt to see whose it is.
+MOST_THINGS = 200
 HEADER_WITHIN_LINES = 20
 
 
@@ -78,8 +81,7 @@ def shot_from(row: Any, folder: Path) -> Shot:
     prompt = cells.pop("prompt", None) or cells.get("description")
     if not isinstance(prompt, str):
         raise BadInput(f"the shot {shot_id} has no prompt (or description) in text.")
-    if len(prompt) > LONGEST_PROMPT:
-        raise BadInput(f"the prompt of {shot_id} is over {LONGEST_PROMPT} characters.")
+    check_prompt(prompt, f"the prompt of {shot_id}")
     whole = json.dumps([shot_id, prompt, cells], ensure_ascii=False, default=str)
     if len(whole) > LONGEST_SHOT:
         raise BadInput(f"the shot is over {LONGEST_SHOT:,} characters, which is the limit.")
@@ -97,6 +99,14 @@ def shot_from(row: Any, folder: Path) -> Shot:
         seed=int(seed.partition(".")[0]) if seed not in ("", "-1") else None,
         columns=cells,
     )
+
+
+def check_prompt(prompt: str, what: str) -> None:
+    if len(prompt) > LONGEST_PROMPT:
+        raise BadInput(f"{what} is over {LONGEST_PROMPT} characters.")
+    # No thing is named in fewer than three letters and a space.
+    if len(prompt) >= 4 * MOST_THINGS and len(mentions(prompt)) > MOST_THINGS:
+        raise BadInput(f"{what} names over {MOST_THINGS} body parts and garments, the limit.")
 
 
 def column_name(header: str) -> str:

@@ -20,7 +20,7 @@ from forge.assets.audit.auditor import NO_VISION
 from forge.assets.batch import log_lessons
 from forge.assets.demo import write_demo
 from forge.assets.recipes import STARTERS
-from forge.assets.shots import overrides_from
+from forge.assets.shots import check_prompt, overrides_from
 from forge.cli import assets_options as opt
 from forge.cli.assets_output import progress, show_lore, show_results, tell_of_lore
 from forge.cli.json_option import AsJson
@@ -52,6 +52,7 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Judge one picture. Exit 1 if it is inconsistent, 3 if a configured check could not run."""
+    check_prompt(prompt or "", "--prompt")
     auditor = ContinuityAuditor(lore)
     tell_of_lore(auditor.lore, lore)
     canon = auditor.canon(prompt, character or (), overrides_from(override or []))

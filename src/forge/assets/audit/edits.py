@@ -29,10 +29,9 @@ def other_quality(prompt: str, mention: Mention, quality: Quality, fact: Fact) -
     spans = [(it.start, it.end) for it in mention.qualities]
     others = [
         it.word
-        for it in tokens(prompt)
-        if mention.start <= it.start < mention.end
-        and it.word[0].isalnum()
-        and not any(start <= it.start < end for start, end in spans)
+        for it in tokens(prompt[mention.start : mention.end])
+        if it.word[0].isalnum()
+        and not any(start <= mention.start + it.start < end for start, end in spans)
     ]
     # "Flowing" hair cannot be cropped, nor can a braid, and bald hair has no colour.
     if quality.dimension in ("length", "texture") and (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import dropwhile, takewhile
 
 from forge.assets.lore import vocabulary as words
@@ -63,6 +64,12 @@ def owners_of(prompt: str, mention: Mention, canon: Canon) -> Owners:
 
 
 def _without_things(text: str) -> str:
+    # By sentence, since the same ones come before each of a long prompt's things.
+    return "".join(map(_sentence_without_things, re.split(r"(?<=[.;])", text)))
+
+
+@lru_cache(maxsize=1024)
+def _sentence_without_things(text: str) -> str:
     for it in sorted(mentions(text), key=lambda it: -it.start):
         text = f"{text[: it.start]}{THING}{text[max([it.end, *(q.end for q in it.qualities)]) :]}"
     return text

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from forge.assets.audit import edits
 from forge.assets.audit.edits import Edit
@@ -83,7 +84,7 @@ def corrected(prompt: str, canon: Canon) -> str:
 
 def _clashes(prompt: str, canon: Canon) -> list[Clash]:
     text = PASSING.sub(lambda idiom: " " * len(idiom[0]), prompt.replace("\xa0", " "))
-    by_words = list(_by_words(text, canon, lambda it: owners_of(text, it, canon)))
+    by_words = list(_by_words(text, canon, cache(lambda it: owners_of(text, it, canon))))
     if not ((reading := canon.reading(prompt)) and reading.usable):
         return by_words
     found, covered = [], set[int]()
@@ -206,6 +207,7 @@ def _wrong_things(prompt: str, canon: Canon, whose: Whose) -> Iterator[Clash]:
     """A gown where the lore has a coat, unless the prompt has the coat as well."""
     for slot, puts_on in SLOTS:
         said = [(it, whose(it)) for it in mentions(prompt, slot) if not it.negated]
+        kinds = {(slot[tokens(prompt[it.start : it.end])[-1].word], who) for it, who in said}
         for mention, owners in said:
             own = [
                 it
@@ -214,8 +216,8 @@ def _wrong_things(prompt: str, canon: Canon, whose: Whose) -> Iterator[Clash]:
                 and (it.garment if slot is words.GARMENTS else it.noun in slot and not it.forbidden)
             ]
             first = next((fact for fact in own if fact.owner == owners.names[0]), None)
-            theirs = (it for it, who in said if not who.sure or set(who.names) & set(owners.names))
-            named = {family for it in theirs for family in slot[tokens(prompt[: it.end])[-1].word]}
+            theirs = (it for it, who in kinds if not who.sure or set(who.names) & set(owners.names))
+            named = {family for it in theirs for family in it}
             lead = puts_on.search(prompt[max(0, mention.start - 60) : mention.start])
             if first and lead and not named & {fact.noun for fact in own}:
                 edit = edits.other_thing(prompt, mention, first) if owners.sure else None

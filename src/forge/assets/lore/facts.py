@@ -22,7 +22,9 @@ QUALIFIED = re.compile(
     r"|before|after|during|if|only|except|unless|as a|in (?:act|chapter|episode|part))\b",
     re.IGNORECASE,
 )
-ASIDE = re.compile(r"(?<!\s)\s*(?:[(;]|,? \b(?:with|tied|flecked|streaked|when|but|like|except)\b).*")
+ASIDE = re.compile(
+    r"(?<!\s)\s*(?:[(;]|,? \b(?:with|tied|flecked|streaked|when|but|like|except)\b).*"
+)
 
 
 def facts_of(entity: Entity) -> list[Fact]:

@@ -112,7 +112,9 @@ def _with_facts(written: Lore, file: FactsFile, text: str) -> Iterator[Entity]:
     filed = Lore(tuple(it.entity() for it in file.entities))
     names: dict[str, str] = {}
     for entity in written.entities:
-        traits = [it for it in entity.traits if it[0] != PROSE or not read.holds(prose.letters(it[1]))]
+        traits = [
+            it for it in entity.traits if it[0] != PROSE or not read.holds(prose.letters(it[1]))
+        ]
         same = filed.named(entity.name) or next(
             (it for *_, it in filed.find_names(entity.name) if it.kind is entity.kind), None
         )

@@ -156,7 +156,9 @@ def _side(line: Sequence[Token], noun: int) -> list[Quality]:
 
 def _hair_words(line: Sequence[Token], found: Sequence[Mention]) -> Iterator[Mention]:
     """Words that speak of hair without naming it."""
-    taken = {at for it in found for quality in it.qualities for at in range(quality.start, quality.end)}
+    taken = {
+        at for it in found for quality in it.qualities for at in range(quality.start, quality.end)
+    }
     for index, (word, start, end) in enumerate(line):
         meaning = _meaning(HAIR_WORDS.get(word, ""))
         following = line[index + 1].word if index + 1 < len(line) else ""
