@@ -45,6 +45,7 @@ def edit_lore():
         (lambda: shutil.rmtree("out/shots"), [], ""),
         (lambda: FINAL.unlink(), [], None),
         (lambda: shutil.rmtree(".forge"), [], None),
+        (lambda: next(Path(".forge/review").glob("dark*")).write_text("{"), [], None),
     ],
 )
 def test_an_accepted_picture_stays(forge, run, change, more, flag):

@@ -7,7 +7,7 @@ from PIL import Image
 from forge.assets import Shot, run_batch
 from forge.assets.known import asset_skills
 from forge.errors import BadInput
-from forge.remediation import ReviewQueue
+from forge.remediation import ReviewQueue, Skill
 from tests.assets.studio import (
     MARA,
     TOBIN,
@@ -93,6 +93,13 @@ def test_the_model_is_told_the_prompt_the_report_and_what_was_tried(configure, n
     assert result.attempts[1].audit.mismatch_report in told
     assert result.attempts[2].root_cause == "The light is not pinned down."
     assert asset_skills().get("starter-underexposed").failures == 1
+
+
+def test_a_skill_whose_fix_is_damaged_gives_way_to_the_next(new_loop, caplog):
+    match = {"category": "Photometric", "fault": "underexposed"}
+    damaged = asset_skills().learn(Skill.new("asset", "Damaged", match, "add: [", {}))
+    (result,) = run_batch(new_loop(), [Shot("s", f"{MARA}, in a cellar")])
+    assert result.attempts[1].skills == ("starter-underexposed",) and damaged.id in caplog.text
 
 
 def test_a_skill_that_is_not_sure_enough_gives_way_to_the_model(configure, new_loop):

@@ -16,7 +16,7 @@ from forge.assets.folder import ShotFolder
 from forge.assets.loop import RemediationLoop
 from forge.assets.lore.canon import canon_for
 from forge.assets.own_files import make_folder
-from forge.assets.recipes import KIND, PromptEdits
+from forge.assets.recipes import KIND
 from forge.assets.renderers.base import BaseRenderer
 from forge.assets.renderers.example import ExampleRenderer
 from forge.assets.results import start_record, write_results
@@ -127,9 +127,6 @@ def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
                 f"Shot {shot.shot_id}: its image is in {loop.out / 'final'}, which this batch "
                 "rewrites. Choose another --out."
             )
-    for skill in loop.auditor.skills.all():
-        if skill.kind == KIND:
-            PromptEdits.of(skill)
     if isinstance(loop.renderer, BaseRenderer):
         loop.renderer.check(shots)
 

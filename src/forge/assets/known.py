@@ -8,6 +8,7 @@ from forge.assets.audit.wording import corrected
 from forge.assets.lore.canon import Canon
 from forge.assets.recipes import KIND, STARTERS, PromptEdits
 from forge.remediation import Skill, SkillRegistry
+from forge.remediation.damage import read_each
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class KnownFix:
 def asset_skills() -> SkillRegistry:
     """The skills of this home, over the starter templates."""
     return SkillRegistry(starters=STARTERS)
+
+
+def _with_a_sound_fix(skill: Skill) -> Skill:
+    PromptEdits.of(skill)
+    return skill
 
 
 def known_fix(
@@ -37,7 +43,8 @@ def known_fix(
     chosen: dict[str, Skill] = {}
     for finding in findings:
         fitting = registry.find(KIND, finding.observed, min_confidence)
-        if skill := next((skill for skill in fitting if skill.id not in used), None):
+        unused = (skill for skill in fitting if skill.id not in used)
+        if skill := next(read_each(unused, _with_a_sound_fix), None):
             chosen[skill.id] = skill
     recipes = [PromptEdits.of(skill) for skill in chosen.values()]
     uncertain = any(it.in_prompt for it in findings) and corrected(prompt, canon) == prompt

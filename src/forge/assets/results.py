@@ -94,7 +94,8 @@ def _every_shot(out: Path, ran: Sequence[ShotResult]) -> list[ShotResult]:
     found = {_name(it): it for it in _listed(out) if _name(it) in folders} if others else {}
     for name in sorted(others):
         with suppress(BadInput):
-            if (stored := ShotFolder(out, name).load(name)) and stored.result:
+            stored = ShotFolder(out, name).load(name)
+            if stored and stored.result and _name(stored.result) == name:
                 found[name] = stored.result
     in_order = iter(ran)
     return [next(in_order) if name in latest else it for name, it in (found | latest).items()]
