@@ -87,6 +87,7 @@ def test_a_private_key_is_masked_line_by_line_even_without_its_end():
         '+<div class="sk-fading-circle sk-circle12 sk-cube-grid-item">',
         "postgres://app:{env:DB_PASSWORD}@db postgres://app:${PASSWORD}@db redis://:$PASS@cache",
         'f"postgres://{user}:{password}@{host}" "mysql://%s:%s@%s" amqp://guest:guest@localhost',
+        'f"postgres://app:{quote(settings.password)}@db" f"redis://:{words[0]}@cache"',
         "http://localhost:8080/users/@me http://host:80?mail=a@b.org git@host:org/repo.git",
         "index 4f2a9c1..9edb26e, commit c154a21f0b7d4e3a9c8b7a6d5e4f3a2b1c0d9e8f",
         "key: 123e4567-e89b-12d3-a456-426614174000",

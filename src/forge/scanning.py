@@ -18,7 +18,7 @@ SWITCH = re.compile(r"[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d|[A-Z][a-z])")
 LONG_WORD = re.compile(r"[\w-]{16,}", re.ASCII)
 DIGEST = re.compile(r"[\da-f-]+")
 PLACEHOLDER = re.compile(
-    r"\{[\w:. -]*\}|[$#]\{|\{\{|\$\(|<[\w -]+>|%\(|^\[\w+\]$|^\$[A-Za-z_]+$|^%\w+%$|^%[sv]$"
+    r"\{[\w:.,() \[\]-]*\}|[$#]\{|\{\{|\$\(|<[\w -]+>|%\(|^\[\w+\]$|^\$[A-Za-z_]+$|^%\w+%$|^%[sv]$"
     r"|\.\.\.|…|^[*xX]+$|aaaa\d{3}=*$|^(?:pass(?:word|wd)?|pwd?|secret)$"
     r"|(?i:x{6}|your[_-]|change[_-]?(?:me|this)|placeholder|redacted|example$)"
 )

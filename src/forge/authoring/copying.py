@@ -65,7 +65,7 @@ def _secrets(name: str, content: bytes) -> set[bytes]:
     """Tests make up their own passwords and keys, and check hashes and signatures of them."""
     if OF_TESTS.search(name):
         return {it for it in dummies.secrets_in(content) if dummies.is_issued(it)}
-    # A word in quotes may as well be a label, as in RESET_PASSWORD = "forgotten".
+    # A word in quotes may as well be a label, or the name of a page.
     is_code = not Path(name).name.startswith(".env")
     return {
         content[start:end]
