@@ -1,116 +1,71 @@
-"""Each revision's packages, with real uv and npm, from indexes that each test makes."""
+"""Each revision's packages from requirements files, with real uv, from indexes made here."""
 
 import hashlib
-import io
 import json
 import subprocess
-import tarfile
-import zipfile
 from types import SimpleNamespace
 
 import pytest
 
-from forge.errors import BadInput
+from forge.errors import BadInput, ForgeError
 from forge.incident.change import Change, Protection
-from forge.stack import dependencies, http
-from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.stack.install import uv
-from forge.stack.launcher import Launcher
-from forge.stack.monitor import views
-from forge.stack.ports import Ports, url
-from forge.stack.sandbox.policy import Unconfined
 from forge.usecase.loading import load_use_case
 from tests.driver import edit, failed_checks, patch
+from tests.stack import indexes
+from tests.stack.indexes import PASSWORD, commit, installed, source, tarball, wheel, write
 
-BACKEND = """import pathlib, shutil
-def build_wheel(folder, *_, **__):
-    pathlib.Path({ran!r}).touch()
-    return pathlib.Path(shutil.copy({wheel!r}, folder)).name
-"""
-
-
-def wheel(folder, name, version, code=""):
-    info, path = f"{name}-{version}.dist-info", folder / f"{name}-{version}-py3-none-any.whl"
-    files = {
-        f"{name}.py": f"VERSION = {version}\n{code}",
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    files[f"{info}/RECORD"] = "".join(f"{it},,\n" for it in [*files, f"{info}/RECORD"])
-    with zipfile.ZipFile(path, "w") as archive:
-        for member, text in files.items():
-            archive.writestr(member, text)
-    return path
-
-
-def tarball(top, files):
-    with tarfile.open(fileobj=(made := io.BytesIO()), mode="w:gz") as archive:
-        for name, text in files.items():
-            (about := tarfile.TarInfo(f"{top}/{name}")).size = len(text)
-            archive.addfile(about, io.BytesIO(text.encode()))
-    return made.getvalue()
+KEY = 'requirements = "requirements.txt"'
 
 
 @pytest.fixture
 def index(tmp_path, monkeypatch):
     """It has `dial` 1 and 2 as wheels, and `built` 1 and 2 only as source."""
-    (folder := tmp_path / "index").mkdir()
-    system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    files = {}
     for version in (1, 2):
-        wheel(folder, "dial", version, f"CACHE = {version == 1}")
-        made, ran = wheel(tmp_path, "built", version), tmp_path / f"ran-{version}"
-        files = {
-            "pyproject.toml": system,
-            "backend.py": BACKEND.format(ran=str(ran), wheel=str(made)),
-        }
-        (folder / f"built-{version}.tar.gz").write_bytes(tarball(f"built-{version}", files))
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("UV_FIND_LINKS", str(folder))
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
-    return folder
+        files |= wheel("dial", version, f"CACHE = {version == 1}")
+        built = source("built", version, tmp_path / f"ran-{version}")
+        files[f"built-{version}.tar.gz"] = tarball(f"built-{version}", built)
+    with indexes.index(files) as server:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
+        monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+        monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+        monkeypatch.setattr(uv, "_of_pip", dict)
+        yield server
 
 
 @pytest.fixture
-def service(shop, tmp_path, monkeypatch):
-    def made(key, files):
-        for name, text in files.items():
-            (shop / "app" / name).write_text(text)
-        edit(shop / "stack.toml", "[workspace]\n", f"[workspace]\n{key}\n")
-        use_case, repository = load_use_case(str(shop)), Repository(tmp_path / "git")
-        history.build_origin(use_case, repository.path)
-        launcher = dependencies.install(Launcher.of(use_case, Unconfined()), print)
-
-        def change(changes, allowed=True):
-            texts = {name: it.encode() for name, it in changes.items() if it is not None}
-            tree = repository.with_files("HEAD", texts)
-            gone = [name for name in changes if name not in texts]
-            tree = repository.restored(tree, repository.stored(tmp_path, []), gone)
-            dependencies.of_change(launcher, repository, "HEAD", tree, allowed)
-            repository.export(tree, folder := tmp_path / tree)
-            return dependencies.at(launcher, folder)
-
-        return SimpleNamespace(change=change, launcher=launcher)
-
+def service(shop, index, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return made
+    return lambda files, key=KEY: installed(shop, key, files)
 
 
-def versions(launcher):
-    code = "import dial, built; print(dial.VERSION, built.VERSION)"
+@pytest.fixture
+def private():
+    files = wheel("dial", 1, "VERSION = 'own-1'") | wheel("dial", 1.5, "VERSION = 'own-1.5'")
+    with indexes.index(files, f"me:{PASSWORD}") as server:
+        server.login = server.url.replace("//", f"//me:{PASSWORD}@")
+        yield server
+
+
+def versions(launcher, names="dial, built"):
+    code = f"import {names}; print(*(it.VERSION for it in [{names}]))"
     return subprocess.check_output([launcher.environment.python, "-c", code], text=True).split()
 
 
 def test_a_change_gets_wheels_from_the_index_and_nothing_else(index, service, tmp_path):
-    files = {"requirements.txt": "-r base.txt\n", "base.txt": "dial==1\nbuilt==1\n"}
-    own = service('requirements = "requirements.txt"', files)
+    own = service({"requirements.txt": "-r base.txt\n", "base.txt": "dial==1\nbuilt==1\n"})
     assert versions(own.change({"base.txt": "dial==2\nbuilt==1\n"})) == ["2", "1"]
     assert versions(own.launcher) == ["1", "1"]
     refused = {
         "built==2": "cannot install",
-        f"built @ file://{index}/built-2.tar.gz": "is not a package from the index",
-        f"{index}/built-2.tar.gz": "is not a package from the index",
-        "--extra-index-url http://127.0.0.1:9/": "is not a package from the index",
+        f"built @ {index.origin}/files/built-2.tar.gz": "is not a package from the index",
+        "built-2.tar.gz": "is not a package from the index",
+        f"--extra-index-url {index.origin}/other": "is not a package from the index",
+        f"dial==2 --index-url {index.origin}/other": "is not a package from the index",
+        "--no-binary :all:": "is not a package from the index",
+        "-e .": "is not a package from the index",
         None: "base.txt is gone",
     }
     for line, message in refused.items():
@@ -122,70 +77,97 @@ def test_a_change_gets_wheels_from_the_index_and_nothing_else(index, service, tm
             own.change(changes, allowed=False)
 
 
-def test_a_lock_file_decides_until_the_manifest_moves_on(index, service):
-    project = '[project]\nname = "shop"\ndependencies = ["dial>={}", "built==1"]\n'
-    lock = '[[package]]\nname = "dial"\nversion = "1"\n'
+@pytest.mark.parametrize("option", ["--index-url", "--extra-index-url"])
+def test_a_private_index_is_not_passed_over_for_a_later_public_version(service, private, option):
     own = service(
-        'requirements = "pyproject.toml"', {"pyproject.toml": project.format(1), "uv.lock": lock}
+        {
+            "requirements.txt": f"{option} {private.login}\n-c pins.txt\ndial",
+            "pins.txt": "dial!=1.5",
+        }
     )
-    assert versions(own.launcher)[0] == "1"
-    assert versions(own.change({"pyproject.toml": project.format(2)}))[0] == "2"
-    assert versions(own.change({"uv.lock": lock.replace('"1"', '"2"')}))[0] == "2"
+    assert versions(own.launcher, "dial") == ["own-1"]
+    assert versions(own.change({"pins.txt": "dial>1"}), "dial") == ["own-1.5"]
+    for changes in ({"pins.txt": "dial==2"}, {"requirements.txt": "dial"}):
+        with pytest.raises(BadInput) as refusal:
+            own.change(changes)
+        assert PASSWORD not in str(refusal.value)
+
+
+def test_a_private_index_that_is_down_is_not_passed_over(service, private):
+    private.files = None
+    with pytest.raises(ForgeError, match="cannot be reached") as refusal:
+        service({"requirements.txt": f"--extra-index-url {private.login}\ndial"})
+    assert PASSWORD not in str(refusal.value)
+
+
+@pytest.mark.extended
+def test_hashes_are_checked_for_the_author_and_for_a_responder(service, index):
+    one, two = (
+        hashlib.sha256(index.files[f"dial-{it}-py3-none-any.whl"]).hexdigest() for it in "12"
+    )
+    with pytest.raises(BadInput, match="Hash mismatch"):
+        service({"requirements.txt": f"dial==1 \\\n  --hash=sha256:{two}"})
+    own = service({"requirements.txt": f"dial==1 \\\n  --hash=sha256:{one}"})
+    with pytest.raises(BadInput, match="Hash mismatch"):
+        own.change({"requirements.txt": f"dial==2 --hash=sha256:{one}"})
+    assert versions(own.change({"requirements.txt": f"dial==2 --hash=sha256:{two}"}), "dial") == [
+        "2"
+    ]
+
+
+def test_a_package_beside_the_source_is_built(service, shop, tmp_path):
+    write(shop / "lib", source("near", 1, tmp_path / "ran"))
+    own = service({"requirements.txt": "-e ../lib\ndial==1"})
+    assert versions(own.change({"requirements.txt": "-e ../lib\ndial==2"}), "near, dial") == [
+        "1",
+        "2",
+    ]
+
+
+def test_no_setting_of_a_responders_reaches_an_installer(service, tmp_path):
+    commit(tmp_path / "far", source("far", 1, tmp_path / "ran"))
+    asked = ["dial==1", f"far @ git+file://{tmp_path}/far"]
+    files = source("shop", 1, tmp_path / "ran", asked) | {"requirements.txt": "-e ."}
+    own, text = service(files), files["pyproject.toml"]
+    (tmp_path / "ran").unlink()
+    newer = text.replace("dial==1", "dial==2") + '[project.urls]\nhome = "https://shop.example"\n'
+    assert versions(own.change({"pyproject.toml": newer, "backend.py": "fail"}), "dial") == ["2"]
+    for changes in (
+        {"pyproject.toml": text.replace('"backend"', '"other"')},
+        {"pyproject.toml": text + 'dynamic = ["version"]'},
+        {"pyproject.toml": text + '[tool.uv.sources]\ndial = { path = "dial" }'},
+        {"pyproject.toml": text + "[tool.uv]\nno-binary = true"},
+        {"pyproject.toml": text + '[tool.poetry.requires-plugins]\nplugin = "1"'},
+        {"pyproject.toml": text + '[tool.poetry.dependencies]\ndial = { git = "repo" }'},
+        {"pyproject.toml": text + '[dependency-groups]\ndev = ["dial @ git+file:///repo"]'},
+        {"uv.toml": "no-binary = true"},
+        {"setup.py": ""},
+    ):
+        with pytest.raises(BadInput, match=r"may not be changed|not a package from the index"):
+            own.change(changes)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_image_gets_the_same_versions_with_its_own_native_code(service, index, tmp_path):
+    for version in (1, 2):
+        index.files |= wheel(
+            "fast", version, "VERSION = 'here'", tag="py3-none-linux_x86_64.linux_aarch64"
+        )
+        index.files |= wheel(
+            "fast", version, f"VERSION = 'musl-{version}'", tag="py3-none-musllinux_1_1_x86_64"
+        )
+    own = service({"requirements.txt": "fast==1\nbuilt==1"}).launcher.environment
+    subprocess.run([own.python, "-m", "venv", "--without-pip", tmp_path / "image"], check=True)
+    own.copy_for(next(tmp_path.glob("image/lib/*/site-packages")), "x86_64-unknown-linux-musl")
+    image = SimpleNamespace(environment=SimpleNamespace(python=tmp_path / "image/bin/python"))
+    assert versions(image, "fast, built") == ["musl-1", "1"]
+    assert versions(SimpleNamespace(environment=own), "fast") == ["here"]
 
 
 def test_a_python_that_is_not_here_is_named(shop):
     (shop / "app/.python-version").write_text("3.99\n")
     with pytest.raises(BadInput, match=r"needs Python ==3\.99\.\*"):
         uv.find_python(load_use_case(str(shop)).python_needs)
-
-
-def test_npm_takes_a_change_from_its_registry_alone(service, tmp_path, monkeypatch):
-    script = {"postinstall": f"touch {tmp_path}/ran"}
-    packages = {
-        f"{n}.0.0": {"name": "dial", "version": f"{n}.0.0", "scripts": script} for n in (1, 2)
-    }
-    archives = {
-        it: tarball("package", {"package.json": json.dumps(packages[it])}) for it in packages
-    }
-
-    def answer(method, target, body):
-        if target.endswith(".tgz"):
-            return http.HttpReply(200, archives[target[-9:-4]], "application/octet-stream")
-        listed = {
-            it: packages[it]
-            | {
-                "dist": {
-                    "tarball": f"{url(port)}/dial-{it}.tgz",
-                    "shasum": hashlib.sha1(archives[it]).hexdigest(),
-                }
-            }
-            for it in packages
-        }
-        return http.HttpReply(
-            200, json.dumps({"name": "dial", "versions": listed}).encode(), "application/json"
-        )
-
-    def asking(wanted):
-        return {"package.json": json.dumps({"dependencies": {"dial": wanted}})}
-
-    with Ports() as ports:
-        server = views.serve(port := ports.take(), answer)
-        monkeypatch.setenv("npm_config_registry", url(port))
-        monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm"))
-        try:
-            own = service('npm = "package.json"', asking("1.0.0"))
-            elsewhere = {"version": "2.0.0", "resolved": "http://127.0.0.1:9/dial.tgz"}
-            lock = json.dumps({"lockfileVersion": 3, "packages": {"node_modules/dial": elsewhere}})
-            modules = own.change(asking("^2") | {"package-lock.json": lock}).modules
-        finally:
-            server.shutdown()
-    assert '"2.0.0"' in (modules.folder / "dial/package.json").read_text()
-    assert not (tmp_path / "ran").exists()
-    for wanted in ("some/repository", f"{url(port)}/dial.tgz", "git+file:///x", "dial.tgz", ".."):
-        with pytest.raises(BadInput, match="not a package from the registry"):
-            own.change(asking(wanted))
-    with pytest.raises(BadInput, match=r"\.npmrc may not be changed"):
-        own.change({".npmrc": "registry=http://127.0.0.1:9/"})
 
 
 def test_ci_keeps_its_own_test_script(tmp_path):

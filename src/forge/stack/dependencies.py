@@ -13,8 +13,9 @@ from forge.stack import logs
 from forge.stack.git.repository import Repository
 from forge.stack.install.environment import Environment
 from forge.stack.install.npm import NodeModules
-from forge.stack.install.uv import INSTALL_SECONDS
+from forge.stack.install.tools import INSTALL_SECONDS
 from forge.stack.launcher import Launcher
+from forge.stack.layout import remove
 from forge.stack.processes import Child
 from forge.stack.sandbox.policy import Policy
 from forge.usecase.manifests import Manifests
@@ -48,12 +49,11 @@ def of_change(
     """Install what a responder's change needs, or say why that may not be."""
     with _exported(before, repository, tree) as after:
         old, new = _manifests(before), _manifests(after)
-        fixed = {name for it in (*old, *new) for name in it.fixed}
         was, now = (
             {name: text for it in own for name, text in it.files.items()} for own in (old, new)
         )
         for name in sorted(it for it in {*was, *now} if was.get(it) != now.get(it)):
-            if not allowed or name in fixed:
+            if not allowed:
                 raise BadInput(f"{name} may not be changed: it decides what is installed.")
         # Its place would be taken by the source's own, which may hold the very fix.
         for it in repository.changes(base, tree) if now else ():
@@ -118,7 +118,8 @@ def _run_scripts(launcher: Launcher, say: Say) -> None:
         say("The npm packages' install scripts run only under bubblewrap, and were left out")
         return
     say("Running the npm packages' install scripts in the sandbox")
-    with tempfile.TemporaryDirectory() as scratch:
+    scratch = tempfile.mkdtemp()
+    try:
         # Native code is built on this Node's own headers.
         env = {"npm_config_nodedir": str(Path(node).resolve().parents[1]), "JOBS": "max"}
         bare = replace(launcher, modules=None, vendored=())
@@ -126,3 +127,5 @@ def _run_scripts(launcher: Launcher, say: Say) -> None:
         launch, log = launcher.sandbox.launch(policy, ["npm", "rebuild"]), Path(scratch, "log")
         if Child.logged(Path(scratch, "processes"), launch, log).finish(INSTALL_SECONDS):
             say(f"A script failed, so its package may not work:\n{logs.tail(log, 6)}")
+    finally:
+        remove(Path(scratch))

@@ -127,7 +127,7 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
             raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
     for path in workspace.python_manifests:
         _require_path(f"{file}: workspace.requirements", source / path)
-        if path.endswith(".lock") and Path(path).name in chain(*LOCKS.values()):
+        if Path(path).name in LOCKS:
             raise BadInput(
                 f"{file}: workspace.requirements: name the pyproject.toml or the Pipfile. Its lock "
                 "file is then followed."

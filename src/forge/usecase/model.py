@@ -13,7 +13,7 @@ from forge.usecase.alert_reading import RuleSet, sure_labels
 from forge.usecase.compose import outline
 from forge.usecase.compression import AUTO_SECONDS
 from forge.usecase.locate import Location
-from forge.usecase.manifests import Manifests
+from forge.usecase.manifests import Manifests, files_under
 from forge.usecase.messages import require_known
 from forge.usecase.npm_needs import NpmNeeds
 from forge.usecase.placeholders import variables
@@ -262,20 +262,12 @@ class UseCase:
     def _hash(self, roots: Iterable[Path], seed: str = "") -> str:
         digest = hashlib.sha256(seed.encode())
         skipped = {*NOT_SOURCE, *(folder.name for folder in self.vendored)}
-        for path in (path for root in roots for path in _files(root, skipped)):
+        for path in (path for root in roots for path in files_under(root, skipped)):
             digest.update(os.fsencode(os.path.relpath(path, self.folder)) + b"\0")
-            digest.update(hashlib.sha256(path.read_bytes()).digest())
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
 
 
 def _is_inside(path: str) -> bool:
     return not path.startswith(("/", "../"))
-
-
-def _files(root: Path, skipped: set[str]) -> Iterator[Path]:
-    if root.is_file() and root.name not in skipped:
-        yield root
-    for folder, folders, names in os.walk(root):
-        folders[:] = sorted(set(folders) - skipped)
-        paths = (Path(folder, name) for name in sorted(set(names) - skipped))
-        yield from (path for path in paths if path.is_file())

@@ -1,61 +1,90 @@
-"""What a revision needs from npm."""
+"""Which files decide a revision's node_modules, and which tool installs it."""
 
 import os
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from forge.errors import BadInput
-from forge.usecase.manifests import Manifests, beside
+from forge.usecase.manifests import LOCK_MB, Manifests, above, beside, leaves
+from forge.usecase.yaml_files import safe_load
 
-LOCKS = ("npm-shrinkwrap.json", "package-lock.json")
-TABLES = (
-    "dependencies",
-    "devDependencies",
-    "optionalDependencies",
-    "peerDependencies",
-    "overrides",
+LOCKS = {
+    "npm-shrinkwrap.json": "npm",
+    "package-lock.json": "npm",
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+SETTINGS = (
+    *(".npmrc", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".pnpmfile.mjs", "bunfig.toml"),
+    *(".yarnrc", ".yarnrc.yml", ".yarn/patches", ".yarn/plugins"),
 )
-LOCAL = ("file:", "link:", "./", "../")
+LOCAL = ("file:", "link:", "portal:", "./", "../")
 
 
 @dataclass(frozen=True)
 class NpmNeeds:
     manifests: Manifests
+    # As the use case names it.
     name: str
-    # Each package that is asked for, with its range of versions or its address.
-    asked: frozenset[tuple[str, str]]
+    # That of the workspace that it is a member of, or else the same.
+    top: str
+    tool: str
+    lock: str | None
+    # The manifests of the workspace, the top one first.
+    members: tuple[str, ...]
 
     @classmethod
     def read(cls, manifests: Manifests, name: str) -> "NpmNeeds":
-        document, folder = manifests.json(name), manifests.root / beside(name, ".")
-        asked = set(_asked({key: document.get(key) for key in TABLES}))
-        members = document.get("workspaces") or []
-        members = members.get("packages", []) if isinstance(members, dict) else members
-        if not isinstance(members, list) or not all(map(_is_inside, members)):
-            raise BadInput(f"{manifests.shown(name)}: workspaces must list folders beside it.")
-        for path in sorted(it for glob in members for it in folder.glob(f"{glob}/package.json")):
-            member = manifests.json(os.path.relpath(path, manifests.root))
-            asked.update(_asked({key: member.get(key) for key in TABLES}))
-        for _, wanted in (it for it in asked if it[1].startswith(LOCAL)):
-            place = beside(name, wanted.partition(":")[2] or wanted)
-            for own in filter(manifests.has, (place, f"{place}/package.json")):
-                manifests.read(own, fixed=True)
-        for own in filter(manifests.has, (beside(name, it) for it in LOCKS)):
-            manifests.json(own)
-        # npm follows Yarn's lock file where it has none of its own.
-        for own in filter(manifests.has, (beside(name, it) for it in (".npmrc", "yarn.lock"))):
-            manifests.read(own, fixed=True)
-        return cls(manifests, name, frozenset(asked))
+        top = name = os.path.normpath(name)
+        try:
+            for it in filter(manifests.has, above(name)):
+                top = (
+                    it if name in _members(Manifests(manifests.root, manifests.source), it) else top
+                )
+            members = (top, *_members(manifests, top))
+        except (AttributeError, TypeError) as error:
+            raise BadInput(
+                f"{manifests.shown(top)}: a key has the wrong kind of value ({error})."
+            ) from None
+        declared = str(manifests.document(top).get("packageManager")).partition("@")[0]
+        locks = [it for it in LOCKS if manifests.has(beside(top, it))]
+        tool = declared if declared in LOCKS.values() else LOCKS[locks[0]] if locks else "npm"
+        lock = next((beside(top, it) for it in locks if LOCKS[it] == tool), None)
+        for member in members:
+            _follow(manifests, member, members, linked=tool == "npm")
+        if lock:
+            manifests.read(lock, tool != "npm", LOCK_MB)
+        for it in (*SETTINGS, *["patches"] * (tool != "npm")):
+            manifests.read_all(beside(top, it))
+        return cls(manifests, name, top, tool, lock, members)
 
 
-def _is_inside(folder: object) -> bool:
-    return isinstance(folder, str) and not (folder.startswith("/") or ".." in folder)
+def _members(manifests: Manifests, top: str) -> list[str]:
+    listed: Any = manifests.document(top).get("workspaces") or []
+    if manifests.has(by_pnpm := beside(top, "pnpm-workspace.yaml")):
+        import yaml
+
+        try:
+            listed = safe_load(manifests.text(by_pnpm), manifests.shown(by_pnpm))
+        except yaml.YAMLError as error:
+            raise BadInput(f"{manifests.shown(by_pnpm)} is no valid YAML: {error}") from None
+    return manifests.members(
+        top, (listed.get("packages") if isinstance(listed, dict) else listed) or ()
+    )
 
 
-def _asked(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, wanted in table.items():
-        if isinstance(wanted, dict):
-            yield from _asked(wanted)
-        elif wanted is not None:
-            yield name, str(wanted)
+def _follow(manifests: Manifests, name: str, members: tuple[str, ...], linked: bool) -> None:
+    """To the packages that it names by path."""
+    for keys, value in leaves(manifests.document(name)):
+        if keys[0].lower().endswith(("dependencies", "overrides", "resolutions")) and str(
+            value
+        ).startswith(LOCAL):
+            place = beside(name, value.partition(":")[2] or value)
+            own = os.path.normpath(f"{place}/package.json")
+            if own not in members and own not in manifests.fixed:
+                # npm links to a folder, where the others copy it.
+                manifests.read_all(own if linked and manifests.has(own) else place)
+                if own in manifests.files:
+                    _follow(manifests, own, members, linked)

@@ -1,26 +1,32 @@
-"""What a revision needs of Python: from requirements files, pyproject.toml or a Pipfile."""
+"""Which files decide a revision's Python packages, and which tool installs them."""
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
 
 from forge.errors import BadInput
-from forge.usecase import poetry
-from forge.usecase.manifests import Manifests, beside
+from forge.store import DEEPEST
+from forge.usecase.manifests import LOCK_MB, Manifests, above, beside, leaves
 
-LOCKS = {"pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock"), "Pipfile": ("Pipfile.lock",)}
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-# Of the groups and extras, those that tests are likely to need.
-FOR_TESTS = re.compile(r"dev|tests?|testing")
+LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
+SETTINGS = ("uv.toml", "poetry.toml", "pdm.toml")
 INCLUDE = re.compile(r"(?:-(r|c)|--(r|c)(?:equirement|onstraint)[= ])\s*(?!\w+://)(.+)")
 LOCAL = re.compile(
-    r"(?:-e|--editable)?[= ]*(?:[\w.-]+\s*@\s*)?(?:file:(?://)?)?([./][^\s\[;#]*)(\[.*\])?.*"
+    r"(?:(?:-e|--editable)[= ]+(?![\w+]+:|\S+\s*@)|(?:-e )?(?:[\w.,\[\]-]+\s*@\s*)?"
+    r"(?:file:(?://)?(?:/?\$\{PROJECT_ROOT\}/)?|\{root:uri\}/"
+    r"|(?=[./]|[\w-]+/|[\w.+-]+\.(?:whl|zip|tar\.gz))))([^\s\[;#]*)"
 )
-VERSION = re.compile(r"(?m)^\s*(?:c?python-?)?(\d\.\d+(?:\.\d+)?)\s*$")
+OF_DEPENDENCIES = re.compile(r"dependenc|^(dev-)?packages\b|^tool\.uv\.sources")
+VERSION = re.compile(r"(?m)^[ \t]*(?:c?python-?)?(\d\.\d+(?:\.\d+)?)[ \t]*$")
+
+
+@dataclass(frozen=True)
+class Project:
+    manifest: str
+    tool: str
+    lock: str | None
 
 
 @dataclass
@@ -28,10 +34,14 @@ class PythonNeeds:
     manifests: Manifests
     # Where relative paths start.
     folder: str = "."
+    projects: list[Project] = field(default_factory=list)
+    # Requirements files and setup.py, as uv is given them.
+    arguments: list[str] = field(default_factory=list)
+    # Those files' lines, with what they include.
     lines: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
-    # From lock files: name and version.
-    pins: dict[str, str] = field(default_factory=dict)
+    # The service and the members of its workspace, which run from each revision's own files.
+    own: list[str] = field(default_factory=list)
     python: list[str] = field(default_factory=list)
     # As in .python-version.
     version: str | None = None
@@ -45,7 +55,7 @@ class PythonNeeds:
         needs = cls(manifests, beside(names[0], ".") if names else ".", usual=usual, version=usual)
         try:
             for name in names:
-                needs._add(name)
+                needs._add(os.path.normpath(name))
             needs._choose_python()
         except (AttributeError, TypeError, KeyError) as error:
             shown = ", ".join(map(manifests.shown, manifests.files))
@@ -55,106 +65,88 @@ class PythonNeeds:
         return needs
 
     def _add(self, name: str) -> None:
-        match kind := PurePosixPath(name).name:
-            case "pyproject.toml":
+        match PurePosixPath(name).name:
+            case "pyproject.toml" | "Pipfile":
                 self._add_project(name)
-            case "Pipfile":
-                self._add_pipfile(name)
             case "setup.py" | "setup.cfg":
-                self._add_line(f"./{os.path.relpath(beside(name, '.'), self.folder)}")
+                self._add_own(beside(name, "."))
+                self.arguments += ["-e", f"./{os.path.relpath(beside(name, '.'), self.folder)}"]
             case _:
-                self._add_requirements(name, False, ())
-        for lock in filter(self.manifests.has, (beside(name, it) for it in LOCKS.get(kind, ()))):
-            self._add_lock(lock)
+                self._add_requirements(name, self.lines, ())
+                self.arguments += ["-r", os.path.relpath(name, self.folder)]
+        for it in SETTINGS:
+            self.manifests.read_all(beside(name, it))
 
-    def _add_requirements(self, name: str, constrains: bool, within: Sequence[str]) -> None:
-        if name in within:
-            raise BadInput(f"{self.manifests.shown(name)} includes itself.")
+    def _add_requirements(self, name: str, lines: list[str], within: Sequence[str]) -> None:
+        if name in within or len(within) > DEEPEST:
+            raise BadInput(
+                f"{self.manifests.shown(name)} includes itself, or is included more than "
+                f"{DEEPEST} deep."
+            )
         text = re.sub(r"(?m)(^|\s)#.*", "", self.manifests.text(name))
-        for line in filter(None, map(str.strip, re.sub(r"\\\s*\n", " ", text).splitlines())):
-            if found := INCLUDE.fullmatch(line):
-                as_constraints = constrains or "c" in (found[1], found[2])
-                self._add_requirements(
-                    beside(name, found[3].strip("'\"")), as_constraints, [*within, name]
-                )
-            elif constrains:
-                self.constraints.append(line)
-            else:
-                self._add_line(line)
-
-    def _add_line(self, line: str) -> None:
-        if not (local := LOCAL.fullmatch(line)):
-            return self.lines.append(line)
-        path, files = os.path.normpath(PurePosixPath(self.folder, local[1])), self.manifests
-        if path not in (".", self.folder):
-            files.read_all(path)
-            return self.lines.append(f"{local[1]}{local[2] or ''}")
-        # The service itself, which must run from each revision's own files.
-        for name in filter(files.has, (f"{path}/{it}" for it in PROJECT_FILES)):
-            if name.endswith(".toml"):
-                self.lines += files.toml(name).get("project", {}).get("dependencies", [])
-            else:
-                files.read(name, fixed=True)
-        return self.lines.append(f"-e {local[1]}{local[2] or ''}")
+        for line in filter(None, map(str.strip, re.sub(r"\\[ \t]*\n", " ", text).splitlines())):
+            if not (found := INCLUDE.fullmatch(line)):
+                lines.append(line)
+                if local := LOCAL.match(line):
+                    self._add_path(os.path.normpath(PurePosixPath(self.folder, local[1])))
+                continue
+            other = beside(name, found[3].strip("'\""))
+            if other not in self.manifests.files or other in (*within, name):
+                into = self.constraints if "c" in (found[1], found[2]) else lines
+                self._add_requirements(other, into, [*within, name])
 
     def _add_project(self, name: str) -> None:
-        document = self.manifests.toml(name)
-        project, tools = document.get("project", {}), document.get("tool", {})
-        by_poetry, by_uv = tools.get("poetry", {}), tools.get("uv", {})
-        groups = document.get("dependency-groups", {})
-        listed = [*project.get("dependencies", []), *by_uv.get("dev-dependencies", [])]
-        for table in (project.get("optional-dependencies", {}), groups):
-            listed += (it for key in table if FOR_TESTS.fullmatch(key) for it in _group(table, key))
-        for line in listed:
-            named = re.match(r"[\w.-]*", line)[0]  # type: ignore[index]
-            source = by_uv.get("sources", {}).get(named)
-            elsewhere = isinstance(source, dict) and {"git", "path", "url"} & set(source)
-            # An extra may name the project itself, to take in another.
-            if named != project.get("name"):
-                self._add_line(poetry.line(named, source) if elsewhere else line)
-        tables = [by_poetry.get("dependencies", {}), by_poetry.get("dev-dependencies", {})]
-        own_groups = by_poetry.get("group", {}).items()
-        tables += (it.get("dependencies", {}) for key, it in own_groups if FOR_TESTS.fullmatch(key))
-        for line in (it for table in tables for it in poetry.lines(table)):
-            self._add_line(line)
-        self._add_indexes([*by_poetry.get("source", []), *by_uv.get("index", [])])
-        computed = "dependencies" in project.get("dynamic", ()) and not by_poetry
-        packaged = project.get("scripts") or by_poetry.get("scripts") or self._has_src(name)
-        if computed or (packaged and "build-system" in document):
-            self.lines.append(f"-e ./{os.path.relpath(beside(name, '.'), self.folder)}")
-
-    def _has_src(self, name: str) -> bool:
-        return any((self.manifests.root / beside(name, "src")).glob("*/__init__.py"))
-
-    def _add_pipfile(self, name: str) -> None:
-        document = self.manifests.toml(name)
-        for line in poetry.lines(document.get("dev-packages", {}) | document.get("packages", {})):
-            self._add_line(line)
-        self._add_indexes(document.get("source", []))
-        requires = document.get("requires", {})
-        written = VERSION.search(
-            requires.get("python_full_version") or requires.get("python_version", "")
-        )
-        self.version = written[1] if written else self.version
-
-    def _add_indexes(self, sources: Sequence[Mapping[str, Any]]) -> None:
-        """All but the public one, for which this machine may have a mirror."""
-        others = (it for it in sources if it.get("name", "").lower() != "pypi" and it.get("url"))
-        self.lines += (f"--extra-index-url {it['url']}" for it in others)
-
-    def _add_lock(self, name: str) -> None:
-        versions: dict[str, set[str]] = defaultdict(set)
-        if name.endswith("Pipfile.lock"):
-            document = self.manifests.json(name)
-            for package, it in (document.get("develop", {}) | document.get("default", {})).items():
-                versions[package].add(it.get("version", "").lstrip("="))
+        files, top, members = self.manifests, name, []
+        tools = files.document(name).get("tool", {})
+        for it in filter(files.has, [name, *above(name)]):
+            by_uv = Manifests(files.root, files.source).document(it).get("tool", {}).get("uv", {})
+            found = files.members(it, by_uv.get("workspace", {}).get("members", ()))
+            if found and (it == name or name in found):
+                top, members = it, [it, *found]
+                files.read_all(beside(top, "uv.toml"))
+                break
+        self.own += [beside(it, ".") for it in members]
+        if name.endswith("Pipfile"):
+            self._follow(name)
+            locks, tool = ["Pipfile.lock"], "pipenv"
+            asked = files.document(name).get("requires", {})
+            written = asked.get("python_full_version") or asked.get("python_version", "")
+            self.version = next(iter(VERSION.findall(written)), self.version)
         else:
-            for it in self.manifests.toml(name).get("package", []):
-                source = it.get("source", {})
-                if not source or "registry" in source or source.get("type") == "legacy":
-                    versions[it["name"]].add(it["version"])
-        # A package with several versions has one for each kind of machine.
-        self.pins |= {key: min(own) for key, own in versions.items() if len(own) == 1 and min(own)}
+            for it in members or [name]:
+                self._add_own(beside(it, "."))
+            locks = ["uv.lock", "poetry.lock", "pdm.lock"]
+            by_pdm = {"source", "dev-dependencies", "resolution"} & set(tools.get("pdm", ()))
+            tool = "poetry" if "poetry" in tools else "pdm" if by_pdm else "uv"
+        if lock := next((beside(top, it) for it in locks if files.has(beside(top, it))), None):
+            files.read(lock, limit_mb=LOCK_MB)
+        self.projects.append(Project(name, LOCKS[PurePosixPath(lock).name] if lock else tool, lock))
+
+    def _add_own(self, folder: str) -> None:
+        self.own.append(folder)
+        for name in ("setup.py", "setup.cfg"):
+            self.manifests.read_all(f"{folder}/{name}")
+        if self.manifests.has(name := f"{folder}/pyproject.toml"):
+            self._follow(name)
+
+    def _add_path(self, path: str) -> None:
+        if path in self.own or (name := f"{path}/pyproject.toml") in self.manifests.fixed:
+            return
+        if path in (".", self.folder):
+            self._add_own(path)
+            return
+        self.manifests.read_all(path)
+        if name in self.manifests.files:
+            self._follow(name)
+
+    def _follow(self, name: str) -> None:
+        """To the files that its dependencies name. Every tool writes a path in much one way."""
+        for keys, value in leaves(self.manifests.document(name)):
+            if isinstance(value, str) and OF_DEPENDENCIES.search(".".join(keys)):
+                if local := LOCAL.match(value):
+                    self._add_path(beside(name, local[1]))
+                elif keys[-1] in ("path", "file") and "://" not in value:
+                    self._add_path(beside(name, value))
 
     def _choose_python(self) -> None:
         files = self.manifests
@@ -167,17 +159,7 @@ class PythonNeeds:
         self.version = next((it[1] for it in named if it), self.version)
         if files.has(project := f"{self.folder}/pyproject.toml"):
             # Where it is no manifest, nothing else of it counts.
-            document = Manifests(files.root, files.source).toml(project)
-            by_poetry = document.get("tool", {}).get("poetry", {}).get("dependencies", {})
-            given = (
-                document.get("project", {}).get("requires-python"),
-                poetry.specifier(by_poetry.get("python", "")),
+            document = Manifests(files.root, files.source).document(project)
+            self.python += filter(
+                None, [document.get("project", {}).get("requires-python", "").strip()]
             )
-            self.python += filter(None, given)
-
-
-def _group(groups: Mapping[str, Any], name: str, within: Sequence[str] = ()) -> Iterator[str]:
-    for it in groups[name] if name not in within else ():
-        yield from (
-            [it] if isinstance(it, str) else _group(groups, it["include-group"], [*within, name])
-        )

@@ -23,6 +23,11 @@ def python_manifests(files: Files) -> list[str]:
     declares = re.search(
         r"(?m)^\s*(dependencies|dynamic)\s*=|^\[tool\.poetry", files.text("pyproject.toml")
     )
+    # A list that was exported from a lock does not say which index each package is from.
+    if locks := files.matching(r"(uv|poetry|pdm|Pipfile)\.lock"):
+        listed = (
+            files.matching("Pipfile" if locks == ["Pipfile.lock"] else r"pyproject\.toml") or listed
+        )
     others = [
         *["pyproject.toml"] * bool(declares),
         *files.matching("Pipfile"),
@@ -50,11 +55,8 @@ def uses_npm(files: Files, source: Path) -> bool:
     """A node_modules that was filled by hand is taken as it is."""
     modules, package = source / "node_modules", files.package
     by_hand = modules.is_dir() and not any((modules / it).exists() for it in MANAGED)
-    if by_hand or not (package.get("dependencies") or package.get("devDependencies")):
-        return False
-    for lock in files.matching(r"pnpm-lock\.yaml|bun\.lockb?"):
-        files.notes.append(f"npm installs package.json, and does not follow {lock}.")
-    return True
+    asks = any(map(package.get, ("dependencies", "devDependencies", "workspaces")))
+    return not by_hand and bool(asks or files.matching(r"pnpm-workspace\.yaml"))
 
 
 def note_what_is_missing(files: Files, source: Path) -> None:

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from forge.environment import inherited
 from forge.errors import CannotJudge
+from forge.stack.install.tools import without_credentials
 
 # Debian's Alertmanager reads its templates from a path compiled into it, and exits without them.
 # A relative path of the same length moves them to the folder that it is started in.
@@ -66,10 +68,10 @@ def _apt(arguments: list[str], cwd: Path) -> subprocess.CompletedProcess[str]:
 
 def _run(command: list[str], cwd: Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL
+        command, cwd=cwd, env=inherited(), capture_output=True, text=True, stdin=subprocess.DEVNULL
     )
 
 
 def _succeed(done: subprocess.CompletedProcess[str]) -> None:
     if done.returncode:
-        raise CannotJudge(f"{done.args[0]} failed: {done.stderr.strip()}")
+        raise CannotJudge(f"{done.args[0]} failed: {without_credentials(done.stderr.strip())}")

@@ -1,29 +1,34 @@
-"""A Python environment, built once for each set of requirements."""
+"""A Python environment, built once for each set of manifests."""
 
+import json
 import os
-import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from forge import home
 from forge.errors import BadInput
-from forge.stack.install import uv
-from forge.store import locked
+from forge.stack.install import amend, limits, tools, uv
+from forge.stack.install.projects import Copy, Listing
 from forge.usecase.manifests import Manifests
 from forge.usecase.model import NOT_SOURCE, UseCase
 from forge.usecase.python_needs import PythonNeeds
 
-if TYPE_CHECKING:
-    from packaging.requirements import Requirement
-
+Say = Callable[[str], None]
 # Where a sandbox shows the workspace.
 APP = "/srv/app"
 NO_NEEDS = PythonNeeds(Manifests(Path()))
+# Raised when the same manifests come to give other packages, so that the cache is not trusted.
+METHOD = 2
+# A shell runs the second line, and Python takes it for a string.
+RELOCATABLE = b"""#!/bin/sh\n'''exec' "$(dirname "$0")/python" "$0" "$@"\n' '''\n"""
+# For a service that takes its version from git, which its copy lacks.
+NO_HISTORY = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0", "PDM_BUILD_SCM_VERSION": "0"}
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,8 @@ class Environment:
 
     @classmethod
     def needing(cls, needs: PythonNeeds, tools: tuple[str, ...] = ()) -> "Environment":
-        digest = needs.manifests.digest(
-            sys.base_prefix, sys.version, needs.python, needs.version, tools
-        )
+        given = needs.python, needs.version, needs.projects, needs.arguments
+        digest = needs.manifests.digest(METHOD, sys.base_prefix, sys.version, given, tools)
         return cls(home.cache() / "envs" / digest, needs, tools)
 
     @property
@@ -57,12 +61,12 @@ class Environment:
         return self.python.resolve().parents[1]
 
     @property
-    def version(self) -> str:
-        return next(self.folder.glob("lib/python*")).name.removeprefix("python")
+    def site(self) -> Path:
+        return next(self.folder.glob("lib/python*/site-packages"))
 
     @property
-    def constraints(self) -> list[str]:
-        return [*self.needs.constraints, *(f"{name}=={it}" for name, it in self._pins().items())]
+    def version(self) -> str:
+        return self.site.parent.name.removeprefix("python")
 
     @property
     def built(self) -> bool:
@@ -72,139 +76,163 @@ class Environment:
         """Slower than `built`: whether all that was installed is still there."""
         return self.built and (self.folder / ".built").read_text() == self._installed()
 
-    def build(self, say: Callable[[str], None], again: bool = False) -> None:
+    def build(self, say: Say, again: bool = False) -> None:
         """For the author's own revisions, whose packages may run their code to be built."""
 
         def install() -> None:
             say("Building the use case's Python environment")
-            self._create(uv.find_python(self.needs, say))
-            root, folder = self.needs.manifests.root.resolve(), self.needs.folder
-            if not any(line.startswith("-e .") for line in self.needs.lines):
-                return self._install(self.needs.lines, self.constraints, root / folder)
-            # Building the service itself writes among its files.
-            with tempfile.TemporaryDirectory() as scratch:
-                copy = Path(scratch, "app").resolve()
-                shutil.copytree(
-                    root, copy, True, shutil.ignore_patterns(*NOT_SOURCE, "node_modules")
-                )
-                lines = [f"{root / folder}/{it}" if it[0] == "." else it for it in self.needs.lines]
-                self._install(lines, self.constraints, copy / folder)
-            return self._point_at_workspace(str(copy))
+            with _scratch(self.needs, whole=True) as root:
+                copies = [Copy(it, self.needs.manifests, root, say) for it in self.needs.projects]
+                listings = [it.listing() for it in copies]
+                self._create(self._choose_python(listings, say))
+                self._install(root, list(zip(copies, listings, strict=True)))
+                self._point_at_workspace(root)
 
         self._once(install, again)
 
     def change(self, before: "Environment") -> None:
         """For a responder's: a copy of `before`, and wheels from the index. None of them runs."""
-        self.require_from_index(before)
+        if self.folder != before.folder:
+            limits.require_only_versions(before.needs.manifests, self.needs.manifests)
+            limits.require_same_method(before.needs, self.needs)
 
         def install() -> None:
-            python = uv.find_python(self.needs)
-            if python == before.python.resolve():
-                unmarked = shutil.ignore_patterns(".built")
-                shutil.copytree(before.folder, self.folder, True, unmarked, os.link)
-            else:
-                self._create(python)
-            # What came from elsewhere than the index is there already, and stays.
-            kept = [it.parent.name.split("-")[0] for it in self._site("*/direct_url.json")]
-            indexes = [it for it in self.needs.lines if _is_option(it)]
-            named = [str(it) for it in map(_plain, self.needs.lines) if it]
-            pins = (it for it in self._pins().items() if it not in before.needs.pins.items())
-            constraints = [*self.needs.constraints, *(f"{name}=={it}" for name, it in pins)]
-            lines = [*indexes, *named, *kept, *self.tools]
-            self._install(lines, constraints, self.folder, "--no-build", "--exact")
+            with _scratch(before.needs) as old, _scratch(self.needs) as new:
+                was, now = amend.Wanted.of(before.needs, old), amend.Wanted.of(self.needs, new)
+                if (python := self._choose_python(now.listings)) == before.python.resolve():
+                    unmarked = shutil.ignore_patterns(".built")
+                    shutil.copytree(before.folder, self.folder, True, unmarked, os.link, True, True)
+                    # uv leaves these when it replaces a package that is a single module.
+                    shutil.rmtree(self.site / "__pycache__", ignore_errors=True)
+                else:
+                    self._create(python)
+                now.install(was, self.python, before.site, self.site)
 
         self._once(install, again=False)
 
-    def require_from_index(self, before: "Environment") -> None:
-        known = {*before.needs.lines, *before.needs.constraints}
-        for line in (*self.needs.lines, *self.needs.constraints):
-            if line not in known and not _plain(line):
-                raise BadInput(
-                    f"`{line}` is not a package from the index, by its name and version."
-                )
-        for name, version in self.needs.pins.items():
-            if not re.fullmatch(r"[\w.-]+==[\w.+!-]+", f"{name}=={version}"):
-                raise BadInput(f"The lock file's {name} has no plain version.")
+    def copy_for(self, site: Path, platform: str | None) -> None:
+        """Into another Python's environment. With `platform`, that one needs other native code."""
+        shutil.copytree(self.site, site, True, None, os.link, True, True)
+        for script in (self.folder / "bin").iterdir():
+            if script.is_file() and not os.path.lexists(
+                own := site.parents[2] / "bin" / script.name
+            ):
+                shutil.copy(script, own)
+        if platform:
+            with _scratch(self.needs) as root:
+                amend.Wanted.of(self.needs, root).port(self.python, self.site, site, platform)
 
     def _once(self, install: Callable[[], None], again: bool) -> None:
-        if self.built and not again:
-            return
-        with locked(self.folder, wait_seconds=uv.INSTALL_SECONDS):
-            if again or not self.built:
-                shutil.rmtree(self.folder, ignore_errors=True)
-                install()
-                if not all(any(self._site(f"{it}-*.dist-info")) for it in self.tools):
-                    self._install(self.tools, (), self.folder, "--no-build")
-                (self.folder / ".built").write_text(self._installed())
+        def make() -> None:
+            install()
+            # Each says where its package came from, and a responder can read it.
+            for file in self.site.glob("*/direct_url.json"):
+                amend.rewrite(file, tools.without_credentials(file.read_text()))
+            (self.folder / ".built").write_text(self._installed())
+
+        if again or ((self.folder / ".built").exists() and not self.built):
+            (self.folder / ".built").unlink(missing_ok=True)
+        tools.once(self.folder, self.folder / ".built", make)
+
+    def _choose_python(self, listings: Sequence[Listing], say: Say | None = None) -> Path:
+        *others, last = next((it.python for it in listings if it.python), [""])
+        for allowed in others:
+            with suppress(BadInput):
+                return uv.find_python(self.needs, None, allowed)
+        return uv.find_python(self.needs, say, last)
 
     def _create(self, python: Path) -> None:
         # A sandbox shows the folder at another path.
-        options = "--relocatable", "--no-project", "--python", python
-        if said := uv.run("venv", *options, self.folder, cwd=self.folder.parent):
-            raise BadInput(f"uv cannot make an environment with {python}:\n{said}")
+        options = "--relocatable", "--no-project", "--python", python, self.folder
+        uv.run(
+            "venv",
+            *options,
+            cwd=self.folder,
+            failure=f"uv cannot make an environment with {python}",
+        )
 
-    def _install(
-        self, lines: Sequence[str], constraints: Sequence[str], cwd: Path, *options: str
+    def _install(self, root: Path, projects: Sequence[tuple[Copy, Listing]]) -> None:
+        needs, cwd, locked = self.needs, root / self.needs.folder, False
+        arguments = list(needs.arguments)
+        for copy, listing in projects:
+            if copy.project.tool == "uv" and not copy.project.lock:
+                # Groups belong to the pyproject.toml that they name.
+                manifest = root / copy.project.manifest
+                chosen = (it.replace("--group=", f"--group={manifest}:") for it in listing.install)
+                arguments += ["-r", str(manifest), *chosen]
+                continue
+            if listing.lock:
+                copy.run(listing.lock, self.folder, listing)
+                limits.require_same_places(listing.pins, copy.listing().pins)
+            copy.run(listing.install, self.folder, listing)
+            locked |= bool(copy.project.lock)
+        env = amend.indexes(needs, [])
+        if arguments:
+            self._pip(cwd, env, *arguments, keep=locked)
+        for copy, _ in projects:
+            if _is_packaged(needs.manifests, copy):
+                self._pip(cwd, uv.unless_set(NO_HISTORY) | env, "--no-deps", "-e", copy.folder)
+        if lacking := [it for it in self.tools if it not in amend.installed(self.site)]:
+            self._pip(cwd, env, "--no-build", *lacking, keep=True)
+
+    def _pip(
+        self, cwd: Path, env: dict[str, str], *arguments: str | Path, keep: bool = False
     ) -> None:
-        if not (lines or options):
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            files = Path(scratch, "requirements.txt"), Path(scratch, "constraints.txt")
-            for file, listed in zip(files, (lines, constraints), strict=True):
-                file.write_text("".join(f"{line}\n" for line in listed), encoding="utf-8")
-            flags = [
-                "--quiet",
-                "--compile-bytecode",
-                *options,
-                *["--no-index"] * uv.pip_has_no_index(),
-            ]
-            given = "--python", self.python, "-r", files[0], "-c", files[1]
-            said = uv.run("pip", "install", *flags, *given, cwd=cwd)
-        if said:
-            manifests = self.needs.manifests
-            named = manifests.shown(next(iter(manifests.files))) if manifests.files else lines[0]
-            raise BadInput(f"uv cannot install {named}:\n{said}")
+        """With `keep`, no package that is there moves to another version."""
+        manifests = self.needs.manifests
+        named = manifests.shown(next(iter(manifests.files))) if manifests.files else arguments[-1]
+        with tempfile.NamedTemporaryFile("w") as pins:
+            there = amend.installed(self.site).items() if keep else ()
+            Path(pins.name).write_text("".join(f"{name}=={it.version}\n" for name, it in there))
+            options = *uv.pip_options(), "--python", str(self.python), *["-c", pins.name] * keep
+            failure = f"uv cannot install {named}"
+            uv.run("pip", "install", *options, *arguments, cwd=cwd, failure=failure, env=env)
 
-    def _pins(self) -> dict[str, str]:
-        """Where the manifest has moved on from its lock file, the manifest decides."""
-        from packaging.utils import canonicalize_name
-
-        asked = {
-            canonicalize_name(it.name): it.specifier for it in map(_plain, self.needs.lines) if it
-        }
-        return {
-            name: version
-            for name, version in self.needs.pins.items()
-            if (own := asked.get(canonicalize_name(name))) is None or own.contains(version, True)
-        }
-
-    def _point_at_workspace(self, root: str) -> None:
-        """An editable install of the service names the folder that it was built in."""
-        for file in (*self._site("*.pth"), *self._site("*editable*.py")):
-            text = file.read_text()
-            file.unlink()
+    def _point_at_workspace(self, root: Path) -> None:
+        """An editable install names the folder that it was built in."""
+        own = {(root / it).resolve() for it in self.needs.own}
+        for file in list(self.site.glob("*/direct_url.json")):
+            about = json.loads(file.read_text())
+            folder = Path(unquote(urlsplit(about["url"]).path), about.get("subdirectory", ""))
+            if about.get("dir_info", {}).get("editable") and folder.resolve() not in own:
+                again = "--no-deps", "--reinstall", "--no-sources", folder
+                self._pip(root, amend.indexes(self.needs, []), *again)
+        for file in {*self.site.glob("*.pth"), *self.site.glob("*editable*.py")}:
+            text, here = file.read_text(), str(root)
             # With no sandbox, the workspace is wherever the service starts.
-            places = (APP, "/proc/self/cwd") if file.suffix == ".pth" and root in text else (APP,)
-            file.write_text("\n".join(text.replace(root, it) for it in places))
-
-    def _site(self, pattern: str) -> Iterator[Path]:
-        return self.folder.glob(f"lib/python*/site-packages/{pattern}")
+            places = (APP, "/proc/self/cwd") if file.suffix == ".pth" and here in text else (APP,)
+            amend.rewrite(file, "\n".join(text.replace(here, it) for it in places))
+        # Other tools than uv write the environment's own path into its scripts.
+        for file in (
+            it for it in (self.folder / "bin").iterdir() if it.is_file() and not it.is_symlink()
+        ):
+            first, _, rest = file.read_bytes().partition(b"\n")
+            if first.startswith(b"#!" + os.fsencode(self.folder)):
+                file.write_bytes(RELOCATABLE + rest)
 
     def _installed(self) -> str:
-        return "\n".join(sorted(it.name for it in self._site("[!_]*")))
+        return "\n".join(sorted(it.name for it in self.folder.glob("lib/*/site-packages/[!_]*")))
 
 
-def _is_option(line: str) -> bool:
-    return bool(re.match(r"-i|--(extra-)?index-url|--pre\b|--trusted-host|--no-index", line))
+@contextmanager
+def _scratch(needs: PythonNeeds, whole: bool = False) -> Iterator[Path]:
+    """The manifests, and with `whole` the files around them, which a build may read or write."""
+    manifests = needs.manifests
+    depth = max((it.count("../") for it in manifests.files), default=0)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch, *["up"] * depth, "app").resolve()
+        if whole and (needs.own or any(it.startswith(("-f", "--find")) for it in needs.lines)):
+            left_out = shutil.ignore_patterns(*NOT_SOURCE, "node_modules", ".pdm-python")
+            shutil.copytree(manifests.root, root, True, left_out)
+        (root / needs.folder).mkdir(parents=True, exist_ok=True)
+        manifests.write(root, Path(scratch))
+        yield root
 
 
-def _plain(line: str) -> "Requirement | None":
-    """A package by its name, with no address."""
-    from packaging.requirements import InvalidRequirement, Requirement
-
-    try:
-        asked = Requirement(re.sub(r"\s--hash[= ]\s*\w+:\w+", "", line))
-    except InvalidRequirement:
-        return None
-    is_file = re.search(r"(?i)\.(whl|zip|t[gbx]z|tar(\.\w+)?)$", asked.name)
-    return None if asked.url or is_file or "\n" in line else asked
+def _is_packaged(manifests: Manifests, copy: Copy) -> bool:
+    """Whether the service cannot run from its folder unless it is installed."""
+    document = manifests.document(copy.project.manifest)
+    by_poetry = document.get("tool", {}).get("poetry", {})
+    scripts = document.get("project", {}).get("scripts") or by_poetry.get("scripts")
+    needed = scripts or any(copy.folder.glob("src/*/__init__.py"))
+    return bool(needed and "build-system" in document and by_poetry.get("package-mode", True))

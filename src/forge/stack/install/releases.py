@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from forge.errors import CannotJudge
+from forge.stack.install.tools import without_credentials
 
 MAKERS = "https://github.com/prometheus"
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -65,6 +66,8 @@ class ReleaseArchive:
                 shutil.copyfileobj(reply, file)
         except (OSError, HTTPException) as error:
             file.close()
-            raise CannotJudge(f"cannot download {self.url}/{name}: {error}.") from None
+            raise CannotJudge(
+                without_credentials(f"cannot download {self.url}/{name}: {error}.")
+            ) from None
         file.seek(0)
         return file

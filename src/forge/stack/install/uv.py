@@ -3,97 +3,94 @@
 import ast
 import os
 import re
-import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from forge import home
-from forge.errors import BadInput, CannotJudge
-from forge.stack.logs import last_lines
+from forge.errors import BadInput, ForgeError
+from forge.stack.install import tools
 from forge.usecase.python_needs import PythonNeeds
 
-INSTALL_SECONDS = 1800
 OWN_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+PUBLIC = "https://pypi.org/simple"
 # uv reads none of pip's settings.
-FROM_PIP = {
-    "index-url": "UV_DEFAULT_INDEX",
-    "extra-index-url": "UV_EXTRA_INDEX_URL",
-    "trusted-host": "UV_INSECURE_HOST",
-    "constraint": "UV_CONSTRAINT",
-    "cert": "SSL_CERT_FILE",
-    "proxy": "ALL_PROXY",
-    "find-links": "UV_FIND_LINKS",
-}
-UNREACHABLE = re.compile(r"error sending request|Request failed after|server error \(5\d\d")
+FROM_PIP = {"trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 
-def run(*arguments: str | Path, cwd: Path) -> str:
-    """What it has against the request; nothing where it succeeds."""
-    return _said(_run(arguments, cwd))
-
-
-def _run(
-    arguments: Sequence[str | Path], cwd: Path, **more: str
-) -> subprocess.CompletedProcess[str]:
+def run(
+    *arguments: str | Path, cwd: Path, failure: str, env: Mapping[str, str] | None = None
+) -> str:
     from uv import find_uv_bin
 
-    env = {**_settings(), **os.environ, **more}
-    for name in ("PYTHONPATH", "VIRTUAL_ENV", "UV_PYTHON", "UV_SYSTEM_PYTHON"):
-        env.pop(name, None)
-    try:
-        return subprocess.run(
-            [find_uv_bin(), "--color=never", *arguments],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=INSTALL_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise CannotJudge(f"uv did not end within {INSTALL_SECONDS} s.") from None
+    usual = {own: " ".join(_of_pip()[key]) for key, own in FROM_PIP.items() if key in _of_pip()}
+    usual["UV_CACHE_DIR"] = str(home.cache() / "uv")
+    usual["UV_PYTHON_INSTALL_DIR"] = str(home.cache() / "pythons")
+    env = {**unless_set(usual), **(env or {})}
+    return tools.run([find_uv_bin(), *arguments], cwd, failure, env)
 
 
-def _said(done: subprocess.CompletedProcess[str]) -> str:
-    if not done.returncode:
-        return ""
-    if UNREACHABLE.search(done.stderr):
-        raise CannotJudge(f"uv cannot reach the package index:\n{last_lines(done.stderr)}")
-    return last_lines(done.stderr) or f"uv exited with code {done.returncode}"
+def searching(indexes: Sequence[str]) -> dict[str, str]:
+    """Settings that have uv take a package from the first of these that has its name."""
+    ordered = sorted(dict.fromkeys(indexes), key=lambda it: it.rstrip("/") == PUBLIC)
+    first = {"UV_INDEX": " ".join([*ordered[:-1], *os.environ.get("UV_INDEX", "").split()])}
+    return first | {"UV_DEFAULT_INDEX": ordered[-1]} if ordered else {}
+
+
+def as_pip(lines: Sequence[str] = ()) -> dict[str, str]:
+    """Settings for the places that pip would look in, given these lines of a requirements file."""
+
+    def given(option: str) -> list[str]:
+        found = (re.match(rf"(?:{option})[= ]*(\S+)", it) for it in lines)
+        return [os.path.expandvars(it[1].strip("'\"")) for it in found if it]
+
+    pip = _of_pip()
+    by_uv = (os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL", "")).split()
+    # A file that names its index leaves out the machine's, as it does for pip.
+    named = given("-i|--index-url")[-1:]
+    main = named or by_uv or pip.get("index-url", [])
+    more = [*given("--extra-index-url"), *pip.get("extra-index-url", []) * (not named)]
+    # With no main index named, uv's own settings choose it.
+    places = searching([*more, *main]) if main else unless_set({"UV_INDEX": " ".join(more)})
+    links = [it for it in pip.get("find-links", ()) if "://" in it or Path(it).exists()]
+    usual = {"UV_FIND_LINKS": ",".join(links), "UV_CONSTRAINT": " ".join(pip.get("constraint", ()))}
+    # Hashes tell the right file on any index. And a folder that the machine adds to every install
+    # is a stock of downloads, with a few versions of public packages.
+    hashed = lines and all("--hash" in it for it in lines if it[0] not in "-.")
+    stocks = more and all(it.startswith("file:") for it in more) and not given("--extra-index-url")
+    usual["UV_INDEX_STRATEGY"] = "unsafe-best-match" if hashed or stocks else ""
+    return places | unless_set(usual)
+
+
+def pip_options() -> list[str]:
+    no_index = os.environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on")
+    return ["--compile-bytecode", *["--no-index"] * no_index]
+
+
+def unless_set(settings: Mapping[str, str]) -> dict[str, str]:
+    return {name: it for name, it in settings.items() if it and name not in os.environ}
 
 
 @cache
-def _settings() -> dict[str, str]:
-    listed = subprocess.run(
-        [sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True
-    ).stdout
+def _of_pip() -> dict[str, list[str]]:
+    command = [sys.executable, "-m", "pip", "config", "list"]
+    listed = tools.run(command, Path("/"), "pip cannot read its settings")
     given = re.findall(r"(?m)^(global|install|:env:)\.([\w-]+)=('.*')$", listed)
     given.sort(key=lambda it: ("global", "install", ":env:").index(it[0]))
-    found = {key: ast.literal_eval(value).split() for _, key, value in given}
-    own = {
-        "UV_CACHE_DIR": str(home.cache() / "uv"),
-        "UV_PYTHON_INSTALL_DIR": str(home.cache() / "pythons"),
-        # As pip does, among several indexes.
-        "UV_INDEX_STRATEGY": "unsafe-best-match",
-    }
-    there = [it for it in found.pop("find-links", ()) if "://" in it or Path(it).exists()]
-    own |= {"UV_FIND_LINKS": ",".join(there)} if there else {}
-    return own | {FROM_PIP[key]: " ".join(words) for key, words in found.items() if key in FROM_PIP}
+    return {key: ast.literal_eval(value).split() for _, key, value in given}
 
 
-def pip_has_no_index() -> bool:
-    return os.environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on")
-
-
-def find_python(needs: PythonNeeds, say: Callable[[str], None] | None = None) -> Path:
+def find_python(
+    needs: PythonNeeds, say: Callable[[str], None] | None = None, allowed: str = ""
+) -> Path:
     """Forge's own where that will do. With `say`, one is downloaded where none is here."""
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     series = ".".join((needs.version or "").split(".")[:2])
     try:
-        wanted = SpecifierSet(",".join([*needs.python, *[f"=={series}.*"] * bool(series)]))
+        wanted = SpecifierSet(",".join([*needs.python, allowed, *[f"=={series}.*"] * bool(series)]))
     except InvalidSpecifier as error:
         raise BadInput(f"requires-python cannot be read: {error}.") from None
     own = ".".join(map(str, sys.version_info[:3]))
@@ -103,15 +100,18 @@ def find_python(needs: PythonNeeds, say: Callable[[str], None] | None = None) ->
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv").glob("versions/3.*/bin")
     oldest_first = sorted(pyenv, key=lambda it: [*map(int, re.findall(r"\d+", it.parent.name))])
     path = os.pathsep.join([*map(str, oldest_first), os.environ.get("PATH", os.defpath)])
-    request, anywhere = str(wanted), Path("/")
-    find = "python", "find", "--system", "--no-project", request
-    if (found := _run(find, anywhere, PATH=path)).returncode and say:
-        say(f"Getting Python {request}")
-        _run(("python", "install", "--no-bin", request), anywhere)
-        found = _run(find, anywhere, PATH=path)
-    if found.returncode:
-        raise BadInput(
-            f"The service needs Python {request}, and Forge runs on {own}. None is on PATH or in "
-            f"pyenv{', and uv cannot download one' * bool(say)}. Install one, and put it on PATH."
-        )
-    return Path(found.stdout.strip()).resolve()
+
+    def ask(*arguments: str) -> str:
+        return run("python", *arguments, str(wanted), cwd=Path("/"), failure="", env={"PATH": path})
+
+    with suppress(ForgeError):
+        return Path(ask("find", "--system", "--no-project").strip()).resolve()
+    if say:
+        say(f"Getting Python {wanted}")
+        with suppress(ForgeError):
+            ask("install", "--no-bin")
+            return find_python(needs, None, allowed)
+    raise BadInput(
+        f"The service needs Python {wanted}, and Forge runs on {own}. None is on PATH or in "
+        f"pyenv{', and uv cannot download one' * bool(say)}. Install one, and put it on PATH."
+    )

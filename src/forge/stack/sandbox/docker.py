@@ -10,13 +10,12 @@ from pathlib import Path
 from forge import home
 from forge.errors import BadInput
 from forge.stack.docker_engine import Container, Engine
+from forge.stack.install import tools
 from forge.stack.install.environment import Environment
-from forge.stack.install.uv import INSTALL_SECONDS
-from forge.stack.layout import renew
+from forge.stack.install.tools import INSTALL_SECONDS
 from forge.stack.logs import last_lines
 from forge.stack.processes import Launch
 from forge.stack.sandbox.policy import APP, HOME, PYTHON, VENV, Mount, Policy, covered, policy_env
-from forge.store import locked
 
 RELAY = Path(__file__).with_name("relay.py")
 RELAY_INSIDE = ["python3", "-I", "-S", "/run/relay.py"]
@@ -25,7 +24,8 @@ ISOLATION_FLAGS = (
     *("--pids-limit=8192", "--cpu-shares=102", "--hostname=app", "--log-driver=none"),
     "--no-healthcheck",
 )
-PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
+# Such as cpython-311-x86_64-linux-gnu.
+ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'))"
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,11 @@ class Docker:
         return replace(usual, folder=home.cache() / "envs" / digest)
 
     def install(self, usual: Environment, say: Callable[[str], None]) -> None:
-        with locked((own := self.environment(usual)).folder, wait_seconds=INSTALL_SECONDS):
-            if not (own.folder / ".built").exists():
-                say("Building the use case's Python environment in the sandbox's image")
-                self._install(own)
+        def make() -> None:
+            say("Building the use case's Python environment for the sandbox's image")
+            self._install(usual, folder)
+
+        tools.once(folder := self.environment(usual).folder, folder / ".built", make)
 
     def trouble(self) -> str | None:
         return self.engine.trouble()
@@ -77,6 +78,7 @@ class Docker:
         run = [self.engine.program, "run", "--rm", "--interactive", f"--name={container.name}"]
         run += [
             *ISOLATION_FLAGS,
+            f"--ulimit=fsize={int(policy.disk_mb * 2**20)}",
             _user(),
             *self._mounts(policy),
             "--entrypoint",
@@ -117,29 +119,24 @@ class Docker:
         )
         return [_flag(mount) for mount in {it.inside: it for it in (*mounts, *outer)}.values()]
 
-    def _install(self, own: Environment) -> None:
-        mounts = [Mount(renew(own.folder), VENV, writable=True)]
-        script, names = f"python3 -m venv --without-pip {VENV}", []
-        if lines := [*own.needs.lines, *own.tools]:
-            (own.folder / "wanted").write_text("\n".join(lines), encoding="utf-8")
-            (own.folder / "pinned").write_text("\n".join(own.constraints), encoding="utf-8")
-            mounts.append(Mount(own.needs.manifests.root, APP))
-            pip = f"python3 -m pip --python {VENV}/bin/python install --quiet --prefer-binary"
-            script += f' && cd "{APP}/$0" && {pip} -r {VENV}/wanted -c {VENV}/pinned'
-            names = [own.needs.folder]
-        passed = {name: os.environ[name] for name in PIP_SETTINGS if name in os.environ}
+    def _install(self, usual: Environment, folder: Path) -> None:
+        """The very packages of `usual`. No installer runs in the image, so it sees no index."""
+        script = f'python3 -m venv --without-pip {VENV} && python3 -c "$0"'
         done = self.engine.run(
-            *("run", "--rm", _user(), "--env=HOME=/tmp", *(f"--env={name}" for name in passed)),
-            *(*map(_flag, mounts), "--entrypoint=sh", self.image, "-c", script, *names),
-            env={**self.engine.env, **passed},
+            *("run", "--rm", "--network=none", _user(), _flag(Mount(folder, VENV, writable=True))),
+            *("--entrypoint=sh", self.image, "-c", script, ABI),
             timeout=INSTALL_SECONDS,
         )
         if done.returncode:
             raise BadInput(
                 f"The use case's environment cannot be built in {self.image_name}, which needs "
-                f"python3 and pip:\n{last_lines(done.stdout + done.stderr)}"
+                f"python3 and its venv module:\n{last_lines(done.stdout + done.stderr)}"
             )
-        (own.folder / ".built").touch()
+        here = tools.run([usual.python, "-IS", "-c", ABI], folder, "Python does not start")
+        machine, libc = done.stdout.strip().split("-")[-3::2]
+        platform = f"{machine}-" + ("unknown-linux-musl" if libc == "musl" else "manylinux_2_28")
+        site = next(folder.glob("lib/python*/site-packages"))
+        usual.copy_for(site, platform if here.split() != done.stdout.split() else None)
 
 
 def _user() -> str:
