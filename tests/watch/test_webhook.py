@@ -110,6 +110,12 @@ def test_a_malformed_body_is_400(hook, body):
     assert (status, hook.store.listed()) == (400, []) and "Not an Alertmanager" in said
 
 
+def test_many_wrong_values_make_one_error():
+    wrong = {"status": "firing", "labels": dict.fromkeys(map(str, range(1000)), 1)}
+    with pytest.raises(ValueError, match=r"^1 validation error"):
+        webhook._Delivery.model_validate({"alerts": [wrong] * 1000})
+
+
 def test_the_size_limit_is_exact_with_or_without_a_length(hook):
     body = b'{"alerts": []}'.ljust(webhook.MAX_BODY_BYTES)
     assert hook.ask("/alerts", body)[0] == 200

@@ -13,6 +13,7 @@ from pydantic import BaseModel, FailFast, TypeAdapter
 from forge.errors import BadInput, CannotJudge
 from forge.stack.monitor.prometheus import Prometheus, Send, ask_json
 from forge.usecase.yaml_files import safe_load
+from forge.watch.incident import SentLabels
 from forge.watch.mute_times import Labels, muter
 from forge.watch.rules import MALFORMED
 
@@ -40,7 +41,7 @@ class _Status(BaseModel):
 
 
 class _Alert(BaseModel):
-    labels: dict[str, str]
+    labels: SentLabels
     status: _Status
 
 

@@ -6,10 +6,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from forge.incident.brief import Trigger
 from forge.incident.rungs import FLEETING_LABELS
+
+
+def _all_text(labels: dict[str, Any]) -> dict[str, Any]:
+    if not all(isinstance(it, str) for it in labels.values()):
+        raise ValueError("each label's value must be text")
+    return labels
+
+
+# As dict[str, str], a body of a million wrong values would cost a million errors.
+SentLabels = Annotated[dict[str, Any], AfterValidator(_all_text)]
 
 
 class State(StrEnum):

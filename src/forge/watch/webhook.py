@@ -19,7 +19,7 @@ from pydantic import BaseModel, FailFast, ValidationError
 
 from forge.errors import BadInput, CannotJudge
 from forge.remediation.damage import first_fault
-from forge.watch.incident import Notice, State
+from forge.watch.incident import Notice, SentLabels, State
 from forge.watch.store import MAX_OPEN, Fate, Store
 
 TOKEN = "FORGE_WATCH_TOKEN"
@@ -32,7 +32,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 class _Alert(BaseModel):
     status: Literal["firing", "resolved"]
-    labels: dict[str, str]
+    labels: SentLabels
     startsAt: datetime | None = None
 
 
