@@ -1,5 +1,7 @@
 """What counts as an edit, and what a shot remembers."""
 
+# lesson: batch-forgot-its-past
+
 import json
 from contextlib import nullcontext
 from dataclasses import asdict, replace

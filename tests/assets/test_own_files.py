@@ -1,5 +1,7 @@
 """Forge deletes and overwrites only what it wrote itself."""
 
+# lesson: removed-by-name
+
 import json
 import shlex
 import shutil

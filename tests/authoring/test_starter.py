@@ -74,7 +74,7 @@ def test_it_finds_tests_requirements_and_vendored_packages(team, tmp_path):
     (team.root / "node_modules").mkdir()
     made = init(tmp_path / "case", team.root, "flask run --port 5000")
     assert made.use_case.spec.ci.commands == [["{python}", "-m", "pytest", "tests"]]
-    assert made.use_case.python_needs.lines == ["flask>=3"]
+    assert list(made.use_case.python_needs.manifests.files) == ["pyproject.toml"]
     assert made.use_case.protected == ["tests", "node_modules"]
     assert "names port 5000" in made.notes[0]
 
@@ -147,7 +147,7 @@ def test_a_procfile_and_an_example_of_settings_say_how_it_starts(team, tmp_path)
     service, needs = made.use_case.spec.services["their-shop"], made.use_case.python_needs
     assert service.command == ["sh", "-c", "gunicorn -b :$PORT app:app"]
     assert service.prepare == [["{python}", "move.py"]]
-    assert (needs.lines, needs.version) == (["gunicorn"], "3.12")
+    assert (needs.projects[0].tool, needs.version) == ("pipenv", "3.12")
     assert len(service.env.pop("SECRET_KEY")) > 30
     files = service.env.pop("NOTES"), service.env.pop("PRISMA")
     assert files == ("{data}/notes.sqlite3", "file:{data}/dev.db")

@@ -1,3 +1,5 @@
+# lesson: secret-in-traffic
+
 import gzip
 import json
 import random

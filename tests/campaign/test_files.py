@@ -1,5 +1,7 @@
 """Reports replace only what Forge wrote, and a published folder may hold anything."""
 
+# lesson: report-overwrote-a-file
+
 import os
 
 import pytest

@@ -1,3 +1,5 @@
+# lesson: dashboard-open-to-read
+
 import io
 import re
 import signal

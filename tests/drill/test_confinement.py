@@ -1,5 +1,7 @@
 """What a responder's code can reach and use up, beyond the walls of its sandbox."""
 
+# lesson: ci-reached-the-stack
+
 import json
 
 import psutil

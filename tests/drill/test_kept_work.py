@@ -1,5 +1,7 @@
 """However a run ends, what its responder did is in its folder."""
 
+# lesson: work-removed-with-its-area
+
 import json
 import signal
 import subprocess

@@ -1,3 +1,5 @@
+# lesson: secret-in-the-ledger
+
 from datetime import datetime, timedelta, timezone
 
 import pytest

@@ -1,5 +1,7 @@
 """Projects that uv, Poetry, PDM and Pipenv lock here, beside public packages of the same names."""
 
+# lesson: public-package-for-private
+
 import re
 import shutil
 import subprocess

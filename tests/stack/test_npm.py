@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,8 @@ import pytest
 from forge import home
 from forge.errors import BadInput, ForgeError
 from forge.stack.install import npm, tools
+from forge.stack.sandbox.bubblewrap import bubblewrap
+from forge.stack.sandbox.policy import Policy
 from forge.usecase.npm_needs import LOCKS
 from tests.stack.indexes import PASSWORD, commit, installed, registry, tarball, write
 
@@ -172,3 +175,22 @@ def test_members_paths_and_git_give_the_teams_own_package(team, tmp_path):
         assert found == ["1.0.0 public", "near", *["locked"] * len(far)]
         assert "packages/api/node_modules" in launcher.modules.nested
     assert not any("member" in it.path for it in team.public.requests)
+
+
+@pytest.mark.parametrize("confined", [pytest.param(True, marks=pytest.mark.sandbox), False])
+def test_a_running_member_has_its_own_versions_and_its_siblings_code(team, tmp_path, confined):
+    sibling = "workspace:*" if team.tool == "pnpm" else "*"
+    files = {
+        "package.json": asking({"private": True, "workspaces": ["packages/*"]}, dial="2.0.0"),
+        "packages/api/package.json": asking({"name": "api"}, member=sibling, dial="1.0.0"),
+        "packages/member/package.json": '{"name": "member", "version": "1.0.0"}',
+    }
+    files |= {"pnpm-workspace.yaml": "packages: [packages/*]"} if team.tool == "pnpm" else {}
+    launcher = team.install(team.locked(files), "packages/api/package.json").launcher
+    launcher = replace(launcher, sandbox=bubblewrap()) if confined else launcher
+    write(app := tmp_path / "export", files | {"packages/member/index.js": "exports.is = 'ours'"})
+    code = "console.log(require('dial'), require('member').is)"
+    command = ["sh", "-c", 'cd packages/api; node -e "$0"', code]
+    launch = launcher.launch(command, Policy(app, tmp_path / "scratch"), tmp_path)
+    said = subprocess.check_output(launch.argv, env=launch.env, cwd=launch.cwd, text=True)
+    assert said == "1.0.0 public ours\n"

@@ -1,5 +1,7 @@
 """A bundle that was made by hand, or by a release that left its secrets in."""
 
+# lesson: secret-in-old-commits
+
 from forge.authoring.outage import add_scenario
 from forge.authoring.starter import init
 from forge.stack.git import history

@@ -1,5 +1,7 @@
 """All that a responder meant to hand in arrives, or is named."""
 
+# lesson: forced-file-dropped
+
 import subprocess
 import sys
 

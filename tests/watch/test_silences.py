@@ -1,5 +1,7 @@
 """Nothing is done about an alert that a real Alertmanager holds back, or may."""
 
+# lesson: acted-on-a-silenced-alert
+
 import json
 from datetime import UTC, datetime
 

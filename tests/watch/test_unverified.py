@@ -1,5 +1,7 @@
 """What no journey has checked is not called mended, and does not go out unasked."""
 
+# lesson: mended-unchecked
+
 import json
 
 import pytest

@@ -1,6 +1,6 @@
 """How to start a command of a use case: with its placeholders filled, confined or not."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from forge.stack.install.environment import Environment
 from forge.stack.install.npm import NodeModules
 from forge.stack.install.packages import Installation, installations
 from forge.stack.install.uv import OWN_PYTHON
+from forge.stack.layout import copy
 from forge.stack.processes import Launch
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.sandbox.policy import APP, DATA, SYSTEM, VENV, Mount, Policy, Sandbox, Unconfined
@@ -91,13 +92,7 @@ class Launcher:
     def with_dependencies(self, policy: Policy) -> Policy:
         """The policy, with the use case's Python, programs and vendored folders in it."""
         programs = [Mount.in_place(path) for path in self.programs]
-        path, vendored = [*policy.path, *self._own_path], self._vendored
-        for mount in vendored:
-            place = policy.folder / mount.host.name
-            if self.sandbox.name != "none":
-                place.mkdir(exist_ok=True)
-            elif not place.exists():
-                place.symlink_to(mount.host)
+        path, vendored = [*policy.path, *self._own_path], list(self._placed(policy.folder))
         python, shown = self.environment.installation, [*map(Path, SYSTEM), OWN_PYTHON.parents[1]]
         if (
             self.sandbox.name == "bubblewrap"
@@ -127,6 +122,27 @@ class Launcher:
     def _vendored(self) -> list[Mount]:
         folders = [*self.vendored, *([self.modules.folder] if self.modules else [])]
         return [Mount(it, f"{APP}/{it.name}") for it in folders]
+
+    def _placed(self, workspace: Path) -> Iterator[Mount]:
+        """The vendored folders, and the packages of a workspace's members, with places made."""
+        nested = self.modules.nested if self.modules else {}
+        for mount in (*self._vendored, *(Mount(it, f"{APP}/{at}") for at, it in nested.items())):
+            place = workspace / mount.inside.removeprefix(f"{APP}/")
+            # A responder may have removed a member, or left a link in its place.
+            if not (
+                place.parent.is_dir() and place.parent.resolve().is_relative_to(workspace.resolve())
+            ):
+                continue
+            if self.sandbox.name != "none":
+                place.mkdir(exist_ok=True)
+            elif not place.exists():
+                # Links to the members are relative, and would lead from a link into the cache.
+                files = self.modules.needs.manifests.files if self.modules else ()
+                if any(it.endswith("/package.json") for it in files):
+                    copy(mount.host, place)
+                else:
+                    place.symlink_to(mount.host)
+            yield mount
 
     def _with_packages(self, policy: Policy) -> Policy:
         mounts, path, libraries = list[Mount](), list[str](), list[str]()
