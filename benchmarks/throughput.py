@@ -26,7 +26,7 @@ FORGE = str(Path(sys.executable).with_name("forge"))
 OWN = (
     "supervisor",
     "generator",
-    "proxy.py",
+    "links.daemon",
     "bridge.py",
     "init.py",
     "bwrap",

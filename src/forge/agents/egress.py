@@ -1,8 +1,10 @@
 """An agent's way to the hosts that the user named, and to no others. It notes how each answered."""
 
+import asyncio
 import base64
 import re
 import socket
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -10,8 +12,8 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
+from forge.stack.links.connection import Connection
 from forge.stack.ports import LOOPBACK, Ports
-from forge.stack.sandbox.bridge import background, pump
 
 MAX_HEAD_BYTES = 64 << 10
 Host = tuple[str, int]
@@ -45,39 +47,40 @@ class Contacts:
         return f"{it.host[0]}:{it.host[1]} {what}" if (what := it.problem or silent) else None
 
     def carry(self, client: socket.socket, server: socket.socket, host: Host, first: bytes) -> None:
-        asked: Contact | None = None
-        gone = False
-
-        def sent(data: bytes) -> None:
-            nonlocal asked, gone
-            gone = not data
-            if data.startswith((b"POST ", TLS_HELLO)):
-                self.last = asked = Contact(host)
-
-        def received(data: bytes) -> None:
-            if not asked or asked.answered or gone or data.startswith(b"HTTP/1.1 100"):
-                return
-            asked.answered, status = True, int(it[1]) if (it := STATUS.match(data)) else 0
-            if not data:
-                asked.problem = "hung up with no answer"
-            elif status >= 400:
-                asked.problem = f"answered HTTP {status}"
-            elif status:
-                self.served = True
+        async def watched() -> None:
+            await _Watched(self, host).carry(client, server, first)
 
         with server, suppress(OSError):
-            for side in (client, server):
-                side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if first:
-                sent(first)
-                server.sendall(first)
-            back = background(pump, server, client, received)
-            pump(client, server, sent)
-            back.join()
+            asyncio.run(watched())
 
     def failed(self, host: Host, error: OSError) -> str:
         self.last = Contact(host, problem=f"could not be reached: {error.strerror or error}")
         return f"{host[0]} {self.last.problem}"
+
+
+class _Watched(Connection):
+    def __init__(self, contacts: Contacts, host: Host) -> None:
+        super().__init__()
+        self._contacts, self._host = contacts, host
+        self._waits: Contact | None = None
+
+    def asked(self, piece: bytes) -> None:
+        if piece.startswith((b"POST ", TLS_HELLO)):
+            self._contacts.last = self._waits = Contact(self._host)
+        elif not piece:
+            self._waits = None
+        super().asked(piece)
+
+    def answered(self, piece: bytes) -> None:
+        if (asked := self._waits) and not piece.startswith(b"HTTP/1.1 100"):
+            self._waits, asked.answered = None, True
+            if not piece:
+                asked.problem = "hung up with no answer"
+            elif (status := int(it[1]) if (it := STATUS.match(piece)) else 0) >= 400:
+                asked.problem = f"answered HTTP {status}"
+            elif status:
+                self._contacts.served = True
+        super().answered(piece)
 
 
 @contextmanager
@@ -108,10 +111,10 @@ def _listening(serve: Callable[[socket.socket], None]) -> Iterator[int]:
     def accept() -> None:
         with suppress(OSError):
             while True:
-                background(serve, listener.accept()[0])
+                threading.Thread(target=serve, args=listener.accept()[:1], daemon=True).start()
 
     with Ports() as ports, socket.create_server((LOOPBACK, ports.take())) as listener:
-        background(accept)
+        threading.Thread(target=accept, daemon=True).start()
         try:
             yield listener.getsockname()[1]
         finally:

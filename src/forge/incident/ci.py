@@ -78,7 +78,7 @@ class CiGate:
         """New copies of the services that CI needs. No address that it gets is the stack's own."""
         layout, names = Layout(renew(self.folder)), private_services(self.spec, self.launcher)
         with Ports() as ports:
-            at = replace(self.launcher.addresses, instances={}).moved(self.spec.services, ports)
+            at = self.launcher.addresses.moved(self.spec.services, ports)
             runtime = runtime_for(self.spec, layout, replace(self.launcher, addresses=at), ci=True)
             services = Services(runtime, at, self.registry, layout.logs, threading.Event())
             try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from forge.stack.ports import LOOPBACK, Ports, url
 from forge.usecase import placeholders
@@ -18,8 +19,12 @@ class Addresses:
     alertmanager_view: int
     webhook: int
     edge: int | None = None
-    # Where a balancer has the service's own port: each possible instance's port and metrics port.
+    # Where the router has the service's own port: each possible instance's port and metrics port.
     instances: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)
+    # The router's socket. With none, as in CI, there are no links.
+    router: str | None = None
+    # The port of each link, by caller and callee, for a caller with no network of its own.
+    entrances: Mapping[tuple[str, str], int] = field(default_factory=dict)
 
     @classmethod
     def allocate(cls, spec: StackFile, ports: Ports, edge: bool = False) -> "Addresses":
@@ -42,6 +47,20 @@ class Addresses:
                 instances[name] = [(it.services[name], it.metrics[name]) for it in copies]
         return replace(self, instances=instances)
 
+    def linked(self, pairs: Iterable[tuple[str, str]], router: str, ports: Ports) -> "Addresses":
+        return replace(self, router=router, entrances={it: ports.take() for it in sorted({*pairs})})
+
+    def detours(self, caller: str) -> dict[int, int]:
+        """For each service's port, the entrance that this caller is to use in its place."""
+        own = ((callee, port) for (by, callee), port in self.entrances.items() if by == caller)
+        return {self.services[callee]: port for callee, port in own}
+
+    def seen_by(self, caller: str) -> "Addresses":
+        detours = self.detours(caller)
+        return replace(
+            self, services={key: detours.get(it, it) for key, it in self.services.items()}
+        )
+
     def of_instance(self, name: str, number: int) -> "Addresses":
         """As one instance sees them: its service's ports are its own."""
         if name not in self.instances:
@@ -52,13 +71,14 @@ class Addresses:
         )
 
     def moved(self, names: Iterable[str], ports: Ports) -> "Addresses":
-        """With new ports for further copies of these services."""
+        """With new ports for further copies of these services, to which no link leads."""
         services, metrics = dict(self.services), dict(self.metrics)
         for name in names:
             apart = metrics.get(name) != services.get(name)
             services[name] = ports.take()
             metrics[name] = ports.take() if apart else services[name]
-        return replace(self, services=services, metrics=metrics)
+        alone: dict[str, Any] = {"instances": {}, "router": None, "entrances": {}}
+        return replace(self, services=services, metrics=metrics, **alone)
 
     def values(self, service: str | None = None) -> dict[str, str]:
         """The placeholders that name ports and URLs, as one service or an outsider sees them."""

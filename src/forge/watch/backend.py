@@ -1,6 +1,7 @@
 """The user's running service, as the conductor sees it."""
 
 import shlex
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,7 +25,6 @@ from forge.stack.monitor import views
 from forge.stack.monitor.sampler import Sampler
 from forge.stack.ports import url
 from forge.stack.runtimes.runtime import WillNotStart
-from forge.stack.sandbox.bridge import background
 from forge.stack.sandbox.policy import Mount
 from forge.store import write_atomic
 from forge.timeline.events import Deployed, Landed, Operated, Operating, Sample, last
@@ -301,4 +301,4 @@ def prometheus_view(ticket: Ticket) -> Iterator[int]:
         yield server.server_port
     finally:
         # Shutting down takes up to half a second, which the incident need not wait for.
-        background(close)
+        threading.Thread(target=close, daemon=True).start()

@@ -18,6 +18,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.stack import logs
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
+from forge.stack.links.link import USERS
 from forge.stack.load.edge import Edge
 from forge.stack.processes import Child, Launch
 from forge.stack.seeds import new_seed
@@ -49,6 +50,7 @@ class LoadGenerator:
             launcher.addresses.values() | launcher.secrets.placeholders | {"data": str(layout.data)}
         )
         self._edge = edge
+        self._detours = [*launcher.addresses.detours(USERS).items()]
         self._log = layout.own_logs / "load.log"
         self._timeline: Timeline | None = None
         self._answers: queue.Queue[dict[str, Any]] = queue.Queue()
@@ -94,7 +96,7 @@ class LoadGenerator:
         orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
         orders |= {"timeout": load.patience_seconds, "audit": audit and str(audit)}
         orders |= {"epoch": timeline.epoch if timeline else time.time() - time.monotonic()}
-        orders |= {"connections": most_connections(load)}
+        orders |= {"connections": most_connections(load), "detours": self._detours}
         self._patience = load.patience_seconds
         self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
         answer = self._answer(SetUp.kind, ANSWER_SECONDS)

@@ -10,6 +10,7 @@ import json
 import os
 import random
 import resource
+import socket
 import sys
 import traceback
 import types
@@ -19,6 +20,7 @@ from typing import IO, Any
 
 import aiohttp
 
+from forge.stack.ports import LOOPBACK
 from forge.store import read_text
 
 REPORT_SECONDS = 0.1
@@ -27,6 +29,18 @@ LONGEST_PROBLEM = 10_000
 # Under every common server's own, so a request never races the server's close.
 KEEP_ALIVE_SECONDS = 1
 STEPS = {"journey": "http, rng", "setup": "http", "audit": "http"}
+
+
+class OverLink(socket.socket):
+    """Connects to the users' link in place of the service, whose address requests still name."""
+
+    def __init__(self, detours: dict[int, int], *kind: int) -> None:
+        super().__init__(*kind)
+        self._detours = detours
+
+    def connect(self, address: Any) -> None:
+        host, port, *rest = address
+        super().connect((host, self._detours.get(port, port) if host == LOOPBACK else port, *rest))
 
 
 class Generator:
@@ -46,7 +60,9 @@ class Generator:
         self._http = aiohttp.ClientSession(
             orders["url"],
             connector=aiohttp.TCPConnector(
-                limit=orders["connections"], keepalive_timeout=KEEP_ALIVE_SECONDS
+                limit=orders["connections"],
+                keepalive_timeout=KEEP_ALIVE_SECONDS,
+                socket_factory=lambda found: OverLink(dict(orders["detours"]), *found[:3]),
             ),
             cookie_jar=aiohttp.CookieJar(unsafe=True),
             timeout=aiohttp.ClientTimeout(),

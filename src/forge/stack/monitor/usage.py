@@ -12,7 +12,7 @@ Usage = tuple[float | None, ...]
 
 
 class UsageMeter:
-    """`bridged` says that a service's first process is Forge's own, and carries its connections."""
+    """`bridged` says that a service's first process is Forge's own."""
 
     def __init__(self, bridged: bool) -> None:
         self._bridged = bridged

@@ -1,12 +1,13 @@
 """Which runtime a stack's services run under, and which sandbox confines a responder's code."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from forge.errors import BadInput
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
+from forge.stack.links.link import USERS
 from forge.stack.runtimes.compose.runtime import ComposeRuntime
 from forge.stack.runtimes.native import ProcessRuntime
 from forge.stack.runtimes.runtime import Runtime
@@ -68,6 +69,15 @@ def private_services(spec: StackFile, launcher: Launcher) -> list[str]:
     return sorted(name for name in found if not services[name].from_workspace)
 
 
+def entrances(use_case: UseCase, sandbox: str, composed: bool) -> Iterator[tuple[str, str]]:
+    """The links that begin on this machine's loopback: the users', and an unconfined caller's."""
+    for load in (use_case.load, *(it.load for it in use_case.scenarios.values())):
+        yield USERS, load.service
+    for caller, service in () if composed else use_case.spec.services.items():
+        if service.stand_in or sandbox != "bubblewrap":
+            yield from ((caller, callee) for callee in _named(service.texts) if callee != caller)
+
+
 def _named(texts: Iterable[str]) -> list[str]:
     used = (it.partition(":") for it in placeholders.used(texts))
-    return [name for kind, _, name in used if kind in ("url", "host", "port")]
+    return [name for kind, _, name in used if name and kind in ("url", "host", "port")]

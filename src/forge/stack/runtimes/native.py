@@ -96,10 +96,16 @@ class ProcessRuntime:
             launcher = launcher.unconfined()
         if not spec.shares_data:
             (data := self.layout.stores / name).mkdir(0o700, parents=True, exist_ok=True)
-        reaches = [port for other, port in launcher.addresses.services.items() if other != name]
+        reaches = [port for other, port in at.services.items() if other != name]
         given = {**spec.env, **release.env.get(name, {})}
         env = {key: text for key, text in given.items() if text is not None}
         policy = Policy(folder / "app", folder, reaches=reaches, env=env)
+        if launcher.sandbox.name == "bubblewrap":
+            policy = replace(policy, router=at.router, caller=name)
+        elif launcher.sandbox.name == "docker":
+            policy = replace(policy, detours=at.detours(name))
+        else:
+            launcher = replace(launcher, addresses=at.seen_by(name))
         assert spec.command
         return Copy(launcher, policy, data, name, spec.command)
 
@@ -112,6 +118,20 @@ class ProcessRuntime:
         env = env | ci_reports.reporting_env(escape(self.launcher.sandbox.seen(mount)), env)
         policy = Policy(folder / "app", folder, [mount], reaches=reaches, env=env)
         return Copy(launcher, policy, self.layout.data)
+
+    def links(self) -> set[tuple[str, str]]:
+        """Bubblewrap gives a service a link to every other. Elsewhere, to those that it names."""
+        confined = self.launcher.sandbox.name == "bubblewrap"
+        return {
+            (caller, callee)
+            for caller, it in self.services.items()
+            for callee in self.services
+            if (confined and not it.stand_in)
+            or (caller, callee) in self.launcher.addresses.entrances
+        }
+
+    def lost(self) -> list[str]:
+        return []
 
     def trouble(self) -> str | None:
         return self.launcher.sandbox.trouble()

@@ -73,6 +73,12 @@ class Runtime(Protocol):
     def for_ci(self, release: Release, log: Path, reports: Path) -> Instance:
         """Build the workspace, and give the place where CI's commands run and leave reports."""
 
+    def links(self) -> set[tuple[str, str]]:
+        """Each caller and callee with a link between them, once any service has been built."""
+
+    def lost(self) -> list[str]:
+        """Those of its own processes that have ended."""
+
     def trouble(self) -> str | None:
         """What is wrong with the machinery under the services, if anything."""
 

@@ -14,7 +14,7 @@ from forge.errors import CannotJudge
 from forge.masking import Masker
 from forge.stack import http, logs
 from forge.stack.addresses import Addresses
-from forge.stack.balancer.control import Balancer
+from forge.stack.links.control import Links
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import LOOPBACK
@@ -41,12 +41,12 @@ class Services:
         log_folder: Path,
         give_up: threading.Event,
         usage: UsageMeter | None = None,
-        balancer: Balancer | None = None,
+        links: Links | None = None,
     ) -> None:
         self.runtime = runtime
         self.cpu = CpuMeter()
         self._usage = usage
-        self._balancer = balancer
+        self._links = links
         # For the responder's own secrets, which its code may print.
         self.masker = Masker()
         # All that should run, whether or not it does.
@@ -91,8 +91,8 @@ class Services:
 
     def route(self, ids: Collection[InstanceId], serving: bool) -> None:
         for id in ids:
-            if self._balancer:
-                self._balancer.route(id, serving)
+            if self._links:
+                self._links.route(id, serving)
 
     def build(self, names: Collection[str], release: Release) -> dict[InstanceId, Instance]:
         """Apart from `start`, so that the old revision serves while the new one is built."""
@@ -120,7 +120,10 @@ class Services:
     def follow_processes(self, table: ProcessTable) -> None:
         """Tell the meters of each service's present processes."""
         running = {id: (it, it.descendants(table)) for id, it in self._running.copy().items()}
-        self.cpu.follow(process for _, family in running.values() for process in family)
+        families = [family for _, family in running.values()]
+        # What the router uses, they have asked of it.
+        families += [self._links.router.descendants(table)] if self._links else []
+        self.cpu.follow(process for family in families for process in family)
         if self._usage:
             self._usage.follow({str(id): it for id, it in running.items() if id in self._watched})
 
@@ -164,7 +167,7 @@ class Services:
             try:
                 self._await_ready(id)
             finally:
-                # One that never gets ready is still called, as it would be with no balancer.
+                # One that never gets ready is still called, as it would be if it were the only one.
                 self.route([id], True)
             for command in spec.seed if new else ():
                 self._step(id, "a seed command", instance.beside(command))

@@ -25,6 +25,7 @@ from forge.stack.sandbox.policy import (
     policy_env,
     to_hide,
 )
+from forge.usecase.locate import PACKAGE
 
 # Chosen one by one: all of /etc would hold the machine's secrets.
 ETC = (
@@ -60,6 +61,9 @@ class Bubblewrap(OnThisMachine):
             "reaches": list(policy.reaches),
             "detours": list(policy.detours.items()),
             "terminal": policy.terminal,
+            "router": policy.router,
+            "caller": policy.caller,
+            "package": str(PACKAGE.parent),
         }
         # In one variable, so that none of it acts on the programs that run outside the sandbox.
         env = {"COMMAND_ENV": json.dumps(policy_env(self, policy, SYSTEM_PATH)), "LANG": "C.UTF-8"}

@@ -47,6 +47,9 @@ class Policy:
     # A port that it reaches -> the port outside that its connections go to instead.
     detours: Mapping[int, int] = field(default_factory=dict)
     disk_mb: float = DISK_MB
+    # For a service of a running stack: the socket of the router that holds its links, and its name.
+    router: str | None = None
+    caller: str | None = None
 
     @property
     def disk(self) -> DiskLimit:

@@ -143,6 +143,7 @@ def discard(layout: Layout) -> None:
     if layout.supervisor.exists():
         address = Path(read_json(layout.supervisor)["socket"])
         with suppress(OSError):
-            address.unlink(missing_ok=True)
+            for name in (address.name, "router"):
+                address.with_name(name).unlink(missing_ok=True)
             address.parent.rmdir()
     remove(layout.live)

@@ -50,9 +50,10 @@ def main() -> None:
 
     listener = socket(fileno=int(sys.argv[1]))
     use_case, layout, sandbox, project, prometheus, owner = pickle.load(sys.stdin.buffer)
+    sockets = Path(listener.getsockname()).parent
     supervisor: Supervisor | ForgeError
     try:
-        supervisor = Supervisor(use_case, layout, sandbox, project, prometheus)
+        supervisor = Supervisor(use_case, layout, sandbox, project, prometheus, sockets)
     except ForgeError as error:
         supervisor = error
     threading.Thread(target=listen, args=(supervisor, listener), daemon=True).start()
@@ -69,7 +70,7 @@ def main() -> None:
         with suppress(ForgeError):
             supervisor.close()
     Identity.of(os.getpid(), os.environ[TAG]).stop()
-    shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+    shutil.rmtree(sockets, ignore_errors=True)
     os._exit(0)
 
 

@@ -13,11 +13,11 @@ from forge.errors import ForgeError
 from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
-from forge.stack.balancer.control import Balancer
 from forge.stack.commands import AfterStart, OwnCommands
 from forge.stack.git.exports import Exports
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, require_room
+from forge.stack.links.control import Links
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
@@ -28,7 +28,7 @@ from forge.stack.ports import Ports, url
 from forge.stack.process_table import ProcessTable
 from forge.stack.processes import Identity, Launch
 from forge.stack.runtimes.compose.project import Project
-from forge.stack.runtimes.hosting import runtime_for
+from forge.stack.runtimes.hosting import entrances, runtime_for
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
@@ -90,6 +90,7 @@ class Supervisor:
         sandbox: Sandbox,
         project: Project | None,
         prometheus: Version,
+        sockets: Path,
     ) -> None:
         self.turn = threading.Lock()
         self.give_up = threading.Event()
@@ -97,7 +98,9 @@ class Supervisor:
         self._layout = layout
         self._ports = Ports()
         at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
-        self._addresses = at = at.balanced(use_case.spec, self._ports)
+        pairs, router = entrances(use_case, sandbox.name, bool(project)), str(sockets / "router")
+        at = at.balanced(use_case.spec, self._ports).linked(pairs, router, self._ports)
+        self._addresses = at
         launcher = Launcher.of(use_case, sandbox, at, project)
         self._launcher = replace(launcher, exports=Exports(layout.exports))
         self._monitor = MonitorServers(use_case, layout, at, prometheus)
@@ -105,10 +108,10 @@ class Supervisor:
         self._monitor.start()
         self._runtime = runtime_for(use_case.spec, layout, self._launcher)
         self._usage = UsageMeter(bridged=not project and sandbox.name != "none")
-        self._balancer = Balancer(layout, at) if at.instances else None
+        self._links = Links(layout, at)
         folders = layout.processes, layout.logs
         self._services = Services(
-            self._runtime, at, *folders, self.give_up, self._usage, self._balancer
+            self._runtime, at, *folders, self.give_up, self._usage, self._links
         )
         self._commands = OwnCommands(self._launcher, layout, use_case.spec.data.env, new_seed())
         self._after_start = AfterStart()
@@ -129,6 +132,7 @@ class Supervisor:
         ):
             views.serve(view, views.read_only(views.forward_to(port), allowed))
         views.serve(at.webhook, views.webhook(self._paged))
+        self._links.open()
 
     def status(self) -> StackStatus:
         return StackStatus(
@@ -364,9 +368,7 @@ class Supervisor:
         self._commands.run(self._use_case.spec.data.commands, self._use_case.folder / "stack.toml")
 
     def _lost(self) -> list[str]:
-        return self._monitor.lost() + ["the balancer"] * bool(
-            self._balancer and self._balancer.lost
-        )
+        return self._monitor.lost() + ["the router"] * self._links.lost + self._runtime.lost()
 
     def _start_load(self, load: Load, audit: Path | None, warm_up: bool = False) -> str | None:
         """A warm-up is always the same, and its traces are meant to stay."""

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from forge.stack.runtimes.compose.links import networks_of
 from forge.stack.runtimes.compose.project import Definition, Project, within
 from forge.stack.runtimes.compose.resources import LABEL, DockerResources
 from forge.stack.runtimes.runtime import WillNotStart
@@ -53,9 +54,9 @@ class Rewriter:
         service.setdefault("cpu_shares", CPU_SHARES)
         if resources := self.written.get("deploy", {}).get("resources"):
             service["deploy"] = {"resources": resources}
-        joined = self.written.get("networks") or {"default": None}
+        joined = networks_of(self.written)
         service["networks"] = {
-            network: {"aliases": (how or {}).get("aliases", [])} for network, how in joined.items()
+            network: {"aliases": how.get("aliases", [])} for network, how in joined.items()
         }
         mounts = list(self.written.get("volumes", []))
         taken = {mount["target"] for mount in mounts} | set(service.get("tmpfs", []))

@@ -3,9 +3,11 @@
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -21,6 +23,7 @@ from forge.stack.ports import LOOPBACK
 from forge.stack.processes import MOST_THREADS, Child, Launch, ending
 from forge.stack.runtimes.compose import given_files
 from forge.stack.runtimes.compose.definition import Rewriter
+from forge.stack.runtimes.compose.links import ContainerLinks, pairs
 from forge.stack.runtimes.compose.project import Definition, Project, escaped, within
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.sandbox.policy import DATA
@@ -125,6 +128,8 @@ class ComposeRuntime:
         self._lock = threading.Lock()
         self._made: dict[str, set[str]] = {"network": set(), "volume": set()}
         self._any_image = ""
+        self._links: ContainerLinks | None = None
+        self._links_tried = not launcher.addresses.router or sys.platform != "linux"
         self.engine = self._project.engine
         self.disk = DiskLimit((layout.data,), spec.workspace.disk_mb)
         self.own = self._project.resources.of_ci if ci else self._project.resources
@@ -142,6 +147,10 @@ class ComposeRuntime:
         given = {**spec.env, **release.env.get(name, {})}
         built = self._build(name, release, {key: it for key, it in given.items() if it is not None})
         built.number = number
+        if links := self._opened_links():
+            hosts = built.service.get("extra_hosts") or []
+            hosts = [*map(":".join, hosts.items())] if isinstance(hosts, dict) else hosts
+            built.service["extra_hosts"] = [*hosts, *links.hosts.get(name, ())]
         for key in (key for key, it in given.items() if it is None):
             built.service["environment"].pop(key, None)
         if spec.port and name in at.services:
@@ -178,6 +187,13 @@ class ComposeRuntime:
             ]
         return built
 
+    def links(self) -> set[tuple[str, str]]:
+        return {it[:2] for it in pairs(self._project)} if self._links else set()
+
+    def lost(self) -> list[str]:
+        holder = self._links and self._links.holder
+        return ["the container of the links"] * bool(holder and holder.exit_code is not None)
+
     def trouble(self) -> str | None:
         return self.engine.trouble()
 
@@ -196,9 +212,12 @@ class ComposeRuntime:
         self._made["volume"].update(self.own.load_volumes(self._any_image, archive))
 
     def forget(self, keep: Sequence[Release]) -> None:
-        self.own.remove_images({self._tag(name, it) for name in self.services for it in keep})
+        tags = {self._tag(name, it) for name in self.services for it in keep}
+        self.own.remove_images(tags | ({self._links.image} if self._links else set()))
 
     def close(self) -> None:
+        if self._links and self._links.holder:
+            self._links.holder.stop()
         self.own.remove()
         if not self._ci:
             self.own.remove_images()
@@ -231,6 +250,16 @@ class ComposeRuntime:
             child = Child.logged(self._layout.processes, launch, said, stdin=definition)
         outcome = child.finish(seconds)
         return f"{ending(outcome)}:\n{logs.tail(said, BUILD_LINES, since)}" if outcome else None
+
+    def _opened_links(self) -> ContainerLinks | None:
+        """Where Docker cannot hold them, containers call each other directly."""
+        if not self._links_tried:
+            self._links_tried = True
+            used = {it: {"name": self.own.named(it)} for *_, it in pairs(self._project)}
+            self.provide({"networks": used, "volumes": {}})
+            with suppress(CannotJudge, BrokenPipeError):
+                self._links = ContainerLinks(self._project, self._layout, self._launcher.addresses)
+        return self._links
 
     def _build(
         self, name: str, release: Release, env: Mapping[str, str], log: Path | None = None

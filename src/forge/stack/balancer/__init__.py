@@ -1,1 +1,0 @@
-"""One address for the instances of a service."""
