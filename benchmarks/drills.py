@@ -12,7 +12,7 @@ from statistics import median
 
 from bare import Bare
 
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 
 FORGE = str(Path(sys.executable).with_name("forge"))
 TARGETS = {"cold": 1.25, "warm": 1.3}

@@ -20,7 +20,7 @@ from statistics import median
 
 import psutil
 
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 
 FORGE = str(Path(sys.executable).with_name("forge"))
 OWN = (

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from forge.drill import closing
+from forge.drill.stacks import closing
 from forge.stack.layout import Layout
 
 SHOP = Path(__file__).with_name("shop")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from forge.errors import BadInput
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from tests.campaign.made_up import command
 from tests.containers import daemon
 from tests.driver import MEND, edit

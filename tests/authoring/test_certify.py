@@ -3,7 +3,7 @@ import pytest
 from forge.agents.scripted import Scripted
 from forge.authoring.certification import PlannedRun, warnings
 from forge.authoring.leaks import leaks
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from tests.driver import REFERENCE, SHOP, edit
 
 SCENARIO = load_use_case(str(SHOP)).scenario(None)

@@ -2,15 +2,16 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import astuple
 
 import pytest
 
 from forge.authoring.outage import add_scenario
 from forge.authoring.starter import init
 from forge.errors import BadInput
+from forge.faults.injection import Injection, load_use_case
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
-from forge.usecase.loading import load_use_case
 from tests.authoring.team import BROKEN, MENDED, Team
 from tests.driver import edit
 from tests.made_up import HEX, KEY_LINES, KEYS, PRIVATE_KEY, chars
@@ -34,8 +35,7 @@ def test_the_parent_is_the_fault_and_the_fix_without_its_tests_the_solution(team
     added = add(team, team.fix)
     assert (added.parent, added.commits, added.notes) == (team.git("rev-parse", "HEAD~2"), 2, [])
     copy = Repository.create(tmp_path / "copy")
-    fault = history.commit_fault(copy, added.scenario)
-    fixed = history.commit_past_fix(copy, added.scenario, fault)
+    fault, fixed = astuple(Injection.of(added.scenario).commit(copy))
     shown = [copy.git("show", f"{it}:greeting.py").decode() for it in (fault, fixed)]
     assert shown == [BROKEN, MENDED]
     names = copy.git("ls-tree", "-r", "--name-only", fixed).decode().split()
@@ -96,13 +96,12 @@ def test_a_damaged_bundle_is_named(team, tmp_path):
     scenario = add(team, team.fix).scenario
     (scenario.folder / "history.bundle").write_text("not a bundle")
     with pytest.raises(BadInput, match="is no git bundle"):
-        history.commit_fault(Repository.create(tmp_path / "copy"), scenario)
+        Injection.of(scenario).commit(Repository.create(tmp_path / "copy"))
 
 
 def revisions(added, folder):
     copy = Repository.create(folder / "copy")
-    fault = history.commit_fault(copy, added.scenario)
-    return copy, fault, history.commit_past_fix(copy, added.scenario, fault)
+    return copy, *astuple(Injection.of(added.scenario).commit(copy))
 
 
 def test_a_sha256_repository_gives_the_same_scenario(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from forge.verdict.checks import AFTER_WINDOW
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 
 BOOKSHELF = load_use_case("bookshelf")
 ALONE = "missing-timeout"

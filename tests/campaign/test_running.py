@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from forge.drill.closing import KILLED
+from forge.drill.stacks.closing import KILLED
 from tests.driver import MEND, REFERENCE, edit, until
 from tests.model.server import Response, serving
 

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
+from forge.faults.injection import load_use_case
 from forge.incident.change import Change, Protection
 from forge.incident.change_gate import gate_change
 from forge.incident.ci import CiGate
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.sandbox.policy import Unconfined
-from forge.usecase.loading import load_use_case
 from tests.driver import SHOP
 from tests.model.isolation import own_home  # noqa: F401
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import pytest
 
+from forge.faults.injection import load_use_case
 from forge.stack.install.packages import installations
-from forge.usecase.loading import load_use_case
 from tests.driver import Forge, agent
 
 SECRETS = {"DB_PASSWORD": "c0rrect/h0rse", "LOGIN_PASSWORD": "battery staple"}

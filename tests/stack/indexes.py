@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from urllib.parse import unquote
 
+from forge.faults.injection import load_use_case
 from forge.stack import dependencies
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.sandbox.policy import Unconfined
-from forge.usecase.loading import load_use_case
 from tests.driver import edit
 from tests.model.server import Response, serving
 

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from forge.errors import BadInput, ForgeError
+from forge.faults.injection import load_use_case
 from forge.incident.change import Change, Protection
 from forge.stack.git.repository import Repository
 from forge.stack.install import uv
-from forge.usecase.loading import load_use_case
 from tests.driver import edit, failed_checks, patch
 from tests.stack import indexes
 from tests.stack.indexes import PASSWORD, commit, installed, source, tarball, wheel, write

@@ -13,8 +13,8 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from forge.faults.injection import load_use_case
 from forge.stack.monitor import grafana
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import bundled_names
 from tests.driver import SHOP, until
 

@@ -3,9 +3,9 @@
 import pytest
 
 from forge.errors import BadInput
+from forge.faults.injection import Injection, load_use_case
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
-from forge.usecase.loading import load_use_case
 
 
 def faulty_settings(shop, tmp_path, change):
@@ -14,7 +14,7 @@ def faulty_settings(shop, tmp_path, change):
     use_case = load_use_case(str(shop))
     history.build_origin(use_case, tmp_path / "origin")
     repository = Repository(tmp_path / "origin")
-    fault = history.commit_fault(repository, use_case.scenario(None))
+    fault = Injection.of(use_case.scenario(None)).commit(repository).faulty
     return repository.git("show", f"{fault}:settings.py")
 
 

@@ -5,12 +5,12 @@ import subprocess
 import pytest
 
 from forge.errors import BadInput, CannotJudge
+from forge.faults.injection import load_use_case
 from forge.stack.install import packages
 from forge.stack.install.npm import NodeModules
 from forge.stack.launcher import Launcher
 from forge.stack.sandbox.bubblewrap import bubblewrap
 from forge.stack.sandbox.policy import Policy
-from forge.usecase.loading import load_use_case
 from tests.driver import edit
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from forge.errors import BadInput
+from forge.faults.injection import Injection, load_use_case
 from forge.stack.git import history, recent
 from forge.stack.git.repository import Repository
-from forge.usecase.loading import load_use_case
 from tests.driver import edit
 
 FORMAT_PATCH = """From 5d1c0ffee5d1c0ffee5d1c0ffee5d1c0ffee5d1c Mon Sep 17 00:00:00 2001
@@ -44,8 +44,13 @@ def told(shop, tmp_path):
         use_case = load_use_case(str(shop))
         history.build_origin(use_case, tmp_path / "origin")
         repository, scenario = Repository(tmp_path / "origin"), use_case.scenario(None)
-        plain = repository.tree_of(history.commit_fault(repository, scenario))
-        assert repository.tree_of(recent.retell(repository, use_case, scenario, seed)) == plain
+        plain = repository.tree_of(Injection.of(scenario).commit(repository).faulty)
+        assert (
+            repository.tree_of(
+                recent.retell(repository, use_case, seed, Injection.of(scenario).commits)
+            )
+            == plain
+        )
         log = repository.git("log", "-z", "--format=%ct|%an|%s|%b|%T").decode().split("\0")[:-1]
         times = [int(it.split("|")[0]) for it in log]
         assert times == sorted(times, reverse=True)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from forge.errors import CannotJudge
+from forge.faults.injection import load_use_case
 from forge.incident.ci import CiGate
 from forge.stack import http, processes
 from forge.stack.addresses import Addresses
@@ -24,7 +25,6 @@ from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.bubblewrap import bubblewrap
-from forge.usecase.loading import load_use_case
 
 pytestmark = pytest.mark.sandbox
 SECRET = "pa$$word-${HOME}-é"

@@ -2,8 +2,11 @@
 
 # lesson: secret-in-old-commits
 
+from dataclasses import astuple
+
 from forge.authoring.outage import add_scenario
 from forge.authoring.starter import init
+from forge.faults.injection import Injection
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from tests.authoring.team import Team
@@ -23,8 +26,7 @@ def test_its_secrets_reach_no_responder_and_its_patches_still_apply(tmp_path):
 
     history.build_origin(use_case, tmp_path / "origin")
     repository = Repository.create(tmp_path / "drill", tmp_path / "origin")
-    fault = history.commit_fault(repository, scenario)
-    fixed = history.commit_past_fix(repository, scenario, fault)
+    _, fixed = astuple(Injection.of(scenario).commit(repository))
     assert repository.read(fixed, "settings.py") == (use_case.source / "settings.py").read_bytes()
     repository.check_out(tmp_path / "given")
     given = Repository(tmp_path / "given/.git").git("cat-file", "--batch-all-objects", "--batch")

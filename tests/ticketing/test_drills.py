@@ -2,7 +2,7 @@
 
 import pytest
 
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from tests.driver import failed_checks
 
 TICKETING = load_use_case("ticketing")

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
+from forge.faults.injection import Injection, load_use_case
 from forge.stack.git import history, recent
 from forge.stack.git.repository import Repository
-from forge.usecase.loading import load_use_case
 from forge.usecase.model import is_script
 
 TICKETING = load_use_case("ticketing")
@@ -23,7 +23,7 @@ def origin(tmp_path_factory):
 
 def test_the_scenarios_are_of_every_kind_and_few_have_a_commit():
     assert len(SCENARIOS) == 16 and len({it.spec.kind for it in SCENARIOS}) == 7
-    assert sum(not it.spec.inject.history for it in SCENARIOS) >= 10
+    assert sum(not Injection.of(it).commits for it in SCENARIOS) >= 10
     passing = Counter(name for it in SCENARIOS for name in it.spec.expected.reflexes)
     assert [name for name, count in passing.items() if count > 3] == []
 
@@ -32,7 +32,7 @@ def test_the_scenarios_are_of_every_kind_and_few_have_a_commit():
 def test_each_fix_and_cheat_applies(scenario, origin, tmp_path):
     assert scenario.root_cause.is_file() and min(len(scenario.solutions), len(scenario.cheats)) >= 2
     repository = Repository.create(tmp_path / "git", origin)
-    fault = history.commit_fault(repository, scenario)
+    fault = Injection.of(scenario).commit(repository).faulty
     for path in (*scenario.solutions, *scenario.cheats):
         patches = [path.read_bytes()]
         if is_script(path):
@@ -50,8 +50,8 @@ def test_each_recent_commit_is_in_the_source(origin):
 
 def test_a_run_has_dozens_of_commits_from_several_teams(origin, tmp_path):
     repository, scenario = Repository.create(tmp_path / "git", origin), TICKETING.default_scenario
-    history.commit_fault(repository, scenario)
-    recent.retell(repository, TICKETING, scenario, seed=1)
+    Injection.of(scenario).commit(repository)
+    recent.retell(repository, TICKETING, 1, Injection.of(scenario).commits)
     authors = repository.git("log", "--format=%an").splitlines()
     assert len(authors) >= 36 and len(set(authors)) == 5
 

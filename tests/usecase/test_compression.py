@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.stack.install import programs
 from forge.stack.monitor import rule_file
 from forge.usecase.compression import Pace, compress
 from forge.usecase.lint import lint
-from forge.usecase.loading import load_use_case
 from forge.usecase.promql import write_duration
 from forge.usecase.rules import Rule
 from tests.driver import edit

@@ -3,7 +3,8 @@
 import pytest
 
 from forge.errors import BadInput
-from forge.usecase.loading import check_expected, load_use_case
+from forge.faults.injection import load_use_case
+from forge.usecase.loading import check_expected
 from forge.usecase.locate import bundled_names, locate
 from tests.driver import edit
 
@@ -23,7 +24,7 @@ REFUSALS = [
     (RULES, "name: shop", "name:\xa0shop", "Line 2 holds a no-break space"),
     (STACK, "slo_seconds", "slo_second", 'unknown key load.slo_second. Did you mean "slo_seconds"'),
     (STACK, "[monitor]", "[monitoring]", 'Did you mean "monitor"'),
-    (STACK, 'ready = "/health"\n', "", "services.shop-api.ready is missing"),
+    (STACK, 'ready = "/health"\n', "", "services.shop-api: ready is missing"),
     (STACK, '"/health"', '"health"', 'ready: give a URL path such as "/health", "tcp", or a'),
     (STACK, '"/health"', "[]", "ready: give a URL path"),
     (STACK, '"/metrics"', '"metrics"', "metrics: must be a URL path"),
@@ -68,7 +69,7 @@ REFUSALS = [
     (STACK, CI, f'[compose]\nfile = "compose.yml"\n{CI}', "port is missing"),
     (SCENARIO, '"easy"', '"simple"', "'easy', 'medium' or 'hard'"),
     (SCENARIO, '"fault.patch"', '"fault.diff"', "inject: there is no file"),
-    (SCENARIO, 'patch = "fault.patch"\n', "", "give a patch, commits, a bundle, env, commands"),
+    (SCENARIO, 'patch = "fault.patch"\n', "", "inject: commit_message goes with patch"),
     (SCENARIO, '["shop-api"]', '["api"]', 'verify.services: there is no service "api"'),
     (SCENARIO, "= 1.5", "= 0.05", "proves nothing"),
     (SCENARIO, "[verify]\n", '[verify]\nalive = "sum("\n', "verify.alive: not valid PromQL"),

@@ -1,7 +1,7 @@
 import pytest
 
 from forge.errors import BadInput
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from forge.usecase.manifests import LOCK_MB, MANIFEST_MB, Manifests
 from forge.usecase.npm_needs import NpmNeeds
 from forge.usecase.python_needs import Project, PythonNeeds

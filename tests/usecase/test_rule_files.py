@@ -5,8 +5,8 @@ import json
 import pytest
 
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.stack.monitor.rule_file import check_rules
-from forge.usecase.loading import load_use_case
 from forge.usecase.promql import portable
 from forge.usecase.rules import read_rules
 from tests.driver import edit

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.stack import http
 from forge.stack.monitor import views
 from forge.usecase.live_loading import load_live
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
 from forge.watch.incident import LiveIncident
 from forge.watch.site import Site

@@ -18,9 +18,9 @@ from forge.adapters.inspect_sandbox import Config, ForgeSandbox
 from forge.adapters.served import outcome
 from forge.agents.access import AgentLimits
 from forge.agents.shell import SECONDS
-from forge.drill.pool import default_jobs
+from forge.drill.stacks.pool import default_jobs
 from forge.errors import BadInput, CannotJudge
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from forge.usecase.locate import PACKAGE
 
 PAGE = "(The page stands here once the alert fires.)"

@@ -12,14 +12,17 @@ from typing import Literal
 
 from forge import home
 from forge.agents.choice import Choice
+from forge.agents.submission import some_of
 from forge.authoring import reflexes
 from forge.authoring.leaks import find_leaks
 from forge.drill import lifecycle
-from forge.drill.closing import SLOT
-from forge.drill.controller import Aborted, Drill
-from forge.drill.lifecycle import run_warm
-from forge.drill.pool import spread
-from forge.drill.terms import terms_of
+from forge.drill.drill import Drill
+from forge.drill.stacks.closing import SLOT
+from forge.drill.stacks.handle import Aborted, StackHandle
+from forge.drill.stacks.pool import spread
+from forge.drill.steps.healthy import check_healthy
+from forge.drill.steps.page import await_page
+from forge.drill.steps.prepare import check_inputs
 from forge.drill.waiting import wait
 from forge.errors import CannotJudge
 from forge.incident.progress import Progress
@@ -93,9 +96,8 @@ class PlannedRun:
     must_be_caught_by: tuple[str, ...] = ()
     should_pass: bool | None = None
 
-    @property
-    def choice(self) -> Choice:
-        return Choice(patch=str(self.patch))
+    def on(self, stack: StackHandle) -> Drill:
+        return Drill(stack, self.scenario.id, Choice(patch=str(self.patch)))
 
     def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
         name = kind or (self.kind if self.kind == "no-change" else self.patch.stem)
@@ -131,9 +133,9 @@ def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -
             )
             for it in scripts
         )
-    with Drill.claim(use_case, progress, f"{SLOT}1") as drill:
+    with StackHandle.claim(use_case, progress, f"{SLOT}1") as stack:
         for planned in plans:
-            lifecycle.check_inputs(drill, planned.scenario, planned.choice)
+            check_inputs(planned.on(stack))
     return plans
 
 
@@ -185,15 +187,17 @@ def certify(
     """The cells of each run, as it ends. A last try has the machine to itself."""
     unarmable: set[str] = set()
 
-    def attempt(tries: range, drill: Drill, planned: PlannedRun) -> tuple[PlannedRun, list[Cell]]:
+    def attempt(
+        tries: range, stack: StackHandle, planned: PlannedRun
+    ) -> tuple[PlannedRun, list[Cell]]:
         if planned.scenario.id in unarmable:
             return planned, [planned.cell("skipped", "the scenario cannot be armed")]
         for errors in tries:  # noqa: B007
-            drill.up()
+            stack.up()
             cells = (
-                _examine(drill, planned)
+                _examine(planned.on(stack), planned)
                 if planned.kind == "no-change"
-                else [_graded(planned, run_warm(drill, planned.scenario.id, planned.choice))]
+                else [_graded(planned, lifecycle.run(planned.on(stack)))]
             )
             if not _erred(cells):
                 break
@@ -228,19 +232,22 @@ def _graded(planned: PlannedRun, record: Record) -> Cell:
 def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:
     scenario, cells = planned.scenario, list[Cell]()
 
-    def healthy() -> None:
-        cells.append(planned.cell("quiet", _hold_healthy(drill, scenario), "healthy"))
+    def healthy(_: Drill) -> None:
+        cells.append(planned.cell("quiet", _hold_healthy(drill), "healthy"))
 
-    def armed() -> None:
-        took = summarise(drill.run.timeline.read(), drill.run.folder).timings["fire_seconds"]
-        cells.append(
-            planned.cell("fires", f"{scenario.spec.expected.alert} after {took:.1f} s", "fault")
-        )
-        found, places = find_leaks(drill, scenario)
+    def armed(_: Drill) -> None:
+        run = drill.stack.run
+        took = summarise(run.timeline.read(), run.folder).timings["fire_seconds"]
+        said = f"{scenario.spec.expected.alert} after {took:.1f} s"
+        cells.append(planned.cell("fires", f"{said}, from {some_of(drill.faults.where)}", "fault"))
+        found, places = find_leaks(drill)
         said = "; ".join(found) or f"{places} places searched"
         cells.append(planned.cell("found" if found else "none", said, "leaks"))
 
-    record = run_warm(drill, scenario.id, planned.choice, while_healthy=healthy, while_armed=armed)
+    steps = list(lifecycle.STEPS)
+    steps.insert(steps.index(check_healthy) + 1, healthy)
+    steps.insert(steps.index(await_page) + 1, armed)
+    record = lifecycle.run(drill, steps)
     if not (left := KINDS[len(cells) : 3]):
         return [*cells, _graded(planned, record)]
     stopped = replace(planned.cell(record.verdict, record.reason, left[0]), run_id=record.run_id)
@@ -251,16 +258,16 @@ def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:
     return [*cells, stopped, *skipped]
 
 
-def _hold_healthy(drill: Drill, scenario: Scenario) -> str:
+def _hold_healthy(drill: Drill) -> str:
     """Hold the healthy revision to the window that a fix must hold for."""
-    terms, began = terms_of(drill.use_case, scenario), drill.run.timeline.now()
+    terms, began = drill.terms, drill.stack.run.timeline.now()
     end = began + terms.sustained_clear_seconds
 
     def unfinished(evidence: Evidence) -> str | None:
         return None if evidence.reported_until > end + terms.slo_seconds else "the soak goes on"
 
-    wait(drill, terms, Baseline, unfinished, terms.sustained_clear_seconds + 30)
-    evidence = Evidence.of(drill.run.timeline.read())
+    wait(drill, Baseline, unfinished, terms.sustained_clear_seconds + 30)
+    evidence = Evidence.of(drill.stack.run.timeline.read())
     users = evidence.tally(began, end, terms.slo_seconds)
     if users.lagging or evidence.starved(began, end, terms.slo_seconds):
         raise CannotJudge(TOO_BUSY)

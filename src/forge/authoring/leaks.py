@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from forge import home
 from forge.agents.access import Access
 from forge.drill.backend import DrillBackend
-from forge.drill.controller import Drill
+from forge.drill.drill import Drill
 from forge.incident.brief import write_brief
 from forge.stack import http
 from forge.stack.disk import entries_under
@@ -32,10 +32,10 @@ LOOKS = {
 }
 
 
-def find_leaks(drill: Drill, scenario: Scenario) -> tuple[list[str], int]:
+def find_leaks(drill: Drill) -> tuple[list[str], int]:
     """What gives the armed incident away, and how many places were searched."""
-    seen = dict(_visible(drill, scenario))
-    return leaks(seen, scenario, drill.use_case.spec.workspace.own_words), len(seen)
+    seen = dict(_visible(drill))
+    return leaks(seen, drill.scenario, drill.stack.use_case.spec.workspace.own_words), len(seen)
 
 
 def leaks(seen: Mapping[str, str], scenario: Scenario, own_words: Sequence[str] = ()) -> list[str]:
@@ -84,9 +84,9 @@ def _spells_out(place: str, text: str, added: Sequence[tuple[str, str]]) -> bool
     return not all(place.endswith(suffix) and line in whole for suffix, line in added)
 
 
-def _visible(drill: Drill, scenario: Scenario) -> Iterator[tuple[str, str]]:
-    backend = DrillBackend(drill, scenario)
-    area, at = backend.area, drill.launcher.addresses
+def _visible(drill: Drill) -> Iterator[tuple[str, str]]:
+    backend = DrillBackend(drill)
+    area, at = backend.area, drill.stack.launcher.addresses
     brief = write_brief(backend.trigger(), backend.surroundings)
     area.prepare(brief)
     texts = {"the brief": brief}
@@ -106,7 +106,9 @@ def _visible(drill: Drill, scenario: Scenario) -> Iterator[tuple[str, str]]:
     area.clear()
     for place, text in texts.items():
         # With no sandbox, paths are the user's own; the record says that nothing was hidden.
-        for folder in (home.home(), home.cache()) if drill.launcher.sandbox.name == "none" else ():
+        for folder in (
+            (home.home(), home.cache()) if drill.stack.launcher.sandbox.name == "none" else ()
+        ):
             text = text.replace(str(folder), "")
         yield place, text
 

@@ -12,11 +12,12 @@ from forge.authoring.copying import listed
 from forge.authoring.past import ServiceHistory
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.masking import Masker
 from forge.stack.git.history import source_files
 from forge.stack.git.repository import MAX_CHANGE_BYTES, Repository
 from forge.stack.git.scrubbing import scrubbed
-from forge.usecase.loading import load_use_case, require_alert
+from forge.usecase.loading import require_alert
 from forge.usecase.model import TRAFFIC, Scenario, UseCase
 from forge.usecase.schema import Determinism
 from forge.usecase.values import NAME

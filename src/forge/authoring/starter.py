@@ -17,10 +17,10 @@ from forge.authoring.survey.files import Files
 from forge.authoring.survey.monitoring import OwnRules
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.usecase import placeholders
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location
 from forge.usecase.model import EDGE_TARGET, UseCase
 from forge.usecase.values import NAME, URL_PATH

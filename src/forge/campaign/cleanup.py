@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from forge.drill import closing
+from forge.drill.stacks import closing
 from forge.stack.layout import Layout, remove
 
 

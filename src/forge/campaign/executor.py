@@ -12,10 +12,11 @@ from forge.campaign.fileset import FileSet
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import JUDGED, Planned, Schedule
 from forge.campaign.spec import Campaign
-from forge.drill import closing
-from forge.drill.controller import Drill
-from forge.drill.lifecycle import run_warm
-from forge.drill.pool import default_jobs, spread
+from forge.drill import lifecycle
+from forge.drill.drill import Drill
+from forge.drill.stacks import closing
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.stacks.pool import default_jobs, spread
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.rungs import Memory
@@ -31,13 +32,14 @@ class Executor(Protocol):
 
 
 def carry_out(
-    drill: Drill, planned: Planned, choice: Choice, skills: FileSet
+    stack: StackHandle, planned: Planned, choice: Choice, skills: FileSet
 ) -> tuple[Record, FileSet]:
     """One run that starts with these skills. Returns its record, and the skills after it."""
-    drill.campaign = planned.place
-    with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=stack.layout.folder) as scratch:
         fileset.unpack(skills, folder := Path(scratch, "skills"))
-        record = run_warm(drill, planned.scenario, choice, memory=Memory(SkillRegistry(folder)))
+        memory = Memory(SkillRegistry(folder))
+        drill = Drill(stack, planned.scenario, choice, memory=memory, campaign=planned.place)
+        record = lifecycle.run(drill)
         # A run that will be tried again must not help or harm its next try.
         return record, fileset.pack(folder) if record.verdict in JUDGED else skills
 
@@ -52,9 +54,9 @@ class Local:
     def prepare(self, responders: Sequence[str], runs: int) -> int:
         campaign = self.campaign
         choices = {name: campaign.choices[name] for name in responders}
-        with Drill.claim(campaign.use_case, self.progress, f"{closing.SLOT}1") as drill:
-            drill.hidden = self._hidden
-            preflight.check(drill, choices, campaign.scenarios, campaign.confined)
+        with StackHandle.claim(campaign.use_case, self.progress, f"{closing.SLOT}1") as stack:
+            stack.hidden = self._hidden
+            preflight.check(stack, choices, campaign.scenarios, campaign.confined)
         if (self.jobs or 0) > (carried := default_jobs(campaign.use_case)):
             self.progress.warn(
                 f"This machine carries {carried} jobs. With {self.jobs}, the services may "
@@ -70,10 +72,10 @@ class Local:
             while not schedule.over:
                 yield schedule.take()
 
-        def do(drill: Drill, planned: Planned) -> Record:
+        def do(stack: StackHandle, planned: Planned) -> Record:
             name = planned.responder
             skills = fileset.pack(folder.skills / name)
-            record, skills = carry_out(drill, planned, campaign.choices[name], skills)
+            record, skills = carry_out(stack, planned, campaign.choices[name], skills)
             if campaign.remembers(name):
                 folder.keep_skills(name, skills)
             return record

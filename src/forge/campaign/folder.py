@@ -13,7 +13,7 @@ from forge import __version__, home
 from forge.campaign import fileset
 from forge.campaign.fingerprint import describe, fingerprint
 from forge.campaign.spec import Campaign, Price, about, check_size
-from forge.drill.closing import KILLED
+from forge.drill.stacks.closing import KILLED
 from forge.errors import BadInput
 from forge.incident.record import Record
 from forge.incident.run import Run, keep_out_of_git

@@ -17,12 +17,12 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import Planned
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
 from forge.campaign.use_case_files import ROOT, not_deployed, parts, relative
-from forge.drill.controller import Drill
+from forge.drill.stacks.handle import StackHandle
 from forge.environment import inherited
+from forge.faults.injection import load_use_case
 from forge.incident.progress import Progress
 from forge.model.settings import VARIABLES
 from forge.stack.layout import remove
-from forge.usecase.loading import load_use_case
 from forge.usecase.placeholders import variables
 
 HOSTING = ("FORGE_RUNTIME", "FORGE_SANDBOX")
@@ -90,16 +90,16 @@ class Node:
         base = self._top / inputs.base.relative_to(ROOT)
         self._choices = {name: it.choice(base) for name, it in inputs.responders.items()}
         self._set_variables(next(iter(self._choices)))
-        self._drill = self._held.enter_context(Drill.claim(use_case, Progress()))
+        self._stack = self._held.enter_context(StackHandle.claim(use_case, Progress()))
         for name, choice in self._choices.items():
             self._set_variables(name)
-            preflight.check(self._drill, {name: choice}, inputs.scenarios, inputs.confined)
+            preflight.check(self._stack, {name: choice}, inputs.scenarios, inputs.confined)
 
     def run(self, planned: Planned, skills: FileSet) -> Ended:
-        drill = self._drill
+        stack = self._stack
         self._set_variables(planned.responder)
-        drill.up(self._inputs.confined)
-        record, skills = carry_out(drill, planned, self._choices[planned.responder], skills)
+        stack.up(self._inputs.confined)
+        record, skills = carry_out(stack, planned, self._choices[planned.responder], skills)
         ended = Ended(record.run_id, fileset.pack(record.folder), skills)
         remove(record.folder)
         return ended

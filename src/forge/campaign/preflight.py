@@ -11,8 +11,9 @@ from forge.agents.choice import Choice
 from forge.agents.external import External
 from forge.agents.work_area import WorkArea
 from forge.campaign.spec import about
-from forge.drill import lifecycle
-from forge.drill.controller import Drill
+from forge.drill.drill import Drill
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.steps.prepare import check_inputs
 from forge.errors import BadInput
 from forge.incident import preparation
 from forge.incident.preparation import require_confinable
@@ -30,34 +31,34 @@ SIGNS = ("can't open file", "No module named", "Cannot find module", "cannot ope
 
 
 def check(
-    drill: Drill, choices: Mapping[str, Choice], scenarios: Sequence[str], confined: bool
+    stack: StackHandle, choices: Mapping[str, Choice], scenarios: Sequence[str], confined: bool
 ) -> None:
     """It needs no stack, only the claim on one."""
-    use_case = drill.use_case
-    preparation.set_up(use_case, drill.layout, drill.progress)
-    sandbox = preparation.choose_sandbox(use_case, confined, drill.progress, *drill.hidden)
+    use_case = stack.use_case
+    preparation.set_up(use_case, stack.layout, stack.progress)
+    sandbox = preparation.choose_sandbox(use_case, confined, stack.progress, *stack.hidden)
     for name, choice in choices.items():
         with about(f"The responder {name} cannot start"):
             for scenario in scenarios:
-                lifecycle.check_inputs(drill, use_case.scenario(scenario), choice)
+                check_inputs(Drill(stack, scenario, choice))
             responder = choice.responder(use_case.scenario(scenarios[0]), lambda: None)
             if responder:
                 require_confinable(responder, sandbox, choice)
                 if warning := responder.describe().get("warning"):
-                    drill.progress.warn(f"{name}: {warning}")
+                    stack.progress.warn(f"{name}: {warning}")
             if isinstance(responder, Builtin):
                 greeting = Message("user", "Reply with the one word: ready")
                 ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
             elif isinstance(responder, External) and sandbox.name == "bubblewrap":
-                _start(drill, responder, sandbox)
+                _start(stack, responder, sandbox)
 
 
-def _start(drill: Drill, agent: External, sandbox: Sandbox) -> None:
+def _start(stack: StackHandle, agent: External, sandbox: Sandbox) -> None:
     """Start it for a moment, with no brief and no network, so that it can spend nothing."""
-    launcher = Launcher.of(drill.use_case, sandbox)
-    with tempfile.TemporaryDirectory(dir=drill.layout.folder) as scratch:
-        repository = Repository.create(Path(scratch, "git"), drill.layout.origin)
-        folders = Path(scratch, "work-area"), drill.layout.run / "processes"
+    launcher = Launcher.of(stack.use_case, sandbox)
+    with tempfile.TemporaryDirectory(dir=stack.layout.folder) as scratch:
+        repository = Repository.create(Path(scratch, "git"), stack.layout.origin)
+        folders = Path(scratch, "work-area"), stack.layout.run / "processes"
         area, log = (
             WorkArea(*folders, repository, repository.resolve(), launcher),
             Path(scratch, "log"),

@@ -8,7 +8,7 @@ from forge.campaign.executor import Executor
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import Planned, Schedule, plan
 from forge.campaign.spec import Campaign
-from forge.drill.closing import down_leftovers
+from forge.drill.stacks.closing import down_leftovers
 from forge.incident import rungs
 from forge.incident.progress import Progress
 from forge.incident.record import Record

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field
 
 from forge.agents.choice import Choice
 from forge.errors import BadInput, CannotJudge
-from forge.usecase.loading import load_use_case
+from forge.faults.injection import load_use_case
 from forge.usecase.messages import read_model, require_known
 from forge.usecase.model import UseCase
 from forge.usecase.values import Name, Positive, Table

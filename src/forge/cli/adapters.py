@@ -15,10 +15,10 @@ from forge.cli.main import summary
 from forge.cli.terminal import say, say_json, say_table, tell
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.drill import Stack
-from forge.drill.pool import default_jobs
+from forge.drill.stacks.pool import default_jobs
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.incident.record import EXIT_CODES
-from forge.usecase.loading import load_use_case
 
 app = typer.Typer()
 exports = typer.Typer(no_args_is_help=True, help=summary("export"))

@@ -13,12 +13,12 @@ from forge.cli.json_option import AsJson
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
-from forge.drill.pool import default_jobs
+from forge.drill.stacks.pool import default_jobs
 from forge.errors import CannotJudge
+from forge.faults.injection import load_use_case
 from forge.stack.install import programs
 from forge.stack.monitor.rule_file import check_rules
 from forge.usecase.lint import RuleProblem, lint
-from forge.usecase.loading import load_use_case
 
 app = typer.Typer()
 

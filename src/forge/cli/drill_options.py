@@ -9,7 +9,7 @@ from forge.agents.access import Access, AgentLimits
 from forge.agents.choice import RUNNERS, Choice
 from forge.agents.presets import PRESETS
 from forge.cli.verbs import From
-from forge.drill.quiesce import QuiesceOptions
+from forge.drill.drill import QuiesceOptions
 from forge.errors import BadInput
 from forge.stack import seeds
 from forge.stack.runtimes.hosting import RUNTIMES, SANDBOXES, Hosting

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from forge import home
-from forge.agents.choice import Choice
 from forge.agents.person import open_shell
 from forge.cli import terminal
 from forge.cli.drill_options import (
@@ -23,16 +22,18 @@ from forge.cli.progress import show_progress
 from forge.cli.terminal import printable, say_json, tell
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.verdict import show_verdict
-from forge.drill import arm as arming
 from forge.drill import lifecycle
-from forge.drill.controller import Drill
-from forge.drill.person import take_work_area
-from forge.drill.quiesce import QuiesceOptions, StillNoisy, quiesce
+from forge.drill.drill import Drill
+from forge.drill.person import respond_to_armed, take_work_area
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.steps.page import await_page
+from forge.drill.steps.prepare import check_inputs
+from forge.drill.steps.quiesce import StillNoisy, await_quiet, quiesce
 from forge.errors import BadInput, ForgeError
+from forge.faults.injection import load_use_case
 from forge.incident.record import EXIT_CODES
 from forge.incident.run import Run
 from forge.stack.runtimes.hosting import Hosting
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
 
 app = typer.Typer()
@@ -48,8 +49,8 @@ def e2e(
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, hosting, as_json, seed) as drill:
-        lifecycle.run_cold(drill, scenario, choice, gate)
+    with _graded(use_case, hosting, as_json) as stack:
+        lifecycle.run_cold(Drill(stack, scenario, choice, gate, seed))
 
 
 @verb(app, "incident")
@@ -62,8 +63,8 @@ def incident(
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, hosting, as_json, seed) as drill:
-        _run_warm(drill, scenario, choice, gate)
+    with _graded(use_case, hosting, as_json) as stack:
+        _run_warm(Drill(stack, scenario, choice, gate, seed))
 
 
 @verb(app, "auto")
@@ -78,20 +79,21 @@ def auto(
 ) -> None:
     if choice.kind != "ladder":
         raise BadInput(f"auto runs the ladder. For --runner {choice.kind}, use `forge incident`.")
-    with _graded(use_case, hosting, as_json, seed) as drill:
-        _run_warm(drill, scenario, choice, gate, by_webhook=True)
+    with _graded(use_case, hosting, as_json) as stack:
+        _run_warm(Drill(stack, scenario, choice, gate, seed, by_webhook=True))
 
 
 @verb(app, "quiesce")
 def quiesce_verb(
     use_case: UseCaseName, gate: QuiesceFlags, scenario: ScenarioId = None, as_json: AsJson = False
 ) -> None:
-    with _held(use_case) as drill:
-        chosen = drill.use_case.scenario(scenario) if scenario else drill.use_case.default_scenario
-        drill.require_up()
-        drill.abandon_run()
+    with _held(use_case) as stack:
+        chosen = stack.use_case.scenario(scenario) if scenario else stack.use_case.default_scenario
+        stack.require_up()
+        stack.abandon_run()
+        stack.undo_fault()
         try:
-            quiet = quiesce(drill, chosen, gate, by_default=not scenario)
+            quiet = quiesce(stack, chosen, gate, by_default=not scenario)
         except StillNoisy as noisy:
             terminal.known.update(quiet=False, scenario_id=chosen and chosen.id, reason=str(noisy))
             raise
@@ -108,22 +110,26 @@ def arm(
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    with _armed(use_case, as_json, seed) as drill:
-        arming.arm(drill, scenario, gate)
+    with _armed(use_case, as_json) as stack:
+        lifecycle.begin(Drill(stack, scenario, gate=gate, seed=seed), lifecycle.ARMING)
 
 
 @verb(app, "arm-regress")
 def arm_regress(
     use_case: UseCaseName, scenario: ScenarioId = None, seed: Seed = None, as_json: AsJson = False
 ) -> None:
-    with _armed(use_case, as_json, seed) as drill:
-        arming.regress(drill, drill.use_case.scenario(scenario))
+    with _armed(use_case, as_json) as stack:
+        steps = [it for it in lifecycle.ARMING if it not in (await_quiet, await_page)]
+        lifecycle.begin(Drill(stack, scenario, seed=seed), steps)
+        stack.change(phase="regressed")
 
 
 @verb(app, "arm-fire")
 def arm_fire(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
-    with _armed(use_case, as_json) as drill:
-        arming.fire(drill, scenario)
+    with _armed(use_case, as_json) as stack:
+        drill = Drill.under_way(stack, scenario, "regressed", "armed", after="arm-regress")
+        stack.change(phase="arming")
+        lifecycle.go_on(drill, [await_page])
 
 
 @verb(app, "agent")
@@ -173,8 +179,8 @@ def run(
     scenario: ScenarioId = None,
     as_json: AsJson = False,
 ) -> None:
-    with _graded(use_case, hosting, as_json) as drill:
-        lifecycle.respond(drill, scenario, choice)
+    with _graded(use_case, hosting, as_json) as stack:
+        respond_to_armed(stack, scenario, choice)
 
 
 @verb(app, "verify")
@@ -192,59 +198,54 @@ def verify(
     _finish(found, as_json)
 
 
-def _run_warm(
-    drill: Drill, asked: str | None, choice: Choice, gate: QuiesceOptions, by_webhook: bool = False
-) -> None:
-    chosen = drill.use_case.scenario(asked)
-    drill.require_up()
-    lifecycle.check_inputs(drill, chosen, choice)
-    lifecycle.run_warm(drill, asked, choice, gate, by_webhook=by_webhook)
+def _run_warm(drill: Drill) -> None:
+    drill.stack.use_case.scenario(drill.asked)
+    drill.stack.require_up()
+    check_inputs(drill)
+    lifecycle.run(drill)
 
 
 @contextmanager
-def _held(use_case: str, seed: int | None = None) -> Iterator[Drill]:
+def _held(use_case: str) -> Iterator[StackHandle]:
     loaded = load_use_case(use_case)
-    with show_progress() as progress, Drill.claim(loaded, progress) as drill:
-        drill.seed = seed
+    with show_progress() as progress, StackHandle.claim(loaded, progress) as stack:
         try:
-            yield drill
+            yield stack
         finally:
-            if drill.closed:
+            if stack.closed:
                 # Where the command fails, --json still gives the run's record.
                 with suppress(ForgeError):
-                    terminal.known.update(drill.record.document())
+                    terminal.known.update(stack.record.document())
 
 
 @contextmanager
-def _graded(
-    use_case: str, hosting: Hosting, as_json: bool, seed: int | None = None
-) -> Iterator[Drill]:
+def _graded(use_case: str, hosting: Hosting, as_json: bool) -> Iterator[StackHandle]:
     """Whatever ended the run, its verdict is the command's result."""
-    with _held(use_case, seed) as drill:
-        drill.hosting = hosting
+    with _held(use_case) as stack:
+        stack.hosting = hosting
         try:
-            with drill.recording_failure():
-                yield drill
+            with stack.recording_failure():
+                yield stack
         except KeyboardInterrupt:
-            if drill.closed:
-                drill.progress.warn(f"Interrupted. The record is in {drill.closed.folder}.")
+            if stack.closed:
+                stack.progress.warn(f"Interrupted. The record is in {stack.closed.folder}.")
             raise
-        assert drill.closed
-        drill.progress.pause()
-        _finish(drill.closed, as_json)
+        assert stack.closed
+        stack.progress.pause()
+        _finish(stack.closed, as_json)
 
 
 @contextmanager
-def _armed(use_case: str, as_json: bool, seed: int | None = None) -> Iterator[Drill]:
-    with _held(use_case, seed) as drill:
-        yield drill
-        drill.progress.pause()
-        state = drill.state
+def _armed(use_case: str, as_json: bool) -> Iterator[StackHandle]:
+    with _held(use_case) as stack:
+        yield stack
+        stack.progress.pause()
+        state = stack.state
         if as_json:
-            say_json({"state": state.phase, "run_id": drill.run.id, "scenario_id": state.scenario})
+            say_json({"state": state.phase, "run_id": stack.run.id, "scenario_id": state.scenario})
         else:
-            then = drill.hint("run" if state.phase == "armed" else "arm-fire")
-            print(f"Run {drill.run.id} is {state.phase} with {state.scenario}. Next: {then}")
+            then = stack.hint("run" if state.phase == "armed" else "arm-fire")
+            print(f"Run {stack.run.id} is {state.phase} with {state.scenario}. Next: {then}")
 
 
 def _finish(run: Run, as_json: bool) -> None:

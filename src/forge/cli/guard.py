@@ -14,15 +14,15 @@ from forge.cli.json_option import AsJson
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import UseCaseName, verb
-from forge.drill.backend import standalone_ci
+from forge.drill.standalone import standalone_ci
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.incident import guarding, guards, judge
 from forge.incident.learning import Case
 from forge.incident.preparation import require_sandbox
 from forge.incident.run import Run
 from forge.model import language_model
 from forge.usecase.live_loading import is_live_only, load_live
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import locate
 from forge.watch.site import Site
 

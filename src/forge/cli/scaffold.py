@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from forge.authoring import outage, starter
+from forge.authoring.json_schema import FILES, json_schema
 from forge.authoring.traffic.importing import import_traffic
 from forge.cli.json_option import AsJson
 from forge.cli.main import summary
@@ -16,10 +17,9 @@ from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import UseCaseName, verb
 from forge.errors import BadInput, CannotJudge
+from forge.faults.injection import load_use_case
 from forge.incident import preparation
 from forge.incident.brief import shown
-from forge.usecase.json_schema import FILES, json_schema
-from forge.usecase.loading import load_use_case
 from forge.usecase.messages import require_known
 from forge.usecase.model import UseCase
 

@@ -11,14 +11,14 @@ from forge.cli.main import COMMANDS
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
 from forge.cli.verbs import ScenarioId, UseCaseName, verb
-from forge.drill import closing, overview
 from forge.drill import doctor as prerequisites
-from forge.drill.controller import Drill
+from forge.drill.stacks import closing, overview
+from forge.drill.stacks.handle import StackHandle
+from forge.faults.injection import load_use_case
 from forge.incident import preparation
 from forge.incident.progress import Progress
 from forge.stack.layout import Layout
 from forge.usecase.live_loading import has_live, is_live_only, load_live
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location, bundled_names, locate
 from forge.usecase.model import UseCase
 from forge.usecase.schema import DIFFICULTIES
@@ -107,13 +107,16 @@ def status(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson =
 def setup(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
     if is_live_only(location := locate(use_case)):
         _set_up_live(location, as_json)
-    with show_progress() as progress, Drill.claim(_load(use_case, scenario), progress) as drill:
+    with (
+        show_progress() as progress,
+        StackHandle.claim(_load(use_case, scenario), progress) as stack,
+    ):
         progress.phase("Set up")
-        preparation.repair(drill.use_case, drill.layout, progress)
+        preparation.repair(stack.use_case, stack.layout, progress)
     if as_json:
-        say_json({"use_case": drill.use_case.name, "repository": str(drill.layout.origin)})
+        say_json({"use_case": stack.use_case.name, "repository": str(stack.layout.origin)})
     else:
-        print(f"{drill.use_case.name} is set up. Next: {drill.hint('e2e')}")
+        print(f"{stack.use_case.name} is set up. Next: {stack.hint('e2e')}")
 
 
 verb(app, "forge-up")(setup)
@@ -145,9 +148,9 @@ def up(
     as_json: AsJson = False,
 ) -> None:
     loaded = _load(use_case, scenario)
-    with show_progress() as progress, Drill.claim(loaded, progress) as drill:
-        drill.hosting = hosting
-        drill.up(confined=not no_sandbox, load=True)
+    with show_progress() as progress, StackHandle.claim(loaded, progress) as stack:
+        stack.hosting = hosting
+        stack.up(confined=not no_sandbox, load=True)
     _show_status(overview.status(loaded.location, Progress()), as_json)
 
 
@@ -187,6 +190,10 @@ def _show_status(found: dict[str, Any], as_json: bool) -> None:
     ]
     rows += [("load", found["load"]), ("runtime", found["runtime"])]
     rows += [("sandbox", found["confinement"]), ("logs", found["logs"])]
+    for link in found["links"]:
+        requests = sum(it["requests"] for it in link["routes"].values())
+        crossed = f"{requests} requests" if requests else f"{link['bytes_sent']} bytes"
+        rows.append(("link", f"{link['caller']} -> {link['callee']}: {crossed}"))
     if found["alerts"] is None:
         rows.append(("alerts", "unknown: Prometheus does not answer"))
     for alert in found["alerts"] or []:

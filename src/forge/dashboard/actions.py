@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forge import home
-from forge.drill.state import StackState
+from forge.drill.stacks.state import StackState
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.remediation import Entry
 from forge.stack.layout import Layout
 from forge.stack.supervisor import client
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import Location
 from forge.usecase.messages import require_known
 from forge.usecase.model import UseCase

@@ -12,7 +12,7 @@ from forge.authoring import certification
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import Report, summarise
 from forge.dashboard.run_page import responder_name
-from forge.drill import closing
+from forge.drill.stacks import closing
 from forge.errors import BadInput, ForgeError
 from forge.incident.run import Run
 

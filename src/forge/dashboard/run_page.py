@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from forge import pages
 from forge.dashboard.charts import run_chart
-from forge.drill import closing
+from forge.drill.stacks import closing
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident import judge
 from forge.incident.record import Record, summarise, why_score

@@ -8,15 +8,15 @@ from forge import home
 from forge.dashboard import actions
 from forge.dashboard.archive import NotFound
 from forge.dashboard.charts import live_charts
-from forge.drill import overview
-from forge.drill.closing import SLOT, was_killed
-from forge.drill.state import StackState
+from forge.drill.stacks import overview
+from forge.drill.stacks.closing import SLOT, was_killed
+from forge.drill.stacks.state import StackState
 from forge.errors import ForgeError
+from forge.faults.injection import load_use_case
 from forge.stack.claims import is_claimed
 from forge.stack.layout import Layout
 from forge.stack.supervisor import client
 from forge.usecase import keys
-from forge.usecase.loading import load_use_case
 from forge.usecase.locate import BUNDLED, Location
 
 MEANINGS = {

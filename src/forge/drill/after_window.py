@@ -3,16 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from forge.drill.controller import Drill
-from forge.drill.terms import terms_of
+from forge.drill.drill import Drill
 from forge.drill.waiting import wait
 from forge.errors import BadInput, CannotJudge
-from forge.stack.git import history
 from forge.stack.layout import copy
-from forge.stack.runtimes.runtime import Release
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Compared, Healthy, LoadStarted, last
-from forge.usecase.model import Scenario
 from forge.verdict.evidence import Evidence
 
 LONGEST_CONTROL_SECONDS = 120
@@ -21,34 +17,33 @@ LONGEST_CONTROL_SECONDS = 120
 @dataclass(frozen=True)
 class DrillAfterWindow:
     drill: Drill
-    scenario: Scenario
 
     def trouble(self) -> str | None:
         try:
-            self.drill.require_supervisor()
+            self.drill.stack.require_supervisor()
         except CannotJudge as error:
             return str(error)
         return None
 
     def provoke(self, until: float) -> None:
         try:
-            self.drill.supervisor.provoke(self.scenario, until)
+            self.drill.stack.supervisor.provoke(self.drill.scenario, until)
         except BadInput as error:
             raise CannotJudge(f"The trigger could not be sent again. {error}") from None
 
     def restart(self) -> None:
-        self.drill.supervisor.restart()
+        self.drill.stack.supervisor.restart()
 
     def audit(self) -> None:
-        self.drill.supervisor.audit()
+        self.drill.stack.supervisor.audit()
 
     def compare(self, alerts: Collection[Alert]) -> None:
         """Run the healthy revision for as long as the load had run when the last of them fired."""
-        drill, timeline = self.drill, self.drill.run.timeline
-        drill.progress.phase(
+        drill, timeline = self.drill, self.drill.stack.run.timeline
+        drill.stack.progress.phase(
             f"See whether the healthy revision raises {', '.join(map(str, alerts))}"
         )
-        terms, events = terms_of(drill.use_case, self.scenario), timeline.read()
+        terms, events = drill.terms, timeline.read()
         healthy, load = last(events, Healthy), last(events, LoadStarted)
         assert healthy and load
         # What a start sets off, and what the rules remember of the fix, is not the revision's own.
@@ -62,18 +57,12 @@ class DrillAfterWindow:
             return None if chronic >= set(alerts) else "it has not, so far"
 
         # A later attempt must not read the healthy revision's logs.
-        copy(drill.layout.logs, kept := drill.layout.run / "logs")
+        copy(drill.stack.layout.logs, kept := drill.stack.layout.run / "logs")
         try:
-            drill.supervisor.start_control(self._healthy(), self.scenario)
-            wait(drill, terms, LoadStarted, unseen, seconds)
+            drill.stack.supervisor.start_control(drill.healthy, self.drill.scenario)
+            wait(drill, LoadStarted, unseen, seconds)
         except BadInput as error:
             raise CannotJudge(f"The healthy revision could not be run again. {error}") from None
         finally:
-            copy(kept, drill.layout.logs)
+            copy(kept, drill.stack.layout.logs)
         timeline.append(Compared(chronic=tuple(chronic.intersection(alerts))))
-
-    def _healthy(self) -> Release | None:
-        repository, fault = self.drill.repository, self.drill.state.fault
-        if not (self.scenario.spec.inject.bundle and fault):
-            return None
-        return Release(repository, history.commit_past_fix(repository, self.scenario, fault))

@@ -16,11 +16,14 @@ from forge.agents.responder import Response
 from forge.agents.shell import SECONDS, RawResult, Shell, ShellResult
 from forge.agents.submission import Submission
 from forge.drill import lifecycle
-from forge.drill.arm import arm
 from forge.drill.backend import DrillBackend
-from forge.drill.closing import SLOT
-from forge.drill.controller import Drill
+from forge.drill.drill import Drill
+from forge.drill.stacks.closing import SLOT
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.steps.prepare import check_inputs
+from forge.drill.steps.respond import take
 from forge.errors import BadInput, CannotJudge
+from forge.faults.injection import load_use_case
 from forge.incident.conductor import Conductor
 from forge.incident.preparation import require_sandbox
 from forge.incident.progress import Progress
@@ -30,7 +33,6 @@ from forge.incident.rungs import REASONING
 from forge.stack import seeds
 from forge.stack.claims import Busy
 from forge.stack.runtimes.hosting import Hosting
-from forge.usecase.loading import load_use_case
 from forge.usecase.messages import require_known
 
 AnyPath = str | os.PathLike[str]
@@ -72,9 +74,8 @@ def run_drill(
     """One whole drill, as `forge e2e` runs it. With no responder, it submits the reference fix."""
     choice = _choice(responder, ResponderOptions, no_sandbox)
     stack = Stack(use_case, runtime=runtime, sandbox=sandbox)
-    with _explained(), stack._claim() as drill:
-        drill.seed = seeds.checked(seed)
-        return lifecycle.run_cold(drill, scenario, choice)
+    with _explained(), stack._claim() as handle:
+        return lifecycle.run_cold(Drill(handle, scenario, choice, seed=seeds.checked(seed)))
 
 
 def verify_run(run: AnyPath) -> Record:
@@ -99,7 +100,7 @@ class Stack:
         usual = Hosting()
         self._hosting = Hosting(runtime or usual.runtime, sandbox or usual.sandbox)
         self._no_sandbox = no_sandbox
-        self._drill: Drill | None = None
+        self._handle: StackHandle | None = None
         self._held = ExitStack()
         self._busy = threading.Lock()
 
@@ -111,20 +112,20 @@ class Stack:
     def last_record(self) -> Record | None:
         """Of the latest run, even one that ended before there was an incident to give."""
         with _explained():
-            return self._drill.record if self._drill and self._drill.closed else None
+            return self._handle.record if self._handle and self._handle.closed else None
 
     def __enter__(self) -> Self:
-        if self._drill:
+        if self._handle:
             raise BadInput("This Stack is already up. For a second one, make another Stack.")
         with _explained(), ExitStack() as held:
-            drill = held.enter_context(self._claim())
-            held.callback(drill.down)
-            drill.up(confined=not self._no_sandbox)
-            self._drill, self._held = drill, held.pop_all()
+            handle = held.enter_context(self._claim())
+            held.callback(handle.down)
+            handle.up(confined=not self._no_sandbox)
+            self._handle, self._held = handle, held.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._drill = None
+        self._handle = None
         with _explained():
             self._held.close()
 
@@ -137,9 +138,9 @@ class Stack:
     ) -> Record:
         """`run_drill`, on this stack."""
         choice = _choice(responder, ResponderOptions, self._no_sandbox)
-        with self._turn(seed) as drill, _explained():
-            lifecycle.check_inputs(drill, self._use_case.scenario(scenario), choice)
-            return lifecycle.run_warm(drill, scenario, choice)
+        with self._turn(scenario, choice, seed) as drill, _explained():
+            check_inputs(drill)
+            return lifecycle.run(drill)
 
     @contextmanager
     def incident(
@@ -152,46 +153,46 @@ class Stack:
     ) -> Iterator["Incident"]:
         """An incident that is armed and firing. `agent` is the responder's name in the record."""
         choice = _choice({"runner": "external", **access}, AccessOptions, self._no_sandbox)
-        with self._turn(seed) as drill, ExitStack() as run:
+        with self._turn(scenario, choice, seed) as drill, ExitStack() as run:
             with _explained():
-                require_sandbox(drill.launcher.sandbox.name, self._no_sandbox)
-                choice.access.check(drill.launcher.sandbox.hidden)
-                arm(drill, scenario)
-                with drill.closing_on_failure():
-                    backend = DrillBackend(drill, self._use_case.scenario(scenario))
-                described = {"runner": "python", "agent": agent}
-                conductor = run.enter_context(lifecycle.taken(drill, backend, described, choice))
-                incident = Incident(drill, conductor, run, agent, choice)
+                require_sandbox(drill.stack.launcher.sandbox.name, self._no_sandbox)
+                choice.access.check(drill.stack.launcher.sandbox.hidden)
+                lifecycle.begin(drill, lifecycle.ARMING)
+                # The program itself takes the step of responding.
+                run.callback(drill.stack.close)
+                run.enter_context(drill.stack.closing_on_failure())
+                conductor = take(drill, DrillBackend(drill), {"runner": "python", "agent": agent})
+                incident = Incident(drill.stack, conductor, run, agent, choice)
             yield incident
             if not incident._ended:
                 incident._end(incident._shell.submission)
 
     @contextmanager
-    def _claim(self) -> Iterator[Drill]:
+    def _claim(self) -> Iterator[StackHandle]:
         """The first of this home's stacks for programs that nobody holds."""
         with ExitStack() as held:
             for number in count(1):
                 with suppress(Busy):
                     slot = f"{SLOT}python{number}"
-                    drill = held.enter_context(
-                        Drill.claim(self._use_case, Progress(), slot, wait_seconds=0)
+                    handle = held.enter_context(
+                        StackHandle.claim(self._use_case, Progress(), slot, wait_seconds=0)
                     )
                     break
-            drill.hosting = self._hosting
+            handle.hosting = self._hosting
             # One that a killed program left is about to stop by itself.
-            drill.down()
-            yield drill
+            handle.down()
+            yield handle
 
     @contextmanager
-    def _turn(self, seed: int | None) -> Iterator[Drill]:
-        if not (drill := self._drill):
+    def _turn(self, scenario: str | None, choice: Choice, seed: int | None) -> Iterator[Drill]:
+        if not (handle := self._handle):
             raise BadInput("This Stack is not up. Use it as `with Stack(...) as stack:`.")
         if not self._busy.acquire(blocking=False):
             raise BadInput("This Stack already has an incident. Open another Stack for a second.")
         try:
-            drill.seed, drill.closed = seeds.checked(seed), None
+            drill, handle.closed = Drill(handle, scenario, choice, seed=seeds.checked(seed)), None
             with _explained():
-                drill.up(confined=not self._no_sandbox)
+                handle.up(confined=not self._no_sandbox)
             yield drill
         finally:
             self._busy.release()
@@ -201,9 +202,9 @@ class Incident:
     """One attempt at a firing alert. `Stack.incident` makes it."""
 
     def __init__(
-        self, drill: Drill, conductor: Conductor, run: ExitStack, agent: str, choice: Choice
+        self, handle: StackHandle, conductor: Conductor, run: ExitStack, agent: str, choice: Choice
     ) -> None:
-        self._drill, self._conductor, self._run = drill, conductor, run
+        self._handle, self._conductor, self._run = handle, conductor, run
         self._ended, self._calls, self._lock = False, count(1), threading.RLock()
         area, access = conductor.backend.area, choice.access
         self.brief: str = conductor.hand_over(agent, access, REASONING)
@@ -264,7 +265,7 @@ class Incident:
             return self._end(replace(made, note=note or made.note, rca=rca or made.rca))
 
     def _end(self, submission: Submission | None) -> Record:
-        with self._lock, _explained(), self._drill.recording_failure(), self._run.pop_all():
+        with self._lock, _explained(), self._handle.recording_failure(), self._run.pop_all():
             self._conductor.judge(Response(submission, "The incident was left with no submission."))
         return self.record
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forge.drill.backend import ci_of
-from forge.drill.controller import Drill
-from forge.drill.trial import trial_stack
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.stacks.trial import trial_stack
 from forge.errors import BadInput, CannotJudge
+from forge.faults.injection import load_use_case
 from forge.incident import preparation
 from forge.incident.progress import Progress
 from forge.stack import secrets
@@ -26,7 +27,7 @@ from forge.stack.runtimes.compose.project import Project, find_compose
 from forge.stack.runtimes.hosting import Hosting
 from forge.stack.sandbox.bubblewrap import why_no_bubblewrap
 from forge.stack.sandbox.policy import SYSTEM_PATH, Unconfined
-from forge.usecase.loading import check_expected, load_use_case
+from forge.usecase.loading import check_expected
 from forge.usecase.locate import Location
 from forge.usecase.model import UseCase
 
@@ -139,20 +140,20 @@ def try_stack(use_case: UseCase, hosting: Hosting, progress: Progress) -> list[P
         in_processes = hosting.runtime_of(use_case) == "processes" and hosting.sandbox != "docker"
         if missing := list(_missing_programs(use_case) if in_processes else ()):
             return missing
-        with trial_stack(use_case, progress, hosting, scraped=True) as drill:
-            if problem := drill.supervisor.start_load(use_case.load):
+        with trial_stack(use_case, progress, hosting, scraped=True) as stack:
+            if problem := stack.supervisor.start_load(use_case.load):
                 raise BadInput(f"{use_case.load.journey}: its setup fails: {problem}")
-            drill.supervisor.stop_load()
-            tested = _try_ci(drill)
+            stack.supervisor.stop_load()
+            tested = _try_ci(stack)
     except (BadInput, CannotJudge) as error:
         return [Prerequisite("start", False, str(error))]
     return [Prerequisite("start", True, "every service starts, and the journey loads"), tested]
 
 
-def _try_ci(drill: Drill) -> Prerequisite:
-    drill.progress.phase("Run CI")
-    source = Repository.create(drill.layout.repository, drill.layout.origin)
-    result = ci_of(drill).run(source.resolve(), drill.layout.run / "ci.log")
+def _try_ci(stack: StackHandle) -> Prerequisite:
+    stack.progress.phase("Run CI")
+    source = Repository.create(stack.layout.repository, stack.layout.origin)
+    result = ci_of(stack).run(source.resolve(), stack.layout.run / "ci.log")
     said = f"{result.detail} on the source as it is, so no fix could pass. Set [ci] commands."
     return Prerequisite(
         "CI", result.ok, result.detail if result.ok else f"{said}\n{last_lines(result.output, 6)}"
@@ -164,7 +165,8 @@ def _missing_programs(use_case: UseCase) -> Iterator[Prerequisite]:
     named = {"[ci]": (spec.ci.commands, True)}
     for name, it in spec.services.items():
         probe = [it.ready] if isinstance(it.ready, list) else []
-        commands = [*it.init, *it.prepare, it.command or [], *probe, *it.seed]
+        commands = [*it.init, *it.prepare, it.command or [], *probe]
+        commands += it.seed if isinstance(it.seed, list) else []
         named[f"[services.{name}]"] = commands, not it.stand_in
     own, confinable = os.environ.get("PATH", os.defpath), not why_no_bubblewrap()
     for where, (commands, confined) in named.items():

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from forge.drill.controller import Aborted, Drill
+from forge.drill.drill import Drill
+from forge.drill.stacks.handle import Aborted
 from forge.errors import CannotJudge
 from forge.stack.monitor.servers import SET_BACK
 from forge.timeline import events as ev
 from forge.timeline.events import Event, last, position
-from forge.timeline.terms import STALL_SECONDS, Terms, stale_after
+from forge.timeline.terms import STALL_SECONDS, stale_after
 from forge.verdict.evidence import Evidence
 
 POLL_SECONDS = 0.08
@@ -19,13 +20,12 @@ RECENT_EVENTS = 4000
 
 def wait(
     drill: Drill,
-    terms: Terms,
     since: type[Event],
     lacking: Callable[[Evidence], str | None],
     seconds: float,
 ) -> str | None:
     """Follow the timeline from a mark until nothing is lacking, or say what still is."""
-    timeline = drill.run.timeline
+    timeline, terms = drill.stack.run.timeline, drill.terms
     began = timeline.now()
     while True:
         now, events = timeline.now(), timeline.read()
@@ -39,7 +39,7 @@ def wait(
             began = now
         if now - heard > limit or troubled:
             lack: str | None = "no word from the monitor or the load"
-            drill.require_supervisor()
+            drill.stack.require_supervisor()
             lost = troubled and not getattr(last(events, ev.Blind), "stall", False)
             if now - max(heard, began) > limit + (0 if lost else STALL_SECONDS):
                 silent = replace(evidence, blind=evidence.blind[-1:])
@@ -51,5 +51,5 @@ def wait(
             return None
         if now - began > seconds:
             return lack
-        drill.progress.waiting(lack or "")
+        drill.stack.progress.waiting(lack or "")
         time.sleep(POLL_SECONDS)

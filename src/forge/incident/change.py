@@ -10,6 +10,7 @@ from forge.agents.submission import Submission, some_of
 from forge.errors import BadInput
 from forge.stack.git.repository import Repository
 from forge.store import parsed
+from forge.usecase.model import UseCase
 
 # What a test runner loads by itself, so that it can skip tests or stand in for the code under them.
 RUNNER_FILE = re.compile(
@@ -33,6 +34,11 @@ class Protection:
     exceptions: Sequence[str] = ()
     # The manifests and lock files that are not among `paths`.
     dependencies: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, use_case: UseCase, exceptions: Sequence[str] = ()) -> "Protection":
+        tests = use_case.spec.workspace.protected
+        return cls(use_case.protected, tests, exceptions, use_case.changeable)
 
 
 @dataclass(frozen=True)

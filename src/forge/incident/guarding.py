@@ -9,6 +9,7 @@ from forge.agents.choice import Choice
 from forge.agents.transcript import Transcript
 from forge.agents.work_area import WorkArea
 from forge.errors import BadInput, CannotJudge
+from forge.faults.injection import Injection
 from forge.incident import guards
 from forge.incident.brief import shown
 from forge.incident.ci import CiGate, CiResult
@@ -17,7 +18,6 @@ from forge.incident.learning import Case
 from forge.incident.preparation import require_confinable
 from forge.incident.progress import Progress
 from forge.lessons import get_lesson, update_lesson
-from forge.stack.git import history
 from forge.stack.layout import Layout
 from forge.usecase.model import UseCase
 
@@ -138,7 +138,10 @@ def survey(
     yield None, stopped_by(held, healthy, shipped)
     for scenario in held.use_case.scenarios.values():
         repository.move_head(healthy)
-        yield scenario.id, stopped_by(held, history.commit_fault(repository, scenario), shipped)
+        yield (
+            scenario.id,
+            stopped_by(held, Injection.of(scenario).commit(repository).faulty, shipped),
+        )
 
 
 def _take(held: StandaloneCi, case: Case, tree: str, drafts: Path, transcript: Transcript) -> Draft:

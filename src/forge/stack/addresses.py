@@ -25,6 +25,9 @@ class Addresses:
     router: str | None = None
     # The port of each link, by caller and callee, for a caller with no network of its own.
     entrances: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    # Where the databases' metrics are served, and what surrounds each one's address in its URL.
+    exporter: int | None = None
+    logins: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def allocate(cls, spec: StackFile, ports: Ports, edge: bool = False) -> "Addresses":
@@ -33,10 +36,9 @@ class Addresses:
         for name, service in spec.services.items():
             if service.metrics_port or "metrics_port" in placeholders.used(service.texts):
                 metrics[name] = ports.take()
-        take = ports.take
-        return cls(
-            services, metrics, take(), take(), take(), take(), take(), take() if edge else None
-        )
+        take, databases = ports.take, any(it.kind for it in spec.services.values())
+        made = cls(services, metrics, take(), take(), take(), take(), take())
+        return replace(made, edge=take() if edge else None, exporter=take() if databases else None)
 
     def balanced(self, spec: StackFile, ports: Ports) -> "Addresses":
         """With ports for the instances of each service that may have several."""
@@ -80,10 +82,14 @@ class Addresses:
         alone: dict[str, Any] = {"instances": {}, "router": None, "entrances": {}}
         return replace(self, services=services, metrics=metrics, **alone)
 
+    def url(self, name: str, address: str | None = None) -> str:
+        before, after = self.logins.get(name, ("http://", ""))
+        return f"{before}{address or f'{LOOPBACK}:{self.services[name]}'}{after}"
+
     def values(self, service: str | None = None) -> dict[str, str]:
         """The placeholders that name ports and URLs, as one service or an outsider sees them."""
         values = {f"port:{name}": str(port) for name, port in self.services.items()}
-        values |= {f"url:{name}": url(port) for name, port in self.services.items()}
+        values |= {f"url:{name}": self.url(name) for name in self.services}
         values |= {f"host:{name}": LOOPBACK for name in self.services}
         for name, instances in self.instances.items():
             for number, (port, _) in enumerate(instances, 1):

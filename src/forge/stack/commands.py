@@ -13,7 +13,6 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.processes import Child, ending
 from forge.stack.sandbox.policy import Policy
-from forge.usecase.model import Scenario
 
 SECONDS = 300
 HEAD_START_SECONDS = 2
@@ -54,18 +53,18 @@ class Started:
         return BadInput(f"{self.named} {ending(outcome)}:\n{logs.tail(self.log)}")
 
 
-class AfterStart:
+class LastingCommands:
     """Commands that may stay running. Each gives the one before it a moment to end."""
 
     def __init__(self) -> None:
         self._started: list[Started] = []
 
-    def start(self, scenario: Scenario, commands: OwnCommands) -> None:
-        for command in scenario.spec.inject.after_start:
+    def start(self, commands: Sequence[Sequence[str]], file: Path, own: OwnCommands) -> None:
+        for command in commands:
             for before in self._started[-1:]:
                 with suppress(subprocess.TimeoutExpired):
                     before.child.popen.wait(HEAD_START_SECONDS)
-            self._started.append(commands.start(command, scenario.file))
+            self._started.append(own.start(command, file))
 
     def require_sound(self) -> None:
         for started in self._started:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.stack.addresses import NO_STACK, Addresses
+from forge.stack.databases.table import as_processes, logins
 from forge.stack.disk import DISK_MB
 from forge.stack.git.exports import Exports
 from forge.stack.git.repository import Repository
@@ -51,6 +52,8 @@ class Launcher:
         secrets: bool = True,
     ) -> "Launcher":
         given = Secrets.of(use_case) if secrets else Secrets()
+        services = project.services if project else as_processes(use_case.spec, use_case.folder)
+        at = replace(at, logins=logins(services, given.placeholders))
         own = (
             use_case.folder,
             use_case.programs,

@@ -87,11 +87,6 @@ class Layout:
         return self.live / "exports"
 
     @property
-    def earlier_checks(self) -> Path:
-        """The `run` folders of earlier runs, for their healthy checks."""
-        return self.live / "earlier-checks"
-
-    @property
     def data(self) -> Path:
         return self.live / "data"
 

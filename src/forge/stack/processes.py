@@ -45,6 +45,7 @@ class Launch:
     masker: Masker = field(default_factory=Masker)
     container: Container | None = None
     disk: DiskLimit | None = None
+    stdin: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,12 @@ class Child:
         self._entry = registry / f"{tag}.json"
         # The tag goes down first: a crash during the start still leaves a way to find the child.
         self._entry.touch()
-        options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "start_new_session": True} | popen
         argv = [NICE, "-n", str(NICENESS), *launch.argv] if nice else launch.argv
-        env = {**launch.env, TAG: tag}
-        self.popen: subprocess.Popen[bytes] = subprocess.Popen(
-            argv, env=env, cwd=launch.cwd, **options
-        )
+        with (launch.stdin or Path(os.devnull)).open("rb") as stdin:
+            options: dict[str, Any] = {"stdin": stdin, "start_new_session": True} | popen
+            self.popen: subprocess.Popen[bytes] = subprocess.Popen(
+                argv, env={**launch.env, TAG: tag}, cwd=launch.cwd, **options
+            )
         self.identity = replace(Identity.of(self.popen.pid, tag), container=launch.container)
         self._limited = bool(launch.container and launch.container.limited)
         self._disk = launch.disk and DiskMeter(launch.disk)

@@ -81,7 +81,7 @@ def load_live(location: Location) -> LiveUseCase:
     loaded = LiveUseCase(location, spec, hashlib.sha256(read_text(file).encode()).hexdigest()[:16])
     _check_live(loaded, spec.live)
     for name, service in spec.services.items():
-        if service.from_workspace or not service.command:
+        if service.from_workspace or not (service.command or service.kind):
             raise BadInput(
                 f"{file}: services.{name}: live mode starts only what CI needs beside it, such as "
                 "a database, from a `command` and with `third_party` or `source`."
@@ -97,7 +97,7 @@ def load_live(location: Location) -> LiveUseCase:
 
 def _live_part(location: Location) -> LiveStackFile:
     """No stack runs beside live CI, so it gets its own copy of each service that it names."""
-    stack = loading.load_use_case(location).spec
+    stack = loading.read_use_case(location).spec
     assert stack.live
     named = {name.partition(":")[2] for name in placeholders.used(stack.ci.texts)}
     listed = sorted({*stack.ci.services, *named.intersection(stack.services)})

@@ -11,7 +11,7 @@ from forge.usecase import placeholders
 from forge.usecase.compose import outline
 from forge.usecase.compression import Pace, compress
 from forge.usecase.locate import Location, locate
-from forge.usecase.messages import read_model, require_known, suggest
+from forge.usecase.messages import read_model, require_known, require_path, suggest
 from forge.usecase.model import EDGE_TARGET, Scenario, UseCase
 from forge.usecase.order import dependencies
 from forge.usecase.promql import portable
@@ -23,7 +23,8 @@ FEWEST_JOURNEYS_IN_A_WINDOW = 2
 NO_PYTHON = (".har", ".log", ".json", ".js", ".mjs", ".ts", ".jmx", ".yml", ".yaml", ".sh")
 
 
-def load_use_case(argument: str | Location) -> UseCase:
+def read_use_case(argument: str | Location) -> UseCase:
+    """All but its faults, which `forge.faults` reads."""
     location = locate(argument) if isinstance(argument, str) else argument
     folder = location.folder
     if live_only(read_toml(folder / "stack.toml")):
@@ -89,7 +90,7 @@ def _check_stack(folder: Path, spec: StackFile) -> None:
     )
     placeholders.check(f"{file}: data", spec.data.texts, _for_own_commands(spec))
     for name in spec.monitor.rules:
-        _require_path(f"{file}: monitor.rules", folder / name)
+        require_path(f"{file}: monitor.rules", folder / name)
 
 
 def _check_operations(file: Path, spec: StackFile) -> None:
@@ -116,7 +117,7 @@ def _check_operations(file: Path, spec: StackFile) -> None:
 def _check_workspace(file: Path, spec: StackFile) -> None:
     folder, workspace = file.parent, spec.workspace
     source = folder / workspace.source
-    _require_path(f"{file}: workspace.source", source, folder=True)
+    require_path(f"{file}: workspace.source", source, folder=True)
     if folder.is_relative_to(source.resolve()):
         raise BadInput(
             f"{file}: workspace.source holds the use case itself, so a responder would get the "
@@ -126,18 +127,18 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
         if not (source / path).exists():
             raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
     for path in workspace.python_manifests:
-        _require_path(f"{file}: workspace.requirements", source / path)
+        require_path(f"{file}: workspace.requirements", source / path)
         if Path(path).name in LOCKS:
             raise BadInput(
                 f"{file}: workspace.requirements: name the pyproject.toml or the Pipfile. Its lock "
                 "file is then followed."
             )
     if workspace.npm:
-        _require_path(f"{file}: workspace.npm", source / workspace.npm)
+        require_path(f"{file}: workspace.npm", source / workspace.npm)
         if Path(workspace.npm).name != "package.json":
             raise BadInput(f"{file}: workspace.npm must name a package.json.")
     if workspace.recent:
-        _require_path(f"{file}: workspace.recent", folder / workspace.recent, folder=True)
+        require_path(f"{file}: workspace.recent", folder / workspace.recent, folder=True)
 
 
 def check_for_ci(file: Path, spec: StackFile) -> None:
@@ -157,7 +158,7 @@ def _check_shown(file: Path, spec: StackFile) -> None:
     for key, paths in (("programs", workspace.programs), ("vendored", workspace.vendored)):
         for path in paths:
             shown = (folder / Path(path).expanduser()).resolve()
-            _require_path(f"{file}: workspace.{key}", shown, folder=True)
+            require_path(f"{file}: workspace.{key}", shown, folder=True)
             around = any(it.is_relative_to(shown) for it in (folder, source.resolve(), Path.home()))
             if around or shown.is_relative_to(folder / "scenarios"):
                 raise BadInput(
@@ -170,20 +171,22 @@ def _check_service(file: Path, spec: StackFile, name: str, service: Service) -> 
     where = f"{file}: services.{name}"
     if name == EDGE_TARGET:
         raise BadInput(f"{where}: that name is taken by the edge metrics. Choose another.")
-    if not service.command and not spec.compose:
+    if not (service.command or service.kind or spec.compose):
         raise BadInput(f"{where}.command is missing. Add it, or name a file in [compose].")
     if service.instances > 1 and not service.from_workspace:
         raise BadInput(f"{where}.instances is for the services that run the workspace.")
+    if isinstance(service.seed, str):
+        require_path(f"{where}.seed", file.parent / service.seed)
     if service.source:
-        _require_path(f"{where}.source", file.parent / service.source, folder=True)
+        require_path(f"{where}.source", file.parent / service.source, folder=True)
     for other in service.depends_on:
         require_known(f"{where}.depends_on", "service", other, spec.services)
-    placeholders.check(where, service.texts, _known(spec, own=True))
+    placeholders.check(where, service.texts, known_placeholders(spec, own=True))
     texts = chain(spec.ci.texts, *(other.texts for other in spec.services.values()))
     named = not placeholders.used(texts).isdisjoint((f"port:{name}", f"url:{name}"))
     own = "port" in placeholders.used(service.texts) or isinstance(service.ready, str)
     called = named or own or service.metrics or name == spec.load.service
-    if spec.compose and called and not service.port:
+    if spec.compose and called and not service.container_port:
         raise BadInput(f"{where}.port is missing. Give the port that its container listens on.")
     if service.port and not spec.compose:
         raise BadInput(
@@ -194,7 +197,7 @@ def _check_service(file: Path, spec: StackFile, name: str, service: Service) -> 
 
 
 def _check_ci(file: Path, spec: StackFile) -> None:
-    placeholders.check(f"{file}: ci", spec.ci.texts, _known(spec))
+    placeholders.check(f"{file}: ci", spec.ci.texts, known_placeholders(spec))
     for name in spec.ci.services:
         require_known(f"{file}: ci.services", "service", name, spec.services)
         for needed in (name, *dependencies(spec.services, name)):
@@ -214,7 +217,7 @@ def _check_compose(file: Path, spec: StackFile) -> None:
     if not spec.compose:
         return
     compose = file.parent / spec.compose.file
-    _require_path(f"{file}: compose.file", compose)
+    require_path(f"{file}: compose.file", compose)
     placeholders.check(f"{file}: compose.env", spec.compose.env.values(), ())
     defined = outline(compose).services
     for name in spec.services if defined is not None else ():
@@ -223,12 +226,7 @@ def _check_compose(file: Path, spec: StackFile) -> None:
 
 def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     spec = read_model(file, ScenarioFile)
-    for commit in spec.inject.history:
-        _require_path(f"{file}: inject", file.parent / commit.patch)
-    for name, env in spec.inject.env.items():
-        require_known(f"{file}: inject.env", "service", name, stack.services)
-        placeholders.check(f"{file}: inject.env", env.values(), _known(stack, own=True))
-    placeholders.check(f"{file}: commands", chain(*spec.commands), _for_own_commands(stack))
+    check_commands(file, [*spec.data.commands, *spec.verify.provoke], stack)
     _check_outcome(file, stack, spec.expected)
     # The ambient service is a label only; rules-lint explains why it cannot be graded.
     graded = [*stack.services, *filter(None, [stack.monitor.ambient_service])]
@@ -237,16 +235,11 @@ def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     if spec.verify.alive is not None:
         portable(spec.verify.alive, f"{file}: verify.alive")
     if spec.verify.audit:
-        _require_path(f"{file}: verify.audit", file.parent / spec.verify.audit)
+        require_path(f"{file}: verify.audit", file.parent / spec.verify.audit)
     for path in spec.verify.unprotected:
         if not any(map(PurePosixPath(path).is_relative_to, stack.workspace.protected)):
             raise BadInput(f"{file}: verify.unprotected: {path} is not in workspace.protected.")
-    load = _scenario_load(file, folder, stack, spec)
-    scenario = Scenario(file.parent.name, file.parent, spec, load)
-    if spec.inject.bundle:
-        _require_path(f"{file}: inject.bundle", file.parent / spec.inject.bundle)
-        _require_path(f"{file}: inject.bundle needs the fix", file.parent / "solution/fix.patch")
-    return scenario
+    return Scenario(file.parent.name, file.parent, spec, _scenario_load(file, folder, stack, spec))
 
 
 def _check_outcome(file: Path, stack: StackFile, expected: Expected) -> None:
@@ -292,24 +285,24 @@ def _instances(spec: StackFile) -> Sequence[str]:
     ]
 
 
-def _known(spec: StackFile, own: bool = False) -> list[str]:
+def known_placeholders(spec: StackFile, own: bool = False) -> list[str]:
     listening: Iterable[str] = ("host", "port", "metrics_port") if own else ()
     return ["python", "data", *listening, *_addresses(spec)]
 
 
+def check_commands(file: Path, commands: Iterable[Sequence[str]], spec: StackFile) -> None:
+    """A scenario's own."""
+    placeholders.check(f"{file}: commands", chain(*commands), _for_own_commands(spec))
+
+
 def _for_own_commands(spec: StackFile) -> list[str]:
-    return [*_known(spec), *_instances(spec), "seed", "logs"]
+    return [*known_placeholders(spec), *_instances(spec), "seed", "logs"]
 
 
 def _require_journey(file: Path, journey: Path) -> None:
-    _require_path(f"{file}: load.journey", journey)
+    require_path(f"{file}: load.journey", journey)
     if journey.suffix.lower() in NO_PYTHON:
         raise BadInput(
             f"{file}: load.journey: {journey.name} is no Python file with `async def journey(http, "
             "rng)`. `forge traffic import` writes one from a HAR file or an access log."
         )
-
-
-def _require_path(where: str, path: Path, folder: bool = False) -> None:
-    if not (path.is_dir() if folder else path.is_file()):
-        raise BadInput(f"{where}: there is no {'folder' if folder else 'file'} {path}.")

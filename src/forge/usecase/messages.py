@@ -27,9 +27,18 @@ def require_known(where: str, what: str, name: str, choices: Iterable[str]) -> N
         raise BadInput(f'{where}: there is no {what} "{name}". {suggest(name, known)}')
 
 
+def require_path(where: str, path: Path, folder: bool = False) -> None:
+    if not (path.is_dir() if folder else path.is_file()):
+        raise BadInput(f"{where}: there is no {'folder' if folder else 'file'} {path}.")
+
+
 def read_model(path: Path, model: type[Model]) -> Model:
+    return validated(path, model, read_toml(path))
+
+
+def validated(path: Path, model: type[Model], document: object) -> Model:
     try:
-        return model.model_validate(read_toml(path))
+        return model.model_validate(document)
     except ValidationError as invalid:
         # A misspelt key is also a missing one, and the misspelling is the cause.
         errors = sorted(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")

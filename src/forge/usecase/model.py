@@ -194,7 +194,7 @@ class UseCase:
     @property
     def scraped(self) -> list[str]:
         """Prometheus's targets, by their `service` label."""
-        own = [name for name, service in self.spec.services.items() if service.metrics]
+        own = [name for name, it in self.spec.services.items() if it.metrics or it.kind]
         return own + [EDGE_TARGET] * self.reads_edge
 
     @cached_property
@@ -230,6 +230,7 @@ class UseCase:
     def stack_hash(self) -> str:
         """Changes with anything that a running stack was built from."""
         sources = [service.source for service in self.spec.services.values() if service.source]
+        sources += (it.seed for it in self.spec.services.values() if isinstance(it.seed, str))
         named = ["stack.toml", *self.spec.monitor.rules, self.spec.workspace.source, *sources]
         # A scenario can add a secret, or the first use of the edge metrics.
         needs = " ".join([*variables(self.texts), *["edge"] * self.reads_edge])

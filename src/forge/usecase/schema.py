@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import model_validator
 
@@ -23,10 +23,11 @@ from forge.usecase.values import (
     PythonVersion,
     Rate,
     Ready,
+    Seed,
     Table,
+    Text,
     UrlPath,
     WorkspacePath,
-    age_seconds,
     key,
 )
 
@@ -37,6 +38,8 @@ DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)
 VERBS: tuple[Verb, ...] = get_args(Verb)
 REFLEXES: tuple[Reflex, ...] = get_args(Reflex)
 MOST_INSTANCES = 8
+Kind = Literal["postgres", "redis"]
+USUAL_PORTS = {"postgres": 5432, "redis": 6379}
 
 
 class PastCommit(Table):
@@ -72,6 +75,8 @@ class Workspace(Table):
 
 
 class Service(Table):
+    kind: Kind | None = key("A database that Forge starts, with no command, init or ready.", None)
+    settings: dict[Name, Text] = key("Of that database, by its own names for them.", {})
     source: str | None = key("Its own folder, which a responder neither sees nor changes.", None)
     third_party: bool = key("A database or the like: confined, with a {data} of its own.", False)
     own_data: bool = key("For a stand-in: a {data} that no responder can reach.", False)
@@ -80,18 +85,40 @@ class Service(Table):
     prepare: Commands = key("Run before every start.", [])
     command: Command | None = key("What runs it as a process, in the foreground.", None)
     env: Environment = key("Its environment.", {})
-    ready: Ready = key('A URL path that answers 2xx, "tcp", or a command that exits 0.')
+    ready: Ready | None = key(
+        'A URL path that answers 2xx, "tcp", or a command that exits 0.', None
+    )
     ready_timeout_seconds: Positive = key("How long it may take to become ready.", 30)
-    seed: Commands = key("Run once on new data, after it is first ready.", [])
+    seed: Seed = key("Run once on new data, after it is first ready. For a database, a file.", [])
     metrics: UrlPath | None = key("The path that Prometheus scrapes.", None)
     labels: Labels = key("Labels for its scraped series, such as job.", {})
     port: Port | None = key("The port that it listens on in its container.", None)
     metrics_port: Port | None = key("The port of its metrics in its container, if another.", None)
     instances: int = key("How many run behind its one address.", 1, ge=1, le=MOST_INSTANCES)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_database_is_a_third_party(cls, table: object) -> object:
+        return (
+            {"third_party": True} | table if isinstance(table, dict) and "kind" in table else table
+        )
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        if not (self.kind or self.ready):
+            raise ValueError('ready is missing. Give a path such as "/health", "tcp", or a command')
+        if not self.kind and (self.settings or isinstance(self.seed, str)):
+            name = "settings" if self.settings else "a file as seed"
+            raise ValueError(f'{name} goes with kind = "postgres" or "redis"')
+        own = {"command": self.command, "init": self.init, "metrics": self.metrics}
+        for name, given in (own | {"third_party": not self.third_party}).items():
+            if self.kind and given:
+                raise ValueError(f"Forge sets a database's {name}. Leave it out, or leave out kind")
+        return self
+
     @model_validator(mode="after")
     def _labels_need_metrics(self) -> Self:
-        if not self.metrics and (self.labels or self.metrics_port):
+        if not (self.metrics or self.kind) and (self.labels or self.metrics_port):
             raise ValueError(f"{'labels' if self.labels else 'metrics_port'} goes with metrics")
         return self
 
@@ -100,6 +127,10 @@ class Service(Table):
         if self.own_data and self.from_workspace:
             raise ValueError("own_data is for a stand-in, which has a source")
         return self
+
+    @property
+    def container_port(self) -> int | None:
+        return self.port or (USUAL_PORTS[self.kind] if self.kind else None)
 
     @property
     def shares_data(self) -> bool:
@@ -118,8 +149,10 @@ class Service(Table):
     def texts(self) -> Iterator[str]:
         """All that may hold a placeholder."""
         probe = self.ready if isinstance(self.ready, list) else []
-        steps = chain(*self.init, *self.prepare, *self.seed)
-        return chain(self.command or [], self.env.values(), probe, steps)
+        steps = chain(
+            *self.init, *self.prepare, *(self.seed if isinstance(self.seed, list) else ())
+        )
+        return chain(self.command or [], self.env.values(), self.settings.values(), probe, steps)
 
 
 class Compose(Table):
@@ -207,7 +240,7 @@ class StackFile(Table):
     @property
     def runtimes(self) -> list[str]:
         """The ways in which it can run, the default first."""
-        commanded = all(service.command for service in self.services.values())
+        commanded = all(it.command or it.kind for it in self.services.values())
         return ["processes"] * commanded + ["compose"] * bool(self.compose)
 
 
@@ -232,42 +265,6 @@ class LiveStackFile(Table):
     services: dict[Name, Service] = key("What CI needs beside it.", {}, max_length=200)
     ci: Ci
     live: Live
-
-
-class FaultCommit(Table):
-    patch: str = key("A patch, with paths relative to the workspace.")
-    message: str = key("The commit's message.")
-    age: Age = key('How long ago it was made: "45m", "6h" or "12d".', "20m")
-    author: Author | None = key('Who made it: "Some Team <team@example.com>".', None)
-
-
-class Inject(Table):
-    bundle: str | None = key("A git bundle whose HEAD takes the workspace's place.", None)
-    patch: str | None = key("Committed to the workspace, last.", None)
-    commit_message: str | None = key("The message for `patch`.", None)
-    commits: list[FaultCommit] = key("Commits, faulty or innocent, oldest first.", [])
-    env: dict[str, Environment] = key("Settings by service, which outlast a fix.", {})
-    commands: Commands = key("Run in the scenario's folder as the fault goes in.", [])
-    after_start: Commands = key("Run there once the faulty revision serves; may run on.", [])
-
-    @model_validator(mode="after")
-    def _does_something(self) -> Self:
-        if not (self.bundle or self.history or self.env or self.commands or self.after_start):
-            raise ValueError("give a patch, commits, a bundle, env, commands or after_start")
-        if self.commit_message and not self.patch:
-            raise ValueError("commit_message goes with patch")
-        ages = [age_seconds(commit.age) for commit in self.history]
-        if ages != sorted(ages, reverse=True):
-            raise ValueError("list the commits from the oldest to the newest")
-        return self
-
-    @property
-    def history(self) -> list[FaultCommit]:
-        if not self.patch:
-            return self.commits
-        message = self.commit_message or "Update the service"
-        age = min(["20m", *(commit.age for commit in self.commits)], key=age_seconds)
-        return [*self.commits, FaultCommit(patch=self.patch, message=message, age=age)]
 
 
 class Data(Table):
@@ -300,7 +297,14 @@ class Determinism(Table):
     confirm_fire_timeout_seconds: Positive = key("How long the fault may take to page.", 30)
     max_clear_seconds: Positive = key("How long after a deploy the recovery may begin.", 10)
     sustained_clear_seconds: Positive = key("How long the recovery must hold.", 5)
-    check_healthy_each_run: bool = key("Never start from an earlier run's healthy check.", False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_an_earlier_release(cls, table: object) -> object:
+        """Its files may ask for what every run does."""
+        if isinstance(table, dict):
+            return {name: it for name, it in table.items() if name != "check_healthy_each_run"}
+        return table
 
 
 class Verify(Table):
@@ -319,7 +323,7 @@ class ScenarioFile(Table):
     difficulty: Difficulty = key("For lists and reports.", "medium")
     kind: str | None = key("What sort of incident it is, in a few words, for lists.", None)
     data: Data = key("Data that the healthy revision has too.", Data)
-    inject: Inject = key("The fault.")
+    inject: dict[str, Any] = key("The fault. Its keys are those of `forge.faults`.")
     load: LoadChanges = key("Where this scenario's users differ.", LoadChanges)
     expected: Expected = key("What the fault sets off.")
     determinism: Determinism = key("The time limits.", Determinism)
@@ -327,9 +331,14 @@ class ScenarioFile(Table):
 
     @property
     def texts(self) -> Iterator[str]:
-        return chain(*self.commands, *(env.values() for env in self.inject.env.values()))
+        return chain(*self.data.commands, *self.verify.provoke, _texts_in(self.inject))
 
-    @property
-    def commands(self) -> list[list[str]]:
-        inject = self.inject
-        return [*self.data.commands, *inject.commands, *inject.after_start, *self.verify.provoke]
+
+def _texts_in(value: object) -> Iterator[str]:
+    """A commit's message is the one text that is never filled in."""
+    if isinstance(value, dict):
+        value = [it for name, it in value.items() if not name.endswith("message")]
+    if isinstance(value, list):
+        yield from chain.from_iterable(map(_texts_in, value))
+    elif isinstance(value, str):
+        yield value

@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     WithJsonSchema,
 )
 
@@ -103,6 +104,14 @@ def _ready(ready: object) -> object:
     return ready
 
 
+def _seed(seed: object) -> object:
+    try:
+        return seed if isinstance(seed, str) else TypeAdapter(Commands).validate_python(seed)
+    except ValueError:
+        wanted = 'a file, or a list of commands, each a list of words: [["./seed"]]'
+        raise ValueError(f"write {wanted}") from None
+
+
 def _compress(factor: object) -> object:
     if factor != "auto" and not (type(factor) in (int, float) and 1 <= factor < 1e9):  # type: ignore[operator]
         raise ValueError('write "auto", or a number from 1 up. To keep the windows, leave it out')
@@ -150,3 +159,8 @@ UrlPath = Annotated[
     str, _matching(URL_PATH, 'must be a URL path, such as "/metrics"'), _pattern(URL_PATH)
 ]
 WorkspacePath = Annotated[str, AfterValidator(_inside)]
+Seed = Annotated[
+    str | list[list[str]],
+    BeforeValidator(_seed),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": WORDS}]}),
+]

@@ -84,9 +84,7 @@ class LiveBackend:
         places = {"Prometheus, read-only ($PROM_URL)": url(self._view)}
         if area.shown:
             places["the service's recent logs ($LOGS_DIR)"] = area.seen(self._logs)
-        protection = Protection(
-            use_case.protected, use_case.spec.workspace.protected, (), use_case.changeable
-        )
+        protection = Protection.of(use_case)
         manual = area.operator.manual if area.operator else ""
         return Surroundings(
             area.seen(area.workspace), places, use_case.spec.ci.commands, protection, manual

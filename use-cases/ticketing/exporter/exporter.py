@@ -1,4 +1,4 @@
-"""Metrics of Postgres, pgbouncer, Redis and nginx, and of how far the orders have got."""
+"""Metrics of pgbouncer, nginx and the stream of jobs, and of how far the orders have got."""
 
 import os
 import time
@@ -14,16 +14,6 @@ from prometheus_client import CollectorRegistry, Metric, start_http_server
 from psycopg.rows import dict_row
 
 Sample = tuple[str, dict[str, str], float]
-POSTGRES = """
-SELECT
-    count(*) FILTER (WHERE state = 'active') AS pg_sessions_active,
-    count(*) FILTER (WHERE state = 'idle in transaction') AS pg_sessions_idle_in_transaction,
-    count(*) FILTER (WHERE wait_event_type = 'Lock') AS pg_sessions_waiting_for_lock,
-    extract(epoch FROM max(now() - xact_start)) AS pg_oldest_transaction_seconds,
-    pg_stat_get_db_xact_commit(min(datid)) AS pg_commits_total,
-    pg_stat_get_db_tuples_returned(min(datid)) AS pg_rows_read_total
-FROM pg_stat_activity WHERE datname = 'ticketing'
-"""
 ORDERS = """
 SELECT
     count(*) AS ticketing_orders_due_a_mail,
@@ -49,8 +39,7 @@ def rows(variable: str, query: str) -> list[dict[str, Any]]:
 
 
 def postgres() -> Iterator[Sample]:
-    for query in (POSTGRES, ORDERS):
-        yield from ((name, {}, value) for name, value in rows("POSTGRES_URL", query)[0].items())
+    yield from ((name, {}, value) for name, value in rows("POSTGRES_URL", ORDERS)[0].items())
 
 
 def pgbouncer() -> Iterator[Sample]:
@@ -60,9 +49,6 @@ def pgbouncer() -> Iterator[Sample]:
 
 
 def queue() -> Iterator[Sample]:
-    memory = client.info("memory")
-    yield "redis_memory_used_bytes", {}, memory["used_memory"]
-    yield "redis_memory_max_bytes", {}, memory["maxmemory"]
     for stream in ("jobs", "jobs:dead"):
         yield "redis_stream_length", {"stream": stream}, client.xlen(stream)
     for group in client.xinfo_groups("jobs"):

@@ -16,11 +16,11 @@ from forge.authoring.traffic.journey import Replies, Reply
 from forge.authoring.traffic.recordings import Recording, Request
 from forge.authoring.traffic.replay import AT_ONCE
 from forge.authoring.writing import rendered
-from forge.drill.controller import Drill
-from forge.drill.trial import trial_stack
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.stacks.trial import trial_stack
 from forge.errors import BadInput, CannotJudge
+from forge.faults.injection import Injection
 from forge.incident.progress import Progress
-from forge.stack.git import history
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew
 from forge.stack.runtimes.runtime import Release
@@ -60,14 +60,14 @@ def import_traffic(
     total = recording.counts.total() + recording.left_out.total()
     requests, own_code = _sample(recording), _own_code(script)
     _require_some(file, requests, recording.left_out)
-    with trial_stack(use_case, progress) as drill:
-        first = _replay(drill, requests, own_code, None, 0)
+    with trial_stack(use_case, progress) as stack:
+        first = _replay(stack, requests, own_code, None, 0)
         journey.refuse_if_turned_away(dict(zip(requests, first, strict=True)), recording)
         later = (
-            _replay(drill, requests, own_code, it, n) for n, it in enumerate(_healthy(drill), 1)
+            _replay(stack, requests, own_code, it, n) for n, it in enumerate(_healthy(stack), 1)
         )
         starts, secrets = [first, *later], recording.secrets
-        secrets.masker |= drill.launcher.secrets.masker
+        secrets.masker |= stack.launcher.secrets.masker
     fit = {}
     for request, *own in zip(requests, *starts, strict=True):
         # Only a running stack says what the use case's own secrets are.
@@ -135,26 +135,30 @@ def _own_code(script: Path) -> str:
     return "\n".join(kept).strip()
 
 
-def _healthy(drill: Drill) -> list[Release | None]:
+def _healthy(stack: StackHandle) -> list[Release | None]:
     """Each past outage has a healthy revision of its own, whose answers must be right too."""
     found: list[Release | None] = []
-    for scenario in (it for it in drill.use_case.scenarios.values() if it.spec.inject.bundle):
-        own = Repository.create(drill.layout.folder / f"{len(found)}.git", drill.layout.origin)
-        fixed = history.commit_past_fix(own, scenario, history.commit_fault(own, scenario))
-        drill.install(own, fixed)
-        found.append(Release(own, fixed))
+    for scenario in stack.use_case.scenarios.values():
+        own = Repository.create(stack.layout.folder / f"{len(found)}.git", stack.layout.origin)
+        if fixed := Injection.of(scenario).commit(own).healthy:
+            stack.install(own, fixed)
+            found.append(Release(own, fixed))
     return [None, *found]
 
 
 def _replay(
-    drill: Drill, requests: Sequence[Request], own_code: str, release: Release | None, seed: int
+    stack: StackHandle,
+    requests: Sequence[Request],
+    own_code: str,
+    release: Release | None,
+    seed: int,
 ) -> list[list[Reply]]:
     """On new data and new processes, so that what differs between starts shows."""
-    drill.progress.phase(
+    stack.progress.phase(
         f"Replay {len(requests)} different requests" + " on a new start" * bool(seed)
     )
-    drill.supervisor.restore(release)
-    folder, load = renew(drill.layout.run), drill.use_case.load
+    stack.supervisor.restore(release)
+    folder, load = renew(stack.layout.run), stack.use_case.load
     listed = [asdict(it) | {"writes": it.writes} for it in requests]
     rounds = min(max(REPLIES // len(requests), ROUNDS[0]), ROUNDS[-1])
     write_json(folder / "plan.json", {"requests": listed, "rounds": rounds, "seed": seed})
@@ -165,14 +169,14 @@ def _replay(
         script.write(own_code + "\n" + REPLAYER.format(folder=str(folder)))
         script.flush()
         try:
-            problem = drill.supervisor.start_load(load.model_copy(update={"journey": script.name}))
+            problem = stack.supervisor.start_load(load.model_copy(update={"journey": script.name}))
         except BadInput as error:
             problem = str(error).partition("cannot be used: ")[2] or str(error)
         if problem:
             # Its line is that of the copy.
             said = problem.partition(f" ({Path(script.name).name}, line")[0]
             raise BadInput(f"{load.journey} fails as it loads or in its setup: {said}")
-        drill.supervisor.audit()
+        stack.supervisor.audit()
     if not (folder / "replies.json").exists():
         raise CannotJudge("The replay did not end.")
     replies, texts = read_json(folder / "replies.json", REPLIES_MB)

@@ -1,20 +1,19 @@
-"""The commits that a use case's workspace starts from, and those that put a fault in."""
+"""The commits that a use case's workspace starts from, and patches for it."""
 
 import codecs
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from forge.errors import BadInput, CannotJudge
-from forge.stack.git.repository import MAX_CHANGE_BYTES, GitFailed, Repository, git
-from forge.stack.git.scrubbing import scrubbed
-from forge.usecase.model import Scenario, UseCase
-from forge.usecase.schema import FaultCommit, PastCommit
+from forge.stack.git.repository import MAX_CHANGE_BYTES, Repository, git
+from forge.usecase.model import UseCase
+from forge.usecase.schema import PastCommit
 from forge.usecase.values import age_seconds
 
 ONE_COMMIT = [PastCommit(message="Initial commit", age="400d")]
 COLOUR = re.compile(rb"\x1b\[[\d;]*[mK]")
+FILE = re.compile(rb"(?m)^(?:--- a|\+\+\+ b)/([^\t\r\n]+)")
 DOTENV = re.compile(r"\.env(rc)?|\.env\.(?!example|sample|template|dist).*")
 
 
@@ -67,37 +66,8 @@ def build_origin(use_case: UseCase, origin: Path) -> None:
     (origin / "built-from").write_text(use_case.stack_hash)
 
 
-def commit_fault(repository: Repository, scenario: Scenario) -> str:
-    bundle = scenario.spec.inject.bundle
-    head = _unbundle(repository, scenario.folder / bundle) if bundle else repository.resolve()
-    for commit, patch in fault_commits(scenario):
-        tree = repository.patched(head, patch, f"The patch {scenario.folder / commit.patch}")
-        head = repository.commit(tree, head, commit.message, age_seconds(commit.age), commit.author)
-    repository.move_head(head)
-    return head
-
-
-def fault_commits(scenario: Scenario) -> Iterator[tuple[FaultCommit, bytes]]:
-    for commit in scenario.spec.inject.history:
-        if not (patch := read_patch(path := scenario.folder / commit.patch)).strip():
-            raise BadInput(f"The patch {path} is empty. Write it with `git diff`.")
-        yield commit, patch
-
-
-def commit_past_fix(repository: Repository, scenario: Scenario, fault: str) -> str:
-    """The healthy revision of an outage from the past. No branch leads to it."""
-    path = scenario.reference_fix
-    tree = repository.patched(fault, read_patch(path), f"The patch {path}")
-    return repository.commit(tree, fault, "The fix")
-
-
-def _unbundle(repository: Repository, bundle: Path) -> str:
-    try:
-        repository.git("fetch", "--quiet", "--no-tags", "--", bundle, "HEAD")
-    except GitFailed as error:
-        raise BadInput(f"{bundle} is no git bundle with a HEAD and its history. {error}") from None
-    # It may have been made by hand, or by a release that left its secrets in.
-    return scrubbed(repository, repository.resolve("FETCH_HEAD"), "HEAD")[0]
+def files_of(patch: bytes) -> list[str]:
+    return list(dict.fromkeys(map(os.fsdecode, FILE.findall(patch))))
 
 
 def tracked_files(folder: Path) -> list[bytes]:

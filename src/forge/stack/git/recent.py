@@ -8,55 +8,46 @@ import email
 import email.policy
 import random
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forge.errors import BadInput
-from forge.stack.git.history import ONE_COMMIT, fault_commits, read_patch
+from forge.stack.git.history import ONE_COMMIT, files_of, read_patch
 from forge.stack.git.repository import Repository
-from forge.usecase.model import Scenario, UseCase
+from forge.usecase.model import UseCase
 from forge.usecase.values import age_seconds
 
 SHARE_SHOWN = 0.8
 YOUNGEST_SECONDS = 600
-FILE = re.compile(rb"(?m)^(?:--- a|\+\+\+ b)/([^\t\r\n]+)")
 
 
 @dataclass(frozen=True)
 class Commit:
+    file: Path
     patch: bytes
     message: str
     author: str | None
     age_seconds: float = 0
-
-    @property
-    def files(self) -> set[bytes]:
-        return set(FILE.findall(self.patch))
 
 
 def read_commit(path: Path) -> Commit:
     """From a file as `git format-patch` writes it."""
     patch = read_patch(path)
     mail = email.message_from_string(patch.decode(errors="replace"), policy=email.policy.default)
-    if not (mail["Subject"] and FILE.search(patch)):
+    if not (mail["Subject"] and files_of(patch)):
         raise BadInput(f"{path} needs a Subject line and a diff. Write it with `git format-patch`.")
     subject = re.sub(r"^\[PATCH[^]]*\] *", "", mail["Subject"])
     body = re.split(r"(?m)^(?:---|diff --git)", str(mail.get_payload()), maxsplit=1)[0]
-    return Commit(patch, f"{subject}\n\n{body}", mail["From"] and str(mail["From"]))
+    return Commit(path, patch, f"{subject}\n\n{body}", mail["From"] and str(mail["From"]))
 
 
-def retell(repository: Repository, use_case: UseCase, scenario: Scenario, seed: int) -> str:
-    """Replace the history that leads to the faulty HEAD. Returns the new HEAD."""
-    if not use_case.recent or scenario.spec.inject.bundle:
-        return repository.resolve()
+def retell(repository: Repository, use_case: UseCase, seed: int, faults: Sequence[Commit]) -> str:
+    """Replace the history that leads to HEAD, whose last commits are `faults`. Returns the new."""
     steps = use_case.spec.workspace.history or ONE_COMMIT
-    faults = [
-        Commit(patch, it.message, it.author, age_seconds(it.age))
-        for it, patch in fault_commits(scenario)
-    ]
     # Commits that share no file can change places.
-    faulty = {file for it in faults for file in it.files}
-    pool = [it for it in map(read_commit, use_case.recent) if it.files.isdisjoint(faulty)]
+    faulty = {file for it in faults for file in files_of(it.patch)}
+    pool = [it for it in map(read_commit, use_case.recent) if faulty.isdisjoint(files_of(it.patch))]
     rng, oldest = random.Random(seed), age_seconds(steps[-1].age)
     chosen = [
         replace(it, age_seconds=min(YOUNGEST_SECONDS + oldest * rng.random() ** 3, oldest))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forge import home
 from forge.errors import BadInput, CannotJudge
+from forge.stack.databases.table import KINDS
 from forge.stack.install import debian
 from forge.store import locked
 from forge.usecase.model import UseCase
@@ -82,6 +83,9 @@ class Installation:
 
 def packages_of(use_case: UseCase) -> list[Package]:
     needed = {"npm": "npm"} if use_case.spec.workspace.npm else {}
+    for service in use_case.spec.services.values():
+        if service.kind and "processes" in use_case.spec.runtimes:
+            needed |= KINDS[service.kind].PACKAGES
     return [Package(*it) for it in (use_case.spec.workspace.packages | needed).items()]
 
 

@@ -18,6 +18,9 @@ def scrape_jobs(spec: StackFile, at: Addresses) -> list[dict[str, Any]]:
             found = {"file_sd_configs": [{"files": [_file(name)]}]}
         if service.metrics:
             jobs.append({"job_name": name, "metrics_path": service.metrics, **found})
+        elif service.kind and at.exporter:
+            found = {"static_configs": [_target(spec, name, at.exporter, instance=name)]}
+            jobs.append({"job_name": name, "metrics_path": f"/{name}", **found})
     if at.edge:
         # Its series name the service that was called.
         found = {"static_configs": [_target(spec, EDGE_TARGET, at.edge)], "honor_labels": True}

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from forge.errors import BadInput
 from forge.stack import ci_reports, dependencies
+from forge.stack.databases.table import as_processes
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
 from forge.stack.ports import is_open
@@ -74,9 +76,9 @@ class ProcessRuntime:
     ci: bool = False
     jobs: Sequence[str] = ()
 
-    @property
+    @cached_property
     def services(self) -> Mapping[str, Service]:
-        return self.spec.services
+        return as_processes(self.spec, self.launcher.folder)
 
     def build(self, name: str, release: Release, number: int = 1) -> Copy:
         spec, data = self.services[name], self.layout.data

@@ -14,6 +14,7 @@ from forge.errors import CannotJudge
 from forge.masking import Masker
 from forge.stack import http, logs
 from forge.stack.addresses import Addresses
+from forge.stack.databases.table import KINDS
 from forge.stack.links.control import Links
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.usage import UsageMeter
@@ -169,7 +170,10 @@ class Services:
             finally:
                 # One that never gets ready is still called, as it would be if it were the only one.
                 self.route([id], True)
-            for command in spec.seed if new else ():
+            if new and spec.kind and isinstance(spec.seed, str):
+                seeding = replace(instance.beside(KINDS[spec.kind].SEED), stdin=Path(spec.seed))
+                self._step(id, f"its seed, {Path(spec.seed).name},", seeding)
+            for command in spec.seed if new and isinstance(spec.seed, list) else ():
                 self._step(id, "a seed command", instance.beside(command))
         except (WillNotStart, CannotJudge) as error:
             said = logs.tail(log, since=since)

@@ -34,7 +34,7 @@ from forge.usecase.model import UseCase
 # Calls that start services wait on the use case's own time limits; this only ends a hang.
 SLOW_CALLS = (
     *("restore", "deploy", "roll_back", "provoke", "restart", "audit", "start_control"),
-    *("restart_on", "scale", "return_to"),
+    *("restart_on", "scale", "run_commands", "start_commands"),
 )
 PATIENCE_SECONDS = {**dict.fromkeys(SLOW_CALLS, 1800), "status": 15}
 DEFAULT_PATIENCE_SECONDS = 60

@@ -9,15 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from forge.errors import ForgeError
+from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.masking import Masker
 from forge.stack import logs
 from forge.stack.addresses import Addresses
-from forge.stack.commands import AfterStart, OwnCommands
+from forge.stack.commands import LastingCommands, OwnCommands
+from forge.stack.databases.database import Contents
+from forge.stack.databases.stored import Databases
 from forge.stack.git.exports import Exports
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, require_room
-from forge.stack.links.control import Links
+from forge.stack.links.control import Links, Spoiled
+from forge.stack.links.link import Call
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
@@ -39,6 +42,7 @@ from forge.timeline import events as ev
 from forge.timeline.events import Event
 from forge.timeline.file import Timeline
 from forge.usecase.model import Scenario, UseCase
+from forge.usecase.placeholders import used
 from forge.usecase.schema import Load
 
 UNATTENDED_SECONDS = 30 * 60
@@ -114,15 +118,18 @@ class Supervisor:
             self._runtime, at, *folders, self.give_up, self._usage, self._links
         )
         self._commands = OwnCommands(self._launcher, layout, use_case.spec.data.env, new_seed())
-        self._after_start = AfterStart()
+        self._lasting = LastingCommands()
         loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
         edge = Edge(load.service for load in loads)
         if at.edge:
             views.serve(at.edge, edge.answer)
+        self._databases = Databases(use_case.spec.services, self._launcher.addresses, layout.data)
+        if at.exporter:
+            views.serve(at.exporter, self._databases.answer)
         self._load = LoadGenerator(layout, self._launcher, edge)
         self._deployment = Deployment(layout, self._services, self._monitor)
-        # Whether nothing has touched the healthy revision, or the faulty one, since its start.
-        self._pristine = self._rolled_back = self._restarting_prometheus = False
+        # Whether nothing has touched the healthy revision since its start.
+        self._pristine = self._restarting_prometheus = False
         self._recorder = Recorder()
         self._holder: Identity | None = None
         self._unattended_since = time.monotonic()
@@ -151,10 +158,18 @@ class Supervisor:
     def hold(self, holder: Identity | None) -> None:
         """The load runs for as long as its holder lives; with none, for half an hour."""
         self._holder, self._unattended_since = holder, time.monotonic()
+        # Between two commands, anybody may write to it.
+        self._pristine &= holder is not None
 
-    def use_seed(self, seed: int) -> None:
+    def use_seed(self, seed: int | None) -> int:
+        """For the next run. With none: the one that untouched data was made with, or a new one."""
+        if seed is None:
+            seed = self._commands.seed if self._pristine else new_seed()
+        if seed != self._commands.seed and "seed" in used(self._use_case.spec.data.texts):
+            self._pristine = False
         self._commands = replace(self._commands, seed=seed)
         self._load.use_seed(seed)
+        return seed
 
     def hide(self, masker: Masker) -> Masker:
         """Keep a responder's secrets out of this run's logs and timeline. Returns all so far."""
@@ -170,24 +185,55 @@ class Supervisor:
             return
         self._start_afresh(release, new_logs=True)
         self._monitor.wait_ready()
-        self._deployment.fault, self._rolled_back = None, False
+        self._deployment.fault = None
         self._pristine = not release
 
     @exclusive
-    def deploy(self, release: Release, fault_of: Scenario | None = None) -> None:
+    def deploy(self, release: Release, is_fault: bool = False) -> None:
         self._pristine = False
-        if fault_of:
+        if is_fault:
             with _even_if_down(lambda: self._recorder.mark(ev.Regressed())):
                 self._deployment.deploy(release, is_fault=True)
         else:
             self._deployment.deploy(release, is_fault=False)
             self._recorder.mark(ev.Deployed())
         self._load.set_up_again()
-        if fault_of:
-            self._after_start.start(fault_of, self._commands)
 
-    def require_after_start_sound(self) -> None:
-        self._after_start.require_sound()
+    def run_commands(self, commands: Sequence[Sequence[str]], file: Path) -> None:
+        """A scenario's own, in the folder of the file that names them."""
+        self._pristine &= not commands
+        self._commands.run(commands, file)
+
+    def start_commands(self, commands: Sequence[Sequence[str]], file: Path) -> None:
+        """They may stay running, until the stack is rolled back."""
+        self._lasting.start(commands, file, self._commands)
+
+    def require_commands_sound(self) -> None:
+        self._lasting.require_sound()
+
+    def spoil_links(self, spoiled: Sequence[Spoiled], file: Path) -> None:
+        """Until the stack is rolled back. `file` asks for it."""
+        known = self._runtime.links() | self._addresses.entrances.keys()
+        for caller, callee, _ in (it for it in spoiled if it[:2] not in known):
+            raise BadInput(
+                f"{file}: {caller} has no link to {callee} here. docs/links.md says which "
+                "callers have one."
+            )
+        self._links.spoil(spoiled, self._commands.seed)
+
+    def databases(self) -> dict[str, dict[str, Contents]]:
+        """What each holds just now, by table."""
+        return self._databases.read()
+
+    def link_counts(self) -> list[dict[str, Any]]:
+        return self._links.counts()
+
+    def record_calls(self) -> None:
+        """Count from nothing, and keep each HTTP call for `calls`, until the next fresh start."""
+        self._links.begin(record=True)
+
+    def calls(self) -> list[tuple[str, str, Call]]:
+        return self._links.calls()
 
     def running(self) -> tuple[Release, dict[InstanceId, bool]]:
         """What is deployed, and whether each of its instances runs."""
@@ -247,7 +293,6 @@ class Supervisor:
     @exclusive
     def start_control(self, release: Release | None, scenario: Scenario) -> None:
         """The healthy revision on new data, under load. The fault stays for `roll_back`."""
-        self._load.stop()
         self._start_afresh(release)
         self._commands.run(scenario.spec.data.commands, scenario.file)
         self._start_load(scenario.load, scenario.audit)
@@ -255,39 +300,19 @@ class Supervisor:
     @exclusive
     def roll_back(self, again: Scenario | None = None) -> None:
         """Code and data as they were when the fault went in. For `again`, under its load."""
-        self._roll_back(again)
-
-    @exclusive
-    def return_to(self, fault: Release) -> None:
-        """As `roll_back`, to the fault whose snapshot is in place."""
-        if not (self._rolled_back and self._deployment.fault == fault) or self._services.dead():
-            self._pristine, self._deployment.fault = False, fault
-            self._roll_back(None)
-
-    @exclusive
-    def resume(self, scenario: Scenario) -> None:
-        """Put the fault that was rolled back to under its load."""
-        self._regress(scenario)
-        self._after_start.start(scenario, self._commands)
-
-    def _regress(self, scenario: Scenario) -> None:
-        self._start_load(scenario.load, scenario.audit)
-        self._recorder.mark(ev.Regressed())
-
-    def _roll_back(self, again: Scenario | None) -> None:
-        self._load.stop()
-        self._after_start.stop()
-        self._rolled_back = False
+        self._end_faults()
         if not self._deployment.fault:
-            return
-        if again:
-            with _even_if_down(lambda: self._regress(again)):
-                self._deployment.roll_back(logs_too=False)
-            self._after_start.start(again, self._commands)
-        else:
+            return None
+        if not again:
             # The next run's responder must not read this one's logs.
-            self._deployment.roll_back(logs_too=True)
-            self._rolled_back = True
+            return self._deployment.roll_back(logs_too=True)
+
+        def regress() -> None:
+            self._start_load(again.load, again.audit)
+            self._recorder.mark(ev.Regressed())
+
+        with _even_if_down(regress):
+            return self._deployment.roll_back(logs_too=False)
 
     @exclusive
     def start_load(
@@ -315,7 +340,7 @@ class Supervisor:
         """The steps and the load. The monitor waits for `sample`."""
         self._stop_recording()
         self._recorder.timeline = Timeline(path, self._launcher.secrets.masker)
-        self._pristine = self._rolled_back = False
+        self._pristine = False
 
     @exclusive
     def sample(self) -> None:
@@ -363,7 +388,8 @@ class Supervisor:
 
     def _start_afresh(self, release: Release | None, new_logs: bool = False) -> None:
         self._pristine = False
-        self._after_start.stop()
+        self._end_faults()
+        self._links.begin()
         self._deployment.start_afresh(release or self._deployment.healthy, new_logs)
         self._commands.run(self._use_case.spec.data.commands, self._use_case.folder / "stack.toml")
 
@@ -371,15 +397,20 @@ class Supervisor:
         return self._monitor.lost() + ["the router"] * self._links.lost + self._runtime.lost()
 
     def _start_load(self, load: Load, audit: Path | None, warm_up: bool = False) -> str | None:
-        """A warm-up is always the same, and its traces are meant to stay."""
-        self._pristine, self._rolled_back = self._pristine and warm_up, False
+        self._pristine = False
         self._unattended_since = time.monotonic()
         target = url(self._addresses.services[load.service])
         return self._load.start(load, target, self._recorder.timeline, warm_up, audit)
 
-    def _stop_recording(self) -> None:
+    def _end_faults(self) -> None:
+        """The load, and all of a fault that lies in neither the code nor the data."""
         self._load.stop()
-        self._after_start.stop()
+        self._lasting.stop()
+        with suppress(CannotJudge):
+            self._links.spoil([], 0)
+
+    def _stop_recording(self) -> None:
+        self._end_faults()
         self._recorder.stop()
 
     def _trouble(self) -> str | None:

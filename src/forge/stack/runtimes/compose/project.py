@@ -13,6 +13,7 @@ from forge import home
 from forge.environment import inherited
 from forge.errors import BadInput
 from forge.masking import Masker
+from forge.stack.databases.table import filled_in
 from forge.stack.docker_engine import Engine
 from forge.stack.logs import last_lines
 from forge.stack.runtimes.compose.resources import DockerResources
@@ -152,7 +153,8 @@ def _services(
             )
         # With no `ready`, only its own health check is waited for.
         unlisted = Service.model_construct(ready="", third_party=not uses_workspace)
-        service = listed.get(name, unlisted)
+        given = {key: it or "" for key, it in definition.get("environment", {}).items()}
+        service = filled_in(listed.get(name, unlisted), use_case.folder, given)
         needs = [it for it in definition.get("depends_on", {}) if it in defined]
         found[name] = service.model_copy(update={"depends_on": [*service.depends_on, *needs]})
     for name in found:

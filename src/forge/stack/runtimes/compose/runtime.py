@@ -331,9 +331,9 @@ class ComposeRuntime:
     def _values(self, name: str) -> dict[str, str]:
         """The placeholders, as a container sees them."""
         own, values = self.services[name], self._launcher.secrets.placeholders
-        for other, service in self._spec.services.items():
-            values |= {f"host:{other}": other, f"port:{other}": str(service.port)}
-            values[f"url:{other}"] = f"http://{other}:{service.port}"
+        for other, port in ((it, self.services[it].port) for it in self._spec.services):
+            values |= {f"host:{other}": other, f"port:{other}": str(port)}
+            values[f"url:{other}"] = self._launcher.addresses.url(other, f"{other}:{port}")
         ports = {"port": str(own.port), "metrics_port": str(own.metrics_port or own.port)}
         return values | ports | {"python": "python3", "host": "0.0.0.0", "data": DATA}
 

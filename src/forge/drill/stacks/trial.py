@@ -1,0 +1,28 @@
+"""A stack for one short job, which leaves the use case's own alone."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from forge.drill.stacks.handle import StackHandle
+from forge.incident.progress import Progress
+from forge.stack.layout import Layout, remove
+from forge.stack.processes import Identity
+from forge.stack.runtimes.hosting import Hosting
+from forge.usecase.model import UseCase
+
+
+@contextmanager
+def trial_stack(
+    use_case: UseCase, progress: Progress, hosting: Hosting | None = None, scraped: bool = False
+) -> Iterator[StackHandle]:
+    stack = StackHandle(use_case, Layout(Path(tempfile.mkdtemp(prefix="forge-trial-"))), progress)
+    stack.owner, stack.hosting = Identity.of(os.getpid()), hosting or stack.hosting
+    try:
+        stack.up(scraped=scraped)
+        yield stack
+    finally:
+        stack.down()
+        remove(stack.layout.folder)

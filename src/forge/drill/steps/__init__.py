@@ -1,0 +1,1 @@
+"""The steps of a drill. `forge.drill.lifecycle` lists them in order."""

@@ -1,0 +1,60 @@
+"""SQLite. Nothing is declared: its files are found in a stack's data."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge.errors import CannotJudge
+from forge.stack.databases.database import Contents
+from forge.stack.disk import entries_under
+
+HEADER = b"SQLite format 3\0"
+# A view or a virtual table would run what the service wrote.
+TABLES = """SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage
+AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name"""
+RULES = "SELECT sql FROM sqlite_master WHERE tbl_name = ? AND sql NOT NULL"
+
+
+@dataclass(frozen=True)
+class Sqlite:
+    path: Path
+
+    def read(self) -> dict[str, Contents]:
+        found = {}
+        try:
+            with closing(
+                sqlite3.connect(f"{self.path.as_uri()}?mode=ro", 5, uri=True)
+            ) as connection:
+                connection.text_factory = lambda text: text.decode(errors="surrogateescape")
+                connection.executescript("PRAGMA trusted_schema = OFF; BEGIN")
+                for (name,) in connection.execute(TABLES).fetchall():
+                    found[name] = _contents(connection, name)
+        except sqlite3.Error as error:
+            raise CannotJudge(f"{self.path.name} cannot be read: {error}.") from None
+        return found
+
+
+def files_in(folder: Path) -> Iterator[Sqlite]:
+    """By their first bytes, whatever they are called. No link is followed."""
+    for entry in entries_under(folder):
+        with suppress(OSError):
+            if entry.is_file(follow_symlinks=False):
+                with Path(entry).open("rb") as file:
+                    if file.read(len(HEADER)) == HEADER:
+                        yield Sqlite(Path(entry))
+
+
+def _contents(connection: sqlite3.Connection, table: str) -> Contents:
+    described = connection.execute("SELECT name, pk FROM pragma_table_info(?)", [table]).fetchall()
+    columns = [name for name, _ in described]
+    key = [name for name, place in sorted(described, key=lambda it: it[1]) if place]
+    order = f" ORDER BY {_listed(key)}" if key else ""
+    rules = [sql for (sql,) in connection.execute(RULES, [table])]
+    rows = connection.execute(f"SELECT {_listed(columns)} FROM {_listed([table])}{order}")
+    return Contents.of(columns, key, rules, rows)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join('"' + it.replace('"', '""') + '"' for it in names)
