@@ -10,6 +10,7 @@ import pytest
 from forge.errors import CannotJudge
 from forge.faults.injection import load_use_case
 from forge.incident.ci import CiGate
+from forge.processes.table import ProcessTable
 from forge.stack import http, processes
 from forge.stack.addresses import Addresses
 from forge.stack.git import history
@@ -19,7 +20,6 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports
-from forge.stack.process_table import ProcessTable
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import runtime_for
 from forge.stack.runtimes.runtime import Release, WillNotStart

@@ -17,8 +17,9 @@ from forge.agents.transcript import OUTPUT_IN_TRANSCRIPT, Transcript
 from forge.agents.work_area import LINGER_SECONDS, CommandEnd, WorkArea
 from forge.errors import BadInput
 from forge.masking import Masker
+from forge.processes.process import ending
 from forge.stack import logs
-from forge.stack.processes import Child, ending
+from forge.stack.processes import Child
 
 SAVE_SECONDS = 1
 # A stream gives its tokens in its last line, which comes after one more reply of the model.

@@ -10,8 +10,9 @@ from typing import Any
 from forge.agents.access import AgentLimits
 from forge.agents.submission import Submission
 from forge.agents.work_area import WorkArea
+from forge.processes.process import ending
 from forge.stack.disk import DiskMeter
-from forge.stack.processes import Child, ending
+from forge.stack.processes import Child
 from forge.stack.sandbox.policy import Policy
 
 SECONDS = 120

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.incident.brief import shown
+from forge.processes.process import ending
 from forge.stack import logs
 from forge.stack.ci_reports import Reports
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, remove, renew, require_room
 from forge.stack.ports import Ports
-from forge.stack.processes import Child, ending
+from forge.stack.processes import Child
 from forge.stack.runtimes.hosting import private_services, runtime_for
 from forge.stack.runtimes.runtime import Instance, Release, WillNotStart
 from forge.stack.runtimes.services import Services

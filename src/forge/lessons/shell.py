@@ -1,14 +1,9 @@
-"""Run a user's command with a deadline, and leave none of its processes behind."""
+"""A check's or a guard's command, and what its ending says."""
 
 import os
-import signal
-import subprocess
-import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from forge.lessons.text import printable
 
@@ -40,39 +35,15 @@ def run(
     stdin: Path | None = None,
 ) -> CommandExit:
     """A string goes to the shell, and a list is run as it is."""
+    from forge.processes import process  # Most ledgers have no command to run.
+
+    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
     try:
         with (stdin or Path(os.devnull)).open("rb") as source:
-            process = subprocess.Popen(
-                command,
-                shell=isinstance(command, str),
-                cwd=folder,
-                env=env,
-                stdin=source,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                bufsize=0,
-                start_new_session=True,
+            done = process.run(
+                argv, env, folder, seconds=timeout_seconds, kept_bytes=KEPT_BYTES, stdin=source
             )
     except (OSError, ValueError) as error:
         return CommandExit(NOT_FOUND, str(error))
-    output = bytearray()
-    reader = threading.Thread(target=_keep_end, args=(process.stdout, output), daemon=True)
-    reader.start()
-    try:
-        exit_code = process.wait(timeout_seconds)
-    except subprocess.TimeoutExpired:
-        exit_code = None
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-    # A daemon that has left the group may hold the pipe open.
-    reader.join(2)
-    return CommandExit(exit_code, printable(output.decode(errors="replace")).strip())
-
-
-def _keep_end(stream: BinaryIO, end: bytearray) -> None:
-    """A command may print without end, so nothing else is kept, on disk or in memory."""
-    with stream:
-        while piece := stream.read(1 << 16):
-            end[:] = (end + piece)[-KEPT_BYTES:]
+    exit_code = done.outcome if isinstance(done.outcome, int) else None
+    return CommandExit(exit_code, printable(done.output.decode(errors="replace")).strip())

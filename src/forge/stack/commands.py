@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge.errors import BadInput
+from forge.processes.process import ending
 from forge.stack import logs
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
-from forge.stack.processes import Child, ending
+from forge.stack.processes import Child
 from forge.stack.sandbox.policy import Policy
 
 SECONDS = 300

@@ -1,7 +1,7 @@
-"""Start processes, and later stop them and all they started, and nothing else.
+"""A stack's processes, which outlive the command that starts them, and their limits.
 
-Each child is written down with its start time and a random tag that its descendants inherit in
-their environment. So another process can stop them after a crash without trusting a bare pid.
+Each child is written down with its start time and its tag. So another process can stop it, and its
+container, after a crash without trusting a bare pid.
 """
 
 import json
@@ -10,9 +10,8 @@ import shutil
 import signal
 import subprocess
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,13 @@ from typing import Any
 import psutil
 
 from forge.masking import Masker
+from forge.processes.family import GRACE_SECONDS, Family, alive, send, wait
+from forge.processes.process import Process, new_tag
+from forge.processes.table import ProcessTable
 from forge.stack.disk import DiskLimit, DiskMeter
 from forge.stack.docker_engine import Container
-from forge.stack.process_table import TAG, ProcessTable
 from forge.timeline.clock import boot
 
-CHECK_SECONDS = 0.2
-GRACE_SECONDS = 2.0
-KILL_WAIT_SECONDS = 10.0
 MOST_PROCESSES, MOST_THREADS = 1000, 8192
 # For the end of a stopped container's output to reach its log.
 LAST_WORDS_SECONDS = 0.2
@@ -65,57 +63,36 @@ class Identity:
         with suppress(psutil.Error, OSError):
             found = psutil.Process(self.pid)
             same = self.boot in ("", boot()) and abs(_started(found, self.boot) - self.started) < 1
-            if same and _alive(found):
+            if same and alive(found):
                 return found
         return None
 
     def family(self, table: ProcessTable | None = None) -> list[psutil.Process]:
-        table = table or ProcessTable()
-        roots = [self.process(), *(table.tagged(self.tag) if self.tag else [])]
-        members = table.descendants(filter(None, roots))
-        return [member for member in members if member.pid != os.getpid() and _alive(member)]
+        return Family(self.process(), self.tag).members(table)
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
+    def paused(self) -> AbstractContextManager[None]:
         """Hold the whole family still, so that its files can be read in one consistent state."""
-        if self.container:
-            with self.container.paused():
-                yield
-            return
-        held: set[psutil.Process] = set()
-        try:
-            while running := set(self.family()) - held:
-                held |= running
-                _signal(sorted(running, key=_age), signal.SIGSTOP)
-            yield
-        finally:
-            # Parents stop first and go on last, so that a shell never sees its job stopped.
-            _signal(sorted(held, key=_age, reverse=True), signal.SIGCONT)
+        return (self.container or Family(self.process(), self.tag)).paused()
 
     def stop(self, grace: float = 0) -> None:
-        family = self.family()
+        members = self.family() if grace else []
         if grace and self.container:
             self.container.ask_to_stop(grace)
-            _wait(family, LAST_WORDS_SECONDS)
+            wait(members, LAST_WORDS_SECONDS)
         elif grace:
             # bwrap would take the whole sandbox down at once, leaving no time to shut down.
-            _signal([member for member in family if not _is_bwrap(member)], signal.SIGTERM)
-            _wait(family, grace)
-            family = [*family, *self.family()]
-        deadline = time.monotonic() + KILL_WAIT_SECONDS
-        while family and time.monotonic() < deadline:
-            _signal(family, signal.SIGKILL)
-            _wait(family, 1)
-            family = [*filter(_alive, family), *self.family()]
+            send([member for member in members if not _is_bwrap(member)], signal.SIGTERM)
+            wait(members, grace)
+        Family(self.process(), self.tag).kill(members)
         if self.container:
             self.container.remove()
 
 
-class Child:
+class Child(Process):
     """A process that this one started, written down in `registry` until it is stopped."""
 
-    def __init__(self, registry: Path, launch: Launch, nice: bool = False, **popen: Any) -> None:
-        tag = os.urandom(16).hex()
+    def __init__(self, registry: Path, launch: Launch, nice: bool = False, **options: Any) -> None:
+        tag = new_tag()
         self._copier: threading.Thread | None = None
         registry.mkdir(parents=True, exist_ok=True)
         self._entry = registry / f"{tag}.json"
@@ -123,10 +100,8 @@ class Child:
         self._entry.touch()
         argv = [NICE, "-n", str(NICENESS), *launch.argv] if nice else launch.argv
         with (launch.stdin or Path(os.devnull)).open("rb") as stdin:
-            options: dict[str, Any] = {"stdin": stdin, "start_new_session": True} | popen
-            self.popen: subprocess.Popen[bytes] = subprocess.Popen(
-                argv, env={**launch.env, TAG: tag}, cwd=launch.cwd, **options
-            )
+            options = {"stdin": stdin, "outlive": True, **options}
+            super().__init__(argv, launch.env, launch.cwd, tag=tag, **options)
         self.identity = replace(Identity.of(self.popen.pid, tag), container=launch.container)
         self._limited = bool(launch.container and launch.container.limited)
         self._disk = launch.disk and DiskMeter(launch.disk)
@@ -145,35 +120,11 @@ class Child:
         child._copier.start()
         return child
 
-    @property
-    def exit_code(self) -> int | None:
-        return self.popen.poll()
-
     def descendants(self, table: ProcessTable) -> list[psutil.Process]:
         """With itself. Quicker than its family, and without those that have left it."""
         with suppress(psutil.Error):
             return table.descendants([psutil.Process(self.popen.pid)])
         return []
-
-    def finish(self, seconds: float, check: Callable[[], str | None] = lambda: None) -> int | str:
-        """Its exit code, or why it was stopped first: time, or what `check` returned.
-
-        Either way, nothing that it started is left running.
-        """
-        now = time.monotonic()
-        deadline, next_check = now + seconds, now + CHECK_SECONDS
-        try:
-            while (code := self.exit_code) is None:
-                if (now := time.monotonic()) > deadline:
-                    return f"ran past its limit of {seconds:.4g} s"
-                if now > next_check:
-                    next_check = now + CHECK_SECONDS
-                    if reason := check():
-                        return reason
-                time.sleep(0.005)
-            return code
-        finally:
-            self.stop()
 
     def over_limits(self, memory_mb: float, table: ProcessTable | None = None) -> str | None:
         """Which of its limits on processes, memory and disk it has passed, if any."""
@@ -196,7 +147,7 @@ class Child:
 
     def stop(self, grace: float = 0) -> None:
         self.identity.stop(grace)
-        self.popen.poll()
+        self._release()
         if self._copier:
             self._copier.join(GRACE_SECONDS)
         with suppress(OSError):
@@ -220,15 +171,6 @@ def stop_all(registry: Path) -> None:
                 entry.unlink()
 
 
-def _alive(process: psutil.Process) -> bool:
-    try:
-        # A process whose first thread has ended shows as a zombie while the others hold its ports.
-        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
-        return process.is_running() and not ended
-    except psutil.Error:
-        return False
-
-
 def _started(process: psutil.Process, since_boot: str) -> float:
     if not since_boot:
         return process.create_time()
@@ -236,28 +178,8 @@ def _started(process: psutil.Process, since_boot: str) -> float:
     return int(after_name.split()[19])
 
 
-def _age(process: psutil.Process) -> tuple[float, int]:
-    return process.create_time(), process.pid
-
-
 def _is_bwrap(process: psutil.Process) -> bool:
     try:
         return process.name() == "bwrap"
     except psutil.Error:
         return False
-
-
-def _signal(processes: Iterable[psutil.Process], number: int) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.send_signal(number)
-
-
-def _wait(processes: Sequence[psutil.Process], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while any(map(_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.005)
-
-
-def ending(outcome: int | str) -> str:
-    return outcome if isinstance(outcome, str) else f"exited with code {outcome}"

@@ -3,11 +3,8 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +13,10 @@ import psutil
 from forge.environment import inherited
 from forge.errors import BadInput, CannotJudge
 from forge.masking import Masker
+from forge.processes.family import GRACE_SECONDS, stop_group
+from forge.processes.process import Process, ending, too_long
 from forge.stack import logs
-from forge.stack.processes import GRACE_SECONDS, Child, Launch, ending
+from forge.stack.processes import Child, Launch
 from forge.stack.secrets import Secrets
 from forge.usecase import placeholders
 from forge.usecase.live_loading import LiveUseCase
@@ -70,8 +69,9 @@ class Commands:
             return f"wrote over {FLOOD_MB} MB, which is the limit" if over else None
 
         with out.open("wb") as stdout, err.open("wb") as stderr:
+            launch = self._launch(name, {})
             try:
-                child = Child(self.registry, self._launch(name, {}), stdout=stdout, stderr=stderr)
+                child = Child(self.registry, launch, outlive=False, stdout=stdout, stderr=stderr)
             except OSError as error:
                 return Done(name, f"could not start: {error.strerror}", "")
             outcome = child.finish(QUESTION_SECONDS, flooding)
@@ -86,23 +86,19 @@ class Commands:
         marker, shell = self._marker(name, attempt), None
         if not self.began(name, attempt):
             launch = self._launch(name, values)
+            argv = ["/bin/sh", "-c", AT_MOST_ONCE, str(marker), *launch.argv]
             with marker.with_suffix(".log").open("ab") as log:
-                shell = subprocess.Popen(
-                    ["/bin/sh", "-c", AT_MOST_ONCE, marker, *launch.argv],
-                    env=launch.env,
-                    cwd=launch.cwd,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
+                # With no tag: what a deploy starts is production, which Forge must never stop.
+                shell = Process(
+                    argv, launch.env, launch.cwd, outlive=True, tag="", stdout=log, stderr=log
                 )
             while not self.began(name, attempt):
-                if shell.poll() is not None and not self.began(name, attempt):
+                if shell.exit_code is not None and not self.began(name, attempt):
                     raise CannotJudge(f"The {name} command was not run: cannot write {marker}.")
                 time.sleep(POLL_SECONDS)
         outcome = _wait(marker, self.use_case.spec.live.command_timeout_seconds)
         if shell:
-            shell.wait()
+            shell.popen.wait()
         return Done(name, outcome, self._read(marker.with_suffix(".log")))
 
     def _marker(self, name: str, attempt: int | str) -> Path:
@@ -144,11 +140,8 @@ def _wait(marker: Path, seconds: float) -> int | str | None:
         elif not _runs(int(written), marker):
             break
         elif time.time() > began + seconds:
-            for number in (signal.SIGTERM, signal.SIGKILL):
-                with suppress(ProcessLookupError):
-                    os.killpg(int(written), number)
-                time.sleep(GRACE_SECONDS * (number == signal.SIGTERM))
-            return f"ran past its limit of {seconds:g} s"
+            stop_group(int(written), GRACE_SECONDS)
+            return too_long(seconds)
         time.sleep(POLL_SECONDS)
     return int(code.read_text() or 1) if code.exists() else None
 

@@ -1,26 +1,19 @@
 """Any program as a renderer: a job as JSON on its standard input, a picture at `output`."""
 
 import json
-import os
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import IO
+from collections.abc import Sequence
 
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob
 from forge.environment import inherited
 from forge.errors import BadInput
 from forge.model import mask
+from forge.processes import process
 
 QUOTED_BYTES = 600
 PRINTED_MB = 256
-LOOK_SECONDS = 0.2
 
 
 class CommandRenderer(BaseRenderer):
@@ -36,86 +29,39 @@ class CommandRenderer(BaseRenderer):
                 f"--renderer-cmd: {mask(self.words[0])} is not an executable program. It runs "
                 "without a shell; for a script, name its interpreter: 'python render.py'."
             )
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._lock = threading.Lock()
+        self._cancellations = 0
 
     def render(self, job: RenderJob) -> None:
-        order = {"prompt": job.prompt, "seed": job.seed, "output": str(job.output.absolute())}
-        # Files, not pipes: a child that the program leaves behind would hold a pipe open.
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
-            given.write(json.dumps(order).encode() + b"\n")
-            given.seek(0)
-            process = self._start(given, said)
-            try:
-                with _tied_to_forge(process):
-                    _wait(process, said, job.timeout_seconds)
-            finally:
-                _stop(process)
-                with self._lock:
-                    self._running.discard(process)
-            if process.returncode:
-                raise RenderFailed(
-                    f"The renderer exited with {process.returncode}. {_tail(said)}".strip()
-                )
-            if not job.output.exists():
-                raise RenderFailed(f"The renderer wrote nothing to `output`. {_tail(said)}".strip())
+        done = self._run(job)
+        if done.timed_out:
+            raise RenderFailed(f"The renderer timed out at {job.timeout_seconds:.3g} s.")
+        if isinstance(done.outcome, str):
+            raise RenderFailed(f"The renderer {done.outcome}.")
+        # Masked before it is cut, or the cut could leave half of a key.
+        said = mask(done.output.decode(errors="replace"))[-QUOTED_BYTES:].strip()
+        if done.outcome:
+            raise RenderFailed(f"The renderer exited with {done.outcome}. {said}".strip())
+        if not job.output.exists():
+            raise RenderFailed(f"The renderer wrote nothing to `output`. {said}".strip())
 
     def cancel(self) -> None:
-        with self._lock:
-            for process in self._running:
-                _stop(process)
+        self._cancellations += 1
 
-    def _start(self, given: IO[bytes], said: IO[bytes]) -> subprocess.Popen[bytes]:
-        with self._lock:
+    def _run(self, job: RenderJob) -> process.Finished:
+        order = {"prompt": job.prompt, "seed": job.seed, "output": str(job.output.absolute())}
+        before = self._cancellations
+        with tempfile.TemporaryFile() as given:
+            given.write(json.dumps(order).encode() + b"\n")
+            given.seek(0)
             try:
-                process = subprocess.Popen(
+                return process.run(
                     self.words,
+                    inherited(),
+                    seconds=job.timeout_seconds,
+                    kept_bytes=10 * QUOTED_BYTES,
+                    printed_mb=PRINTED_MB,
                     stdin=given,
-                    stdout=said,
-                    stderr=said,
-                    start_new_session=True,
-                    env=inherited(),
+                    check=lambda: "was cancelled" if self._cancellations > before else None,
                 )
             except OSError as error:
                 raise RenderFailed(f"Cannot start {self.words[0]}: {error.strerror}.") from None
-            self._running.add(process)
-            return process
-
-
-def _wait(process: subprocess.Popen[bytes], said: IO[bytes], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(min(left, LOOK_SECONDS))
-        if os.fstat(said.fileno()).st_size > PRINTED_MB << 20:
-            raise RenderFailed(f"The renderer printed more than {PRINTED_MB} MB, the limit.")
-        if process.returncode is not None:
-            return
-    raise RenderFailed(f"The renderer timed out at {seconds:.3g} s.")
-
-
-@contextmanager
-def _tied_to_forge(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """If Forge is killed outright, a shell sees its input close and ends the render."""
-    script = f"read -r line || kill -s KILL -- -{process.pid}"
-    with subprocess.Popen(
-        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, process_group=0, env={}
-    ) as shell:
-        try:
-            yield
-        finally:
-            shell.kill()
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End an unfinished render, and whatever it started."""
-    if process.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def _tail(said: IO[bytes]) -> str:
-    # Masked before it is cut, or the cut could leave half of a key.
-    said.seek(max(0, said.seek(0, os.SEEK_END) - 10 * QUOTED_BYTES))
-    return mask(said.read().decode(errors="replace"))[-QUOTED_BYTES:].strip()

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.masking import Masker
+from forge.processes.family import GRACE_SECONDS
+from forge.processes.table import ProcessTable
 from forge.stack import http, logs
 from forge.stack.addresses import Addresses
 from forge.stack.databases.table import KINDS
@@ -19,8 +21,7 @@ from forge.stack.links.control import Links
 from forge.stack.monitor.cpu import CpuMeter
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import LOOPBACK
-from forge.stack.process_table import ProcessTable
-from forge.stack.processes import GRACE_SECONDS, Child, Launch
+from forge.stack.processes import Child, Launch
 from forge.stack.runtimes.runtime import Instance, InstanceId, Release, Runtime, WillNotStart
 from forge.usecase.order import waves
 from forge.usecase.values import TCP

@@ -15,7 +15,7 @@ from socket import socket
 from typing import TYPE_CHECKING
 
 from forge.errors import CannotJudge, ForgeError
-from forge.stack.process_table import TAG
+from forge.processes.table import TAG
 from forge.stack.processes import Identity, stop_all
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.masking import Masker
+from forge.processes.table import ProcessTable
 from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.commands import LastingCommands, OwnCommands
@@ -28,7 +29,6 @@ from forge.stack.monitor.rule_file import Version
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports, url
-from forge.stack.process_table import ProcessTable
 from forge.stack.processes import Identity, Launch
 from forge.stack.runtimes.compose.project import Project
 from forge.stack.runtimes.hosting import entrances, runtime_for

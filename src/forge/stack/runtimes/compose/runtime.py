@@ -14,13 +14,14 @@ from pathlib import Path
 
 from forge.environment import inherited
 from forge.errors import CannotJudge
+from forge.processes.process import ending
 from forge.stack import ci_reports, logs
 from forge.stack.disk import DiskLimit
 from forge.stack.docker_engine import Container
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
 from forge.stack.ports import LOOPBACK
-from forge.stack.processes import MOST_THREADS, Child, Launch, ending
+from forge.stack.processes import MOST_THREADS, Child, Launch
 from forge.stack.runtimes.compose import given_files
 from forge.stack.runtimes.compose.definition import Rewriter
 from forge.stack.runtimes.compose.links import ContainerLinks, pairs
