@@ -57,10 +57,11 @@ def test_the_version_of_python_is_read(tmp_path):
         ({"package.json": '{"a":' * 2000 + "1" + "}" * 2000}, "package.json is nested"),
         ({f"{it}.txt": f"-r {it + 1}.txt" for it in range(200)}, "included more than 100 deep"),
         ({"requirements.txt": "-r requirements.txt"}, "includes itself"),
+        ({"requirements.txt": "./" + "a/" * 100_000}, "too long for a path"),
         ({"Pipfile": "requires = 1"}, "Pipfile: a key is missing or has the wrong kind"),
         ({"package.json": '{"workspaces": ["/"]}'}, "must list folders within it"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_odd_manifest_is_refused_by_name(tmp_path, files, message):
     with pytest.raises(BadInput, match=message):

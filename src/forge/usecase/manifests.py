@@ -14,6 +14,7 @@ from forge.store import DEEPEST, FILE_MB, parse_toml, parsed, read_bytes
 
 LEFT_BY_TOOLS = ("__pycache__", ".egg-info", ".git", ".venv", "node_modules")
 MANIFEST_MB, LOCK_MB = 4, 32
+LONGEST_PATH = 4096
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Manifests:
     files: dict[str, bytes] = field(default_factory=dict)
     # Those that could make an installer run code or call another host. No responder changes them.
     fixed: set[str] = field(default_factory=set)
+    _walked: set[str] = field(default_factory=set)
 
     def has(self, name: str) -> bool:
         return self._readable(path := self.root / name) and os.path.isfile(path)  # noqa: PTH113
@@ -45,6 +47,9 @@ class Manifests:
     def read_all(self, name: str) -> None:
         """A package or a tool's settings, as a file or a folder, if it is there."""
         path, name = self.root / name, os.path.normpath(name)
+        if name in self._walked:
+            return
+        self._walked.add(name)
         there = self._readable(path) and os.path.exists(path)  # noqa: PTH110
         found = files_under(path, LEFT_BY_TOOLS) if there else ()
         names = [os.path.relpath(it, self.root) for it in found]
@@ -92,6 +97,8 @@ class Manifests:
         return hashlib.sha256(repr((contents, more)).encode()).hexdigest()[:12]
 
     def _readable(self, path: Path) -> bool:
+        if len(str(path)) > LONGEST_PATH:
+            raise BadInput(f"{str(path)[:200]}... is too long for a path.")
         if self.source is None:
             return True
         return Path(os.path.realpath(path)).is_relative_to(self.root.resolve())

@@ -53,8 +53,8 @@ class Wanted:
         if to_build := (unbuilt & set(map(name_of, new - old))).union(direct if anew else ()):
             raise BadInput(f"{min(to_build)} is not from an index, and would have to be built.")
         # Whatever is there for a reason that the manifests do not show, such as pytest, stays.
-        needed = (it for own in there.values() for it in own.requires or () if "extra" not in it)
-        staying = {*there} - {*map(name_of, needed)} - {*map(name_of, old)}
+        needed = [*old, *(it for own in there.values() for it in own.requires or ())]
+        staying = {*there} - {name_of(it) for it in needed if _holds(it.partition(";")[2], site)}
         lines = [it for it in sorted(new) if it not in old or name_of(it) in there]
         lines += [*staying, *(f"{name}=={it.version}" for name, it in direct.items())]
         for file in site.glob("*/direct_url.json"):
@@ -99,18 +99,8 @@ class Wanted:
 
     def _chosen(self, site: Path) -> dict[str, Pin]:
         """Of a package that is locked more than once, the one for this Python."""
-        from packaging.markers import InvalidMarker, Marker
-
-        version = site.parent.name.removeprefix("python")
-        python = {"python_version": version, "python_full_version": f"{version}.99"}
-
-        def rank(pin: Pin) -> tuple[bool, bool]:
-            try:
-                return bool(pin.version), not pin.marker or Marker(pin.marker).evaluate(python)
-            except InvalidMarker:
-                return bool(pin.version), False
-
-        return {name_of(it.name): it for it in sorted(self._pins, key=rank)}
+        ranked = sorted(self._pins, key=lambda it: (bool(it.version), _holds(it.marker, site)))
+        return {name_of(it.name): it for it in ranked}
 
     def _run(
         self,
@@ -186,6 +176,17 @@ def rewrite(file: Path, text: str) -> None:
     """It may be a hard link, into uv's cache or another environment."""
     file.unlink()
     file.write_text(text)
+
+
+def _holds(marker: str, site: Path) -> bool:
+    from packaging.markers import Marker
+
+    version = site.parent.name.removeprefix("python")
+    python = {"python_version": version, "python_full_version": f"{version}.99"}
+    try:
+        return not marker or Marker(marker).evaluate(python)
+    except (ValueError, KeyError, RecursionError):
+        return False
 
 
 def _forget_requirements(origin: Path, changed: set[str]) -> None:

@@ -98,6 +98,9 @@ def pipenv(_: re.Pattern[str]) -> dict[str, Any]:
     urls = {it["name"]: os.path.expandvars(it["url"]) for it in project.sources.pipfile_sources()}
     asked = {**project.pipfile.dev_packages, **project.pipfile.packages}
     lock = project.lockfile.as_dict() if (locked := Path("Pipfile.lock").exists()) else {}
+    # Pipenv installs from the lock's own list of indexes.
+    listed = lock.get("_meta", {}).get("sources", ())
+    by_lock = urls | {it["name"]: os.path.expandvars(it["url"]) for it in listed}
     pins = []
     for table in (asked, lock.get("develop", {}), lock.get("default", {})):
         for name, it in ((name, it) for name, it in table.items() if isinstance(it, dict)):
@@ -105,7 +108,8 @@ def pipenv(_: re.Pattern[str]) -> dict[str, Any]:
             direct = [
                 f"{key}+{it[key]}@{it.get('ref')}" for key in ("git", "path", "file") if key in it
             ]
-            place = direct[0] if direct else urls.get(it.get("index", ""), it.get("index", ""))
+            index, known = it.get("index", ""), urls if table is asked else by_lock
+            place = direct[0] if direct else known.get(index, index)
             pins.append([name, version, it.get("markers", ""), place, it.get("hashes", [])])
     fresh = locked and project.lockfile.hash() == project.pipfile.calculate_hash()
     return {
