@@ -5,6 +5,7 @@ marks as a secret. Each has a bounded length or reads its text once, so the time
 """
 
 import re
+import threading
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
@@ -44,6 +45,7 @@ KEY_LINE = re.compile(r"(?:\\[nr]|^[-+])?+([A-Za-z\d+/]{16,}+=*)", re.MULTILINE)
 PACKED = re.compile(r"\n(?:literal|delta) \d+\n(?:[A-Za-z][^\s:/.]{5,65}\n)++")
 # Every secret has one of these in or before it, and most short texts have none.
 CLUE = re.compile(r"@|pass|pwd|secret|token|key|bearer|basic|curl |[sa]k-|[\w-]{16}")
+_LOADING = threading.Lock()
 WINDOW, OVERLAP = 1 << 15, 1 << 12
 
 
@@ -131,7 +133,7 @@ def _of_providers(text: str) -> Iterator[Span]:
         window = text[offset : offset + WINDOW + OVERLAP]
         if not _may_hold_a_key(window):
             continue
-        for found in _kingfisher().scan(window):
+        for found in scanner().scan(window):
             # Those are found above, with more care for placeholders and lines.
             own = re.search(r"PRIVATE KEY|://[^/]*@", found.secret) or "-uri" in found.rule_id
             if found.visible and not own:
@@ -150,6 +152,12 @@ def _may_hold_a_key(text: str) -> bool:
         if odd and (given or not DIGEST.fullmatch(word[0])):
             return True
     return False
+
+
+def scanner() -> "Scanner":
+    """One for all threads, since each holds some 45 MB."""
+    with _LOADING:
+        return _kingfisher()
 
 
 @cache

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from forge.dashboard import charts
+from forge.dashboard import charts, views
 from forge.errors import BadInput
 from forge.incident.record import summarise
 from forge.incident.run import Run
@@ -226,3 +226,10 @@ def test_a_change_that_was_never_submitted_says_so(dashboard, tmp_path):
     assert "Not submitted." in dashboard.page(f"/runs/{run.id}")
     run.timeline.append(Submitted(t=99, commit="abc", note=""))
     assert "Not submitted." not in dashboard.page(f"/runs/{run.id}")
+
+
+def test_a_damaged_entry_calls_for_a_person_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORGE_HOME", str(tmp_path))
+    (entry := tmp_path / ".forge/review/x.json").parent.mkdir(parents=True)
+    entry.write_text("{")
+    assert ("/review", "Waiting for review: 1") in list(views._calls_for_a_person())

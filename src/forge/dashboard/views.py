@@ -209,10 +209,14 @@ def _latest() -> list[dict[str, Any]]:
     return list(islice(archive.Source("", home.runs()).search(), LATEST_RUNS))
 
 
+def _waiting_for_review() -> int:
+    return len(ReviewQueue().entries(unreadable=(damaged := list[str]()))) + len(damaged)
+
+
 def _calls_for_a_person() -> Iterator[tuple[str, str]]:
     """A file that cannot be read calls for one too."""
     counts: list[tuple[str, str, Callable[[], int]]] = [
-        ("/review", "Waiting for review", lambda: len(ReviewQueue().entries())),
+        ("/review", "Waiting for review", _waiting_for_review),
         ("/lessons", "Guards due", lambda: sum(it.guard_due for it in list_lessons())),
     ]
     for link, said, count in counts:

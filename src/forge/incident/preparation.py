@@ -1,8 +1,12 @@
 """What a use case needs before its stack can start, and which outlives `down`."""
 
+import hashlib
+import importlib.util
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from forge import home, scanning
 from forge.agents.choice import Choice
 from forge.agents.responder import Responder
 from forge.errors import BadInput, CannotJudge
@@ -19,6 +23,7 @@ from forge.stack.runtimes.hosting import Hosting
 from forge.stack.sandbox.bubblewrap import bubblewrap, why_no_bubblewrap
 from forge.stack.sandbox.docker import Docker
 from forge.stack.sandbox.policy import Sandbox, Unconfined, to_hide
+from forge.store import write_atomic
 from forge.usecase.model import UseCase
 
 
@@ -33,14 +38,27 @@ def get_programs(progress: Progress) -> None:
 
 def set_up(use_case: UseCase, layout: Layout, progress: Progress) -> None:
     """Get whatever is missing. With nothing missing, it takes a few milliseconds."""
-    get_programs(progress)
-    packages.install(use_case, progress.note)
-    if not history.origin_is_current(use_case, layout.origin):
-        if complaints := check_rules(use_case):
-            raise BadInput("\n".join(complaints))
-        history.build_origin(use_case, layout.origin)
-    Environment.of(use_case).build(progress.note)
-    install_npm(use_case, progress)
+    with ThreadPoolExecutor() as pool:
+        compiled = pool.submit(_compile_scanner)
+        get_programs(progress)
+        packages.install(use_case, progress.note)
+        if not history.origin_is_current(use_case, layout.origin):
+            if complaints := check_rules(use_case):
+                raise BadInput("\n".join(complaints))
+            history.build_origin(use_case, layout.origin)
+        Environment.of(use_case).build(progress.note)
+        install_npm(use_case, progress)
+    compiled.result()
+
+
+def _compile_scanner() -> None:
+    """Its first use on a machine takes seconds, which within a run would be a gap in the watch."""
+    found = importlib.util.find_spec("kingfisher_sdk")
+    assert found and found.origin
+    installed = hashlib.sha256(f"{found.origin} {Path(found.origin).stat().st_mtime}".encode())
+    if not (mark := home.cache() / "scanners" / installed.hexdigest()[:12]).exists():
+        scanning.scanner()
+        write_atomic(mark, "")
 
 
 def install_npm(use_case: UseCase, progress: Progress) -> None:
