@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from forge.lessons import changes
-from forge.lessons.ledger import PREAMBLE
+from forge.lessons.ledger import changes
+from forge.lessons.ledger.file import PREAMBLE
 
 BUDGET_SECONDS = {"log": 0.25, "hook": 0.3}
 RUNS = int(sys.argv[1]) if sys.argv[1:] else 11

@@ -11,7 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from forge.lessons import Logged, hooks, log_incident
+from forge.lessons import Logged, log_incident
+from forge.lessons.search import hooks
 
 PAIRS = Path(__file__).with_name("lesson_pairs")
 KINDS = ("rewordings", "same_kind", "commands")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from forge.assets import Shot
-from forge.assets.decisions import accept
+from forge.assets.review.decisions import accept
 from forge.dashboard import views
 from forge.remediation import ReviewQueue
 from tests.assets.studio import DRAWN, LORE, MARA, TOBIN, Recording, adding, shots

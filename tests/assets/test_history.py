@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from forge.assets import ComfyUIRenderer, Shot, run_batch
-from forge.assets.decisions import accept
+from forge.assets.review.decisions import accept
 from forge.remediation import Decision, ReviewQueue
 from tests.assets.studio import LORE, MARA, SAMPLES, TOBIN, Recording, looking, saved, tiers
 from tests.model.server import Response

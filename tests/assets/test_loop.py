@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from forge.assets import Shot, run_batch
-from forge.assets.known import asset_skills
+from forge.assets.audit.known_fixes import asset_skills
 from forge.errors import BadInput
 from forge.remediation import ReviewQueue, Skill
 from tests.assets.studio import (

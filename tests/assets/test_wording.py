@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.assets import ContinuityAuditor, load_lore
+from forge.assets.audit.recipes import PromptEdits
 from forge.assets.audit.wording import corrected
 from forge.assets.lore.canon import canon_for
-from forge.assets.recipes import PromptEdits
 from forge.errors import BadInput
 from tests.assets.studio import LORE
 

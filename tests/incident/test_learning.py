@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from forge.lessons import get_lesson
-from forge.lessons.links import broken_link
+from forge.lessons.checks.links import broken_link
 from tests.agents.scripted_model import commands, configured
 from tests.driver import MEND, agent, patch
 from tests.lessons.inbox import inbox_at

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from forge.lessons import log_incident, update_lesson
-from forge.lessons.registry import LINKS, ORPHANS, SCHEMA
+from forge.lessons.checks.registry import LINKS, ORPHANS, SCHEMA
 from tests.lessons.sample import ENTRY, LEDGER, SAMPLES
 
 

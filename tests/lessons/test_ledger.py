@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from forge.errors import BadInput
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
-from forge.lessons.text import clean, is_blank, one_line
+from forge.lessons.ledger.text import clean, is_blank, one_line
 from tests.lessons.sample import ENTRY, LEDGER
 
 FREE_TEXT = [

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from forge.lessons import hooks, log_incident, ranking
-from forge.lessons.branches import merge_files
+from forge.lessons import log_incident
+from forge.lessons.merging.driver import merge_files
+from forge.lessons.search import hooks, ranking
 from tests.lessons.sample import ENTRY
 
 # Each took minutes or more where a pattern backtracked, so a relapse outlasts the tests' time-out.

@@ -6,7 +6,7 @@ import pytest
 
 from forge.errors import BadInput
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
-from forge.lessons.fields import REQUIRED
+from forge.lessons.ledger.fields import REQUIRED
 from tests.lessons.sample import LEDGER
 from tests.made_up import KEYS, chars
 

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from forge.lessons import get_lesson, list_lessons, log_incident, update_lesson
-from forge.lessons.branches import merge_files
-from forge.lessons.combine import merge_lessons
+from forge.lessons.merging.driver import merge_files
+from forge.lessons.merging.entries import merge_lessons
 from tests.lessons.sample import ENTRY, LEDGER
 
 RACE = "worker-fork-race"

@@ -9,7 +9,8 @@ import pytest
 
 from benchmarks.repeats import measure
 from forge import home
-from forge.lessons import hooks, log_incident
+from forge.lessons import log_incident
+from forge.lessons.search import hooks
 
 CAUSE = "QueuePool limit reached, because sessions leaked on every exception."
 ERROR = "sqlalchemy.exc.TimeoutError: QueuePool limit of size 5 reached, connection timed out"

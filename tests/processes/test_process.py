@@ -1,6 +1,8 @@
 import os
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -71,9 +73,16 @@ def test_printing_past_the_limit_is_a_failure(tmp_path, script):
     assert (done.outcome, done.timed_out) == ("printed more than 1 MB, the limit", False)
 
 
-def test_a_command_is_stopped_at_its_time_or_when_asked(tmp_path):
+def test_a_command_is_stopped_at_its_time(tmp_path):
     assert shell("sleep 60", tmp_path, seconds=0.05).timed_out
-    assert shell("sleep 60", tmp_path, check=lambda: "was cancelled").outcome == "was cancelled"
+
+
+def test_another_thread_can_stop_a_command(tmp_path):
+    started = set()
+    with ThreadPoolExecutor() as threads:
+        done = threads.submit(shell, "sleep 60", tmp_path, running=started)
+        until(started.copy).pop().stop()
+    assert (done.result().outcome, started) == (-signal.SIGKILL, set())
 
 
 def test_no_helper_process_stays_whether_or_not_the_command_starts(tmp_path):

@@ -4,8 +4,8 @@ from forge.assets.attempts import ShotAttempt, ShotResult, Status
 from forge.assets.audit.auditor import ContinuityAuditor
 from forge.assets.audit.findings import Audit, Category
 from forge.assets.batch import run_batch
-from forge.assets.loop import RemediationLoop
 from forge.assets.lore.files import load_lore
+from forge.assets.mending.loop import RemediationLoop
 from forge.assets.renderers.base import Renderer, RenderFailed, RenderJob
 from forge.assets.renderers.comfyui import ComfyUIRenderer
 from forge.assets.renderers.command import CommandRenderer

@@ -15,18 +15,18 @@ NEW_SEED = "The same prompt, with a new seed"
 RECHECKED = "The same picture, held to new lore or a new vision model"
 
 
-class ShotCandidate(Frozen):
+class Candidate(Frozen):
     prompt: str
     seed: int
     aims: dict[str, Category] = Field(default_factory=dict)  # the fault that each skill is for
 
 
-class AuditedPicture(Frozen):
+class Evidence(Frozen):
     inspection: Inspection
     image: str | None  # None where the prompt failed before any render
 
 
-ShotClimb = Climb[Shot, ShotCandidate, AuditedPicture]
+ShotClimb = Climb[Shot, Candidate, Evidence]
 
 
 class Status(StrEnum):
@@ -50,7 +50,7 @@ class ShotAttempt(Frozen):
     unchecked_facts: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, attempt: Attempt[ShotCandidate, AuditedPicture]) -> "ShotAttempt":
+    def of(cls, attempt: Attempt[Candidate, Evidence]) -> "ShotAttempt":
         proposal, evidence = attempt.proposal, attempt.proof.evidence if attempt.proof else None
         seen = dict(evidence.inspection) if evidence else {"audit": None, "unchecked": [*Category]}
         seen.pop("checked", None)
@@ -65,14 +65,14 @@ class ShotAttempt(Frozen):
             **seen,
         )
 
-    def revived(self) -> Attempt[ShotCandidate, AuditedPicture]:
+    def revived(self) -> Attempt[Candidate, Evidence]:
         """This attempt as the ladder had it. Only one that was judged can be."""
         inspection = Inspection.model_validate(dict(self))
         proposal = Proposal(
-            ShotCandidate(prompt=self.prompt, seed=self.seed), self.root_cause, self.skills
+            Candidate(prompt=self.prompt, seed=self.seed), self.root_cause, self.skills
         )
         return Attempt(
-            self.tier, proposal, proof_of(AuditedPicture(inspection=inspection, image=self.image))
+            self.tier, proposal, proof_of(Evidence(inspection=inspection, image=self.image))
         )
 
 
@@ -127,8 +127,8 @@ class ShotResult(Frozen):
 
 
 def proof_of(
-    evidence: AuditedPicture, take: ShotCandidate | None = None, earlier: Sequence[Finding] = ()
-) -> Proof[AuditedPicture]:
+    evidence: Evidence, take: Candidate | None = None, earlier: Sequence[Finding] = ()
+) -> Proof[Evidence]:
     """`earlier` are the faults that this attempt was to mend."""
     inspection, aims = evidence.inspection, take.aims if take else {}
     # A renderer that gave the same picture again has tried no skill.
@@ -148,7 +148,7 @@ def proof_of(
     )
 
 
-def findings_of(attempt: Attempt[ShotCandidate, AuditedPicture]) -> tuple[Finding, ...]:
+def findings_of(attempt: Attempt[Candidate, Evidence]) -> tuple[Finding, ...]:
     return attempt.proof.evidence.inspection.findings if attempt.proof else ()
 
 

@@ -1,4 +1,4 @@
-"""Many shots side by side, and what a batch leaves behind: results, a contact sheet, lessons."""
+"""Many shots side by side, and what a batch leaves behind: results and a contact sheet."""
 
 import os
 import queue
@@ -9,21 +9,19 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from forge.assets import decisions
-from forge.assets.attempts import ShotResult, Status
-from forge.assets.audit.findings import Finding
-from forge.assets.folder import ShotFolder
-from forge.assets.loop import RemediationLoop
+from forge.assets.attempts import ShotResult
 from forge.assets.lore.canon import canon_for
+from forge.assets.mending.loop import RemediationLoop
+from forge.assets.output import migration
+from forge.assets.output.folder import ShotFolder
 from forge.assets.own_files import make_folder
-from forge.assets.recipes import KIND
 from forge.assets.renderers.base import BaseRenderer
 from forge.assets.renderers.example import ExampleRenderer
-from forge.assets.results import start_record, write_results
+from forge.assets.review import decisions
+from forge.assets.review.results import write_results
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
-from forge.lessons import Logged, log_incident
-from forge.remediation.names import now, stable_id
+from forge.remediation.names import now
 from forge.store import LaterVersion, locked, read_json, require_version, write_json
 
 BATCH_VERSION = 1
@@ -48,7 +46,7 @@ def run_batch(
                 f"Another batch is running in {loop.out}. Choose another --out."
             ) from None
         batch = _open(loop.out, fresh) | {"example": isinstance(loop.renderer, ExampleRenderer)}
-        start_record(loop.out)
+        migration.record_results(loop.out)
         write_json(loop.out / "batch.json", batch)
         for folder in ("final", "shots"):
             make_folder(loop.out / folder)
@@ -60,30 +58,11 @@ def run_batch(
     return results
 
 
-def log_lessons(results: Sequence[ShotResult], out: Path, ledger: Path) -> list[Logged]:
-    """One occurrence for each kind of failure. A resumed batch is the same occurrence."""
-    batch = read_json(out / "batch.json")
-    require_version(batch, "batch_version", BATCH_VERSION, out / "batch.json")
-    kinds: dict[str, tuple[Finding, dict[str, ShotResult]]] = {}
-    for result in results:
-        for finding in (finding for attempt in result.attempts for finding in attempt.findings):
-            kinds.setdefault(finding.kind, (finding, {}))[1][result.shot_id] = result
-    logged = []
-    for kind, (finding, hit) in kinds.items():
-        mended = next((r.attempts[-1] for r in hit.values() if r.status is Status.REMEDIATED), None)
-        shots = ", ".join(list(hit)[:5]) + (f" and {len(hit) - 5} more" if len(hit) > 5 else "")
-        cause = mended.root_cause if mended and mended.tier == 2 else ""
-        logged.append(
-            log_incident(
-                id=_lesson_id(kind),
-                title=f"Generated pictures fail their audit: {kind}",
-                root_cause=" ".join(f"{cause} {finding.report} Shots: {shots}.".split()),
-                fix=" ".join(f"Tier {mended.tier}: {mended.prompt}".split()) if mended else None,
-                occurrence=batch["id"],
-                file=ledger,
-            )
-        )
-    return logged
+def batch_id(out: Path) -> str:
+    """It stays when a batch is resumed, and changes when it is started over."""
+    path = out / "batch.json"
+    require_version(batch := read_json(path), "batch_version", BATCH_VERSION, path)
+    return str(batch["id"])
 
 
 def _open(out: Path, fresh: bool) -> dict[str, Any]:
@@ -102,12 +81,6 @@ def _open(out: Path, fresh: bool) -> dict[str, Any]:
 def _as_decided(result: ShotResult, shot: Shot, out: Path) -> ShotResult:
     stored = None if result.settled else ShotFolder(out, shot.name).load(shot.shot_id)
     return stored.result if stored and stored.result else result
-
-
-def _lesson_id(kind: str) -> str:
-    digested = stable_id(f"{KIND} {kind}", kind)
-    # The digest is needed only where the readable part lost something.
-    return digested.rpartition("-")[0] if kind.isascii() and len(kind) <= 40 else digested
 
 
 def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:

@@ -16,12 +16,15 @@ from forge.errors import BadInput
 from forge.store import locked, read_json, require_version, write_json
 
 WRITTEN_VERSION = 1
+RESULTS, SHEET = Path("results.json"), Path("contact-sheet.html")
+# Ten kilobytes for each of the most shots that a list may hold.
+RESULTS_MB = 1024
 # No shot's name holds a plus, so a file that steps aside takes no other shot's place.
 ASIDE = "+forge"
 Name = Annotated[str, Field(pattern=r"^[^./][^/]*$")]
 
 
-class Written(BaseModel):
+class Manifest(BaseModel):
     # With the digest before the last too, since a write may be stopped after it is recorded.
     digests: dict[Name, list[str]] = {}
     # For a shot: its winner, even if retouched since, and the picture that it was copied from.
@@ -37,34 +40,43 @@ class OwnFiles:
     folder: Path
     record: Path
 
-    def read(self) -> Written:
+    @classmethod
+    def of_batch(cls, out: Path) -> "OwnFiles":
+        return cls(out, out / ".written" / "+batch.json")
+
+    def start_record(self) -> None:
         if not self.record.exists():
-            return Written()
+            with self.changing():
+                pass
+
+    def read(self) -> Manifest:
+        if not self.record.exists():
+            return Manifest()
         document = read_json(self.record)
         require_version(document, "written_version", WRITTEN_VERSION, self.record)
         try:
-            return Written.model_validate(document)
+            return Manifest.model_validate(document)
         except ValidationError:
             raise BadInput(f"{self.record} is damaged. Delete it.") from None
 
-    def save(self, written: Written) -> None:
+    def save(self, written: Manifest) -> None:
         make_folder(self.record.parent)
         write_json(self.record, {"written_version": WRITTEN_VERSION, **written.model_dump()})
 
     @contextmanager
-    def changing(self) -> Iterator[Written]:
+    def changing(self) -> Iterator[Manifest]:
         make_folder(self.record.parent)
         with locked(self.record):
             yield (written := self.read())
             if not self.record.exists() or written != self.read():
                 self.save(written)
 
-    def unchanged(self, written: Written) -> list[Path]:
+    def unchanged(self, written: Manifest) -> list[Path]:
         """Those that still hold what Forge wrote."""
         listed = written.digests.items()
         return [self.folder / it for it, own in listed if fingerprint(self.folder / it) in own]
 
-    def claim(self, written: Written, path: Path, digest: str) -> None:
+    def claim(self, written: Manifest, path: Path, digest: str) -> None:
         """Before the write, so that a crash leaves no file of Forge's that it would not know."""
         written.digests[path.name] = [*filter(None, [fingerprint(path)]), digest]
         self.save(written)

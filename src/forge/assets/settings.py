@@ -11,7 +11,7 @@ from forge.remediation import Limits
 from forge.remediation.registry import MIN_CONFIDENCE
 
 
-class AssetSettings(Frozen):
+class Settings(Frozen):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     max_iterations: int = Field(default=3, ge=0)
@@ -25,15 +25,15 @@ class AssetSettings(Frozen):
         return Limits(self.max_iterations, self.max_seconds, self.max_model_calls)
 
 
-def asset_settings(**given: float | None) -> AssetSettings:
+def asset_settings(**given: float | None) -> Settings:
     chosen = {key: value for key, value in given.items() if value is not None}
     try:
-        return AssetSettings.model_validate(settings("assets") | chosen)
+        return Settings.model_validate(settings("assets") | chosen)
     except ValidationError as error:
         first = error.errors()[0]
         key, problem = str(first["loc"][0]), first["msg"]
-        if key not in AssetSettings.model_fields:
-            nearest = difflib.get_close_matches(key, AssetSettings.model_fields, 1, 0)[0]
+        if key not in Settings.model_fields:
+            nearest = difflib.get_close_matches(key, Settings.model_fields, 1, 0)[0]
             problem = f"No such setting. The nearest is {nearest}"
         where = f"{home() / 'forge.toml'}: [assets] {key}"
         raise BadInput(

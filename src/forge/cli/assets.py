@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +18,10 @@ from forge.assets import (
     run_batch,
 )
 from forge.assets.audit.auditor import NO_VISION
-from forge.assets.batch import log_lessons
+from forge.assets.audit.recipes import STARTERS
+from forge.assets.batch import batch_id
 from forge.assets.demo import write_demo
-from forge.assets.recipes import STARTERS
+from forge.assets.failures import failures_in
 from forge.assets.shots import check_prompt, overrides_from
 from forge.cli import assets_options as opt
 from forge.cli.assets_output import progress, show_lore, show_results, tell_of_lore
@@ -27,6 +29,7 @@ from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.home import home
+from forge.lessons import Logged, log_incident
 from forge.remediation import ReviewQueue, SkillRegistry
 
 MOST_NOTICES = 5
@@ -174,6 +177,14 @@ def _batch(
     except KeyboardInterrupt:
         tell("Stopped. Run it again, without --fresh, to go on from here.")
         raise
+
+
+def log_lessons(results: Sequence[ShotResult], out: Path, ledger: Path) -> list[Logged]:
+    """One occurrence for each kind of failure. A resumed batch is the same occurrence."""
+    batch = batch_id(out)
+    return [
+        log_incident(**asdict(it), occurrence=batch, file=ledger) for it in failures_in(results)
+    ]
 
 
 def _learn_lessons(results: Sequence[ShotResult], out: Path) -> None:

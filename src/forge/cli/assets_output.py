@@ -18,7 +18,8 @@ from forge.assets.lore.facts import counts_of, facts_of
 from forge.assets.lore.facts_file import facts_paths
 from forge.assets.lore.looks import looks_in
 from forge.assets.lore.model import Entity, Lore
-from forge.assets.results import RESULTS, SHEET, written_as
+from forge.assets.own_files import RESULTS, SHEET
+from forge.assets.review.results import written_as
 from forge.cli.terminal import say, say_json, say_table, tell
 from forge.model import language_model
 

@@ -37,7 +37,7 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Join two ids for the same failure. B's count, dates and notes go into A."""
-    from forge.lessons.combine import merge_lessons
+    from forge.lessons.merging.entries import merge_lessons
 
     lessons_write.report(merge_lessons(keep, absorb, file=file), as_json)
 

@@ -14,8 +14,8 @@ from forge.cli.json_option import AsJson
 from forge.cli.lessons_options import Text, text_option
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge
-from forge.lessons import times
-from forge.lessons.ledger import locate
+from forge.lessons.ledger import times
+from forge.lessons.ledger.file import locate
 
 
 def check(
@@ -27,7 +27,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Run the checks in eval.json. Only errors exit 1."""
-    from forge.lessons.checks import run_checks
+    from forge.lessons.checks.run import run_checks
 
     path = locate(file)
     if file and not path.exists():
@@ -57,7 +57,7 @@ def nag(
     as_json: AsJson = False,
 ) -> None:
     """Once a week, list the lessons that are due a guard. Run it nightly."""
-    from forge.lessons import nag as weekly
+    from forge.lessons.guards import nag as weekly
 
     day = opt.day_or(today, date.today())  # The local day: the one that cron goes by.
     result = weekly.nag(opt.ledger_to_read(file), day, now=now)
@@ -99,7 +99,7 @@ def prove(
     as_json: AsJson = False,
 ) -> None:
     """Show that a guard fails on the bad case and passes on the good."""
-    from forge.lessons.prove import Case, prove_guard
+    from forge.lessons.guards.prove import Case, prove_guard
 
     cases: tuple[Case, Case]
     if bad and good and not (bad_input or good_input):
@@ -147,8 +147,8 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Add the ledger, its merge driver and the rule. Overwrites nothing."""
-    from forge.lessons import scaffold
-    from forge.lessons.hooks import AGENTS
+    from forge.lessons.search.hooks import AGENTS
+    from forge.lessons.setup import scaffold
 
     if hooks is not None and hooks not in AGENTS:
         raise BadInput(f"--hooks {hooks!r} is not known. Choose from {', '.join(AGENTS)}.")
@@ -166,7 +166,7 @@ def init(
 
 def merge_driver(base: Path, ours: Path, theirs: Path) -> None:
     """Merge three versions of a ledger into OURS. git calls this."""
-    from forge.lessons.branches import merge_files
+    from forge.lessons.merging.driver import merge_files
 
     if problem := merge_files(base, ours, theirs):
         tell(f"forge: {problem}")

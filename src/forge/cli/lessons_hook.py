@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from forge.cli.terminal import say_json, tell
 from forge.errors import BadInput, ForgeError
-from forge.lessons.ledger import locate
+from forge.lessons.ledger.file import locate
 from forge.store import parsed, read_stream
 
 HOOK = "Answer a coding agent's hook with the lessons for a file or a failed command."
 
 
 def hook(words: Sequence[str]) -> None:
-    from forge.lessons import hooks
+    from forge.lessons.search import hooks
 
     parser = ArgumentParser("forge lessons hook", description=HOOK, allow_abbrev=False)
     parser.add_argument(

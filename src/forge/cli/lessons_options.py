@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from forge.cli.terminal import tell
-from forge.lessons import times
-from forge.lessons.ledger import locate
+from forge.lessons.ledger import times
+from forge.lessons.ledger.file import locate
 
 Text = str | None
 

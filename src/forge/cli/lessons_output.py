@@ -3,7 +3,6 @@
 from datetime import date
 
 from forge.lessons import Lesson
-from forge.lessons.lesson import why_due
 
 
 def row(lesson: Lesson, today: date) -> dict[str, object]:
@@ -42,9 +41,9 @@ def standing(lesson: Lesson) -> str:
     """Whether a guard is due, and the next step if one is."""
     if not lesson.guard_due:
         reason = f"; guard {lesson.guard_status}" if lesson.needs_guard else ""
-        return f"{lesson.id}: {why_due(lesson)}{reason}. No guard is needed now."
+        return f"{lesson.id}: {lesson.why_due}{reason}. No guard is needed now."
     return (
-        f"{lesson.id}: {why_due(lesson)}. A guard is due.\n"
+        f"{lesson.id}: {lesson.why_due}. A guard is due.\n"
         "Propose one with its exact path, and ship it before you move on. Then:\n"
         f"  forge lessons update {lesson.id} --guard PATH --guard-status shipped"
     )

@@ -11,9 +11,10 @@ from forge.cli import lessons_output as out
 from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput, ForgeError
-from forge.lessons import Lesson, get_lesson, times
-from forge.lessons.known import known_lessons, lesson_of
-from forge.lessons.ledger import locate, read
+from forge.lessons import Lesson, get_lesson
+from forge.lessons.ledger import times
+from forge.lessons.ledger.file import locate, read
+from forge.lessons.ledger.known import known_lessons, lesson_of
 
 
 def list_(
@@ -57,7 +58,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find lessons by any text in them, the best match first."""
-    from forge.lessons.ranking import Ranking
+    from forge.lessons.search.ranking import Ranking
 
     if not "".join(words).strip():
         raise BadInput("Give a word to search for. `forge lessons list` shows every lesson.")
@@ -80,13 +81,13 @@ def context(
     as_json: AsJson = False,
 ) -> None:
     """Print the lessons that matter most, for a coding agent."""
-    from forge.lessons import reading
+    from forge.lessons.search import selection
 
     ledger, today = locate(file), times.today()
     # A path may be given from the root, from the current folder, or whole.
-    wanted = reading.from_root(map(Path, paths or []), ledger)
+    wanted = selection.from_root(map(Path, paths or []), ledger)
     try:
-        text, shown = reading.context(ledger, [*wanted, *(paths or [])], max_chars)
+        text, shown = selection.context(ledger, [*wanted, *(paths or [])], max_chars)
     except ForgeError as error:
         if as_json:
             raise

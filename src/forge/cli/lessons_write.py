@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 from forge.cli import lessons_output as out
 from forge.cli.terminal import say, say_json, tell
 from forge.errors import BadInput
-from forge.lessons import Lesson, log_incident, times, update_lesson
+from forge.lessons import Lesson, log_incident, update_lesson
+from forge.lessons.ledger import times
 
 LOG = "Count an occurrence of a failure, and say whether a guard is due."
 UPDATE = "Change a lesson's fields without counting an occurrence."

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from forge.assets import decisions, demo, handover
-from forge.assets.recipes import KIND as ASSET
+from forge.assets import demo
+from forge.assets.audit.recipes import KIND as ASSET
+from forge.assets.review import decisions, handover
 from forge.assets.shots import LONGEST_PROMPT
 from forge.cli.json_option import AsJson
 from forge.cli.main import summary

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forge.assets.known import asset_skills
+from forge.assets.audit.known_fixes import asset_skills
 from forge.cli.json_option import AsJson
 from forge.cli.terminal import say, say_json, say_table
 from forge.remediation import Skill

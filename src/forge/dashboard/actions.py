@@ -21,27 +21,25 @@ from forge.usecase.messages import require_known
 from forge.usecase.model import UseCase
 
 
-class SingleStep(NamedTuple):
+class Step(NamedTuple):
     explanation: str
     # The options that it takes from the page.
     options: tuple[str, ...] = ()
 
 
 STEPS = {
-    "e2e": SingleStep("Start the stack, run a drill, and stop it.", ("scenario", "runner")),
-    "up": SingleStep("Start the services, Prometheus and the load, and leave them running."),
-    "incident": SingleStep("Run a drill on a stack that is up.", ("scenario", "runner")),
-    "quiesce": SingleStep(
+    "e2e": Step("Start the stack, run a drill, and stop it.", ("scenario", "runner")),
+    "up": Step("Start the services, Prometheus and the load, and leave them running."),
+    "incident": Step("Run a drill on a stack that is up.", ("scenario", "runner")),
+    "quiesce": Step(
         "Wipe what earlier runs left, and wait until no alert is active.", ("scenario",)
     ),
-    "arm": SingleStep("Put the fault in, and wait for its alert.", ("scenario",)),
-    "run": SingleStep("After arm: submit the fix, and grade it.", ("runner",)),
-    "auto": SingleStep(
-        "Run a drill that tries a known fix, then a model, then asks you.", ("scenario",)
-    ),
-    "verify": SingleStep("Grade the last run again, and check its record."),
-    "doctor": SingleStep("Say what this machine lacks."),
-    "down": SingleStep("Stop the stack."),
+    "arm": Step("Put the fault in, and wait for its alert.", ("scenario",)),
+    "run": Step("After arm: submit the fix, and grade it.", ("runner",)),
+    "auto": Step("Run a drill that tries a known fix, then a model, then asks you.", ("scenario",)),
+    "verify": Step("Grade the last run again, and check its record."),
+    "doctor": Step("Say what this machine lacks."),
+    "down": Step("Stop the stack."),
 }
 # No `external`: a page must not be able to name a command to run.
 RUNNERS = {

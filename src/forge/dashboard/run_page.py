@@ -42,7 +42,7 @@ QUESTIONS = {
 
 
 @dataclass(frozen=True)
-class ShownStep:
+class Step:
     source: str
     message: str
     reasoning: str
@@ -161,10 +161,10 @@ def _about(record: Record) -> list[tuple[str, Any]]:
     ]
 
 
-def _step(step: dict[str, Any]) -> ShownStep:
+def _step(step: dict[str, Any]) -> Step:
     """An agent's own transcript may hold anything in any field."""
     observed = _items(_field(step.get("observation"), "results"))
-    return ShownStep(
+    return Step(
         _shown(step.get("source")),
         _shown(step.get("message")),
         _shown(step.get("reasoning_content")),

@@ -6,23 +6,23 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from forge import home, pages
-from forge.assets import handover
-from forge.assets.known import asset_skills
-from forge.assets.recipes import KIND as ASSET
-from forge.assets.sheet import preview_of
+from forge.assets.audit.known_fixes import asset_skills
+from forge.assets.audit.recipes import KIND as ASSET
+from forge.assets.review import handover
+from forge.assets.review.contact_sheet import preview_of
 from forge.campaign import page, wording
 from forge.campaign.folder import CampaignFolder
 from forge.dashboard import actions, archive, run_page, stacks
 from forge.dashboard.archive import NotFound
 from forge.errors import ForgeError
 from forge.incident.record import EXIT_CODES
-from forge.lessons import list_lessons, times
-from forge.lessons.lesson import Lesson, why_due
+from forge.lessons import Lesson, list_lessons
 from forge.pages.chart import duration
 from forge.remediation import Entry, ReviewQueue
 
@@ -134,8 +134,7 @@ def lessons(query: Query) -> str:
         pages=count,
         most_recurrences=MOST_RECURRENCES,
         parts_of=lambda note: filter(None, NOTE_PARTS.split(note)),
-        today=times.today(),
-        why_due=why_due,
+        today=datetime.now(UTC).date(),
     )
 
 

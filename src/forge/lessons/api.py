@@ -5,13 +5,13 @@ import os
 from dataclasses import dataclass
 
 from forge.errors import BadInput
-from forge.lessons import changes, times
-from forge.lessons.fields import SETTLED, given_id
-from forge.lessons.known import count_free_forms, known_lessons, lesson_of
-from forge.lessons.ledger import File, Ledger, editing, locate, read
-from forge.lessons.lesson import Lesson
-from forge.lessons.similar import close_ids
-from forge.lessons.text import MAX_VALUE_CHARS, clean, escape_key
+from forge.lessons.ledger import changes, times
+from forge.lessons.ledger.fields import SETTLED, given_id
+from forge.lessons.ledger.file import File, Ledger, editing, locate, read
+from forge.lessons.ledger.known import count_free_forms, known_lessons, lesson_of
+from forge.lessons.ledger.lesson import Lesson
+from forge.lessons.ledger.similar import close_ids
+from forge.lessons.ledger.text import MAX_VALUE_CHARS, clean, escape_key
 
 When = str | datetime.date | None
 
@@ -108,7 +108,7 @@ def _occurrence_key(given: str) -> str:
 
 
 def _repeated(ledger: Ledger, id: str, values: changes.Values) -> list[str]:
-    from forge.lessons.ranking import REPEAT, Ranking  # A known id has no need of SQLite.
+    from forge.lessons.search.ranking import REPEAT, Ranking  # A known id has no need of SQLite.
 
     said = [values.get(name, "") for name in ("title", "root_cause", "fix", "prevention", "guard")]
     return [it.id for it in Ranking(known_lessons(ledger)).alike(" ".join([id, *said]), REPEAT)]

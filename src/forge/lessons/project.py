@@ -10,7 +10,7 @@ from typing import NamedTuple
 from forge.environment import inherited
 from forge.errors import BadInput, CannotJudge
 from forge.home import home
-from forge.lessons.text import is_blank
+from forge.lessons.ledger.text import is_blank
 from forge.store import read_json, require_version, write_atomic, write_json
 
 STATE_VERSION = 1

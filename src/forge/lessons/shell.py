@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from forge.lessons.text import printable
+from forge.lessons.ledger.text import printable
 
 KEPT_BYTES = 4000
 NOT_FOUND, NOT_EXECUTABLE = 127, 126

@@ -20,8 +20,6 @@ from forge.processes.table import TAG
 CHECK_SECONDS = 0.2
 # Its input closes when Forge dies, however that happens. It then ends the family and the group.
 TIE = 'read -r pid; read -r _; "$@"; [ -z "$pid" ] || kill -s KILL -- "-$pid"'
-# Why a process must be stopped now, if it must.
-Check = Callable[[], str | None]
 
 
 def new_tag() -> str:
@@ -64,7 +62,7 @@ class Process:
     def exit_code(self) -> int | None:
         return self.popen.poll()
 
-    def finish(self, seconds: float, check: Check = lambda: None) -> int | str:
+    def finish(self, seconds: float, check: Callable[[], str | None] = lambda: None) -> int | str:
         """Its exit code, or why it was stopped first: time, or what `check` returned.
 
         Either way, nothing that it started is left running.
@@ -118,9 +116,12 @@ def run(
     kept_bytes: int,
     printed_mb: float = float("inf"),
     stdin: IO[bytes] | int = subprocess.DEVNULL,
-    check: Check = lambda: None,
+    running: set[Process] | None = None,
 ) -> Finished:
-    """A command may print without end, so only the end is kept, on disk or in memory."""
+    """A command may print without end, so only the end is kept, on disk or in memory.
+
+    It is in `running` while it runs, for another thread to stop.
+    """
     process = Process(
         argv, env, cwd, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0
     )
@@ -138,7 +139,12 @@ def run(
 
     reader = threading.Thread(target=read, args=(process.popen.stdout,), daemon=True)
     reader.start()
-    outcome = process.finish(seconds, lambda: flooded() or check())
+    running = set() if running is None else running
+    running.add(process)
+    try:
+        outcome = process.finish(seconds, flooded)
+    finally:
+        running.discard(process)
     # A daemon that has shed both its group and its tag may hold the pipe open.
     reader.join(GRACE_SECONDS)
     return Finished(flooded() or outcome, outcome == too_long(seconds), end)

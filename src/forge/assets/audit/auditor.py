@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 from forge.assets import pictures
 from forge.assets.audit.findings import Audit, Category, Finding, Inspection
+from forge.assets.audit.known_fixes import asset_skills, known_fix
 from forge.assets.audit.photometric import photometric
 from forge.assets.audit.temporal import temporal
-from forge.assets.audit.vision import VisionAnswers, look
+from forge.assets.audit.vision import Answers, look
 from forge.assets.audit.wording import contradictions
-from forge.assets.known import asset_skills, known_fix
 from forge.assets.lore.canon import Canon, canon_for
 from forge.assets.lore.files import load_lore
 from forge.assets.lore.model import Lore
@@ -93,7 +93,7 @@ class ContinuityAuditor:
         """The audit, with its findings and what went unchecked."""
         findings, doubts = contradictions(prompt or "", canon)
         # Until the vision model says otherwise, no fact has been seen in the picture.
-        answers = VisionAnswers(unchecked=[(Category.SEMANTIC, str(it)) for it in canon.facts])
+        answers = Answers(unchecked=[(Category.SEMANTIC, str(it)) for it in canon.facts])
         if image is None:
             answers.notes = ["There was no picture: only the prompt was checked."]
         else:
@@ -166,7 +166,7 @@ def _pixel_findings(frames: pictures.Frames, canon: Canon) -> list[Finding]:
 
 def _ask_vision(
     vision: ModelClient, frames: pictures.Frames, canon: Canon, deadline: float
-) -> VisionAnswers:
+) -> Answers:
     """The first frame and, if that is right, the last: a character can drift on the way."""
 
     def ask(picture: bytes, question: str) -> str:

@@ -40,7 +40,7 @@ REFUSAL = re.compile(
 
 
 @dataclass
-class VisionAnswers:
+class Answers:
     """What the questions about one frame came to."""
 
     findings: list[Finding] = field(default_factory=list)
@@ -77,9 +77,9 @@ class _Questions:
         return self.answers.get(question, "")
 
 
-def look(ask: Callable[[str], str], canon: Canon) -> VisionAnswers:
+def look(ask: Callable[[str], str], canon: Canon) -> Answers:
     """Raises BadAnswer if the model refuses, or if its answers leave nothing to compare."""
-    answers, answer_to = VisionAnswers(), _Questions(ask)
+    answers, answer_to = Answers(), _Questions(ask)
     people = _people(answer_to) if canon.cast else None
     if people != 0:
         _count_limbs(answer_to, canon, people, answers)
@@ -182,7 +182,7 @@ def _question(fact: Fact, who: str | None) -> str:
     )
 
 
-def _compare(fact: Fact, answer: str, answers: VisionAnswers) -> None:
+def _compare(fact: Fact, answer: str, answers: Answers) -> None:
     found = compared(answer, fact)
     has = f"rules out {fact.wording} for {fact.owner}" if fact.forbidden else ""
     report = (
@@ -208,9 +208,7 @@ def _missing(name: str, seen: str) -> Finding:
     )
 
 
-def _count_limbs(
-    answer_to: _Questions, canon: Canon, people: int | None, answers: VisionAnswers
-) -> None:
+def _count_limbs(answer_to: _Questions, canon: Canon, people: int | None, answers: Answers) -> None:
     """Only too many is a fault: too few may be out of sight."""
     for part, most in (USUAL_COUNTS | dict(canon.counts)).items():
         if part == "fingers":

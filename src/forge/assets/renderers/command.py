@@ -29,7 +29,7 @@ class CommandRenderer(BaseRenderer):
                 f"--renderer-cmd: {mask(self.words[0])} is not an executable program. It runs "
                 "without a shell; for a script, name its interpreter: 'python render.py'."
             )
-        self._cancellations = 0
+        self._running: set[process.Process] = set()
 
     def render(self, job: RenderJob) -> None:
         done = self._run(job)
@@ -45,11 +45,11 @@ class CommandRenderer(BaseRenderer):
             raise RenderFailed(f"The renderer wrote nothing to `output`. {said}".strip())
 
     def cancel(self) -> None:
-        self._cancellations += 1
+        for render in self._running.copy():
+            render.stop()
 
     def _run(self, job: RenderJob) -> process.Finished:
         order = {"prompt": job.prompt, "seed": job.seed, "output": str(job.output.absolute())}
-        before = self._cancellations
         with tempfile.TemporaryFile() as given:
             given.write(json.dumps(order).encode() + b"\n")
             given.seek(0)
@@ -61,7 +61,7 @@ class CommandRenderer(BaseRenderer):
                     kept_bytes=10 * QUOTED_BYTES,
                     printed_mb=PRINTED_MB,
                     stdin=given,
-                    check=lambda: "was cancelled" if self._cancellations > before else None,
+                    running=self._running,
                 )
             except OSError as error:
                 raise RenderFailed(f"Cannot start {self.words[0]}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""Take one shot up the ladder: render it, audit it, and try the next fix."""

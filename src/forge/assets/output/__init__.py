@@ -1,0 +1,1 @@
+"""A batch's folder: each shot's progress, pictures and winner."""

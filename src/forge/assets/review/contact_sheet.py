@@ -1,0 +1,66 @@
+"""The contact sheet: every attempt at every shot, on one page that needs no network."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from PIL import Image
+
+from forge import pages
+from forge.assets import pictures
+from forge.assets.attempts import ShotResult, Status
+from forge.assets.review.handover import ENDINGS, changes, title_of
+from forge.remediation import ReviewQueue
+from forge.remediation.folders import home_of
+from forge.store import read_json, write_atomic
+
+PREVIEW_SIDE = 480
+MOST_STRIP_FRAMES = 12
+
+
+def contact_sheet(results: Sequence[ShotResult], out: Path, queue: ReviewQueue) -> str:
+    def link(path: Path | str) -> str:
+        return quote(os.path.relpath(path, out))
+
+    images = (image for result in results for image in result.images)
+    order = (Status.NEEDS_HUMAN_REVIEW, Status.REMEDIATED, Status.PASSED)
+    return pages.render(
+        "assets/contact-sheet.html",
+        name=out.name,
+        example=(batch := out / "batch.json").exists() and read_json(batch).get("example"),
+        forge=f"FORGE_HOME={shlex.quote(str(home_of(queue.folder)))} forge",
+        results=sorted(results, key=lambda result: order.index(result.status)),
+        counts=Counter(result.status.value for result in results),
+        unchecked=Counter(category for result in results for category in result.unchecked),
+        previews={image: link(made) for image in images if (made := preview_of(Path(image)))},
+        link=link,
+        changes=changes,
+        title_of=title_of,
+        endings=ENDINGS,
+    )
+
+
+def preview_of(image: Path) -> Path | None:
+    """A small JPEG; for a sequence, with a strip of its frames below, where flicker shows."""
+    preview = image.with_name(f"{image.stem}.preview.jpg")
+    if os.path.lexists(preview):
+        return preview if preview.is_file() else None
+    try:
+        frames = pictures.load(image)
+    except pictures.Unreadable:
+        return None
+    picture = frames.samples[1]
+    picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+    if (count := len(frames.thumbnails)) > 1:
+        shown = min(count, MOST_STRIP_FRAMES)
+        side = -(-picture.width // shown)
+        height = max(1, min(side, picture.height // 4))
+        for place in range(shown):
+            thumbnail = frames.thumbnails[place * (count - 1) // (shown - 1)]
+            tile = thumbnail.resize((side, height), Image.Resampling.BICUBIC)
+            picture.paste(tile, (place * side, picture.height - height))
+    write_atomic(preview, pictures.encoded(picture, "JPEG"))
+    return preview

@@ -1,0 +1,1 @@
+"""The checks that eval.json registers for a ledger."""

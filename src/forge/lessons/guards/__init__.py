@@ -1,0 +1,1 @@
+"""Remind people of the guards that are due, and prove those that are written."""

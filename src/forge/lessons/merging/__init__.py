@@ -1,0 +1,1 @@
+"""Make one entry of two, and one ledger of two branches' copies."""

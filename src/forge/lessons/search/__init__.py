@@ -1,0 +1,1 @@
+"""Find the lessons that bear on a task, and give them to a coding agent."""

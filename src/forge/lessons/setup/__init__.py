@@ -1,0 +1,1 @@
+"""What `forge lessons init` adds to a project."""
