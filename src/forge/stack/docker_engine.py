@@ -89,6 +89,8 @@ class Container:
         self.engine.run("rm", "--force", "--volumes", self.name)
 
     def limit_memory(self, megabytes: float) -> bool:
+        if math.isinf(megabytes):
+            return True
         limit = f"{math.ceil(megabytes)}m"
         flags = "--memory", limit, "--memory-swap", limit
         return not self.engine.run("update", *flags, self.name).returncode
