@@ -185,3 +185,13 @@ def test_sqlite_files_are_found_by_their_bytes_and_read_with_their_log(tmp_path,
         damaged.read()
     monkeypatch.setattr(database, "MOST_ROWS", 1)
     assert not sound.read()["books"].whole
+
+
+@pytest.mark.containers
+def test_no_agent_is_let_near_one_that_is_not_confined(tmp_path, docker_daemon, installed):
+    shop = copy_shop(tmp_path)
+    edit(shop / "stack.toml", "[ci]", '[services.cache]\nkind = "redis"\n\n[ci]')
+    with Forge(tmp_path / "home") as forge:
+        options = "--sandbox", "docker", *agent("submit")
+        said = forge("e2e", shop, *options, FORGE_SANDBOX_IMAGE=docker_daemon, expect=2).stderr
+    assert "cache runs outside it" in said

@@ -25,7 +25,6 @@ from forge.drill.steps.respond import take
 from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.incident.conductor import Conductor
-from forge.incident.preparation import require_sandbox
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.run import Run
@@ -155,7 +154,7 @@ class Stack:
         choice = _choice({"runner": "external", **access}, AccessOptions, self._no_sandbox)
         with self._turn(scenario, choice, seed) as drill, ExitStack() as run:
             with _explained():
-                require_sandbox(drill.stack.launcher.sandbox.name, self._no_sandbox)
+                drill.stack.require_confined(self._no_sandbox)
                 choice.access.check(drill.stack.launcher.sandbox.hidden)
                 lifecycle.begin(drill, lifecycle.ARMING)
                 # The program itself takes the step of responding.

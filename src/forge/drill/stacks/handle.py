@@ -172,6 +172,17 @@ class StackHandle:
             raise BadInput(f"The stack was started without {flag}. Give it to {self.hint('up')}.")
         self.supervisor.hold(Identity.of(os.getpid()))
 
+    def require_confined(self, waived: bool, what: str = "An agent's code") -> None:
+        """A database runs what its clients tell it to, so it must be confined too."""
+        launcher = self.launcher
+        preparation.require_sandbox(launcher.sandbox.name, waived, what)
+        stores = [name for name, it in self.use_case.spec.services.items() if it.third_party]
+        if stores and launcher.sandbox.name == "docker" and not launcher.project:
+            raise BadInput(
+                f"{what} needs the sandbox, but with --sandbox docker {stores[0]} runs outside it. "
+                "Give --runtime compose, or use bubblewrap."
+            )
+
     def up(
         self,
         confined: bool = True,

@@ -10,7 +10,6 @@ from forge.drill.drill import Drill
 from forge.errors import ForgeError
 from forge.incident import guards, learning
 from forge.incident.conductor import Conductor
-from forge.incident.preparation import require_confinable, require_sandbox
 from forge.incident.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
 from forge.stack.git.repository import Repository
 from forge.timeline.events import Taken
@@ -25,10 +24,11 @@ def choose_responder(drill: Drill) -> None:
 
     if choice.kind == "ladder":
         what = "The ladder runs fixes and guards that agents wrote, so it"
-        require_sandbox(stack.launcher.sandbox.name, choice.no_sandbox, what)
+        stack.require_confined(choice.no_sandbox, what)
     drill.responder = choice.responder(drill.scenario, announce)
-    if drill.responder:
-        require_confinable(drill.responder, stack.launcher.sandbox, choice)
+    if drill.responder and drill.responder.needs_sandbox:
+        stack.require_confined(choice.no_sandbox)
+        drill.responder.access.check(stack.launcher.sandbox.hidden)
 
 
 def respond(drill: Drill) -> None:
