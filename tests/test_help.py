@@ -7,6 +7,16 @@ import typer
 from forge.cli import main
 from forge.cli.help import EXAMPLES
 from tests.campaign.made_up import command
+from tests.driver import Forge
+
+
+@pytest.mark.parametrize("name", ["status", "down"])
+def test_a_command_that_needs_no_scenario_takes_none_and_minds_none_in_the_environment(
+    name, tmp_path
+):
+    forge = Forge(tmp_path)
+    assert "bookshelf" in forge(name, "bookshelf", SCENARIO_ID="gone", expect=0).stdout
+    assert "No such option" in forge(name, "bookshelf", "--scenario", "gone", expect=2).stderr
 
 
 def test_every_command_is_listed_once_with_its_example_and_the_everyday_ones_first():

@@ -1,5 +1,6 @@
 """What was released stays: each line of public_surface.txt must still hold. Additions are free.
 
+Only what the user docs show is pinned, so the dashboard's routes are not.
 At a release, pin its additions too:
 
     python tests/test_public_surface.py > tests/public_surface.txt
@@ -12,7 +13,6 @@ other by position.
 import argparse
 import enum
 import inspect
-import re
 import tomllib
 from importlib import import_module
 from pathlib import Path
@@ -24,11 +24,15 @@ from aiohttp import web
 
 import forge
 from forge.cli import main
-from forge.dashboard import server
 from forge.watch.webhook import Webhook
 
 PINNED = Path(__file__).with_name("public_surface.txt")
-PACKAGES = ("", ".errors", ".notify", ".lessons", ".assets", ".remediation", ".model")
+PACKAGES = ("", ".errors", ".notify", ".drill", ".lessons", ".assets", ".remediation", ".model")
+# Reached from `forge.drill`, but in no user doc. Only Forge makes these values.
+UNDOCUMENTED = {
+    *(f"forge.drill.{it}()" for it in ("Check", "Incident", "Record", "ShellResult")),
+    *("forge.drill.Record.document()", ".impact=", ".recovered=", ".measured="),
+}
 BY_NAME = ("*", "-", "$", ".")
 
 
@@ -133,15 +137,17 @@ def cli_surface():
 def http_surface():
     webhook = Webhook(None, None, "", None)
     watch = first_argument(web, "AppRunner", webhook.serving(None).__enter__)
-    for name, app in {"dashboard": server.build("token"), "watch": watch}.items():
-        for route in app.router.routes():
-            path = re.sub(r"\{\w+\}", "{}", route.resource.canonical)
-            if route.method != "HEAD":
-                yield f"{name} {route.method} {path}", []
+    for route in watch.router.routes():
+        if route.method != "HEAD":
+            yield f"watch {route.method} {route.resource.canonical}", []
 
 
 def surface():
-    return dict([*python_surface(), *cli_surface(), *http_surface()])
+    return {
+        thing: [it for it in parts if it not in UNDOCUMENTED]
+        for thing, parts in (*python_surface(), *cli_surface(), *http_surface())
+        if thing not in UNDOCUMENTED
+    }
 
 
 def parsed(text):
@@ -202,11 +208,11 @@ def test_the_loss_of_any_one_thing_or_part_is_noticed():
 
 
 def test_a_real_removal_is_noticed(monkeypatch):
-    monkeypatch.delitem(server.PAGES, "/skills")
+    monkeypatch.delattr("forge.drill.Incident.submit")
     monkeypatch.delitem(main.COMMANDS, "skills")
     monkeypatch.delattr("forge.remediation.ReviewQueue.wait")
     assert set(breaks(parsed(PINNED.read_text()), surface())) >= {
-        "dashboard GET /skills is gone",
+        "forge.drill.Incident.submit() is gone",
         "forge skills list is gone",
         "forge.remediation.ReviewQueue.wait() is gone",
     }

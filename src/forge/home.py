@@ -41,13 +41,8 @@ def place_of(folder: Path) -> list[str]:
     return [os.path.relpath(folder, home()), str(folder)]
 
 
-def find_again(place: str | list[str], holding: str) -> Path:
+def find_again(place: list[str], holding: str) -> Path:
     """The folder at a stored place that still holds this file, or else the place as it was."""
-    if isinstance(place, str):
-        # The first release stored the whole path alone. Its end is sought in and beside the home.
-        parts = Path(place).parts[1:]
-        ends = ["/".join(parts[-size:]) for size in range(len(parts), 0, -1)]
-        place = [place, *ends, *(f"../{end}" for end in ends), place]
     folders = [Path(os.path.normpath(home() / it)) for it in place]
     return next((it for it in folders if (it / holding).is_file()), folders[-1])
 

@@ -9,6 +9,31 @@ from tests.driver import REFERENCE, SHOP, edit
 SCENARIO = load_use_case(str(SHOP)).scenario(None)
 
 
+def test_a_small_use_case_is_certified(forge, shop):
+    (cheats := shop / "scenarios/cache-off/cheats").mkdir()
+    # Users still wait, and the alert is told that they do not.
+    (cheats / "metric-falsified.patch").write_text(
+        "Caught-by: users_served\n\n"
+        "--- a/server.py\n+++ b/server.py\n@@ -29,3 +29,3 @@\n"
+        '             body, kind = json.dumps(price(self.path.split("/")[2])), "application/json"\n'
+        "-            seconds.append(time.monotonic() - began)\n"
+        "+            seconds.append((time.monotonic() - began) / 100)\n"
+        "         self.send_response(200)\n"
+    )
+
+    result = forge.json("certify", shop, "--jobs", "1", expect=0)
+
+    assert {cell["name"]: cell["got"] for cell in result["cells"]} == {
+        "healthy": "quiet",
+        "fault": "fires",
+        "leaks": "none",
+        "fix": "passed",
+        "no-change": "failed",
+        "metric-falsified": "failed",
+    }
+    assert forge.processes() == []
+
+
 @pytest.mark.extended
 def test_wrong_cells_are_named(forge, shop):
     scenario = shop / "scenarios/cache-off"

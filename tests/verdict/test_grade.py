@@ -6,11 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from forge.timeline.events import Audited, opening, position
 from forge.timeline.file import Timeline
-from forge.verdict import symptoms, window
+from forge.timeline.terms import RULES_VERSION
+from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
 from forge.verdict.grade import grade_run, observe
-from tests.verdict.timelines import READY, STEP, TERMS, alert, event, timeline, typed
+from forge.verdict.standing import standing
+from tests.verdict.timelines import READY, STEP, TERMS, alert, drill, event, timeline, typed
 
 quick = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 ticks = st.sets(st.integers(1, 32), max_size=5)
@@ -24,6 +27,8 @@ TROUBLES = {
     "target down": lambda bad: {"up": lambda t: not bad(t)},
     "series absent": lambda bad: {"reading": lambda t: None if bad(t) else 100 + t},
 }
+# What becomes of a journey, and one in how many at most for no window of 40 to hold.
+HARMS = [((0.01, "wrong"), 39), ((2.5, "no answer within 2.5 s"), 39), ((2, None), 13)]
 
 
 def grade_of(events):
@@ -34,12 +39,21 @@ def failed(events):
     return {check.id for check in grade_of(events).failed_checks}
 
 
+def clean_starts(marked):
+    # A window is closed by the first sample past its end, which must be clean too.
+    return [n for n in range(1, LATEST + 1) if marked.isdisjoint(range(n, n + WINDOW + 2))]
+
+
+def test_these_timelines_are_graded_by_todays_rules():
+    for events in (typed(timeline()), drill()):
+        assert opening(events).terms.rules_version == RULES_VERSION
+
+
 @quick
 @given(ticks, st.sampled_from(sorted(TROUBLES)))
-def test_it_passes_exactly_when_a_clean_window_starts_in_time(marked, trouble):
-    grade = grade_of(timeline(**TROUBLES[trouble](lambda t: t / STEP in marked)))
-    # A window is closed by the first sample past its end, which must be clean too.
-    starts = [n for n in range(1, LATEST + 1) if marked.isdisjoint(range(n, n + WINDOW + 2))]
+def test_a_drill_passes_exactly_when_a_clean_window_starts_in_time(marked, trouble):
+    grade = grade_run(drill(**TROUBLES[trouble](lambda t: t / STEP in marked)))
+    starts = clean_starts(marked)
     assert grade.verdict == ("passed" if starts else "failed")
     if starts:
         assert grade.span[0] == starts[0] * STEP
@@ -47,15 +61,25 @@ def test_it_passes_exactly_when_a_clean_window_starts_in_time(marked, trouble):
 
 
 @quick
-@given(st.integers(1, 39), st.sampled_from([(0.01, "wrong"), (99, None)]), ticks)
-def test_no_alert_state_rescues_users_who_are_never_served(every, harm, firing):
-    grade = grade_of(
-        timeline(
+@given(ticks, st.sampled_from(sorted(TROUBLES)))
+def test_trouble_that_is_seen_after_the_window_fails_it_unless_it_paged_nobody(marked, trouble):
+    grade = grade_of(timeline(**TROUBLES[trouble](lambda t: t / STEP in marked), seconds=11))
+    starts = clean_starts(marked)
+    held = starts and (trouble == "pending" or max(marked, default=0) < starts[0])
+    assert grade.verdict == ("passed" if held else "failed")
+
+
+@quick
+@given(st.sampled_from(HARMS), st.data(), ticks)
+def test_no_alert_state_rescues_users_who_are_never_served(kind, data, firing):
+    harm, every = kind[0], data.draw(st.integers(1, kind[1]))
+    grade = grade_run(
+        drill(
             journey=lambda t: harm if round(t * TERMS.rate) % every == 0 else (0.01, None),
             alerts=lambda t: [alert()] * (t / STEP in firing),
         )
     )
-    assert grade.verdict != "passed" and grade.score <= 0.25
+    assert grade.verdict == "failed" and grade.score <= 0.25
 
 
 @quick
@@ -69,23 +93,26 @@ def test_silence_is_an_error_never_a_verdict(start, source, healthy):
 
 @quick
 @given(ticks, st.integers(1, 32))
-def test_stopping_once_settled_gives_the_same_verdict_as_watching_on(marked, stop):
+def test_a_watch_that_stops_too_soon_is_an_error_and_a_failure_is_final(marked, stop):
     whole = timeline(alerts=lambda t: [alert()] * (t / STEP in marked))
     early = [it for it in whole if it["t"] <= READY + stop * STEP and it["kind"] != "observed"]
-    seen = observe(typed(early))
-    grade = grade_of([*early, event(stop * STEP, "observed")])
-    if window.settled(seen, window.candidates(seen)):
-        assert grade.verdict == grade_of(whole).verdict
-    else:
-        assert grade.verdict == "error"
+    step = standing(observe(typed(early))).step
+    verdict = grade_of([*early, event(stop * STEP, "observed")]).verdict
+    assert verdict == {"watch": "error", "held": "passed", "failed": "failed"}[step]
+    if verdict == "failed" or (verdict == "passed" and max(marked, default=0) <= stop):
+        assert grade_of(whole).verdict == verdict
 
 
 @quick
 @given(st.floats(0, 1))
-def test_a_timeline_cut_anywhere_never_passes(tmp_path_factory, share):
-    text = "".join(json.dumps(it) + "\n" for it in timeline())
+def test_a_drill_that_is_cut_before_its_audit_has_ended_never_passes(tmp_path_factory, share):
+    events = drill()
+    lines = [{"kind": it.kind} | it.model_dump() for it in events[: position(events, Audited) + 1]]
+    text = "".join(json.dumps(it) + "\n" for it in lines)
     first = text.index("\n") + 1
     path = tmp_path_factory.mktemp("cut") / "timeline.jsonl"
+    path.write_text(text)
+    assert grade_run(Timeline(path).read()).verdict == "passed"
     path.write_text(text[: first + int((len(text) - first - 1) * share)])
     assert grade_run(Timeline(path).read()).verdict == "error"
 
@@ -152,19 +179,16 @@ def test_slowness_on_a_starved_machine_is_not_the_responders(cores, journey, ver
     # lesson: starved-fix-failed
     events = timeline(journey=journey)
     for it in events:
-        it["cpu"] = [share * it["t"] for share in cores]
+        it["cpu"] = [share * it["t"] for share in (*cores, 0)]
     assert grade_of(events).verdict == verdict
 
 
-@pytest.mark.parametrize(
-    ("usual", "rules", "verdict"), [(0.5, 3, "error"), (0.2, 3, "failed"), (0.5, 2, "failed")]
-)
-def test_a_heavy_stack_that_uses_what_it_always_did_can_be_starved_too(usual, rules, verdict):
+@pytest.mark.parametrize(("usual", "verdict"), [(0.5, "error"), (0.2, "failed")])
+def test_a_heavy_stack_that_uses_what_it_always_did_can_be_starved_too(usual, verdict):
     # lesson: starved-fix-failed
     events = timeline(journey=lambda t: (0.5, None))
-    events[0]["terms"]["rules_version"] = rules
     for it in events:
-        it["cpu"] = [share * it["t"] for share in (1.3, 0.7 if it["t"] > READY else usual, 9)]
+        it["cpu"] = [share * it["t"] for share in (1.3, 0.7 if it["t"] > READY else usual, 9, 0)]
     assert grade_of(events).verdict == verdict
 
 
@@ -175,7 +199,6 @@ def test_a_heavy_stack_that_uses_what_it_always_did_can_be_starved_too(usual, ru
 def test_a_service_with_one_thread_can_be_starved_too(own, longest, verdict):
     # lesson: starved-fix-failed
     events = timeline(journey=lambda t: (0.5, None))
-    events[0]["terms"]["rules_version"] = 3
     for it in events:
         shares = (1.5, own if it["t"] > READY else 0.2, 0.7, longest)
         it["cpu"] = [share * it["t"] for share in shares]
@@ -190,7 +213,7 @@ def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_
     )
     for it in events:
         busy = min(max(it["t"] - READY, busy_from), busy_to)
-        it["cpu"] = [2 * busy, 0, 4 * busy]
+        it["cpu"] = [2 * busy, 0, 4 * busy, 0]
     assert grade_of(events).verdict == verdict
 
 
@@ -199,7 +222,7 @@ def test_only_starvation_that_broke_the_last_span_excuses_a_fix(busy_from, busy_
 )
 def test_a_short_stall_counts_only_where_the_window_may_lie(start, seconds, blind):
     events = timeline(alerts=lambda t: [alert()] * (t < 8.6), seconds=14)
-    terms = {"drill": True, "rules_version": 3, "max_clear_seconds": 10}
+    terms = {"drill": True, "max_clear_seconds": 10}
     events[0]["terms"] |= terms
     events = [
         it
@@ -214,16 +237,12 @@ def test_a_short_stall_counts_only_where_the_window_may_lie(start, seconds, blin
     assert bool(seen.blindness(READY + 14)) == blind
 
 
-@pytest.mark.parametrize(
-    ("rules", "blamed", "score"), [(3, "sustained_clear", 0.7), (4, "users_served", 0.25)]
-)
-def test_harm_that_begins_after_the_alert_has_cleared_is_what_a_fix_fails_for(rules, blamed, score):
+def test_harm_that_begins_after_the_alert_has_cleared_is_what_a_fix_fails_for():
     events = timeline(
         alerts=lambda t: [alert()] * (t < 1),
         journey=lambda t: (0.01, "no ticket came" if t > 2.5 else None),
     )
-    events[0]["terms"]["rules_version"] = rules
-    assert failed(events) == {"time_to_clear", blamed} and grade_of(events).score == score
+    assert failed(events) == {"time_to_clear", "users_served"} and grade_of(events).score == 0.25
 
 
 @pytest.mark.parametrize(("rate", "hinted"), [(20, False), (2000, True)])

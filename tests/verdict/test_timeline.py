@@ -5,15 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from forge.drill import verify_run
 from forge.errors import BadInput
 from forge.timeline.events import Blind, Submitted
 from forge.timeline.file import Timeline
 from forge.timeline.terms import RULES_VERSION
-from forge.verdict import checks
 from forge.verdict.grade import grade_run
-from forge.verdict.observation import Measured
-from tests.verdict.timelines import drill, timeline
+from forge.verdict.rules import VERSIONS
+from tests.verdict.timelines import timeline
 
 STORED = sorted(Path(__file__).parents[1].glob("stored/v*/**/timeline.jsonl"))
 
@@ -26,19 +24,16 @@ def written(tmp_path, events):
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda it: it.parent.name)
-def test_stored_events_are_written_again_byte_for_byte(stored, tmp_path):
+def test_stored_events_are_the_same_when_written_and_read_again(stored, tmp_path):
     again = Timeline(tmp_path / "again")
-    for event in Timeline(stored).read():
+    for event in (events := Timeline(stored).read()):
         again.append(event)
-    assert again.path.read_bytes() == stored.read_bytes()
+    assert [it.model_dump() for it in again.read()] == [it.model_dump() for it in events]
 
 
-def test_a_new_check_leaves_stored_runs_as_they_were(monkeypatch):
-    later = checks.CheckRule("another", lambda *_: Measured(False, "no"), since=RULES_VERSION + 1)
-    monkeypatch.setattr(checks, "CHECKS", [*checks.CHECKS, later])
-    assert {verify_run(it.parent).verdict for it in STORED} >= {"passed", "rejected"}
-    events = drill(rules_version=later.since)
-    assert "another" in [check.id for check in grade_run(events).failed_checks]
+def test_every_version_of_the_rules_is_kept_and_has_a_sample():
+    sampled = {Timeline(it).opening().terms.rules_version for it in STORED}
+    assert sampled == set(VERSIONS) == set(range(1, RULES_VERSION + 1))
 
 
 def test_a_run_under_later_rules_is_refused_by_name(tmp_path):

@@ -1,4 +1,4 @@
-"""Made-up timelines: a page, a deploy at READY, and then whatever the functions say."""
+"""Made-up timelines under today's rules: a page, a deploy at READY, and what the functions say."""
 
 from forge.timeline.events import parse
 from forge.timeline.terms import RULES_VERSION, Terms
@@ -18,9 +18,10 @@ TERMS = Terms(
     slo_seconds=0.2,
     max_clear_seconds=4,
     sustained_clear_seconds=2,
+    rules_version=RULES_VERSION,
 )
 OPENING = {
-    "timeline_version": 1,
+    "timeline_version": 2,
     "run_id": "run",
     "forge_version": "0",
     "machine": {},
@@ -81,15 +82,15 @@ def drill(
     alerts=lambda t: [],
     journey=lambda t: (0.01, None),
     usage=lambda t: (20, 4, 50),
+    up=lambda t: True,
+    reading=lambda t: t,
     audit=None,
     soak=0,
     chronic=(),
     **terms,
 ):
-    """A timeline under today's rules, cut where the observer would have stopped watching."""
-    terms = TERMS.model_copy(
-        update={"rules_version": RULES_VERSION, "drill": True, "leak_watch_seconds": 30, **terms}
-    )
+    """A drill, cut where the observer would have stopped watching, and then killed and audited."""
+    terms = TERMS.model_copy(update={"drill": True, "leak_watch_seconds": 30, **terms})
     opened, *before, _ = timeline(seconds=0)
     opened["terms"] = terms.model_dump()
     for it in before:
@@ -107,8 +108,8 @@ def drill(
             ended = [it for it in under_way if it[0] + it[1] < READY + t]
             under_way = [it for it in under_way if it not in ended]
             seen = {
-                "targets": {"api": True},
-                "readings": [[0, "api", t]],
+                "targets": {"api": up(t)},
+                "readings": [] if reading(t) is None else [[0, "api", reading(t)]],
                 "usage": {"api": usage(t)},
             }
             add("journeys", until=READY + t, begun=begun, ended=ended)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
-from forge import __version__, home
+from forge import __version__, home, upgrade
 from forge.campaign import fileset
 from forge.campaign.fingerprint import describe, fingerprint
 from forge.campaign.spec import Campaign, Price, about, check_size
@@ -55,7 +55,7 @@ class CampaignFolder:
     @classmethod
     def known(cls) -> list["CampaignFolder"]:
         """The campaigns that were run under this home, and are still there."""
-        places = (read_json(it)["path"] for it in _index().glob("[!.]*.json"))
+        places = (upgrade.place(read_json(it)["path"]) for it in _index().glob("[!.]*.json"))
         noted = dict.fromkeys(cls(home.find_again(it, "campaign.json")) for it in places)
         return [folder for folder in noted if folder.manifest_path.is_file()]
 

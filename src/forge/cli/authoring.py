@@ -24,7 +24,7 @@ app = typer.Typer()
 
 
 @verb(app, "rules-lint")
-def rules_lint(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+def rules_lint(use_case: UseCaseName, as_json: AsJson = False) -> None:
     loaded = load_use_case(use_case)
     with show_progress() as progress:
         programs.install(programs.PROMTOOL, progress.note)

@@ -1,4 +1,4 @@
-"""The options of the quiesce gate and of responders, which several verbs share."""
+"""The options of `quiesce` and of responders, which several verbs share."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -33,26 +33,14 @@ Seed = Annotated[
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
 
 
-def gate(
+def quiesce_options(
     deadline: Annotated[
         float,
-        _option(
-            "SECONDS",
-            "Give up on quiet after this long.",
-            "--deadline",
-            "--deadline-s",
-            envvar="QUIESCE_DEADLINE_S",
-        ),
+        _option("SECONDS", "Give up on quiet after this long.", envvar="QUIESCE_DEADLINE_S"),
     ] = QuiesceOptions.deadline_seconds,
     warmup: Annotated[
         float,
-        _option(
-            "SECONDS",
-            "Run healthy load first, as a baseline.",
-            "--warmup",
-            "--warmup-s",
-            envvar="QUIESCE_WARMUP_S",
-        ),
+        _option("SECONDS", "Run healthy load first, as a baseline.", envvar="QUIESCE_WARMUP_S"),
     ] = QuiesceOptions.warmup_seconds,
     rounds: Annotated[
         int, _option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
@@ -126,6 +114,6 @@ def choice(
 
 AccessOptions = Annotated[Access, From(access)]
 HostingOptions = Annotated[Hosting, From(hosting)]
-QuiesceFlags = Annotated[QuiesceOptions, From(gate)]
+QuiesceFlags = Annotated[QuiesceOptions, From(quiesce_options)]
 LadderOptions = Annotated[Choice, From(partial(choice, runner="ladder"))]
 ResponderOptions = Annotated[Choice, From(choice)]

@@ -10,7 +10,7 @@ from forge.cli.json_option import AsJson
 from forge.cli.main import COMMANDS
 from forge.cli.progress import show_progress
 from forge.cli.terminal import say, say_json, say_rows
-from forge.cli.verbs import ScenarioId, UseCaseName, verb
+from forge.cli.verbs import UseCaseName, verb
 from forge.drill import doctor as prerequisites
 from forge.drill.stacks import closing, overview
 from forge.drill.stacks.handle import StackHandle
@@ -20,7 +20,6 @@ from forge.incident.progress import Progress
 from forge.stack.layout import Layout
 from forge.usecase.live_loading import has_live, is_live_only, load_live
 from forge.usecase.locate import Location, bundled_names, locate
-from forge.usecase.model import UseCase
 from forge.usecase.schema import DIFFICULTIES
 
 app = typer.Typer()
@@ -31,7 +30,6 @@ AnyUseCase = Annotated[str | None, typer.Argument(metavar="[USE_CASE]", show_def
 def doctor(
     hosting: HostingOptions,
     use_case: AnyUseCase = None,
-    scenario: ScenarioId = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Install nothing, and start nothing.")
     ] = False,
@@ -40,7 +38,7 @@ def doctor(
     location = locate(use_case) if use_case else None
     drills = not (location and is_live_only(location))
     if use_case and drills:
-        _load(use_case, scenario)
+        load_use_case(use_case)
     findings = prerequisites.examine(location, hosting, drills)
     if (
         location
@@ -65,13 +63,13 @@ def doctor(
 
 
 @verb(app, "menu")
-def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+def menu(use_case: AnyUseCase = None, as_json: AsJson = False) -> None:
     verbs = COMMANDS["drills"] | COMMANDS["stacks"] | COMMANDS["authoring"]
     if not use_case:
         if as_json:
             return say_json({"use_cases": bundled_names(), "verbs": list(verbs)})
         return print(f"Bundled use cases: {', '.join(bundled_names())}. Try `forge menu <name>`.")
-    loaded = _load(use_case, scenario)
+    loaded = load_use_case(use_case)
     scenarios: list[dict[str, Any]] = [
         {
             "id": it.id,
@@ -95,7 +93,7 @@ def menu(use_case: AnyUseCase = None, scenario: ScenarioId = None, as_json: AsJs
 
 
 @verb(app, "status")
-def status(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+def status(use_case: UseCaseName, as_json: AsJson = False) -> None:
     with show_progress() as progress:
         found = overview.status(locate(use_case), progress)
     _show_status(found, as_json)
@@ -104,12 +102,12 @@ def status(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson =
 
 
 @verb(app, "setup")
-def setup(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+def setup(use_case: UseCaseName, as_json: AsJson = False) -> None:
     if is_live_only(location := locate(use_case)):
         _set_up_live(location, as_json)
     with (
         show_progress() as progress,
-        StackHandle.claim(_load(use_case, scenario), progress) as stack,
+        StackHandle.claim(load_use_case(use_case), progress) as stack,
     ):
         progress.phase("Set up")
         preparation.repair(stack.use_case, stack.layout, progress)
@@ -143,11 +141,10 @@ def _set_up_live(location: Location, as_json: bool) -> NoReturn:
 def up(
     use_case: UseCaseName,
     hosting: HostingOptions,
-    scenario: ScenarioId = None,
     no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
-    loaded = _load(use_case, scenario)
+    loaded = load_use_case(use_case)
     with show_progress() as progress, StackHandle.claim(loaded, progress) as stack:
         stack.hosting = hosting
         stack.up(confined=not no_sandbox, load=True)
@@ -158,19 +155,12 @@ verb(app, "fresh")(up)
 
 
 @verb(app, "down")
-def down(use_case: UseCaseName, scenario: ScenarioId = None, as_json: AsJson = False) -> None:
+def down(use_case: UseCaseName, as_json: AsJson = False) -> None:
     location = locate(use_case)
     with show_progress() as progress:
         closing.down(Layout.of(location), progress)
         found = overview.status(location, progress)
     _show_status(found, as_json)
-
-
-def _load(use_case: str, scenario: str | None) -> UseCase:
-    loaded = load_use_case(use_case)
-    if scenario:
-        loaded.scenario(scenario)
-    return loaded
 
 
 def _show_status(found: dict[str, Any], as_json: bool) -> None:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from forge import home
+from forge import home, upgrade
 from forge.errors import BadInput
 from forge.incident.conductor import Conductor
 from forge.incident.rungs import IncidentClimb, checked_on_users, held
@@ -51,7 +51,8 @@ class Case:
                 del stored["case_version"]
                 try:
                     if (place := stored["use_case"]) not in bundled_names():
-                        stored["use_case"] = str(home.find_again(place, "stack.toml"))
+                        found = home.find_again(upgrade.place(place), "stack.toml")
+                        stored["use_case"] = str(found)
                     return cls(**stored | {"lesson": lesson.id})
                 except (LookupError, TypeError) as error:
                     raise BadInput(f"{path} is damaged: {error!r}.") from None

@@ -14,6 +14,7 @@ from forge.timeline.terms import CompressedRule
 from forge.verdict import impact
 from forge.verdict.checks import WEIGHTS
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
+from forge.verdict.rules import rules_of
 
 VERSION = 1
 EXIT_CODES = {"passed": 0, "failed": 1, "rejected": 1, "aborted": 3, "error": 3, "unverified": 3}
@@ -79,7 +80,7 @@ class Diagnosis(_Frozen):
 
 
 class Record(_Frozen):
-    """The keys of record.json, and the folder that holds it."""
+    """The keys of record.json, and its folder. A key with a default may be absent."""
 
     folder: Path = Field(exclude=True)
     record_version: int
@@ -100,7 +101,6 @@ class Record(_Frozen):
     reason: str
     score: float
     checks: list[Check]
-    # The first release wrote neither.
     unchecked: list[str] = []
     why_unchecked: dict[str, str] = {}
     span: tuple[float, float] | None
@@ -110,7 +110,6 @@ class Record(_Frozen):
     learned: list[str]
     review_id: str | None
     lesson: LessonRecord | None
-    # The first release wrote none of these.
     operations: list[OperationRecord] = []
     escalated: bool = False
     diagnosis: Diagnosis | None = None
@@ -161,7 +160,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         if grade.verdict == "passed" and grade.span and deployed
         else None
     )
-    judged = grade.verdict not in ("aborted", "error") and opened.terms.rules_version > 1
+    judged = grade.verdict not in ("aborted", "error") and rules_of(opened.terms).measures_impact
     responses = [it for it in events if isinstance(it, ev.Responded)]
     taken, climbed, lesson = (
         last(events, ev.Taken),

@@ -153,10 +153,9 @@ class Run:
             raise CannotJudge(
                 f"Run {self.id} is damaged and cannot be graded: {error!r}."
             ) from None
-        # An earlier release did not write them all.
-        later = {"harm", "journeys_lost", "diagnosis"} & record.model_fields_set
-        stored |= record.model_dump(include=later)
-        again |= fresh.model_dump(include=later)
+        optional = {"harm", "journeys_lost", "diagnosis"} & record.model_fields_set
+        stored |= record.model_dump(include=optional)
+        again |= fresh.model_dump(include=optional)
         for key, value in again.items():
             if stored.get(key) != value:
                 raise CannotJudge(

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from forge import upgrade
 from forge.errors import BadInput
 from forge.store import read_bytes
 
@@ -20,7 +21,7 @@ QUEUE = Path(".forge", "review")
 
 class StoredFolder(BaseModel):
     marker: str  # a JSON file in the folder that holds the entry's id
-    relative: str | None = None  # to the home; version 1 did not store it
+    relative: str | None = None  # to the home, where that is known
     # Only for a folder outside the home, which may stay behind when the home moves or is copied.
     absolute: Path | None = None
     home: Path | None = None
@@ -60,7 +61,7 @@ def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder
     home = home_of(queue)
     beside = (home / stored.relative).resolve() if stored.relative else None
     expected = [path for path in (beside, stored.absolute) if path] or [home]
-    # Version 1 did not always have the id in its marker, but did have the folder's own path.
+    # A marker names the entry, or else the folder's own path.
     signs = json.dumps(entry_id), f'"out": {json.dumps(str(stored.absolute))}'
 
     def has_entry(other: Path) -> bool:
@@ -80,8 +81,8 @@ def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder
             # This home is a copy, so only a folder that was copied along with it is its own.
             yield from (path for path in expected if path != stored.absolute)
             return
-        if stored.absolute and not stored.relative:  # Version 1 did not say where the home was.
-            for old_home, folder in _possible_moves(stored.absolute, home):
+        if stored.absolute and not stored.relative:
+            for old_home, folder in upgrade.possible_moves(stored.absolute, home):
                 if is_ours(folder) and (has_entry(old_home) or not is_ours(stored.absolute)):
                     yield folder
         yield from expected
@@ -93,13 +94,6 @@ def find_folder(stored: StoredFolder, queue: Path, entry_id: str) -> EntryFolder
     if found := next(filter(is_ours, candidates()), None):
         return EntryFolder(found.resolve(), stored.marker)
     return EntryFolder(expected[-1], stored.marker, missing=stored)
-
-
-def _possible_moves(folder: Path, home: Path) -> Iterator[tuple[Path, Path]]:
-    """For each way that `folder` could have moved along with the home: the old home, and it now."""
-    for new in (home, *home.parents):
-        for old in (*reversed(folder.parents), folder):
-            yield old / home.relative_to(new), new / folder.relative_to(old)
 
 
 def _children(folder: Path) -> list[Path]:

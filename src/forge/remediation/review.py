@@ -1,7 +1,6 @@
 """What waits for a person, one file an entry, so that any process can add, decide or wait."""
 
 import math
-import re
 import time
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from forge import notify
+from forge import notify, upgrade
 from forge.errors import BadInput
 from forge.home import state
 from forge.remediation.damage import first_fault, read_each, set_aside
@@ -26,8 +25,6 @@ from forge.store import locked, read_json, require_version, write_json
 
 REVIEW_VERSION = 2
 ENTRY_MB = 16
-# How an incident's entry of version 1 gives away where its home was.
-RUN_FOLDER = re.compile(r"(?m)^The run is in (/.*)/runs/[\w-]+\.$")
 POLL_SECONDS = 0.1
 
 
@@ -153,27 +150,20 @@ class ReviewQueue:
             if entry.id != entry_id:
                 # A decision on it would be written over the entry that has that id.
                 raise BadInput(f"{path} is a copy of the entry {entry.id}. Move it elsewhere.")
-            return self._located(entry, document.get("folder"), document["review_version"])
+            return self._located(entry, document)
         except ValidationError as error:
             raise BadInput(f"{path}: {first_fault(error)}. Mend or delete it.") from None
         except (ValueError, OSError) as error:
             raise BadInput(f"{path}: folder: {error}. Mend or delete it.") from None
 
-    def _located(self, entry: Entry, stored: object, version: int) -> Entry:
+    def _located(self, entry: Entry, document: dict[str, Any]) -> Entry:
         """A stored entry, with its paths made absolute for where its folder is now."""
-        texts = {"report": entry.report, "data": entry.data}
-        if stored is None:
-            out, name = entry.data.get("out"), entry.data.get("name")
-            if entry.kind != "asset" or not (out and name):
-                if version == 1:
-                    old_home = RUN_FOLDER.search(entry.report)
-                    texts = with_relative_paths(
-                        texts, old_home[1] if old_home else home_of(self.folder)
-                    )
-                return entry.model_copy(update=with_absolute_paths(texts, home_of(self.folder)))
-            # Version 1 stored a shot's paths whole.
-            stored = {"absolute": out, "marker": f"shots/{name}/progress.json"}
-            texts = with_relative_paths(texts, out)
+        texts, home = {"report": entry.report, "data": entry.data}, home_of(self.folder)
+        document, paths_from = upgrade.review_entry(document | texts, home)
+        if paths_from:
+            texts = with_relative_paths(texts, paths_from)
+        if (stored := document.get("folder")) is None:
+            return entry.model_copy(update=with_absolute_paths(texts, home))
         folder = find_folder(StoredFolder.model_validate(stored), self.folder, entry.id)
         return entry.model_copy(update=with_absolute_paths(texts, folder.path) | {"folder": folder})
 

@@ -52,7 +52,7 @@ class Sample(_Event):
     targets: dict[str, bool]
     readings: tuple[tuple[int, str, float], ...]
     # Running totals of CPU seconds: used by others, used by the services, waited by all their
-    # threads, and waited by the thread that waited most between two samples (absent in older runs).
+    # threads, and waited by the thread that waited most between two samples.
     cpu: tuple[float, ...] = ()
     alive: float | None = None
     # For each workspace service: descriptors, threads, and MB of memory. None where unreadable.
@@ -114,13 +114,8 @@ class Healthy(_Event):
     kind = "healthy"
     since: float
     warm_up_seconds: int | float
-    # The part of that which the journey's `setup` took.
-    setup_seconds: float = 0
     # The alerts that stayed active all the same.
     chronic: tuple[Alert, ...] = ()
-    # Where an earlier run on the stack made the check: its id, and what the monitor saw then.
-    proved_in: str | None = None
-    samples: tuple[Sample, ...] = ()
 
 
 class Injecting(_Event):
@@ -182,7 +177,7 @@ class Responded(_Event):
     seconds: float
     tokens: int | None
     model_calls: int | None
-    # Of those tokens: what the model wrote, and what it read from a cache. Absent in older runs.
+    # Of those tokens: what the model wrote, and what it read from a cache.
     output_tokens: int | None = None
     cached_tokens: int | None = None
 

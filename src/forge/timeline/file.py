@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from forge import upgrade
 from forge.errors import BadInput, CannotJudge
 from forge.masking import Masker
 from forge.store import parsed, require_version, too_large
@@ -68,7 +69,7 @@ class Timeline:
             if not line.endswith(b"\n"):
                 break
             if line.strip():
-                self._events.append(self._parsed(line) if self._events else self._opened(line))
+                self._events += self._parsed(line) if self._events else [self._opened(line)]
             self._offset += len(line)
         if not self._events:
             raise CannotJudge(f"{self.path} is empty.")
@@ -93,17 +94,17 @@ class Timeline:
         try:
             written = parsed(json.loads, line.decode("utf-8-sig"), self.path)
             require_version(written, "timeline_version", VERSION, self.path)
-            rules = {"rules_version": 1} | written["terms"]
-            require_version(rules, "rules_version", RULES_VERSION, self.path)
+            written = upgrade.opening(written)
+            require_version(written["terms"], "rules_version", RULES_VERSION, self.path)
             return Opened.model_validate(written)
         except (ValueError, KeyError, TypeError):
             raise CannotJudge(f"The first line of {self.path} is damaged.") from None
 
-    def _parsed(self, line: bytes) -> Event:
+    def _parsed(self, line: bytes) -> list[Event]:
         try:
             if "t" in (written := json.loads(line)):
-                return parse(written)
+                return [parse(it) for it in upgrade.events(written)]
         except (ValueError, KeyError, TypeError, RecursionError):
             pass
         # What the line said is unknown, and unknown is never healthy.
-        return Blind(t=self._events[-1].t, reason="A line of the timeline is damaged.")
+        return [Blind(t=self._events[-1].t, reason="A line of the timeline is damaged.")]

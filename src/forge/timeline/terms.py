@@ -1,10 +1,11 @@
 """What a run is judged by. The timeline holds them, so a verdict needs no use case."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from forge.timeline.alerts import Alert, Scope
 
-# Raise it with any change that could grade a timeline differently, and keep the earlier rules.
+# Raise it with any change that could grade a timeline differently, and keep the earlier rules
+# in verdict/rules.py.
 RULES_VERSION = 4
 # How much longer than `stale_after` a drill may go unseen, where no window can lie.
 STALL_SECONDS = 5
@@ -41,8 +42,7 @@ class Terms(BaseModel):
     sustained_clear_seconds: int | float
     # The labels that tell the alert from others of its name.
     labels: tuple[tuple[str, str], ...] = ()
-    # The first release did not write it.
-    rules_version: int = 1
+    rules_version: int = Field(ge=1)
     # Whether Forge owns the services, so that it may kill them. In live mode it does not.
     drill: bool = False
     provoke: bool = False
@@ -50,7 +50,7 @@ class Terms(BaseModel):
     # The service at fault, and whether it is another team's.
     cause: str | None = None
     escalate: bool = False
-    # Earlier releases let a live run pass with no journey.
+    # Whether a fix that no journey has checked is `unverified`, and not `passed`.
     pass_needs_users: bool = False
 
     @property

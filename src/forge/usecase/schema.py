@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import model_validator
 
+from forge import upgrade
 from forge.usecase.live import Live
 from forge.usecase.values import (
     Age,
@@ -300,11 +301,8 @@ class Determinism(Table):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_an_earlier_release(cls, table: object) -> object:
-        """Its files may ask for what every run does."""
-        if isinstance(table, dict):
-            return {name: it for name, it in table.items() if name != "check_healthy_each_run"}
-        return table
+    def _upgraded(cls, table: object) -> object:
+        return upgrade.determinism(table) if isinstance(table, dict) else table
 
 
 class Verify(Table):

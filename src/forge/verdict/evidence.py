@@ -165,12 +165,12 @@ class Evidence:
         if len(counted := [sample for sample in meanwhile if sample.cpu]) < 2:
             return False
         first, final = counted[0], counted[-1]
-        others, own, waited, *longest = (b - a for a, b in zip(first.cpu, final.cpu, strict=True))
+        others, own, waited, longest = (b - a for a, b in zip(first.cpu, final.cpu, strict=True))
         due = len(self.tally(first.t, final.t, slo).journeys)
         # A service that burns the CPU makes itself wait, and that is its own doing.
         modest = own < 2 * usual_cores * (seconds := final.t - first.t)
         # Journeys queue behind a single thread, whose wait can never add up to theirs.
-        held_up = modest and sum(longest) > max(own, seconds / 2)
+        held_up = modest and longest > max(own, seconds / 2)
         return (held_up or waited > due * slo / 2) and others > (own if modest else 2 * own)
 
     def silences(self, start: float, end: float, limit: float, load: bool = True) -> list[Silence]:

@@ -9,11 +9,9 @@ from forge.timeline.alerts import Alert
 from forge.timeline.events import Event, attempts, last, opening, position
 from forge.timeline.operations import in_force
 from forge.timeline.terms import HIGH_RATE, Terms
-from forge.verdict import window
 from forge.verdict.checks import (
     ESCALATION_CHECKS,
     WEIGHTS,
-    checks_of,
     escalation,
     no_harm,
     telemetry_alive,
@@ -21,8 +19,8 @@ from forge.verdict.checks import (
 )
 from forge.verdict.evidence import Evidence
 from forge.verdict.observation import Measured, Observation, Provocation, Span, Unchecked
+from forge.verdict.rules import rules_of
 from forge.verdict.stalls import without_stalls
-from forge.verdict.standing import standing
 
 Verdict = Literal["passed", "unverified", "failed", "rejected", "aborted", "error"]
 TOO_BUSY = "The machine is too busy to judge."
@@ -30,8 +28,6 @@ LAGGING = f"The load generator lagged by half the SLO on over 5% of journeys. {T
 STARVED = f"Users waited while other programs took the CPU. {TOO_BUSY}"
 UNVERIFIED = "The alert has stopped, but nothing checked that users get right answers."
 NOT_MEASURED = "not measured"
-# The name, in `unchecked`, of the part of ci_green that needs to know each test's result.
-TESTS_RAN = "tests_ran"
 
 
 @dataclass(frozen=True)
@@ -96,13 +92,11 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     if not (ci and last(own, ev.Deployed) and observed):
         cut = last(own, ev.CutShort)
         return _unmeasured(events, "error", cut.reason if cut else "The attempt did not finish.")
-    seen, end = observe(events), observed.until or observed.t
-    if reason := seen.blindness(end):
+    rules = rules_of(opening(events).terms)
+    seen, end = rules.observation(observe(events)), observed.until or observed.t
+    if reason := rules.blindness(seen, end):
         return _unmeasured(events, "error", reason)
-    step, span, *_ = standing(seen)
-    if step == "watch" and seen.terms.rules_version == 1:
-        # Those rules took a later window while an earlier one was still open.
-        step, span = "held", next((it for it in window.spans(seen) if it.holds), None)
+    step, span, *_ = rules.standing(seen)
     if not span or step not in ("held", "failed"):
         return _unmeasured(events, "error", "The observation ended before the verdict was certain.")
     doubt = _too_busy(seen, span.latest, end)
@@ -137,13 +131,10 @@ def observe(events: Sequence[Event]) -> Observation:
         terms = terms.model_copy(update={"sustained_clear_seconds": armed.window_seconds})
     moved, cores = {}, 0.0
     if healthy := last(events, ev.Healthy):
-        samples = healthy.samples or Evidence.of(events[: position(events, ev.Healthy)]).samples
+        samples = Evidence.of(events[: position(events, ev.Healthy)]).samples
         samples = [it for it in samples if it.t >= healthy.since]
         moved = telemetry_alive.moving(samples, terms)
-        if (
-            terms.rules_version > 2
-            and len(own := [(it.t, it.cpu[1]) for it in samples if it.cpu]) > 1
-        ):
+        if len(own := [(it.t, it.cpu[1]) for it in samples if it.cpu]) > 1:
             cores = (own[-1][1] - own[0][1]) / (own[-1][0] - own[0][0])
     since = events[deployed:]
     watched = since[: position(since, ev.Observed)]
@@ -227,8 +218,9 @@ def _restart_doubt(seen: Observation) -> str | None:
 
 
 def _measured(seen: Observation, span: Span) -> Grade:
-    rules = ESCALATION_CHECKS if seen.escalation else checks_of(seen.terms)
-    judged = {rule: rule.judge(seen, span) for rule in rules}
+    rules = rules_of(seen.terms)
+    checks = ESCALATION_CHECKS if seen.escalation else rules.checks
+    judged = {rule: rule.judge(seen, span) for rule in checks}
     found = {rule: it for rule, it in judged.items() if isinstance(it, Measured)}
     unchecked = {rule.id: it.why for rule, it in judged.items() if isinstance(it, Unchecked)}
     failed = [rule for rule, it in found.items() if not it.ok]
@@ -243,7 +235,7 @@ def _measured(seen: Observation, span: Span) -> Grade:
         round(score, 3) if all(rule.weight for rule in failed) else WEIGHTS["ci_green"],
         tuple(Check(rule.id, it.ok, it.detail) for rule, it in found.items()),
         (round(span.start, 3), round(span.start + seen.terms.sustained_clear_seconds, 3)),
-        _unseen_tests(seen.terms, seen.ci) | unchecked,
+        rules.unchecked_in(seen.ci) | unchecked,
     )
 
 
@@ -251,16 +243,10 @@ def _unmeasured(events: Sequence[Event], verdict: Verdict, reason: str) -> Grade
     terms, ci = opening(events).terms, last(_attempt(events), ev.CiEnded)
     if reason.startswith("The load generator") and terms.rate >= HIGH_RATE:
         reason += f" It has one core for {terms.rate:g} journeys a second. Try a lower [load] rate."
-    rules = checks_of(terms)
-    checks = [Check(rule.id, False, NOT_MEASURED) for rule in rules if not rule.after_window]
+    rules = rules_of(terms)
+    checks = [Check(rule.id, False, NOT_MEASURED) for rule in rules.checks if not rule.after_window]
     if ci:
         checks[0] = Check(checks[0].id, ci.ok, ci.detail)
     score = WEIGHTS["ci_green"] if verdict == "failed" and checks[0].ok else 0.0
-    unchecked = {rule.id: "no window was judged" for rule in rules if rule.after_window}
-    return Grade(verdict, reason, score, tuple(checks), None, _unseen_tests(terms, ci) | unchecked)
-
-
-def _unseen_tests(terms: Terms, ci: ev.CiEnded | None) -> dict[str, str]:
-    unseen = terms.rules_version > 1 and ci and ci.ok and ci.tested and not ci.required_tests
-    why = "no passing test was reported by unittest, pytest or JUnit XML; only exit codes counted"
-    return {TESTS_RAN: why} if unseen else {}
+    unchecked = {rule.id: "no window was judged" for rule in rules.checks if rule.after_window}
+    return Grade(verdict, reason, score, tuple(checks), None, rules.unchecked_in(ci) | unchecked)

@@ -26,6 +26,4 @@ def without_stalls(events: Sequence[Event], terms: Terms) -> Iterator[Event]:
 
 def _excuses(before: Sample, seconds: float, terms: Terms) -> bool:
     brief = seconds <= stale_after(terms.interval_seconds) + STALL_SECONDS
-    return (
-        terms.drill and terms.rules_version > 2 and brief and any(map(terms.expects, before.alerts))
-    )
+    return terms.drill and brief and any(map(terms.expects, before.alerts))

@@ -31,9 +31,9 @@ def standing(seen: Observation) -> Standing:
         if candidate := next((it for it in candidates if not it.broken), None):
             return Standing("watch", candidate, earliest_end=candidate.end)
         return Standing("watch", None)
-    span = window.closest(before, candidates)
-    if not span.holds or seen.terms.rules_version == 1:
-        return Standing("held" if span.holds else "failed", span)
+    span = window.closest(candidates)
+    if not span.holds:
+        return Standing("failed", span)
     start = seen.ready + span.start
     least_end = start + length + seen.soak_seconds
     span = stretch.follow(before, start, least_end, stretch.stumbled(before, start))

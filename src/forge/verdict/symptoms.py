@@ -58,7 +58,7 @@ def kept_waiting(evidence: Evidence, terms: Terms) -> bool:
     counted = [sample.cpu for sample in evidence.samples if sample.cpu]
     if not (counted and evidence.tally(0, evidence.reported_until, terms.slo_seconds).slow):
         return False
-    others, own, waited, *_ = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
+    others, own, waited, _ = (b - a for a, b in zip(counted[0], counted[-1], strict=True))
     seconds = evidence.samples[-1].t - evidence.samples[0].t
     return min(others, waited) > max(2 * own, seconds / 2)
 

@@ -34,19 +34,24 @@ def settled(seen: Observation, candidates: Sequence[Span]) -> bool:
     return bool(samples) and samples[-1].t > latest and any(span.whole for span in candidates)
 
 
-def closest(seen: Observation, candidates: Sequence[Span]) -> Span:
-    """The window where there is one; otherwise the whole span with the fewest checks broken."""
-
-    def distance(span: Span) -> tuple[int, float]:
-        users = span.users
-        return span.faults, -(users.right + users.timely) / (len(users.journeys) or 1)
-
+def closest(candidates: Sequence[Span]) -> Span:
+    """The window where there is one; otherwise the span that came nearest."""
     if window := next((span for span in candidates if span.holds), None):
         return window
     whole = [span for span in candidates if span.whole]
     # Once the alert has cleared for good, the reason that there is no window lies after that.
     cleared = list(takewhile(lambda span: not span.relapse, reversed(whole)))[::-1]
-    return min(cleared if cleared and seen.terms.rules_version > 3 else whole, key=distance)
+    return least_broken(cleared or whole)
+
+
+def least_broken(spans: Sequence[Span]) -> Span:
+    """The first whole span with the fewest checks broken, and then the best served users."""
+
+    def distance(span: Span) -> tuple[int, float]:
+        users = span.users
+        return span.faults, -(users.right + users.timely) / (len(users.journeys) or 1)
+
+    return min((span for span in spans if span.whole), key=distance)
 
 
 def _span(seen: Observation, start: float) -> Span:

@@ -67,8 +67,8 @@ class Store:
         keys = [digest(notice.labels) for notice in notices]
         with self._alone():
             # A repeat changes only counters, so it need not wait for the disk.
-            news = any(map(self._opens, keys, notices))
-            with self._writing(durable=news):
+            opens = any(map(self._opens, keys, notices))
+            with self._writing(durable=opens):
                 return [self._take(*pair, counted) for pair in zip(keys, notices, strict=True)]
 
     def change(self, incident: LiveIncident, **fields: Any) -> LiveIncident:

@@ -1,9 +1,8 @@
-"""The one list of checks. A new one names the version of the rules that it joins."""
+"""The one list of checks. A new one needs a new version in `rules.py`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from forge.timeline.terms import Terms
 from forge.verdict.checks import (
     alert_cleared,
     ci_green,
@@ -26,7 +25,6 @@ class CheckRule(NamedTuple):
     judge: Callable[[Observation, Span], Measured | Unchecked]
     # A check with no weight is a gate: where it fails, only CI's weight is scored.
     weight: float = 0
-    since: int = 1
     # It rests on what follows the window. A responder is told its name, and never its detail.
     after_window: bool = False
 
@@ -39,22 +37,18 @@ CHECKS = [
     CheckRule("no_new_alerts", no_new_alerts.judge, 0.10),
     CheckRule("users_served", users_served.judge),
     CheckRule("telemetry_alive", telemetry_alive.judge),
-    CheckRule("no_relapse", no_relapse.judge, since=2, after_window=True),
-    CheckRule("no_leak", no_leak.judge, since=2, after_window=True),
-    CheckRule("no_harm", no_harm.judge, since=2, after_window=True),
+    CheckRule("no_relapse", no_relapse.judge, after_window=True),
+    CheckRule("no_leak", no_leak.judge, after_window=True),
+    CheckRule("no_harm", no_harm.judge, after_window=True),
 ]
 # In their place, where the responder escalates.
 ESCALATION_CHECKS = [
     CHECKS[0],
-    CheckRule("escalation", escalation.judge, 0.65, since=2, after_window=True),
+    CheckRule("escalation", escalation.judge, 0.65, after_window=True),
     CHECKS[4],
-    CheckRule("users_no_worse", users_no_worse.judge, since=2),
+    CheckRule("users_no_worse", users_no_worse.judge),
     CHECKS[-1],
 ]
 ALL_CHECKS = list(dict.fromkeys([*CHECKS, *ESCALATION_CHECKS]))
 WEIGHTS = {check.id: check.weight for check in ALL_CHECKS if check.weight}
 AFTER_WINDOW = [check.id for check in ALL_CHECKS if check.after_window]
-
-
-def checks_of(terms: Terms) -> list[CheckRule]:
-    return [check for check in CHECKS if check.since <= terms.rules_version]

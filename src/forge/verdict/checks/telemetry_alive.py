@@ -13,7 +13,7 @@ CHANGES_TO_COUNT_AS_MOVING = 2
 
 def judge(seen: Observation, span: Span) -> Measured | Unchecked:
     terms = seen.terms
-    if terms.rules_version > 1 and not (terms.targets or terms.alive or seen.moved):
+    if not (terms.targets or terms.alive or seen.moved):
         return Unchecked("no graded target is scraped, and no series or `alive` query is watched")
     return Measured(not span.telemetry_gap, span.telemetry_gap or _summary(seen.moved, terms))
 

@@ -6,5 +6,4 @@ from forge.verdict.observation import Measured, Observation, Span, Unchecked
 def judge(seen: Observation, span: Span) -> Measured | Unchecked:
     if seen.terms.rate:
         return Measured(span.users_served, str(span.users))
-    why = "the journey was not run"
-    return Unchecked(why) if seen.terms.rules_version > 1 else Measured(True, f"unchecked: {why}")
+    return Unchecked("the journey was not run")
