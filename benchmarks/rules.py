@@ -12,8 +12,8 @@ from pathlib import Path
 
 import yaml
 
-from forge.usecase.compression import Pace, compress
-from forge.usecase.rules import read_rules
+from forge.usecase.rules.compression import Pace, compress
+from forge.usecase.rules.files import read_rules
 
 WINDOWS = ("5m", "30m", "1h", "6h")
 

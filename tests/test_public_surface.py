@@ -24,7 +24,7 @@ from aiohttp import web
 
 import forge
 from forge.cli import main
-from forge.watch.webhook import Webhook
+from forge.watch.intake.webhook import Webhook
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 PACKAGES = ("", ".errors", ".notify", ".drill", ".lessons", ".assets", ".remediation", ".model")

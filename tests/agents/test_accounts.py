@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from forge.agents import streams
-from forge.agents.accounts import Account, read_account
 from forge.agents.egress import Contact, Contacts
-from forge.agents.outages import Stop, outage
-from forge.agents.transcript import Transcript, tool_call
+from forge.agents.responders.outages import Stop, outage
+from forge.agents.transcripts import streams
+from forge.agents.transcripts.accounts import Account, read_account
+from forge.agents.transcripts.transcript import Transcript, tool_call
 from forge.masking import Masker
 from forge.model import Usage
 

@@ -1,6 +1,6 @@
 import pytest
 
-from forge.agents.installation import find_program
+from forge.agents.responders.installation import find_program
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from forge.agents.access import Access, AgentLimits
-from forge.agents.presets import PRESETS, from_preset
+from forge.agents.responders.presets import PRESETS, from_preset
 from forge.errors import BadInput
 
 
@@ -17,7 +17,9 @@ def stand_ins(tmp_path, monkeypatch):
         (tmp_path / preset.program).write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
         (tmp_path / preset.program).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr("forge.agents.installation.SYSTEM_PATH", str(tmp_path / "nowhere"))
+    monkeypatch.setattr(
+        "forge.agents.responders.installation.SYSTEM_PATH", str(tmp_path / "nowhere")
+    )
 
 
 @pytest.mark.parametrize("name", PRESETS)

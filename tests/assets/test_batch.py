@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from forge.assets import RenderFailed, Shot, run_batch
-from forge.cli.assets import log_lessons
+from forge.cli.assets.commands import log_lessons
 from forge.errors import BadInput
 from forge.lessons import list_lessons
 from forge.remediation import ReviewQueue

@@ -1,6 +1,6 @@
 import pytest
 
-from forge.agents.scripted import Scripted
+from forge.agents.responders.scripted import Scripted
 from forge.authoring.certification import PlannedRun, warnings
 from forge.authoring.leaks import leaks
 from forge.faults.injection import load_use_case

@@ -8,7 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from forge.authoring.json_schema import FILES, json_schema
-from forge.usecase import live
+from forge.usecase.live import schema as live
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,7 +7,7 @@ from forge.authoring.starter import init
 from forge.authoring.survey.start import StartCommand
 from forge.authoring.writing import new_folder
 from forge.errors import BadInput
-from forge.usecase.lint import lint
+from forge.usecase.rules.lint import lint
 from tests.authoring.team import Team
 from tests.made_up import HEX, KEY_LINES, KEYS, PRIVATE_KEY, chars
 

@@ -3,7 +3,7 @@ from dataclasses import fields
 
 import pytest
 
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.campaign import fileset
 from forge.campaign.folder import CampaignFolder
 from forge.campaign.node import WorkerInputs
@@ -43,7 +43,7 @@ def begun(file, tmp_path):
 
 
 def test_a_responder_takes_every_option_of_forge_run():
-    assert set(ResponderSpec.model_fields) == {it.name for it in fields(Choice)} | {
+    assert set(ResponderSpec.model_fields) == {it.name for it in fields(ResponderChoice)} | {
         "memory",
         "price",
     }

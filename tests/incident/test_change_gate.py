@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from forge.faults.injection import load_use_case
-from forge.incident.change import Change, Protection
-from forge.incident.change_gate import gate_change
-from forge.incident.ci import CiGate
+from forge.incident.ci.change import Change, Protection
+from forge.incident.ci.change_gate import gate_change
+from forge.incident.ci.gate import CiGate
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher
 from forge.stack.sandbox.policy import Unconfined

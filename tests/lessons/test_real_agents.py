@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from forge.agents.presets import PRESETS
+from forge.agents.responders.presets import PRESETS
 from forge.stack.sandbox.bubblewrap import bubblewrap
 from forge.stack.sandbox.policy import Mount, Policy
 from tests.agents.test_real_agents import AGENTS

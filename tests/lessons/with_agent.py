@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from forge.agents.presets import GEMINI_SETTINGS
+from forge.agents.responders.presets import GEMINI_SETTINGS
 from tests.agents.test_real_agents import AGENTS
 from tests.model.server import serving
 

@@ -9,7 +9,7 @@ import pytest
 
 from forge.errors import BadInput, ForgeError
 from forge.faults.injection import load_use_case
-from forge.incident.change import Change, Protection
+from forge.incident.ci.change import Change, Protection
 from forge.stack.git.repository import Repository
 from forge.stack.install import uv
 from tests.driver import edit, failed_checks, patch

@@ -14,7 +14,7 @@ from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.faults.injection import load_use_case
 from forge.stack.install import projects, tools, uv
 from forge.stack.install.environment import Environment
-from forge.usecase.python_needs import LOCKS, Project
+from forge.usecase.packages.python import LOCKS, Project
 from tests.driver import edit
 from tests.stack.indexes import PASSWORD, commit, index, installed, source, tarball, wheel, write
 

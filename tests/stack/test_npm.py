@@ -13,7 +13,7 @@ from forge.errors import BadInput, ForgeError
 from forge.stack.install import npm, tools
 from forge.stack.sandbox.bubblewrap import bubblewrap
 from forge.stack.sandbox.policy import Policy
-from forge.usecase.npm_needs import LOCKS
+from forge.usecase.packages.npm import LOCKS
 from tests.stack.indexes import PASSWORD, commit, installed, registry, tarball, write
 
 OTHERS = {

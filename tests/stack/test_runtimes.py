@@ -9,7 +9,7 @@ import pytest
 
 from forge.errors import CannotJudge
 from forge.faults.injection import load_use_case
-from forge.incident.ci import CiGate
+from forge.incident.ci.gate import CiGate
 from forge.processes.table import ProcessTable
 from forge.stack import http, processes
 from forge.stack.addresses import Addresses

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from forge.drill.api import verify_run
-from forge.incident.rungs import was_checked
+from forge.incident.ladder.rungs import was_checked
 from forge.remediation import SkillRegistry
-from forge.watch.store import Store
+from forge.watch.intake.store import Store
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ import pytest
 from forge.campaign.folder import CampaignFolder
 from forge.drill.api import verify_run
 from forge.faults.injection import load_use_case
-from forge.incident import guards
-from forge.incident.learning import Case
+from forge.incident.ladder import guards
+from forge.incident.ladder.learning import Case
 from forge.stack.git.repository import Repository
-from forge.watch.store import Store
+from forge.watch.intake.store import Store
 from tests.driver import SHOP, Forge, copy_shop, edit
 from tests.model.isolation import own_home  # noqa: F401
 

@@ -10,10 +10,10 @@ from forge.errors import BadInput
 from forge.faults.injection import load_use_case
 from forge.stack.install import programs
 from forge.stack.monitor import rule_file
-from forge.usecase.compression import Pace, compress
-from forge.usecase.lint import lint
-from forge.usecase.promql import write_duration
-from forge.usecase.rules import Rule
+from forge.usecase.rules.compression import Pace, compress
+from forge.usecase.rules.files import Rule
+from forge.usecase.rules.lint import lint
+from forge.usecase.rules.promql import write_duration
 from tests.driver import edit
 
 AUTO = Pace("auto", 0.25, 20)

@@ -6,12 +6,12 @@ import pytest
 
 from forge.errors import BadInput
 from forge.faults.injection import load_use_case
-from forge.usecase import promql
-from forge.usecase.alert_reading import RuleSet, sure_labels
 from forge.usecase.compose import outline
-from forge.usecase.compression import Pace, compress
-from forge.usecase.rules import read_rules
-from forge.usecase.yaml_files import read_yaml, safe_load
+from forge.usecase.rules import promql
+from forge.usecase.rules.compression import Pace, compress
+from forge.usecase.rules.files import read_rules
+from forge.usecase.rules.reading import RuleSet, sure_labels
+from forge.yaml_files import read_yaml, safe_load
 
 PACE = Pace("auto", 0.25, 20)
 

@@ -2,9 +2,9 @@ import pytest
 
 from forge.errors import BadInput
 from forge.faults.injection import load_use_case
-from forge.usecase.manifests import LOCK_MB, MANIFEST_MB, Manifests
-from forge.usecase.npm_needs import NpmNeeds
-from forge.usecase.python_needs import Project, PythonNeeds
+from forge.usecase.packages.manifests import LOCK_MB, MANIFEST_MB, Manifests
+from forge.usecase.packages.npm import NpmNeeds
+from forge.usecase.packages.python import Project, PythonNeeds
 
 
 def needs(folder, files):

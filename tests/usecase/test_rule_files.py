@@ -7,8 +7,8 @@ import pytest
 from forge.errors import BadInput
 from forge.faults.injection import load_use_case
 from forge.stack.monitor.rule_file import check_rules
-from forge.usecase.promql import portable
-from forge.usecase.rules import read_rules
+from forge.usecase.rules.files import read_rules
+from forge.usecase.rules.promql import portable
 from tests.driver import edit
 
 GROUP = {"name": "a", "labels": {"team": "x"}, "rules": [{"alert": "A", "expr": "up == 0"}]}

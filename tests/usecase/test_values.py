@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.usecase import placeholders
-from forge.usecase.alert_reading import RuleSet
 from forge.usecase.order import waves
-from forge.usecase.rules import read_rules
+from forge.usecase.rules.files import read_rules
+from forge.usecase.rules.reading import RuleSet
 from forge.usecase.schema import Service
 
 RULES = """

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from forge.cli.main import main
 from forge.timeline.file import Timeline
-from forge.watch import commands
-from forge.watch.store import Store
+from forge.watch.intake.store import Store
+from forge.watch.production import commands
 
 DEATHS = Path(os.environ["DEATHS"])
 

@@ -7,8 +7,8 @@ import pytest
 
 from forge.errors import CannotJudge
 from forge.stack.monitor import views
-from forge.watch.clone import Clone
-from forge.watch.site import Site
+from forge.watch.production.clone import Clone
+from forge.watch.production.production import Production
 from tests.driver import agent, edit, until
 from tests.watch.production import ALERT, MEND
 from tests.watch.test_settings import loaded
@@ -68,7 +68,7 @@ def test_a_command_that_hangs_is_stopped_and_never_run_again(tmp_path, monkeypat
         "-c",
         "import os, time; print(os.getpid(), flush=True); time.sleep(99)",
     ]
-    site = Site(loaded(tmp_path, deploy=hang, rollback=["true"], command_timeout_seconds=2))
+    site = Production(loaded(tmp_path, deploy=hang, rollback=["true"], command_timeout_seconds=2))
     commands = site.commands(site.layout("one"), {})
     done = commands.once("deploy", 1, {})
     assert "ran past its limit of 2 s" in done.failure

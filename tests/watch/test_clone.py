@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from forge.errors import CannotJudge
-from forge.watch.clone import Clone
+from forge.watch.production.clone import Clone
 from tests import packages
 from tests.authoring.team import Team
 

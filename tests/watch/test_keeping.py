@@ -7,18 +7,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.cli import guard as guard_verbs
 from forge.environment import OWN_SECRETS
 from forge.errors import BadInput
-from forge.incident import guards
+from forge.incident.ladder import guards
 from forge.incident.progress import Progress
 from forge.stack.sandbox.policy import Unconfined
 from forge.watch import watching
-from forge.watch.clone import Clone
 from forge.watch.incident import Notice
-from forge.watch.site import Site
-from forge.watch.store import Store
+from forge.watch.intake.store import Store
+from forge.watch.production.clone import Clone
+from forge.watch.production.production import Production
 from tests.authoring.team import Team
 from tests.watch.test_settings import home, loaded  # noqa: F401
 
@@ -78,7 +78,7 @@ def test_no_command_and_no_fetch_inherits_a_secret_of_forges(tmp_path, monkeypat
     dump.chmod(0o755)
     keys = dict.fromkeys(("logs", "deploy", "rollback"), ("./dump",))
     server = {"bearer_token": "{env:WORD}"}
-    site = Site(loaded(tmp_path, server=server, repository=f"ext::{dump}", **keys))
+    site = Production(loaded(tmp_path, server=server, repository=f"ext::{dump}", **keys))
     (commands := site.commands(site.layout("one"), {})).ask("logs")
     commands.once("deploy", 1, {})
     with pytest.raises(Exception, match="Cannot fetch"):
@@ -91,11 +91,13 @@ def test_with_no_sandbox_to_be_had_no_stored_fix_and_no_guard_runs(tmp_path, mon
     monkeypatch.setattr("forge.incident.preparation.why_no_bubblewrap", lambda: "it is missing.")
     use_case = loaded(tmp_path)
     with pytest.raises(BadInput, match=r"it is missing.*--no-sandbox"):
-        watching._prepare(Site(use_case), Choice(), True, Progress())
-    assert watching._prepare(Site(use_case), Choice(no_sandbox=True), True, Progress())
+        watching._prepare(Production(use_case), ResponderChoice(), True, Progress())
+    assert watching._prepare(
+        Production(use_case), ResponderChoice(no_sandbox=True), True, Progress()
+    )
 
     held = SimpleNamespace(ci=SimpleNamespace(launcher=SimpleNamespace(sandbox=Unconfined())))
-    monkeypatch.setattr(Site, "standalone_ci", lambda *_: nullcontext(held))
+    monkeypatch.setattr(Production, "standalone_ci", lambda *_: nullcontext(held))
     with (
         pytest.raises(BadInput, match="--no-sandbox"),
         guard_verbs._standalone(str(tmp_path), True),

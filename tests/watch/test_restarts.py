@@ -12,7 +12,7 @@ import pytest
 from forge.incident.run import Run
 from forge.lessons import get_lesson
 from forge.remediation import Decision, ReviewQueue, SkillRegistry
-from forge.watch.store import Store
+from forge.watch.intake.store import Store
 from tests.driver import agent, until
 from tests.watch.production import ALERT, MEND
 from tests.watch.watcher import Watcher, alert

@@ -10,8 +10,8 @@ from forge.errors import CannotJudge
 from forge.stack import http
 from forge.stack.ports import Ports
 from forge.watch.incident import LiveIncident
-from forge.watch.monitor import LiveMonitor
-from forge.watch.site import Site
+from forge.watch.production.monitor import LiveMonitor
+from forge.watch.production.production import Production
 from tests import packages
 from tests.driver import until
 from tests.watch.production import moment
@@ -94,7 +94,9 @@ def test_a_real_vmalert(tmp_path):
         ):
             argv = [programs / "usr/bin" / name, f"-httpListenAddr={address}", *flags.split()]
             running.callback(running.enter_context(subprocess.Popen(argv, cwd=tmp_path)).kill)
-        real = Site(loaded(tmp_path, server={"url": f"http://{base}"}, silences=False)).monitor
+        real = Production(
+            loaded(tmp_path, server={"url": f"http://{base}"}, silences=False)
+        ).monitor
         until(
             lambda: (seen(real, "Loud").status, seen(real, "Quiet").status) == ("firing", "quiet")
         )

@@ -10,10 +10,10 @@ from forge.errors import BadInput
 from forge.faults.injection import load_use_case
 from forge.stack import http
 from forge.stack.monitor import views
-from forge.usecase.live_loading import load_live
+from forge.usecase.live.loading import load_live
 from forge.usecase.locate import locate
 from forge.watch.incident import LiveIncident
-from forge.watch.site import Site
+from forge.watch.production.production import Production
 from tests.driver import edit, until
 from tests.watch.production import ALERT, STACK, Servers, toml
 
@@ -67,7 +67,7 @@ def test_the_users_checkout_is_not_the_home_by_default(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FORGE_HOME")
     with pytest.raises(BadInput, match="would go into your checkout"):
-        Site(loaded(tmp_path))
+        Production(loaded(tmp_path))
     assert sorted(path.name for path in tmp_path.iterdir()) == [".git", "stack.toml"]
 
 
@@ -101,7 +101,7 @@ def test_a_rotated_token_is_sent_and_a_stale_rule_is_not_quiet(tmp_path):
     )
     (token := tmp_path / "token").write_text("first\n")
     url = f"http://127.0.0.1:{server.server_port}/behind/"
-    site = Site(loaded(tmp_path, server={"url": url, "bearer_token_file": "token"}))
+    site = Production(loaded(tmp_path, server={"url": url, "bearer_token_file": "token"}))
     site.monitor.view()
     token.write_text("second\r\n")
     seen = site.monitor.view().of(LiveIncident("id", {"alertname": ALERT}, 0, 0), site.live)
@@ -124,7 +124,7 @@ def test_a_real_prometheus_behind_tls_and_a_password(forge, tmp_path, monkeypatc
         right["password"] = "{env:WORD}"
 
         def view(**changed):
-            return Site(loaded(tmp_path, server=right | changed, alive="1")).monitor.view()
+            return Production(loaded(tmp_path, server=right | changed, alive="1")).monitor.view()
 
         monkeypatch.setenv("WORD", "sesame")
         until(lambda: list(view().firing()))

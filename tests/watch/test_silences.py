@@ -9,8 +9,8 @@ import pytest
 
 from forge.stack import http
 from forge.stack.monitor import views
-from forge.watch.mute_times import muter
-from forge.watch.site import Site
+from forge.watch.production.mute_times import muter
+from forge.watch.production.production import Production
 from tests.driver import agent, until
 from tests.watch.production import ALERT, MEND, OFTEN, UNHEARD, Servers
 from tests.watch.test_settings import home, loaded  # noqa: F401
@@ -18,7 +18,7 @@ from tests.watch.watcher import LABELS, Watcher, alert
 
 
 def silences(folder, url, tables=""):
-    monitor = Site(loaded(folder, tables, {"url": url})).monitor
+    monitor = Production(loaded(folder, tables, {"url": url})).monitor
     return monitor.silencers.silences(monitor)
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from forge.remediation import Entry
-from forge.usecase.live import Live
-from forge.watch import triage
+from forge.usecase.live.schema import Live
 from forge.watch.incident import LiveIncident, State
-from forge.watch.monitor import AlertStatus
+from forge.watch.intake import triage
+from forge.watch.production.monitor import AlertStatus
 
 LIVE = Live.model_validate(
     {"repository": ".", "revision": ["true"], "prometheus": {"url": "http://x"}, "alive": "1"}

@@ -10,10 +10,10 @@ from http.client import HTTPConnection
 import pytest
 
 from forge.errors import BadInput
-from forge.watch import store as storing
-from forge.watch import webhook
 from forge.watch.incident import State
-from forge.watch.store import Store
+from forge.watch.intake import store as storing
+from forge.watch.intake import webhook
+from forge.watch.intake.store import Store
 from tests.driver import until
 from tests.watch.production import moment
 from tests.watch.watcher import alert

@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from forge.agents.access import Access, AgentLimits
-from forge.agents.builtin import Builtin
-from forge.agents.external import External
-from forge.agents.person import Person
-from forge.agents.presets import from_preset
 from forge.agents.responder import Responder
-from forge.agents.scripted import Scripted
+from forge.agents.responders.builtin import Builtin
+from forge.agents.responders.external import External
+from forge.agents.responders.person import Person
+from forge.agents.responders.presets import from_preset
+from forge.agents.responders.scripted import Scripted
 from forge.errors import BadInput
 from forge.model.settings import agent_model
 from forge.store import read_text
@@ -23,7 +23,7 @@ FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox", "soak"}
 
 
 @dataclass(frozen=True)
-class Choice:
+class ResponderChoice:
     runner: str | None = None
     patch: str | None = None
     agent: str | None = None
@@ -93,7 +93,7 @@ class Choice:
         return Builtin(settings, self.access, self.limits) if settings else None
 
 
-def _scripted(choice: Choice, scenario: Scenario, _: object) -> Scripted:
+def _scripted(choice: ResponderChoice, scenario: Scenario, _: object) -> Scripted:
     if choice.patch:
         return Scripted.from_file(Path(choice.patch).expanduser())
     if not scenario.reference_fix.is_file():
@@ -102,19 +102,19 @@ def _scripted(choice: Choice, scenario: Scenario, _: object) -> Scripted:
     return Scripted.from_file(scenario.reference_fix, rca)
 
 
-def _external(choice: Choice, _: object, announce: Callable[[], None]) -> Responder | None:
+def _external(choice: ResponderChoice, _: object, announce: Callable[[], None]) -> Responder | None:
     if choice.agent or choice.agent_cmd is not None:
         return choice.agent_responder()
     return Person(choice.agent_timeout or PERSON_SECONDS, announce)
 
 
-def _model(choice: Choice, *_: object) -> Responder:
+def _model(choice: ResponderChoice, *_: object) -> Responder:
     if agent := choice.agent_responder():
         return agent
     raise BadInput("--runner model needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
 
 
-RUNNERS: dict[str, Callable[[Choice, Scenario, Callable[[], None]], Responder | None]] = {
+RUNNERS: dict[str, Callable[[ResponderChoice, Scenario, Callable[[], None]], Responder | None]] = {
     "scripted": _scripted,
     "external": _external,
     "model": _model,

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from forge.agents.access import Access
 from forge.agents.submission import Submission
-from forge.agents.transcript import Transcript
+from forge.agents.transcripts.transcript import Transcript
 from forge.agents.work_area import WorkArea
 from forge.model import Usage
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from forge import home
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.agents.submission import some_of
 from forge.authoring import reflexes
 from forge.authoring.leaks import find_leaks
@@ -28,7 +28,7 @@ from forge.errors import CannotJudge
 from forge.incident.progress import Progress
 from forge.incident.record import Record, summarise
 from forge.stack.git import history
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.store import read_text, write_atomic
 from forge.timeline.events import Baseline
 from forge.usecase.messages import require_known
@@ -97,7 +97,7 @@ class PlannedRun:
     should_pass: bool | None = None
 
     def on(self, stack: StackHandle) -> Drill:
-        return Drill(stack, self.scenario.id, Choice(patch=str(self.patch)))
+        return Drill(stack, self.scenario.id, ResponderChoice(patch=str(self.patch)))
 
     def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
         name = kind or (self.kind if self.kind == "no-change" else self.patch.stem)
@@ -182,7 +182,7 @@ def runs_folder() -> Path:
 
 
 def certify(
-    use_case: UseCase, plans: Sequence[PlannedRun], jobs: int, hosting: Hosting | None = None
+    use_case: UseCase, plans: Sequence[PlannedRun], jobs: int, hosting: RuntimeChoice | None = None
 ) -> Iterator[list[Cell]]:
     """The cells of each run, as it ends. A last try has the machine to itself."""
     unarmable: set[str] = set()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.campaign import fileset, preflight
 from forge.campaign.fileset import FileSet
 from forge.campaign.folder import CampaignFolder
@@ -17,9 +17,9 @@ from forge.drill.drill import Drill
 from forge.drill.stacks import closing
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.stacks.pool import default_jobs, spread
+from forge.incident.ladder.rungs import Memory
 from forge.incident.progress import Progress
 from forge.incident.record import Record
-from forge.incident.rungs import Memory
 from forge.remediation import SkillRegistry
 
 
@@ -32,7 +32,7 @@ class Executor(Protocol):
 
 
 def carry_out(
-    stack: StackHandle, planned: Planned, choice: Choice, skills: FileSet
+    stack: StackHandle, planned: Planned, choice: ResponderChoice, skills: FileSet
 ) -> tuple[Record, FileSet]:
     """One run that starts with these skills. Returns its record, and the skills after it."""
     with tempfile.TemporaryDirectory(dir=stack.layout.folder) as scratch:

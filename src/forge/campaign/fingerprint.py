@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from forge.agents.presets import PRESETS
+from forge.agents.responders.presets import PRESETS
 from forge.campaign.fileset import files
 from forge.campaign.spec import Campaign, ResponderSpec, resolve
 from forge.masking import SECRET_NAME, Masker

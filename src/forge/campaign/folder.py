@@ -19,7 +19,7 @@ from forge.incident.record import Record
 from forge.incident.run import Run, keep_out_of_git
 from forge.remediation import SkillRegistry
 from forge.stack.layout import remove
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.store import read_json, require_version, write_atomic, write_json
 from forge.timeline.events import CutShort
 
@@ -176,7 +176,7 @@ class CampaignFolder:
             "started_at": datetime.now(UTC).isoformat(timespec="seconds"),
             "use_case": campaign.use_case.name,
             "use_case_hash": campaign.use_case.hash,
-            "hosting": asdict(Hosting()),
+            "hosting": asdict(RuntimeChoice()),
             "scenarios": list(campaign.scenarios),
             "repeats": campaign.spec.repeats,
             "token_cap": campaign.spec.token_cap,

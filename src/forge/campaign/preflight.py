@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from forge.agents.builtin import Builtin
-from forge.agents.choice import Choice
-from forge.agents.external import External
+from forge.agents.choice import ResponderChoice
+from forge.agents.responders.builtin import Builtin
+from forge.agents.responders.external import External
 from forge.agents.work_area import WorkArea
 from forge.campaign.spec import about
 from forge.drill.drill import Drill
@@ -31,7 +31,10 @@ SIGNS = ("can't open file", "No module named", "Cannot find module", "cannot ope
 
 
 def check(
-    stack: StackHandle, choices: Mapping[str, Choice], scenarios: Sequence[str], confined: bool
+    stack: StackHandle,
+    choices: Mapping[str, ResponderChoice],
+    scenarios: Sequence[str],
+    confined: bool,
 ) -> None:
     """It needs no stack, only the claim on one."""
     use_case = stack.use_case

@@ -9,7 +9,7 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.schedule import Planned, Schedule, plan
 from forge.campaign.spec import Campaign
 from forge.drill.stacks.closing import down_leftovers
-from forge.incident import rungs
+from forge.incident.ladder import rungs
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.interrupts import uninterrupted

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.usecase.messages import read_model, require_known
@@ -70,7 +70,7 @@ class ResponderSpec(Table):
     memory: bool | None = None
     price: Price | None = None
 
-    def choice(self, base: Path) -> Choice:
+    def choice(self, base: Path) -> ResponderChoice:
         options = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in self.model_dump(exclude={"memory", "price"}).items()
@@ -81,7 +81,7 @@ class ResponderSpec(Table):
         if self.words:
             own = self.own_files(base)
             options["agent_cmd"] = shlex.join(str(own.get(word, word)) for word in self.words)
-        return Choice(**options)  # type: ignore[arg-type]
+        return ResponderChoice(**options)  # type: ignore[arg-type]
 
     @property
     def words(self) -> list[str]:
@@ -117,7 +117,7 @@ class Campaign:
     spec: CampaignFile
     use_case: UseCase
     scenarios: tuple[str, ...]
-    choices: Mapping[str, Choice]
+    choices: Mapping[str, ResponderChoice]
 
     @property
     def base(self) -> Path:
@@ -186,7 +186,7 @@ def about(where: str) -> Iterator[None]:
         raise CannotJudge(f"{where}: {error}") from None
 
 
-def _unattended(responder: ResponderSpec, base: Path) -> Choice:
+def _unattended(responder: ResponderSpec, base: Path) -> ResponderChoice:
     choice = responder.choice(base)
     if choice.kind == "external" and not choice.agent and choice.agent_cmd is None:
         raise BadInput("a campaign cannot wait for a person. Add agent_cmd or agent.")

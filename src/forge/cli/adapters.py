@@ -9,11 +9,11 @@ import typer
 
 from forge.adapters.harbor import export as harbor
 from forge.adapters.served import ServedIncident
-from forge.cli.drill_options import HostingOptions, NoSandbox, Seed, Soak
-from forge.cli.json_option import AsJson
+from forge.cli.drills.options import NoSandbox, RuntimeOptions, Seed, Soak
+from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.main import summary
-from forge.cli.terminal import say, say_json, say_table, tell
-from forge.cli.verbs import ScenarioId, UseCaseName, verb
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.terminal import say, say_json, say_table, tell
 from forge.drill import Stack
 from forge.drill.stacks.pool import default_jobs
 from forge.errors import BadInput
@@ -28,7 +28,7 @@ app.add_typer(exports, name="export")
 @verb(app, "mcp")
 def mcp(
     use_case: UseCaseName,
-    hosting: HostingOptions,
+    hosting: RuntimeOptions,
     scenario: ScenarioId = None,
     seed: Seed = None,
     soak: Soak = None,

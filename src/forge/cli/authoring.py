@@ -8,17 +8,17 @@ import typer
 
 from forge.authoring import certification
 from forge.authoring.certification import KINDS, Cell
-from forge.cli.drill_options import HostingOptions
-from forge.cli.json_option import AsJson
-from forge.cli.progress import show_progress
-from forge.cli.terminal import say, say_json, say_rows
-from forge.cli.verbs import ScenarioId, UseCaseName, verb
+from forge.cli.drills.options import RuntimeOptions
+from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.progress import show_progress
+from forge.cli.output.terminal import say, say_json, say_rows
 from forge.drill.stacks.pool import default_jobs
 from forge.errors import CannotJudge
 from forge.faults.injection import load_use_case
 from forge.stack.install import programs
 from forge.stack.monitor.rule_file import check_rules
-from forge.usecase.lint import RuleProblem, lint
+from forge.usecase.rules.lint import RuleProblem, lint
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def rules_lint(use_case: UseCaseName, as_json: AsJson = False) -> None:
 @verb(app, "certify")
 def certify(
     use_case: UseCaseName,
-    hosting: HostingOptions,
+    hosting: RuntimeOptions,
     scenario: ScenarioId = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Stacks to run side by side.")] = None,
     as_json: AsJson = False,

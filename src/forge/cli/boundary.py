@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from forge import interrupts
-from forge.cli import terminal
-from forge.cli.terminal import tell
+from forge.cli.output import terminal
+from forge.cli.output.terminal import tell
 from forge.errors import CannotJudge, ForgeError
 
 INTERRUPTED = 130

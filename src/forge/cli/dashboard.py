@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from forge import home
-from forge.cli.output_file import output_file, write_output
-from forge.cli.terminal import tell
-from forge.cli.verbs import verb
+from forge.cli.drills.verbs import verb
+from forge.cli.output.files import output_file, write_output
+from forge.cli.output.terminal import tell
 from forge.dashboard import archive, run_page
 from forge.incident.run import Run
 

@@ -9,22 +9,23 @@ from typing import Annotated
 import typer
 
 from forge import home
-from forge.cli.drill_options import LadderOptions, NoSandbox
-from forge.cli.json_option import AsJson
-from forge.cli.progress import show_progress
-from forge.cli.terminal import say, say_json, say_rows
-from forge.cli.verbs import UseCaseName, verb
+from forge.cli.drills.options import LadderOptions, NoSandbox
+from forge.cli.drills.verbs import UseCaseName, verb
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.progress import show_progress
+from forge.cli.output.terminal import say, say_json, say_rows
 from forge.drill.standalone import standalone_ci
 from forge.errors import BadInput
 from forge.faults.injection import load_use_case
-from forge.incident import guarding, guards, judge
-from forge.incident.learning import Case
+from forge.incident import judge
+from forge.incident.ladder import guarding, guards
+from forge.incident.ladder.learning import Case
 from forge.incident.preparation import require_sandbox
 from forge.incident.run import Run
 from forge.model import language_model
-from forge.usecase.live_loading import is_live_only, load_live
+from forge.usecase.live.loading import is_live_only, load_live
 from forge.usecase.locate import locate
-from forge.watch.site import Site
+from forge.watch.production.production import Production
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Turn an incident's lesson into a test in CI.")
@@ -125,7 +126,7 @@ def _standalone(
 ) -> Iterator[guarding.StandaloneCi]:
     with show_progress() as progress:
         if is_live_only(location := locate(use_case)):
-            opened = Site(load_live(location)).standalone_ci(progress, confined, case)
+            opened = Production(load_live(location)).standalone_ci(progress, confined, case)
         else:
             opened = standalone_ci(load_use_case(location), progress, confined, case)
         with opened as held:

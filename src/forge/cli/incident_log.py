@@ -4,7 +4,7 @@ import sys
 from typing import NoReturn
 
 from forge.cli.boundary import run_guarded
-from forge.cli.lessons_write import log
+from forge.cli.lessons.write import log
 
 
 def main() -> NoReturn:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # module in forge.cli -> the commands that its `app` holds, each with its line in `forge --help`
 COMMANDS: dict[str, dict[str, str]] = {
-    "drills": {
+    "drills.commands": {
         "e2e": "Start a service, put a fault in, grade a fix, and stop it again.",
         "incident": "Run a drill on a stack that is up.",
         "quiesce": "Wipe what earlier runs left, and wait until no alert is active.",
@@ -27,7 +27,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "auto": "Run a drill that tries a known fix, then an agent, then asks a person.",
         "verify": "Grade a run again from its timeline, and check its record.",
     },
-    "stacks": {
+    "drills.stacks": {
         "doctor": "Say what is missing, and how to get it.",
         "menu": "List the bundled use cases, or the scenarios of one.",
         "status": "Show what is running, with its addresses and alerts.",
@@ -47,7 +47,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "certify": "Check that sound fixes pass a use case, and harmful ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",
     },
-    "campaign": {"campaign": "Compare agents over many drills."},
+    "campaign.commands": {"campaign": "Compare agents over many drills."},
     "adapters": {
         "mcp": "Serve one incident to an agent over MCP.",
         "export": "Write a use case's scenarios as tasks for another harness.",
@@ -61,8 +61,8 @@ COMMANDS: dict[str, dict[str, str]] = {
         "guard": "Turn an incident's lesson into a test in CI.",
         "judge": "Have a model compare a run's analysis with the real cause.",
     },
-    "lessons": {"lessons": "Keep LESSONS.md: what breaks twice gets a guard."},
-    "assets": {"assets": "Audit generated images against their lore, and fix them."},
+    "lessons.commands": {"lessons": "Keep LESSONS.md: what breaks twice gets a guard."},
+    "assets.commands": {"assets": "Audit generated images against their lore, and fix them."},
     "skills": {"skills": "List, show or forget the known fixes."},
     "review": {"review": "Accept or dismiss what waits for a person."},
 }
@@ -112,11 +112,11 @@ def main() -> NoReturn:
     gc.set_threshold(50_000)
     # These run in hooks, and loading Typer would take longer than all the rest of them.
     if sys.argv[1:3] == ["lessons", "log"]:
-        from forge.cli.lessons_write import log
+        from forge.cli.lessons.write import log
 
         run_guarded(lambda: log(sys.argv[3:]))
     if sys.argv[1:3] == ["lessons", "hook"]:
-        from forge.cli.lessons_hook import hook
+        from forge.cli.lessons.hook import hook
 
         run_guarded(lambda: hook(sys.argv[3:]))
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)

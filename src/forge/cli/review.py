@@ -11,9 +11,9 @@ from forge.assets import demo
 from forge.assets.audit.recipes import KIND as ASSET
 from forge.assets.review import decisions, handover
 from forge.assets.shots import LONGEST_PROMPT
-from forge.cli.json_option import AsJson
 from forge.cli.main import summary
-from forge.cli.terminal import say, say_json, say_table
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.terminal import say, say_json, say_table
 from forge.errors import BadInput
 from forge.home import home
 from forge.remediation import Decision, Entry, ReviewQueue

@@ -11,11 +11,11 @@ import typer
 from forge.authoring import outage, starter
 from forge.authoring.json_schema import FILES, json_schema
 from forge.authoring.traffic.importing import import_traffic
-from forge.cli.json_option import AsJson
+from forge.cli.drills.verbs import UseCaseName, verb
 from forge.cli.main import summary
-from forge.cli.progress import show_progress
-from forge.cli.terminal import say, say_json, say_rows
-from forge.cli.verbs import UseCaseName, verb
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.progress import show_progress
+from forge.cli.output.terminal import say, say_json, say_rows
 from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.incident import preparation

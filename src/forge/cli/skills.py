@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from forge.assets.audit.known_fixes import asset_skills
-from forge.cli.json_option import AsJson
-from forge.cli.terminal import say, say_json, say_table
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.terminal import say, say_json, say_table
 from forge.remediation import Skill
 
 group = typer.Typer(no_args_is_help=True, help="List, show or forget the known fixes.")

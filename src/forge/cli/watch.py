@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from forge.cli.drill_options import LadderOptions
-from forge.cli.json_option import AsJson
-from forge.cli.terminal import printable, say, say_json, say_table
-from forge.cli.verbs import UseCaseName, verb
+from forge.cli.drills.options import LadderOptions
+from forge.cli.drills.verbs import UseCaseName, verb
+from forge.cli.output.json_option import AsJson
+from forge.cli.output.terminal import printable, say, say_json, say_table
 from forge.errors import BadInput
 from forge.incident.progress import Progress
-from forge.usecase.live_loading import load_live
+from forge.usecase.live.loading import load_live
 from forge.usecase.locate import Location, locate
 from forge.watch import watching
 from forge.watch.incident import stamp

@@ -37,7 +37,9 @@ Slice = tuple[float, float, Tally]
 
 def run_chart(events: Sequence[Event], record: Record, narrow: bool = False) -> Chart | None:
     width, rows = (LIVE_WIDTH, 4) if narrow else (RUN_WIDTH, 2)
-    evidence, terms = Evidence.of_run(events), opening(events).terms
+    # A stored run may hold samples that it took over from an earlier one.
+    own = [it for it in events if it.t >= events[0].t]
+    evidence, terms = Evidence.of_run(own), opening(events).terms
     times = [it.t for it in evidence.journeys] or [it.t for it in evidence.samples]
     if len(times) < 2:
         return None

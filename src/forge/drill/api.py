@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from forge import home
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.agents.outbox import MAX_TEXT_BYTES
 from forge.agents.responder import Response
 from forge.agents.shell import SECONDS, RawResult, Shell, ShellResult
@@ -25,13 +25,13 @@ from forge.drill.steps.respond import take
 from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.incident.conductor import Conductor
+from forge.incident.ladder.rungs import REASONING
 from forge.incident.progress import Progress
 from forge.incident.record import Record
 from forge.incident.run import Run
-from forge.incident.rungs import REASONING
 from forge.stack import seeds
 from forge.stack.claims import Busy
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.usecase.messages import require_known
 
 AnyPath = str | os.PathLike[str]
@@ -96,8 +96,8 @@ class Stack:
     ) -> None:
         with _explained():
             self._use_case = load_use_case(os.fspath(use_case))
-        usual = Hosting()
-        self._hosting = Hosting(runtime or usual.runtime, sandbox or usual.sandbox)
+        usual = RuntimeChoice()
+        self._hosting = RuntimeChoice(runtime or usual.runtime, sandbox or usual.sandbox)
         self._no_sandbox = no_sandbox
         self._handle: StackHandle | None = None
         self._held = ExitStack()
@@ -183,7 +183,9 @@ class Stack:
             yield handle
 
     @contextmanager
-    def _turn(self, scenario: str | None, choice: Choice, seed: int | None) -> Iterator[Drill]:
+    def _turn(
+        self, scenario: str | None, choice: ResponderChoice, seed: int | None
+    ) -> Iterator[Drill]:
         if not (handle := self._handle):
             raise BadInput("This Stack is not up. Use it as `with Stack(...) as stack:`.")
         if not self._busy.acquire(blocking=False):
@@ -201,7 +203,12 @@ class Incident:
     """One attempt at a firing alert. `Stack.incident` makes it."""
 
     def __init__(
-        self, handle: StackHandle, conductor: Conductor, run: ExitStack, agent: str, choice: Choice
+        self,
+        handle: StackHandle,
+        conductor: Conductor,
+        run: ExitStack,
+        agent: str,
+        choice: ResponderChoice,
     ) -> None:
         self._handle, self._conductor, self._run = handle, conductor, run
         self._ended, self._calls, self._lock = False, count(1), threading.RLock()
@@ -276,7 +283,7 @@ class Incident:
             yield
 
 
-def _choice(options: Mapping[str, Any], allowed: Any, no_sandbox: bool) -> Choice:
+def _choice(options: Mapping[str, Any], allowed: Any, no_sandbox: bool) -> ResponderChoice:
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
         require_known("forge.drill", "option", name, ["runner", *allowed.__annotations__])
@@ -286,7 +293,7 @@ def _choice(options: Mapping[str, Any], allowed: Any, no_sandbox: bool) -> Choic
             given[name] = tuple(f"{key}={text}" for key, text in value.items())
         elif name in AccessOptions.__annotations__ and name not in ("max_memory_mb", "soak"):
             given[name] = tuple(map(os.fspath, [value] if isinstance(value, str | Path) else value))
-    return Choice(**given, no_sandbox=no_sandbox)
+    return ResponderChoice(**given, no_sandbox=no_sandbox)
 
 
 @contextmanager

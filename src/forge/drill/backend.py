@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from forge.agents.scripted import Scripted
+from forge.agents.responders.scripted import Scripted
 from forge.agents.work_area import WorkArea
 from forge.drill.after_window import DrillAfterWindow
 from forge.drill.drill import Drill
@@ -17,11 +17,12 @@ from forge.drill.steps.inject import roll_back
 from forge.drill.steps.page import await_incident
 from forge.drill.waiting import wait
 from forge.errors import CannotJudge
-from forge.incident import guards, work
+from forge.incident import work
 from forge.incident.brief import Surroundings, Trigger
-from forge.incident.change import Change, Protection
-from forge.incident.change_gate import gate_change
-from forge.incident.ci import CiGate, CiResult
+from forge.incident.ci.change import Change, Protection
+from forge.incident.ci.change_gate import gate_change
+from forge.incident.ci.gate import CiGate, CiResult
+from forge.incident.ladder import guards
 from forge.masking import Masker
 from forge.stack import http
 from forge.stack.git.repository import DoesNotApply

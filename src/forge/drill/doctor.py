@@ -24,7 +24,7 @@ from forge.stack.layout import Layout
 from forge.stack.logs import last_lines
 from forge.stack.monitor.rule_file import check_rules
 from forge.stack.runtimes.compose.project import Project, find_compose
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.stack.sandbox.bubblewrap import why_no_bubblewrap
 from forge.stack.sandbox.policy import SYSTEM_PATH, Unconfined
 from forge.usecase.loading import check_expected
@@ -60,7 +60,7 @@ class Prerequisite:
 
 
 def examine(
-    location: Location | None, hosting: Hosting | None = None, drills: bool = True
+    location: Location | None, hosting: RuntimeChoice | None = None, drills: bool = True
 ) -> list[Prerequisite]:
     from forge.model import try_models
 
@@ -77,7 +77,7 @@ def examine(
         findings.append(
             Prerequisite(program.name, bool(found), str(found or f"missing; run {setup}"))
         )
-    hosting = hosting or Hosting()
+    hosting = hosting or RuntimeChoice()
     runtime = (
         hosting.runtime_of(load_use_case(location)) if location and drills else hosting.runtime
     )
@@ -131,7 +131,7 @@ def _examine_use_case(location: Location, setup: str, has_git: bool) -> Iterator
         )
 
 
-def try_stack(use_case: UseCase, hosting: Hosting, progress: Progress) -> list[Prerequisite]:
+def try_stack(use_case: UseCase, hosting: RuntimeChoice, progress: Progress) -> list[Prerequisite]:
     """Install what it needs, look for each command's program, and then start it for a moment."""
     try:
         packages.install(use_case, progress.note)

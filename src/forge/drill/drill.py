@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.agents.responder import Responder
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.terms import terms_of
 from forge.errors import BadInput
 from forge.faults.injection import Injection
-from forge.incident.change import Change
-from forge.incident.ci import CiResult
-from forge.incident.rungs import Memory
+from forge.incident.ci.change import Change
+from forge.incident.ci.gate import CiResult
+from forge.incident.ladder.rungs import Memory
 from forge.stack.runtimes.runtime import Release
 from forge.timeline.terms import Terms
 from forge.usecase.model import Scenario
@@ -30,7 +30,7 @@ class Drill:
     stack: StackHandle
     # The scenario's id. With none, the use case's default.
     asked: str | None = None
-    choice: Choice = field(default_factory=Choice)
+    choice: ResponderChoice = field(default_factory=ResponderChoice)
     gate: QuiesceOptions = field(default_factory=QuiesceOptions)
     # With none, a new one.
     seed: int | None = None

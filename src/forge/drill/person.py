@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from forge.agents.access import Access
-from forge.agents.choice import Choice
-from forge.agents.scripted import Scripted
+from forge.agents.choice import ResponderChoice
+from forge.agents.responders.scripted import Scripted
 from forge.agents.work_area import WorkArea, read_submission
 from forge.drill import lifecycle
 from forge.drill.backend import DrillBackend
@@ -47,7 +47,7 @@ def take_work_area(
         yield backend.area, brief, stack.run
 
 
-def respond_to_armed(stack: StackHandle, asked: str | None, choice: Choice) -> None:
+def respond_to_armed(stack: StackHandle, asked: str | None, choice: ResponderChoice) -> None:
     """What is refused here leaves the incident armed."""
     drill = Drill.under_way(stack, asked, "armed", after="arm")
     drill.choice = _with_waiting_person(stack, choice)
@@ -57,7 +57,7 @@ def respond_to_armed(stack: StackHandle, asked: str | None, choice: Choice) -> N
     lifecycle.go_on(drill, lifecycle.RESPONDING)
 
 
-def _with_waiting_person(stack: StackHandle, choice: Choice) -> Choice:
+def _with_waiting_person(stack: StackHandle, choice: ResponderChoice) -> ResponderChoice:
     """A person's work is never passed over for another responder's."""
     if not (read_submission(stack.layout.work_area) or is_claimed(stack.layout.run / "shell")):
         return choice

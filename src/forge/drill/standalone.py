@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from forge.drill.stacks.closing import SLOT
 from forge.drill.stacks.handle import StackHandle
 from forge.incident import preparation
-from forge.incident.ci import CiGate
-from forge.incident.guarding import StandaloneCi
-from forge.incident.learning import Case
+from forge.incident.ci.gate import CiGate
+from forge.incident.ladder.guarding import StandaloneCi
+from forge.incident.ladder.learning import Case
 from forge.incident.progress import Progress
 from forge.stack.git.repository import Repository
 from forge.stack.launcher import Launcher

@@ -3,7 +3,7 @@
 from forge.timeline.alerts import Scope
 from forge.timeline.terms import RULES_VERSION, CompressedRule, Terms
 from forge.usecase.model import Scenario, UseCase
-from forge.usecase.promql import portable, write_duration
+from forge.usecase.rules.promql import portable, write_duration
 
 
 def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from forge.incident.change import Protection
+from forge.incident.ci.change import Protection
 
 DIAGNOSIS = (
     "Give `submit` the service at fault, with `--cause SERVICE`. If the fault is another team's",

@@ -8,13 +8,13 @@ from typing import Protocol
 from forge.agents.access import Access
 from forge.agents.responder import Responder, Response
 from forge.agents.submission import MOST_NAMED, Submission
-from forge.agents.transcript import Transcript
+from forge.agents.transcripts.transcript import Transcript
 from forge.agents.work_area import WorkArea
 from forge.errors import CannotJudge
 from forge.incident import work
 from forge.incident.brief import Surroundings, Trigger, write_brief
-from forge.incident.change import Change
-from forge.incident.ci import CiResult
+from forge.incident.ci.change import Change
+from forge.incident.ci.gate import CiResult
 from forge.incident.observer import AfterWindow, Observer
 from forge.incident.progress import Progress
 from forge.incident.run import Run

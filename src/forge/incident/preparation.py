@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from forge import home, scanning
-from forge.agents.choice import Choice
+from forge.agents.choice import ResponderChoice
 from forge.agents.responder import Responder
 from forge.errors import BadInput, CannotJudge
 from forge.incident.progress import Progress
@@ -19,7 +19,7 @@ from forge.stack.install.npm import NodeModules
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.monitor.rule_file import check_rules
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.stack.sandbox.bubblewrap import bubblewrap, why_no_bubblewrap
 from forge.stack.sandbox.docker import Docker
 from forge.stack.sandbox.policy import Sandbox, Unconfined, to_hide
@@ -80,7 +80,7 @@ def choose_sandbox(
     if not wanted:
         return Unconfined()
     kind, hidden = (
-        kind or Hosting().sandbox,
+        kind or RuntimeChoice().sandbox,
         (use_case.folder, use_case.source, use_case.repository, *hidden),
     )
     if kind == "docker":
@@ -93,7 +93,7 @@ def choose_sandbox(
     return bubblewrap(*hidden)
 
 
-def require_confinable(responder: Responder, confinement: Sandbox, choice: Choice) -> None:
+def require_confinable(responder: Responder, confinement: Sandbox, choice: ResponderChoice) -> None:
     if responder.needs_sandbox:
         require_sandbox(confinement.name, choice.no_sandbox)
         responder.access.check(confinement.hidden)

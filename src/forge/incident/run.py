@@ -20,7 +20,7 @@ from forge.timeline import clock
 from forge.timeline.events import Event, Opened
 from forge.timeline.file import VERSION as TIMELINE_VERSION
 from forge.timeline.file import Timeline
-from forge.usecase.live_loading import LiveUseCase
+from forge.usecase.live.loading import LiveUseCase
 from forge.usecase.messages import suggest
 from forge.usecase.model import UseCase
 

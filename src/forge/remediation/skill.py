@@ -11,7 +11,7 @@ from forge.errors import BadInput
 from forge.remediation.damage import first_fault
 from forge.remediation.names import VALID_ID, stable_id
 from forge.store import require_version
-from forge.usecase.yaml_files import safe_load
+from forge.yaml_files import safe_load
 
 SKILL_VERSION = 1
 SKILL_MB, FRONT_MATTER_KB = 16, 256

@@ -18,9 +18,9 @@ from forge.stack.launcher import Launcher
 from forge.stack.layout import remove
 from forge.stack.processes import Child
 from forge.stack.sandbox.policy import Policy
-from forge.usecase.manifests import Manifests
-from forge.usecase.npm_needs import NpmNeeds
-from forge.usecase.python_needs import PythonNeeds
+from forge.usecase.packages.manifests import Manifests
+from forge.usecase.packages.npm import NpmNeeds
+from forge.usecase.packages.python import PythonNeeds
 
 Say = Callable[[str], None]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from forge.errors import BadInput
-from forge.usecase.yaml_files import read_yaml
+from forge.yaml_files import read_yaml
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from forge.errors import BadInput
 from forge.store import read_toml
 from forge.usecase import placeholders
 from forge.usecase.compose import outline
-from forge.usecase.compression import Pace, compress
 from forge.usecase.locate import Location, locate
 from forge.usecase.messages import read_model, require_known, require_path, suggest
 from forge.usecase.model import EDGE_TARGET, Scenario, UseCase
 from forge.usecase.order import dependencies
-from forge.usecase.promql import portable
-from forge.usecase.python_needs import LOCKS
-from forge.usecase.rules import Rule, chosen, read_rules
+from forge.usecase.packages.python import LOCKS
+from forge.usecase.rules.compression import Pace, compress
+from forge.usecase.rules.files import Rule, chosen, read_rules
+from forge.usecase.rules.promql import portable
 from forge.usecase.schema import Expected, Load, ScenarioFile, Service, StackFile
 
 FEWEST_JOURNEYS_IN_A_WINDOW = 2

@@ -9,16 +9,16 @@ from itertools import chain
 from pathlib import Path
 
 from forge.errors import BadInput
-from forge.usecase.alert_reading import RuleSet, sure_labels
 from forge.usecase.compose import outline
-from forge.usecase.compression import AUTO_SECONDS
 from forge.usecase.locate import Location
-from forge.usecase.manifests import Manifests, files_under
 from forge.usecase.messages import require_known
-from forge.usecase.npm_needs import NpmNeeds
+from forge.usecase.packages.manifests import Manifests, files_under
+from forge.usecase.packages.npm import NpmNeeds
+from forge.usecase.packages.python import PythonNeeds
 from forge.usecase.placeholders import variables
-from forge.usecase.python_needs import PythonNeeds
-from forge.usecase.rules import Rule
+from forge.usecase.rules.compression import AUTO_SECONDS
+from forge.usecase.rules.files import Rule
+from forge.usecase.rules.reading import RuleSet, sure_labels
 from forge.usecase.schema import Load, ScenarioFile, StackFile
 
 NOT_SOURCE = (".git", ".forge", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".DS_Store")

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import model_validator
 
 from forge import upgrade
-from forge.usecase.live import Live
+from forge.usecase.live.schema import Live
 from forge.usecase.values import (
     Age,
     Author,

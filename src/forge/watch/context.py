@@ -15,8 +15,8 @@ from forge.incident.run import Run
 from forge.remediation import ReviewQueue
 from forge.stack.sandbox.policy import Sandbox
 from forge.watch.incident import LiveIncident, Pause, State
-from forge.watch.site import Site
-from forge.watch.store import Store
+from forge.watch.intake.store import Store
+from forge.watch.production.production import Production
 
 # One outage can hand a hundred incidents over, and a person needs to hear of it once or twice.
 HANDOVER_NOTICES, NOTICE_SECONDS = 10, 600
@@ -24,7 +24,7 @@ HANDOVER_NOTICES, NOTICE_SECONDS = 10, 600
 
 @dataclass
 class Watch:
-    site: Site
+    production: Production
     store: Store
     sandbox: Sandbox
     agent: Responder | None
@@ -45,13 +45,13 @@ class Watch:
         return self._rationed[1]
 
 
-class Ticket(Progress):
+class IncidentHandle(Progress):
     """An incident in somebody's hands. Every change is on disk before it returns."""
 
     def __init__(self, watch: Watch, incident: LiveIncident) -> None:
         self.watch = watch
         self.incident = incident
-        self.layout = watch.site.layout(incident.id)
+        self.layout = watch.production.layout(incident.id)
 
     @property
     def run(self) -> Run | None:
@@ -60,7 +60,7 @@ class Ticket(Progress):
 
     @property
     def title(self) -> str:
-        service = self.incident.labels.get(self.watch.site.live.service_label)
+        service = self.incident.labels.get(self.watch.production.live.service_label)
         return " ".join(f"{self.incident.alert} on {service or self._use_case}".split())[:200]
 
     def change(self, **fields: Any) -> None:
@@ -92,4 +92,4 @@ class Ticket(Progress):
 
     @property
     def _use_case(self) -> str:
-        return self.watch.site.use_case.name
+        return self.watch.production.use_case.name

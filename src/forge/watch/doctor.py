@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from forge import notify
 from forge.drill.doctor import Prerequisite
 from forge.errors import CannotJudge, ForgeError
-from forge.usecase.live import SERVICE
-from forge.usecase.live_loading import LiveUseCase
+from forge.usecase.live.loading import LiveUseCase
+from forge.usecase.live.schema import SERVICE
 from forge.usecase.messages import suggest
-from forge.watch.commands import require_programs
-from forge.watch.site import Site, unset_variables
+from forge.watch.production.commands import require_programs
+from forge.watch.production.production import Production, unset_variables
 
 
 def examine(use_case: LiveUseCase) -> Iterator[Prerequisite]:
@@ -19,17 +19,17 @@ def examine(use_case: LiveUseCase) -> Iterator[Prerequisite]:
             Prerequisite(name, False, f"not set; [live] takes {{env:{name}}}") for name in unset
         )
         return
-    site = Site(use_case)
-    live = site.live
-    yield _tried("live commands", lambda: _commands(site))
-    yield (prometheus := _tried("live Prometheus", lambda: _rules(site)))
+    production = Production(use_case)
+    live = production.live
+    yield _tried("live commands", lambda: _commands(production))
+    yield (prometheus := _tried("live Prometheus", lambda: _rules(production)))
     if prometheus.ok:
-        yield _tried("live Alertmanager", lambda: _silences(site))
+        yield _tried("live Alertmanager", lambda: _silences(production))
     for service in live.services if live.names_service else [""]:
         of = f" of {service}" if service else ""
-        yield _tried(f"live revision{of}", lambda: _revision(site, service))  # noqa: B023
+        yield _tried(f"live revision{of}", lambda: _revision(production, service))  # noqa: B023
         if live.alive and prometheus.ok:
-            yield _tried(f"live alive{of}", lambda: _alive(site, service))  # noqa: B023
+            yield _tried(f"live alive{of}", lambda: _alive(production, service))  # noqa: B023
     told = notify.configured()
     detail = "configured" if told else "nobody is told of a fix that waits; set FORGE_NOTIFY_URL"
     yield Prerequisite("notices", told, detail, needed=False)
@@ -42,18 +42,18 @@ def _tried(name: str, trial: Callable[[], str]) -> Prerequisite:
         return Prerequisite(name, False, " ".join(str(error).split()))
 
 
-def _commands(site: Site) -> str:
-    require_programs(site.use_case)
+def _commands(production: Production) -> str:
+    require_programs(production.use_case)
     only = (
         ""
-        if site.live.deploy or site.live.operations
+        if production.live.deploy or production.live.operations
         else "; with no deploy, only --propose-only works"
     )
-    return ", ".join(site.live.commands) + only
+    return ", ".join(production.live.commands) + only
 
 
-def _rules(site: Site) -> str:
-    view, live = site.monitor.view(), site.live
+def _rules(production: Production) -> str:
+    view, live = production.monitor.view(), production.live
     if view.blind:
         raise CannotJudge(view.blind)
     for pattern in (*live.alerts, *live.unasked):
@@ -65,23 +65,28 @@ def _rules(site: Site) -> str:
     return f"{live.prometheus.url} has {len(view.rules)} alerts; {now}"
 
 
-def _silences(site: Site) -> str:
-    if not site.monitor.silencers:
+def _silences(production: Production) -> str:
+    if not production.monitor.silencers:
         return "not asked, since silences = false"
-    if (silences := site.monitor.silencers.silences(site.monitor)).blind:
+    if (silences := production.monitor.silencers.silences(production.monitor)).blind:
         raise CannotJudge(silences.blind)
     return "Prometheus uses none" if silences.alerts is None else "it says what is silenced"
 
 
-def _revision(site: Site, service: str) -> str:
-    with site.borrowed("doctor") as layout:
-        commit = site.deployed(site.commands(layout, {site.live.service_label: service}))
-    return f"{commit[:12]} is deployed, and is in {site.clone.shown}"
+def _revision(production: Production, service: str) -> str:
+    with production.borrowed("doctor") as layout:
+        commit = production.deployed(
+            production.commands(layout, {production.live.service_label: service})
+        )
+    return f"{commit[:12]} is deployed, and is in {production.clone.shown}"
 
 
-def _alive(site: Site, service: str) -> str:
-    assert site.live.alive
-    values = [value for _, value in site.monitor.query(site.live.alive.replace(SERVICE, service))]
+def _alive(production: Production, service: str) -> str:
+    assert production.live.alive
+    values = [
+        value
+        for _, value in production.monitor.query(production.live.alive.replace(SERVICE, service))
+    ]
     finite = [value for value in values if value is not None]
     if not finite or len(finite) < len(values) or min(finite) <= 0:
         gives = f"{min(finite):g}" if finite and len(finite) == len(values) else "no number"

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from forge.incident.brief import Trigger
-from forge.incident.rungs import FLEETING_LABELS
+from forge.incident.ladder.rungs import FLEETING_LABELS
 
 
 def _all_text(labels: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from forge.assets.lore.canon import Canon
 from forge.assets.lore.phrases import mentions
 from forge.errors import BadInput
 from forge.remediation import Skill
-from forge.usecase.yaml_files import safe_load
+from forge.yaml_files import safe_load
 
 KIND = "asset"
 

@@ -23,7 +23,7 @@ from forge.assets.lore.phrases import qualities_in
 from forge.assets.own_files import ASIDE, names
 from forge.errors import BadInput
 from forge.store import read_text, require_version, unseen, write_atomic
-from forge.usecase.yaml_files import safe_load
+from forge.yaml_files import safe_load
 
 VERSION = 1
 FACTS_MB = 4

@@ -11,10 +11,10 @@ from promql_parser import MatchOp
 from forge.authoring.survey.files import Files
 from forge.errors import BadInput
 from forge.stack.monitor.rule_file import MANY_RULES
-from forge.usecase import promql
-from forge.usecase.alert_reading import RuleSet
-from forge.usecase.compression import obstacles
-from forge.usecase.rules import Rule, read_rules
+from forge.usecase.rules import promql
+from forge.usecase.rules.compression import obstacles
+from forge.usecase.rules.files import Rule, read_rules
+from forge.usecase.rules.reading import RuleSet
 
 # Each serves /metrics by itself.
 EXPORTERS = (

@@ -13,8 +13,8 @@ from forge.drill.operations import deploys
 from forge.drill.operations.execution import run_beside
 from forge.errors import BadInput
 from forge.incident import settings
-from forge.incident.change import Change, Protection
-from forge.incident.ci import CiResult
+from forge.incident.ci.change import Change, Protection
+from forge.incident.ci.gate import CiResult
 from forge.masking import Masker
 from forge.stack.layout import require_room
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart

@@ -27,7 +27,7 @@ from forge.stack.monitor.prometheus import Prometheus
 from forge.stack.monitor.rule_file import too_many
 from forge.stack.processes import Identity
 from forge.stack.runtimes.compose.project import Project
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.stack.secrets import Secrets
 from forge.stack.supervisor import client
 from forge.stack.supervisor.server import Supervisor
@@ -78,7 +78,7 @@ class StackHandle:
         self.closed: Run | None = None
         # A campaign's folders, which no responder may see.
         self.hidden: tuple[Path, ...] = ()
-        self.hosting = Hosting()
+        self.hosting = RuntimeChoice()
         # The process that the stack must not outlive.
         self.owner: Identity | None = None
         # The last run's secrets, in case the supervisor that also knows them is lost.

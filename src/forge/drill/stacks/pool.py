@@ -14,7 +14,7 @@ from forge.errors import CannotJudge
 from forge.incident.progress import Progress
 from forge.incident.run import Run
 from forge.interrupts import uninterrupted
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.stack.supervisor import client
 from forge.timeline.events import CutShort
 from forge.usecase.model import UseCase
@@ -39,7 +39,7 @@ def spread(
     runs: Path,
     confined: bool = True,
     hidden: tuple[Path, ...] = (),
-    hosting: Hosting | None = None,
+    hosting: RuntimeChoice | None = None,
 ) -> Generator[Result, None, None]:
     """Yield results as they come. However it ends, no stack of its own is left up.
 
@@ -62,7 +62,7 @@ def spread(
             return do(stack, piece)
 
     def worker(stack: StackHandle) -> None:
-        stack.hidden, stack.hosting = hidden, hosting or Hosting()
+        stack.hidden, stack.hosting = hidden, hosting or RuntimeChoice()
         try:
             # One that a killed command left may have another sandbox.
             stack.down()

@@ -10,13 +10,16 @@ from forge.drill.stacks.handle import StackHandle
 from forge.incident.progress import Progress
 from forge.stack.layout import Layout, remove
 from forge.stack.processes import Identity
-from forge.stack.runtimes.hosting import Hosting
+from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.usecase.model import UseCase
 
 
 @contextmanager
 def trial_stack(
-    use_case: UseCase, progress: Progress, hosting: Hosting | None = None, scraped: bool = False
+    use_case: UseCase,
+    progress: Progress,
+    hosting: RuntimeChoice | None = None,
+    scraped: bool = False,
 ) -> Iterator[StackHandle]:
     stack = StackHandle(use_case, Layout(Path(tempfile.mkdtemp(prefix="forge-trial-"))), progress)
     stack.owner, stack.hosting = Identity.of(os.getpid()), hosting or stack.hosting

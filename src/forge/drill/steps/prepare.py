@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from forge import home
-from forge.agents.scripted import Scripted
+from forge.agents.responders.scripted import Scripted
 from forge.drill.drill import Drill
 from forge.drill.stacks.state import StackState
 from forge.drill.terms import compressed_windows

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from forge.agents.scripted import Scripted
+from forge.agents.responders.scripted import Scripted
 from forge.drill.backend import DrillBackend
 from forge.drill.drill import Drill, QuiesceOptions
 from forge.drill.stacks.handle import Aborted, StackHandle

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from forge.agents.person import Person
 from forge.agents.responder import Responder
-from forge.agents.scripted import Scripted
+from forge.agents.responders.person import Person
+from forge.agents.responders.scripted import Scripted
 from forge.drill.backend import DrillBackend, ci_of
 from forge.drill.drill import Drill
 from forge.errors import ForgeError
-from forge.incident import guards, learning
 from forge.incident.conductor import Conductor
-from forge.incident.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
+from forge.incident.ladder import guards, learning
+from forge.incident.ladder.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
 from forge.stack.git.repository import Repository
 from forge.timeline.events import Taken
 

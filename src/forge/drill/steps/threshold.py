@@ -5,8 +5,8 @@ import time
 from forge.errors import CannotJudge
 from forge.stack.monitor.prometheus import Prometheus
 from forge.timeline.terms import Terms
-from forge.usecase.alert_reading import threshold_of
 from forge.usecase.model import UseCase
+from forge.usecase.rules.reading import threshold_of
 
 EXTREMES = {
     ">": ("peaked at", max),

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from forge.drill.stacks.handle import StackHandle
 from forge.timeline.alerts import Alert
-from forge.usecase.promql import functions_in
-from forge.usecase.rules import is_heartbeat
+from forge.usecase.rules.files import is_heartbeat
+from forge.usecase.rules.promql import functions_in
 
 
 def unrelated_alerts(stack: StackHandle, alerts: Iterable[Alert]) -> dict[Alert, str]:

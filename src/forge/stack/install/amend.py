@@ -16,8 +16,8 @@ from forge.errors import BadInput
 from forge.stack.install import uv
 from forge.stack.install.limits import name_of, plain, require_same_places
 from forge.stack.install.projects import Copy, Listing, Pin, bare, sections
-from forge.usecase.manifests import leaves
-from forge.usecase.python_needs import PythonNeeds
+from forge.usecase.packages.manifests import leaves
+from forge.usecase.packages.python import PythonNeeds
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution

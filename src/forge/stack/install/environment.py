@@ -15,9 +15,9 @@ from forge import home
 from forge.errors import BadInput
 from forge.stack.install import amend, limits, tools, uv
 from forge.stack.install.projects import Copy, Listing
-from forge.usecase.manifests import Manifests
 from forge.usecase.model import NOT_SOURCE, UseCase
-from forge.usecase.python_needs import PythonNeeds
+from forge.usecase.packages.manifests import Manifests
+from forge.usecase.packages.python import PythonNeeds
 
 Say = Callable[[str], None]
 # Where a sandbox shows the workspace.

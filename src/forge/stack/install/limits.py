@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from forge.errors import BadInput
 from forge.stack.install.projects import Pin
 from forge.stack.install.tools import without_credentials
-from forge.usecase import npm_needs, python_needs
-from forge.usecase.manifests import Manifests, leaves
-from forge.usecase.python_needs import PythonNeeds
+from forge.usecase.packages import npm as npm_needs
+from forge.usecase.packages import python as python_needs
+from forge.usecase.packages.manifests import Manifests, leaves
+from forge.usecase.packages.python import PythonNeeds
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement

@@ -11,9 +11,9 @@ from forge.errors import BadInput
 from forge.stack.disk import entries_under
 from forge.stack.install import limits, tools
 from forge.stack.layout import copy
-from forge.usecase.manifests import beside
 from forge.usecase.model import UseCase
-from forge.usecase.npm_needs import SETTINGS, NpmNeeds
+from forge.usecase.packages.manifests import beside
+from forge.usecase.packages.npm import SETTINGS, NpmNeeds
 
 # No package's own code runs outside the sandbox. A lock that is stale is brought up to date.
 QUIETLY = "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"

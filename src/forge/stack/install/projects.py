@@ -13,8 +13,8 @@ from typing import Any
 from forge import home
 from forge.errors import BadInput
 from forge.stack.install import tools, uv
-from forge.usecase.manifests import Manifests, beside, leaves
-from forge.usecase.python_needs import Project
+from forge.usecase.packages.manifests import Manifests, beside, leaves
+from forge.usecase.packages.python import Project
 
 # Exact, since ask_tool.py calls into them. This PDM fails with hishel 2.
 RELEASES = {"poetry": "poetry==2.5.4", "pdm": "pdm==2.29.4 hishel<2", "pipenv": "pipenv==2027.0.0"}

@@ -12,7 +12,7 @@ from pathlib import Path
 from forge import home
 from forge.errors import BadInput, ForgeError
 from forge.stack.install import tools
-from forge.usecase.python_needs import PythonNeeds
+from forge.usecase.packages.python import PythonNeeds
 
 OWN_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 PUBLIC = "https://pypi.org/simple"

@@ -13,9 +13,9 @@ import yaml
 from forge.errors import BadInput
 from forge.stack.ports import LOOPBACK
 from forge.store import write_atomic, write_json
-from forge.usecase.alert_reading import threshold_of
 from forge.usecase.model import UseCase
-from forge.usecase.rules import Rule
+from forge.usecase.rules.files import Rule
+from forge.usecase.rules.reading import threshold_of
 
 Panel = dict[str, Any]
 SOURCE = {"type": "prometheus", "uid": "forge"}

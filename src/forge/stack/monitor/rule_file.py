@@ -15,7 +15,7 @@ from forge.stack import logs
 from forge.stack.install import programs
 from forge.store import read_text
 from forge.usecase.model import UseCase
-from forge.usecase.rules import Rule
+from forge.usecase.rules.files import Rule
 
 # One function, by its names in Prometheus 2 and 3.
 SMOOTHING = "holt_winters", "double_exponential_smoothing"

@@ -24,7 +24,7 @@ SANDBOXES = ("bubblewrap", "docker")
 
 
 @dataclass(frozen=True)
-class Hosting:
+class RuntimeChoice:
     """What the user asked for. Where they did not, a running stack stays as it is."""
 
     runtime: str | None = field(default_factory=lambda: os.environ.get("FORGE_RUNTIME") or None)

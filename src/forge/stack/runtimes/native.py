@@ -21,7 +21,7 @@ from forge.usecase.schema import Service, StackFile
 
 
 @dataclass(frozen=True)
-class Copy:
+class ProcessInstance:
     """A service's own copy of its code, under the policy that its commands run in."""
 
     launcher: Launcher
@@ -80,7 +80,7 @@ class ProcessRuntime:
     def services(self) -> Mapping[str, Service]:
         return as_processes(self.spec, self.launcher.folder)
 
-    def build(self, name: str, release: Release, number: int = 1) -> Copy:
+    def build(self, name: str, release: Release, number: int = 1) -> ProcessInstance:
         spec, data = self.services[name], self.layout.data
         at = self.launcher.addresses.of_instance(name, number)
         launcher = replace(self.launcher, addresses=at)
@@ -109,9 +109,9 @@ class ProcessRuntime:
         else:
             launcher = replace(launcher, addresses=at.seen_by(name))
         assert spec.command
-        return Copy(launcher, policy, data, name, spec.command)
+        return ProcessInstance(launcher, policy, data, name, spec.command)
 
-    def for_ci(self, release: Release, log: Path, reports: Path) -> Copy:
+    def for_ci(self, release: Release, log: Path, reports: Path) -> ProcessInstance:
         folder, ports = self.layout.releases / "ci", self.launcher.addresses.services
         launcher = _export(self.launcher, release, folder / "app")
         others = [name for name, service in self.services.items() if not service.from_workspace]
@@ -119,7 +119,7 @@ class ProcessRuntime:
         mount, env = Mount(reports, ci_reports.INSIDE, writable=True), self.spec.ci.env
         env = env | ci_reports.reporting_env(escape(self.launcher.sandbox.seen(mount)), env)
         policy = Policy(folder / "app", folder, [mount], reaches=reaches, env=env)
-        return Copy(launcher, policy, self.layout.data)
+        return ProcessInstance(launcher, policy, self.layout.data)
 
     def links(self) -> set[tuple[str, str]]:
         """Bubblewrap gives a service a link to every other. Elsewhere, to those that it names."""

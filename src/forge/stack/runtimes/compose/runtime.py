@@ -39,7 +39,7 @@ NO_WAY_OUT = "com.docker.network.bridge.enable_ip_masquerade=false"
 
 
 @dataclass
-class Built:
+class ContainerInstance:
     """A service's image, and the definition that its containers are made from."""
 
     runtime: "ComposeRuntime"
@@ -143,7 +143,7 @@ class ComposeRuntime:
     def jobs(self) -> Sequence[str]:
         return self._project.jobs
 
-    def build(self, name: str, release: Release, number: int = 1) -> Built:
+    def build(self, name: str, release: Release, number: int = 1) -> ContainerInstance:
         spec, at = self.services[name], self._launcher.addresses.of_instance(name, number)
         given = {**spec.env, **release.env.get(name, {})}
         built = self._build(name, release, {key: it for key, it in given.items() if it is not None})
@@ -160,7 +160,7 @@ class ComposeRuntime:
             built.service["ports"] = [f"{LOOPBACK}:{out}:{port}" for port, out in ports.items()]
         return built
 
-    def for_ci(self, release: Release, log: Path, reports: Path) -> Built:
+    def for_ci(self, release: Release, log: Path, reports: Path) -> ContainerInstance:
         own = [name for name, service in self.services.items() if service.from_workspace]
         front = self._spec.load.service
         chosen = self._spec.ci.image or (front if front in own else own[0])
@@ -264,7 +264,7 @@ class ComposeRuntime:
 
     def _build(
         self, name: str, release: Release, env: Mapping[str, str], log: Path | None = None
-    ) -> Built:
+    ) -> ContainerInstance:
         spec, folder = self.services[name], self._layout.releases / os.urandom(4).hex()
         if spec.from_workspace:
             release.repository.export(release.commit, folder)
@@ -287,7 +287,7 @@ class ComposeRuntime:
         if spec.from_workspace:
             service.setdefault("init", True)
             self._limit(service)
-        return Built(self, name, document, values, folder)
+        return ContainerInstance(self, name, document, values, folder)
 
     def _limit(self, service: Definition) -> None:
         """Where the Compose file sets none. Compose refuses a limit that is given in two ways."""

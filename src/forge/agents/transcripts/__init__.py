@@ -1,0 +1,1 @@
+"""What a responder did, in its own words or in Forge's."""

@@ -1,0 +1,1 @@
+"""The commands that run drills, and look after their stacks."""

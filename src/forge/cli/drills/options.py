@@ -1,0 +1,119 @@
+"""The options of `quiesce` and of responders, which several verbs share."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from forge.agents.access import Access, AgentLimits
+from forge.agents.choice import RUNNERS, ResponderChoice
+from forge.agents.responders.presets import PRESETS
+from forge.cli.drills.verbs import From
+from forge.drill.drill import QuiesceOptions
+from forge.errors import BadInput
+from forge.stack import seeds
+from forge.stack.runtimes.hosting import RUNTIMES, SANDBOXES, RuntimeChoice
+
+
+def _option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, **more)
+
+
+Mounts = Annotated[list[str] | None, _option("PATH", "Show this to the agent, read-only.")]
+Env = Annotated[list[str] | None, _option("K=V", "Set a variable for the agent.")]
+PassEnv = Annotated[list[str] | None, _option("NAME", "Pass on a variable of yours, masked.")]
+Hosts = Annotated[list[str] | None, _option("HOST[:PORT]", "Let the agent reach this host.")]
+Soak = Annotated[
+    float | None, _option("SECONDS", "Watch a fix for this much longer than the window.")
+]
+Seed = Annotated[
+    int | None,
+    _option("N", "Repeat the run that has this seed in its record.", min=0, max=seeds.MOST),
+]
+NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
+
+
+def quiesce_options(
+    deadline: Annotated[
+        float,
+        _option("SECONDS", "Give up on quiet after this long.", envvar="QUIESCE_DEADLINE_S"),
+    ] = QuiesceOptions.deadline_seconds,
+    warmup: Annotated[
+        float,
+        _option("SECONDS", "Run healthy load first, as a baseline.", envvar="QUIESCE_WARMUP_S"),
+    ] = QuiesceOptions.warmup_seconds,
+    rounds: Annotated[
+        int, _option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
+    ] = QuiesceOptions.rounds,
+) -> QuiesceOptions:
+    if not (0 < deadline < 1e6 and 0 <= warmup < 1e6):
+        raise BadInput("--deadline must be more than 0 seconds, and --warmup 0 or more.")
+    return QuiesceOptions(deadline, warmup, rounds)
+
+
+def hosting(
+    runtime: Annotated[
+        str | None, _option("NAME", f"{' or '.join(RUNTIMES)}.", envvar="FORGE_RUNTIME")
+    ] = None,
+    sandbox: Annotated[
+        str | None, _option("NAME", f"{' or '.join(SANDBOXES)}.", envvar="FORGE_SANDBOX")
+    ] = None,
+) -> RuntimeChoice:
+    return RuntimeChoice(runtime, sandbox)
+
+
+def access(
+    mount: Mounts = None, env: Env = None, pass_env: PassEnv = None, allow_host: Hosts = None
+) -> Access:
+    return Access.parse(mount or [], env or [], pass_env or [], allow_host or [])
+
+
+def choice(
+    runner: Annotated[str | None, _option("NAME", f"One of {', '.join(RUNNERS)}.")] = None,
+    patch: Annotated[str | None, _option("FILE", "Submit this, not the reference fix.")] = None,
+    agent: Annotated[str | None, _option("NAME", f"One of {', '.join(PRESETS)}.")] = None,
+    agent_cmd: Annotated[str | None, _option("CMD", "Your own agent's command.")] = None,
+    model: Annotated[str | None, _option("NAME", "The agent's model.")] = None,
+    mount: Mounts = None,
+    env: Env = None,
+    pass_env: PassEnv = None,
+    allow_host: Hosts = None,
+    attempts: Annotated[
+        int | None, _option("N", "Attempts allowed. [default: 1; ladder: 3]")
+    ] = None,
+    agent_timeout: Annotated[
+        float | None, _option("SECONDS", f"Time for an attempt. [default: {AgentLimits.seconds}]")
+    ] = None,
+    max_steps: Annotated[int | None, _option("N", f"[default: {AgentLimits.steps}]")] = None,
+    max_tokens: Annotated[int | None, _option("N", f"[default: {AgentLimits.tokens}]")] = None,
+    max_memory_mb: Annotated[
+        float | None, _option("MB", f"[default: {AgentLimits.memory_mb}]")
+    ] = None,
+    no_sandbox: NoSandbox = False,
+    soak: Soak = None,
+) -> ResponderChoice:
+    return ResponderChoice(
+        runner=runner,
+        patch=patch,
+        agent=agent,
+        agent_cmd=agent_cmd,
+        model=model,
+        mount=tuple(mount or ()),
+        env=tuple(env or ()),
+        pass_env=tuple(pass_env or ()),
+        allow_host=tuple(allow_host or ()),
+        attempts=attempts,
+        agent_timeout=agent_timeout,
+        max_steps=max_steps,
+        max_tokens=max_tokens,
+        max_memory_mb=max_memory_mb,
+        no_sandbox=no_sandbox,
+        soak=soak,
+    )
+
+
+AccessOptions = Annotated[Access, From(access)]
+RuntimeOptions = Annotated[RuntimeChoice, From(hosting)]
+QuiesceFlags = Annotated[QuiesceOptions, From(quiesce_options)]
+LadderOptions = Annotated[ResponderChoice, From(partial(choice, runner="ladder"))]
+ResponderOptions = Annotated[ResponderChoice, From(choice)]

@@ -1,0 +1,1 @@
+"""CI: what a change is, and whether the tests let it through."""

@@ -1,0 +1,1 @@
+"""A use case, as live mode reads it."""

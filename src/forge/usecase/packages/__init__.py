@@ -1,0 +1,1 @@
+"""Which files decide a revision's packages."""

@@ -1,0 +1,1 @@
+"""Alert rules: their files, their PromQL, and running them at drill speed."""

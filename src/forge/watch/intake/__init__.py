@@ -1,0 +1,1 @@
+"""From an alert to a stored incident, and which of them to work on."""

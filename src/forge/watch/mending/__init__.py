@@ -1,0 +1,1 @@
+"""One incident's way to a fix: the ladder, the approval, the deploy and the ending."""

@@ -1,0 +1,1 @@
+"""The user's own: their repository, their commands and their monitor."""
