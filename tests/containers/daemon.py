@@ -104,6 +104,8 @@ def base_image(requirements=REQUIREMENTS, programs=()):
     version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     download += [f"--python-version={version}", f"--dest={root}/wheels", f"-r{requirements}"]
+    # pip reads markers for this Python, and redis needs more on Debian's older one.
+    download.append("async-timeout")
     subprocess.run(download, check=True, capture_output=True)
     settings = "ENV PATH=/usr/local/bin:/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels"
     with subprocess.Popen(["tar", "-cC", root, "."], stdout=subprocess.PIPE) as archive:

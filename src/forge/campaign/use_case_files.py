@@ -24,6 +24,7 @@ def parts(use_case: UseCase) -> list[Path]:
         *([spec.compose.file] if spec.compose else []),
     ]
     named += [service.source for service in spec.services.values() if service.source]
+    named += [it.seed for it in spec.services.values() if isinstance(it.seed, str)]
     journeys = [resolve(ROOT, scenario.load.journey) for scenario in use_case.scenarios.values()]
     return [use_case.folder, *journeys, *relative(use_case.folder, named)]
 
