@@ -80,7 +80,7 @@ def in_containers(shop):
     base = daemon.base_image(programs=("postgresql", "redis-server"))
     server = f'FROM {base}\nWORKDIR /code\nCMD ["python3", "server.py"]\nCOPY . .\n'
     (shop / "db").mkdir()
-    (shop / "db/Dockerfile").write_text(DB_IMAGE.replace("BASE", base))
+    (shop / "db/Dockerfile").write_text(DB_IMAGE.replace("BASE", base, 1))
     (shop / "compose.yml").write_text(COMPOSE.replace("BASE", base))
     for name in ("app", "stock"):
         (shop / name / "Dockerfile").write_text(server)

@@ -31,7 +31,7 @@ class Drill:
     # The scenario's id. With none, the use case's default.
     asked: str | None = None
     choice: ResponderChoice = field(default_factory=ResponderChoice)
-    gate: QuiesceOptions = field(default_factory=QuiesceOptions)
+    quiescing: QuiesceOptions = field(default_factory=QuiesceOptions)
     # With none, a new one.
     seed: int | None = None
     # For the ladder; with none, the home's.

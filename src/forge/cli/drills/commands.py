@@ -1,4 +1,4 @@
-"""The verbs of a drill, from the quiesce gate to the verdict."""
+"""The verbs of a drill, from the wait for quiet to the verdict."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -43,35 +43,35 @@ app = typer.Typer()
 def e2e(
     use_case: UseCaseName,
     choice: ResponderOptions,
-    gate: QuiesceFlags,
+    quiescing: QuiesceFlags,
     hosting: RuntimeOptions,
     scenario: ScenarioId = None,
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as stack:
-        lifecycle.run_cold(Drill(stack, scenario, choice, gate, seed))
+        lifecycle.run_cold(Drill(stack, scenario, choice, quiescing, seed))
 
 
 @verb(app, "incident")
 def incident(
     use_case: UseCaseName,
     choice: ResponderOptions,
-    gate: QuiesceFlags,
+    quiescing: QuiesceFlags,
     hosting: RuntimeOptions,
     scenario: ScenarioId = None,
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
     with _graded(use_case, hosting, as_json) as stack:
-        _run_warm(Drill(stack, scenario, choice, gate, seed))
+        _run_warm(Drill(stack, scenario, choice, quiescing, seed))
 
 
 @verb(app, "auto")
 def auto(
     use_case: UseCaseName,
     choice: LadderOptions,
-    gate: QuiesceFlags,
+    quiescing: QuiesceFlags,
     hosting: RuntimeOptions,
     scenario: ScenarioId = None,
     seed: Seed = None,
@@ -80,12 +80,15 @@ def auto(
     if choice.kind != "ladder":
         raise BadInput(f"auto runs the ladder. For --runner {choice.kind}, use `forge incident`.")
     with _graded(use_case, hosting, as_json) as stack:
-        _run_warm(Drill(stack, scenario, choice, gate, seed, by_webhook=True))
+        _run_warm(Drill(stack, scenario, choice, quiescing, seed, by_webhook=True))
 
 
 @verb(app, "quiesce")
 def quiesce_verb(
-    use_case: UseCaseName, gate: QuiesceFlags, scenario: ScenarioId = None, as_json: AsJson = False
+    use_case: UseCaseName,
+    quiescing: QuiesceFlags,
+    scenario: ScenarioId = None,
+    as_json: AsJson = False,
 ) -> None:
     with _held(use_case) as stack:
         chosen = stack.use_case.scenario(scenario) if scenario else stack.use_case.default_scenario
@@ -93,7 +96,7 @@ def quiesce_verb(
         stack.abandon_run()
         stack.undo_fault()
         try:
-            quiet = quiesce(stack, chosen, gate, by_default=not scenario)
+            quiet = quiesce(stack, chosen, quiescing, by_default=not scenario)
         except StillNoisy as noisy:
             terminal.known.update(quiet=False, scenario_id=chosen and chosen.id, reason=str(noisy))
             raise
@@ -105,13 +108,13 @@ def quiesce_verb(
 @verb(app, "arm")
 def arm(
     use_case: UseCaseName,
-    gate: QuiesceFlags,
+    quiescing: QuiesceFlags,
     scenario: ScenarioId = None,
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
     with _armed(use_case, as_json) as stack:
-        lifecycle.begin(Drill(stack, scenario, gate=gate, seed=seed), lifecycle.ARMING)
+        lifecycle.begin(Drill(stack, scenario, quiescing=quiescing, seed=seed), lifecycle.ARMING)
 
 
 @verb(app, "arm-regress")
@@ -163,11 +166,11 @@ def agent(use_case: UseCaseName, access: AccessOptions, scenario: ScenarioId = N
 def agent_up(
     use_case: UseCaseName,
     access: AccessOptions,
-    gate: QuiesceFlags,
+    quiescing: QuiesceFlags,
     scenario: ScenarioId = None,
     seed: Seed = None,
 ) -> None:
-    arm(use_case, gate, scenario, seed)
+    arm(use_case, quiescing, scenario, seed)
     agent(use_case, access, scenario)
 
 

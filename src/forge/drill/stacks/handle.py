@@ -65,6 +65,8 @@ def _naming_a_lost_home(layout: Layout) -> Iterator[None]:
 
 
 class StackHandle:
+    """It outlasts a drill: a campaign, or a program, runs many on one."""
+
     def __init__(
         self, use_case: UseCase, layout: Layout, progress: Progress, runs: Path | None = None
     ) -> None:

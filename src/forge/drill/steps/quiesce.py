@@ -1,4 +1,4 @@
-"""The gate before every arm: nothing of an earlier run is left, and nothing is alerting."""
+"""The wait before every fault: nothing of an earlier run is left, and nothing is alerting."""
 
 import math
 import threading
@@ -35,12 +35,12 @@ def await_quiet(drill: Drill) -> None:
     """Nothing is measured meanwhile, so a patch that is known already goes through CI."""
     stack, given_up = drill.stack, threading.Event()
 
-    def gate() -> None:
+    def wait() -> None:
         stack.await_first_scrapes()
-        quiesce(stack, drill.scenario, drill.gate, not drill.asked, given_up)
+        quiesce(stack, drill.scenario, drill.quiescing, not drill.asked, given_up)
 
     with ThreadPoolExecutor() as pool:
-        quiet = pool.submit(gate)
+        quiet = pool.submit(wait)
         try:
             if isinstance(drill.responder, Scripted) and not drill.responder.is_script:
                 DrillBackend(drill).gate_early(drill.responder)
@@ -87,7 +87,7 @@ def _announce(stack: StackHandle, scenario: Scenario | None, by_default: bool) -
 def noise(
     alerts: Sequence[Alert], targets: Sequence[Target], scraped: Sequence[str], scope: Scope
 ) -> list[str]:
-    """What blocks the gate. The scope exempts alerts, and never a target."""
+    """What keeps the stack from being quiet. The scope exempts alerts, and never a target."""
     found = {target.service: target for target in targets}
     blocking = [f"{alert} is {alert.state}" for alert in alerts if scope.counts(alert)]
     for name in scraped:
