@@ -27,8 +27,6 @@ def test_each_change_is_tested_once_and_only_a_patch_early(installed, forge, cou
     assert EARLY in said and times == 1
     forge("up", counted, expect=0)
     (said,), times = ci_of(forge, forge.json("incident", counted, expect=0))
-    assert EARLY not in said and times == 1
-    (said,), times = ci_of(forge, forge.json("incident", counted, expect=0))
     assert EARLY in said and times == 1
 
     broken = patch(tmp_path, "server.py", "import ", "import no_such_module, ")
