@@ -41,6 +41,10 @@ class Aborted(CannotJudge):
     """There was no incident to hand over."""
 
 
+class StackDown(BadInput):
+    pass
+
+
 @contextmanager
 def _naming_a_lost_home(layout: Layout) -> Iterator[None]:
     """Anything may break once the files are gone, and what does is not the cause."""
@@ -167,7 +171,7 @@ class StackHandle:
 
     def require_up(self) -> None:
         if not client.reach(self.layout):
-            raise BadInput(f"The {self.use_case.name} stack is down. Run {self.hint('up')}.")
+            raise StackDown(f"The {self.use_case.name} stack is down. Run {self.hint('up')}.")
         if self.supervisor.status().stack_hash != self.use_case.stack_hash:
             raise BadInput(f"The use case has changed since it was started. Run {self.hint('up')}.")
         if flag := self.hosting.unmet_by(self.launcher):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from forge.drill.stacks import closing
-from forge.drill.stacks.handle import StackHandle
+from forge.drill.stacks.handle import StackDown, StackHandle
 from forge.errors import CannotJudge
 from forge.incident.progress import Progress
 from forge.incident.run import Run
@@ -53,7 +53,7 @@ def spread(
         try:
             stack.up(confined)
             return do(stack, piece)
-        except CannotJudge:
+        except (CannotJudge, StackDown):
             if stopping.is_set() or stack.closed:
                 raise
             # The stack lost a part before a run was open, so no record will ask for another try.
@@ -106,7 +106,8 @@ def _stop(threads: dict[threading.Thread, StackHandle]) -> None:
     while busy := [thread for thread in threads if thread.is_alive()]:
         for stack in (threads[thread] for thread in busy):
             # First, or an agent or a CI run that is stopped here would read as having failed.
-            if (run := stack.state.run) and run not in cut and not run.record_path.exists():
+            run = stack.state.run
+            if run and run.begun and run not in cut and not run.record_path.exists():
                 with suppress(CannotJudge):
                     run.timeline.append(CutShort(verdict="error", reason="Interrupted."))
                     cut.add(run)
