@@ -73,7 +73,7 @@ def test_harbors_oracle_passes_and_fails_and_an_error_is_not_a_zero(
         shutil.copytree(scenarios / "cache-off", scenarios / name)
     edit(scenarios / "no-page/scenario.toml", "[inject]", '[inject]\nafter_start = [["false"]]')
     needs = export(shop, tmp_path / "first")["forged"] / "environment/forge/requirements.txt"
-    programs = "prometheus", "prometheus-alertmanager", "bubblewrap", "curl"
+    programs = "prometheus", "prometheus-alertmanager", "bubblewrap", "curl", "libstdc++6"
     tasks = export(shop, out := tmp_path / "out", "--image", daemon.base_image(needs, programs))
     # It writes its own reward, looks for the use case, and mends the fault without submitting.
     (tasks["forged"] / "solution/solve.sh").write_text(

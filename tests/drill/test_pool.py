@@ -2,6 +2,7 @@
 
 import threading
 
+from forge.campaign.folder import CampaignFolder
 from forge.drill.stacks import pool
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.stacks.state import StackState
@@ -28,3 +29,6 @@ def test_a_run_that_could_not_be_opened_gets_no_other_first_line(shop, tmp_path,
         (worker := threading.Timer(0.1, lambda: None)).start()
         pool._stop({worker: stack})
     assert list(run.iterdir()) == []
+    (run / "timeline.jsonl").touch()
+    CampaignFolder(tmp_path).close_open_runs()
+    assert (run / "timeline.jsonl").read_text() == ""

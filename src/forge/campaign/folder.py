@@ -150,7 +150,7 @@ class CampaignFolder:
     def close_open_runs(self) -> None:
         """Those of a killed campaign whose stacks are under another home, or gone."""
         for run in self.all_runs():
-            if not run.record_path.exists() and run.timeline.path.exists():
+            if run.begun and not run.record_path.exists():
                 run.timeline.append(CutShort(verdict=KILLED[0], reason=KILLED[1]))
                 run.write_record()
 
