@@ -296,3 +296,12 @@ def test_a_package_that_a_responder_adds_keeps_the_source_that_the_project_gives
     assert has(own.change({team.name: manifest("acme")}), "acme") == ["2 private"]
     with pytest.raises(BadInput, match="dial is not from an index"):
         own.change({team.name: manifest("dial")})
+
+
+def test_pypi_is_searched_last_wherever_it_is_listed(monkeypatch):
+    from pip._internal.models.index import PyPI
+
+    monkeypatch.delenv("UV_INDEX", raising=False)
+    public, private = f"{PyPI.simple_url}/", "http://127.0.0.1:9/simple"
+    for listed in ([public, private], [private, public]):
+        assert uv.searching(listed) == {"UV_INDEX": private, "UV_DEFAULT_INDEX": public}

@@ -17,10 +17,8 @@ from typing import Any
 def poetry(wanted: re.Pattern[str]) -> dict[str, Any]:
     project = import_module("poetry.factory").Factory().create_poetry(disable_plugins=True)
     root, locker = project.package, project.locker
-    urls = {
-        it.name.lower(): getattr(it, "authenticated_url", "https://pypi.org/simple")
-        for it in project.pool.all_repositories
-    }
+    public = import_module("poetry.repositories.pypi_repository").PyPiRepository(disable_cache=True)
+    urls = {it.name.lower(): it.authenticated_url for it in project.pool.all_repositories}
     named = root.dependency_group_names(True)
     groups = [it for it in named if it == "main" or wanted.fullmatch(it)]
     extras = list(filter(wanted.fullmatch, root.extras))
@@ -33,7 +31,7 @@ def poetry(wanted: re.Pattern[str]) -> dict[str, Any]:
         marker = marked[it].get_marker(groups) if marked else it.python_marker
         place = f"{it.source_type}+{it.source_url}@{it.source_resolved_reference}"
         if it.source_type in (None, "legacy"):
-            place = it.source_url or "https://pypi.org/simple"
+            place = it.source_url or public.url
         pins.append([it.name, it.version.text, str(marker), place, [f["hash"] for f in it.files]])
     return {
         "asked": [

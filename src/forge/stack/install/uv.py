@@ -15,7 +15,6 @@ from forge.stack.install import tools
 from forge.usecase.packages.python import PythonNeeds
 
 OWN_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-PUBLIC = "https://pypi.org/simple"
 # uv reads none of pip's settings.
 FROM_PIP = {"trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
@@ -34,7 +33,7 @@ def run(
 
 def searching(indexes: Sequence[str]) -> dict[str, str]:
     """Settings that have uv take a package from the first of these that has its name."""
-    ordered = sorted(dict.fromkeys(indexes), key=lambda it: it.rstrip("/") == PUBLIC)
+    ordered = sorted(dict.fromkeys(indexes), key=lambda it: it.rstrip("/") == _public())
     first = {"UV_INDEX": " ".join([*ordered[:-1], *os.environ.get("UV_INDEX", "").split()])}
     return first | {"UV_DEFAULT_INDEX": ordered[-1]} if ordered else {}
 
@@ -71,6 +70,13 @@ def pip_options() -> list[str]:
 
 def unless_set(settings: Mapping[str, str]) -> dict[str, str]:
     return {name: it for name, it in settings.items() if it and name not in os.environ}
+
+
+@cache
+def _public() -> str:
+    """PyPI's address. pip is asked in a process of its own, since it changes `logging`."""
+    script = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
+    return tools.run([sys.executable, "-c", script], Path("/"), "pip cannot name PyPI").strip()
 
 
 @cache
