@@ -55,7 +55,7 @@ class Bare:
         self._spawn("load", argv, self._folder, dict(os.environ))
         load = self._scenario.load
         orders = {"journey": load.journey, "rate": load.rate, "timeout": load.patience_seconds}
-        orders |= {"connections": 0}
+        orders |= {"connections": 0, "detours": []}
         values = self._at.values() | {"data": str(self._folder / "data")}
         orders |= {"env": {key: fill(text, values) for key, text in load.env.items()}}
         self._tell(
