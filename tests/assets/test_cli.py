@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from forge.processes.family import alive
 from forge.remediation import Entry, ReviewQueue
 from tests.assets.stand_ins import ComfyUI
 from tests.assets.studio import DRAWN, LORE, MARA, RUN, SAMPLES, adding, portrait, saved, shots
@@ -95,7 +96,7 @@ def test_a_stopped_run_ends_its_renderer(forge):
         renderer = psutil.Process(int(Path("started").read_text()))
         run.terminate()
         assert "Stopped" in run.communicate(timeout=30)[1]
-    assert (run.returncode, renderer.is_running(), ReviewQueue().entries()) == (130, False, [])
+    assert (run.returncode, alive(renderer), ReviewQueue().entries()) == (130, False, [])
 
 
 def test_the_demo_needs_nothing_and_teaches_the_home_nothing(forge):

@@ -2,13 +2,15 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from forge.processes.family import alive
-from forge.processes.process import Process, run
+from forge.processes.process import Process, Running, run
 from tests.driver import until
 
 SLEEP = "/bin/sh -c 'echo $$ > part; /bin/mv part pid; exec /bin/sleep 60'"
@@ -77,12 +79,20 @@ def test_a_command_is_stopped_at_its_time(tmp_path):
     assert shell("sleep 60", tmp_path, seconds=0.05).timed_out
 
 
-def test_another_thread_can_stop_a_command(tmp_path):
-    started = set()
+def test_another_thread_can_stop_a_command_that_is_still_being_started(tmp_path, monkeypatch):
+    start, begun, started = Process.__init__, threading.Event(), Running()
+
+    def slowly(*arguments, **options):
+        start(*arguments, **options)
+        begun.set()
+        time.sleep(0.2)
+
+    monkeypatch.setattr(Process, "__init__", slowly)
     with ThreadPoolExecutor() as threads:
         done = threads.submit(shell, "sleep 60", tmp_path, running=started)
-        until(started.copy).pop().stop()
-    assert (done.result().outcome, started) == (-signal.SIGKILL, set())
+        assert begun.wait(30)
+        started.stop()
+    assert done.result().outcome == -signal.SIGKILL
 
 
 def test_no_helper_process_stays_whether_or_not_the_command_starts(tmp_path):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakSet
 
 import psutil
 
@@ -100,6 +101,24 @@ class Process:
                 self._tie.kill()
 
 
+class Running:
+    """Processes that another thread may stop. It waits for one that is just being started."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._processes: WeakSet[Process] = WeakSet()
+
+    def start(self, start: Callable[[], Process]) -> Process:
+        with self._lock:
+            self._processes.add(process := start())
+        return process
+
+    def stop(self) -> None:
+        with self._lock:
+            for process in list(self._processes):
+                process.stop()
+
+
 @dataclass(frozen=True)
 class Finished:
     outcome: int | str  # its exit code, or why it was stopped
@@ -116,15 +135,11 @@ def run(
     kept_bytes: int,
     printed_mb: float = float("inf"),
     stdin: IO[bytes] | int = subprocess.DEVNULL,
-    running: set[Process] | None = None,
+    running: Running | None = None,
 ) -> Finished:
-    """A command may print without end, so only the end is kept, on disk or in memory.
-
-    It is in `running` while it runs, for another thread to stop.
-    """
-    process = Process(
-        argv, env, cwd, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0
-    )
+    """A command may print without end, so only the end is kept, on disk or in memory."""
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
+    process = (running or Running()).start(lambda: Process(argv, env, cwd, stdin=stdin, **pipes))
     end, printed = b"", 0
 
     def read(stream: IO[bytes]) -> None:
@@ -139,12 +154,7 @@ def run(
 
     reader = threading.Thread(target=read, args=(process.popen.stdout,), daemon=True)
     reader.start()
-    running = set() if running is None else running
-    running.add(process)
-    try:
-        outcome = process.finish(seconds, flooded)
-    finally:
-        running.discard(process)
+    outcome = process.finish(seconds, flooded)
     # A daemon that has shed both its group and its tag may hold the pipe open.
     reader.join(GRACE_SECONDS)
     return Finished(flooded() or outcome, outcome == too_long(seconds), end)

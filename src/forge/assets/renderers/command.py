@@ -29,7 +29,7 @@ class CommandRenderer(BaseRenderer):
                 f"--renderer-cmd: {mask(self.words[0])} is not an executable program. It runs "
                 "without a shell; for a script, name its interpreter: 'python render.py'."
             )
-        self._running: set[process.Process] = set()
+        self._running = process.Running()
 
     def render(self, job: RenderJob) -> None:
         done = self._run(job)
@@ -45,8 +45,7 @@ class CommandRenderer(BaseRenderer):
             raise RenderFailed(f"The renderer wrote nothing to `output`. {said}".strip())
 
     def cancel(self) -> None:
-        for render in self._running.copy():
-            render.stop()
+        self._running.stop()
 
     def _run(self, job: RenderJob) -> process.Finished:
         order = {"prompt": job.prompt, "seed": job.seed, "output": str(job.output.absolute())}
