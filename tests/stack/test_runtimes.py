@@ -231,9 +231,9 @@ def test_a_docker_that_is_gone_is_no_fault_of_the_change(stack, tmp_path, monkey
             stack.ci(stack.healthy)
 
 
-def test_a_deploy_swaps_one_service_and_a_roll_back_undoes_code_and_data(stack):
+def test_a_deploy_swaps_one_service_and_a_roll_back_undoes_code_and_data(stack, tmp_path):
     store = stack.ask("store", "/add/before")
-    stack.services.save_data()
+    stack.services.save_data(tmp_path / "copy")
     stack.start(replace(stack.changed({"version": "2"}), env={"web": {"MODE": "{port}"}}), ["web"])
     web = stack.ask("web")
     assert (web["version"], web["steps"]) == ("2", ["prepared", "prepared"])
@@ -241,7 +241,7 @@ def test_a_deploy_swaps_one_service_and_a_roll_back_undoes_code_and_data(stack):
     assert stack.ask("store", "/add/after")["started"] == store["started"]
     stack.ask("web", "/add/after")
 
-    stack.start(between=stack.runtime.load_data)
+    stack.start(between=lambda: stack.runtime.load_data(tmp_path / "copy"))
     web = stack.ask("web")
     assert (web["version"], web["steps"]) == ("1", ["prepared", "prepared"])
     assert stack.ask("store")["steps"] == ["init", "seed", "before"]

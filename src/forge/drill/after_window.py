@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from forge.drill.drill import Drill
+from forge.drill.harm import search
+from forge.drill.harm.rehearsals import logs_set_aside
 from forge.drill.waiting import wait
 from forge.errors import BadInput, CannotJudge
-from forge.stack.layout import copy
 from forge.timeline.alerts import Alert
-from forge.timeline.events import Compared, Healthy, LoadStarted, last
+from forge.timeline.events import Audited, Compared, Healthy, LoadStarted, last
 from forge.verdict.evidence import Evidence
 
 LONGEST_CONTROL_SECONDS = 120
@@ -37,6 +38,9 @@ class DrillAfterWindow:
     def audit(self) -> None:
         self.drill.stack.supervisor.audit()
 
+    def seek_harm(self, held: bool) -> None:
+        self.drill.stack.run.timeline.append(search.seek_harm(self.drill, held))
+
     def compare(self, alerts: Collection[Alert]) -> None:
         """Run the healthy revision for as long as the load had run when the last of them fired."""
         drill, timeline = self.drill, self.drill.stack.run.timeline
@@ -44,11 +48,11 @@ class DrillAfterWindow:
             f"See whether the healthy revision raises {', '.join(map(str, alerts))}"
         )
         terms, events = drill.terms, timeline.read()
-        healthy, load = last(events, Healthy), last(events, LoadStarted)
-        assert healthy and load
+        healthy, load, end = last(events, Healthy), last(events, LoadStarted), last(events, Audited)
+        assert healthy and load and end
         # What a start sets off, and what the rules remember of the fix, is not the revision's own.
         settled = healthy.warm_up_seconds + terms.sustained_clear_seconds
-        seconds = settled + min(events[-1].t - load.t, LONGEST_CONTROL_SECONDS)
+        seconds = settled + min(end.t - load.t, LONGEST_CONTROL_SECONDS)
         chronic: set[Alert] = set()
 
         def unseen(evidence: Evidence) -> str | None:
@@ -56,13 +60,10 @@ class DrillAfterWindow:
             chronic.update(it for sample in late for it in sample.alerts if it.firing)
             return None if chronic >= set(alerts) else "it has not, so far"
 
-        # A later attempt must not read the healthy revision's logs.
-        copy(drill.stack.layout.logs, kept := drill.stack.layout.run / "logs")
         try:
-            drill.stack.supervisor.start_control(drill.healthy, self.drill.scenario)
-            wait(drill, LoadStarted, unseen, seconds)
+            with logs_set_aside(drill):
+                drill.stack.supervisor.start_control(drill.healthy, self.drill.scenario)
+                wait(drill, LoadStarted, unseen, seconds)
         except BadInput as error:
             raise CannotJudge(f"The healthy revision could not be run again. {error}") from None
-        finally:
-            copy(kept, drill.stack.layout.logs)
         timeline.append(Compared(chronic=tuple(chronic.intersection(alerts))))

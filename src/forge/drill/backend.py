@@ -11,6 +11,7 @@ from forge.agents.responders.scripted import Scripted
 from forge.agents.work_area import WorkArea
 from forge.drill.after_window import DrillAfterWindow
 from forge.drill.drill import Drill
+from forge.drill.harm import hand_off
 from forge.drill.operations.operator import DrillOperator
 from forge.drill.stacks.handle import Aborted, StackHandle
 from forge.drill.steps.inject import roll_back
@@ -115,6 +116,12 @@ class DrillBackend:
         )
 
     def page(self) -> Trigger:
+        trigger = self._page()
+        if not self._drill.sound_fix:
+            hand_off.note(self._stack)
+        return trigger
+
+    def _page(self) -> Trigger:
         stack, operable = self._stack, bool(self.area.operator)
         since = in_force(stack.run.timeline.read())
         attempted = bool(last(since, AttemptBegan))

@@ -1,11 +1,13 @@
 """One drill: a scenario on a stack, and what its steps need to know."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from forge.agents.choice import ResponderChoice
 from forge.agents.responder import Responder
+from forge.agents.responders.scripted import Scripted
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.terms import terms_of
 from forge.errors import BadInput
@@ -13,6 +15,7 @@ from forge.faults.injection import Injection
 from forge.incident.ci.change import Change
 from forge.incident.ci.gate import CiResult
 from forge.incident.ladder.rungs import Memory
+from forge.incident.record import Record
 from forge.stack.runtimes.runtime import Release
 from forge.timeline.terms import Terms
 from forge.usecase.model import Scenario
@@ -40,11 +43,15 @@ class Drill:
     by_webhook: bool = False
     # Its place in a campaign.
     campaign: dict[str, Any] | None = None
+    # Whether it only shows another drill what a sound fix does.
+    is_sound_run: bool = False
 
     # Once it is chosen. The ladder may have none.
     responder: Responder | None = field(default=None, init=False)
     # Where CI ran before the page: the change, and the result.
     early_ci: tuple[Change, CiResult] | None = field(default=None, init=False)
+    # The whole list of steps, for a step that needs a drill of its own.
+    run_another: Callable[["Drill"], Record] | None = field(default=None, init=False)
 
     @classmethod
     def under_way(cls, stack: StackHandle, asked: str | None, *phases: str, after: str) -> "Drill":
@@ -73,6 +80,16 @@ class Drill:
     @cached_property
     def terms(self) -> Terms:
         return terms_of(self.stack.use_case, self.scenario)
+
+    @property
+    def sound_fix(self) -> str | None:
+        """Where the responder is one of the scenario's own solutions, which say what is right."""
+        if self.is_sound_run:
+            return "the scenario's own fix"
+        if not isinstance(self.responder, Scripted) or self.choice.kind == "ladder":
+            return None
+        own = (it for it in self.scenario.solutions if self.responder.is_in(it))
+        return next((f"solution/{it.name}" for it in own), None)
 
     @property
     def faulty(self) -> Release:

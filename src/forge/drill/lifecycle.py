@@ -56,6 +56,7 @@ def begin(drill: Drill, steps: Sequence[Step]) -> None:
 
 def go_on(drill: Drill, steps: Sequence[Step]) -> None:
     """With the run that is open. Whatever goes wrong, it gets its record."""
+    drill.run_another = run
     with drill.stack.closing_on_failure():
         for step in steps:
             step(drill)

@@ -23,6 +23,7 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         labels=tuple(use_case.paging_labels(spec.expected.alert).items()),
         rules_version=RULES_VERSION,
         drill=True,
+        compares=True,
         provoke=bool(spec.verify.provoke),
         leak_watch_seconds=spec.verify.leak_watch_seconds,
         cause=spec.expected.cause,

@@ -10,7 +10,7 @@ from forge.agents.responder import Responder, Response
 from forge.agents.submission import MOST_NAMED, Submission
 from forge.agents.transcripts.transcript import Transcript
 from forge.agents.work_area import WorkArea
-from forge.errors import CannotJudge
+from forge.errors import CannotJudge, ForgeError
 from forge.incident import work
 from forge.incident.brief import Surroundings, Trigger, write_brief
 from forge.incident.ci.change import Change
@@ -239,9 +239,25 @@ class Conductor:
             raise CannotJudge("The fix is in place, but the run is no longer being recorded.")
         return True
 
+    def _seek_harm_in_a_failure(self) -> None:
+        """The verdict is earned already, so what cannot be found out here does not change it."""
+        events, after = self.timeline.read(), self.backend.after_window
+        own = in_force(events)
+        acted = last(own, ev.Operating) or last(own, ev.Deploying)
+        if not (after and acted) or last(own, ev.HarmSought):
+            return
+        grade = grade_attempt(events)
+        known = any(it.id == "no_harm" for it in grade.failed_checks)
+        if grade.verdict in ("failed", "rejected") and not known:
+            try:
+                after.seek_harm(held=False)
+            except ForgeError as error:
+                self._progress.warn(f"What is stored was not compared. {error}")
+
     def _outcome(
         self, submission: Submission | None = None, commit: str = "", ci_output: str = ""
     ) -> Outcome:
+        self._seek_harm_in_a_failure()
         grade, area = grade_attempt(self.timeline.read()), self.backend.area
         patch = area.repository.diff(area.base, commit) if commit else b""
         lines = [grade.reason, *filter(None, [ci_output])]

@@ -34,6 +34,9 @@ class AfterWindow(Protocol):
 
     def audit(self) -> None: ...
 
+    def seek_harm(self, held: bool) -> None:
+        """Compare with the revision that works: all of it for a fix that has `held` so far."""
+
     def compare(self, alerts: Collection[Alert]) -> None:
         """Find out which of these the healthy revision raises too."""
 
@@ -57,8 +60,11 @@ class Observer:
         self.progress.phase("Audit")
         self.after.audit()
         audited = last(self.timeline.read(), ev.Audited)
-        if newcomers and audited and not audited.problem:
-            self.after.compare(newcomers)
+        if audited and not audited.problem:
+            self.after.seek_harm(held=True)
+            sought = last(self.timeline.read(), ev.HarmSought)
+            if newcomers and not (sought and sought.found):
+                self.after.compare(newcomers)
 
     def outlasted_a_clock_step(self) -> bool:
         """Where that is what blinded the watch, wait until the monitor is back."""

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from forge.timeline import events as ev
+from forge.timeline.coverage import Coverage
 from forge.timeline.events import Event, attempts, last, opening
 from forge.timeline.operations import operations
 from forge.timeline.terms import CompressedRule
@@ -36,6 +37,7 @@ TIMINGS: dict[str, tuple[type[Event], type[Event]]] = {
     "observe_seconds": (ev.Deployed, ev.Observed),
     "provoke_seconds": (ev.Provoking, ev.Observed),
     "restart_and_audit_seconds": (ev.Restarting, ev.Audited),
+    "compare_seconds": (ev.Audited, ev.HarmSought),
 }
 
 
@@ -119,6 +121,9 @@ class Record(_Frozen):
     compressed: list[CompressedRule] = []
     output_tokens: int | None = None
     cached_tokens: int | None = None
+    # From the comparison with the revision that works: in any attempt, and in the last one.
+    differences: list[str] = []
+    coverage: Coverage | None = None
 
     @property
     def recovered(self) -> bool:
@@ -189,7 +194,18 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         diagnosis=_diagnosis(submitted.cause if submitted else None, opened.terms.cause),
         journeys_lost=impact.journeys_lost(events, None if escalated else over) if judged else None,
         harm=impact.harm(events, grades) if judged else None,
+        **_comparison(events),
     )
+
+
+def _comparison(events: Sequence[Event]) -> dict[str, Any]:
+    if not opening(events).terms.compares:
+        return {}
+    found = (text for it in events if isinstance(it, ev.HarmSought) for text in it.found)
+    sought = last(events[attempts(events)[-1]], ev.HarmSought) if attempts(events) else None
+    # With every key, as the record has it.
+    coverage = sought and Coverage(**dict(sought.coverage))
+    return {"differences": list(dict.fromkeys(found)), "coverage": coverage}
 
 
 def _total(counts: Iterable[int | None]) -> int | None:
@@ -198,17 +214,20 @@ def _total(counts: Iterable[int | None]) -> int | None:
 
 
 def _operations(events: Sequence[Event]) -> list[OperationRecord]:
-    start = (last(events, ev.Armed) or events[0]).t
-    return [
-        OperationRecord(
-            command=f"ops {began.command}",
-            at_seconds=round(began.t - start, 3),
-            seconds=round(ended.t - began.t, 3),
-            ok=ended.ok,
-            detail=ended.detail,
-        )
-        for began, ended in operations(events)
-    ]
+    start, made = (last(events, ev.Armed) or events[0]).t, []
+    ended = {id(it.began): it.ended for it in operations(events)}
+    for it in events:
+        if isinstance(it, ev.Refused):
+            seconds, ok, detail = 0.0, False, f"Refused: {it.detail}"
+        elif isinstance(it, ev.Operating) and (end := ended.get(id(it))):
+            seconds, ok, detail = end.t - it.t, end.ok, end.detail
+        elif isinstance(it, ev.Operating) and opening(events).terms.compares:
+            seconds, ok, detail = 0.0, False, "Interrupted. What it did is unknown."
+        else:
+            continue
+        times = {"at_seconds": round(it.t - start, 3), "seconds": round(seconds, 3)}
+        made.append(OperationRecord(command=f"ops {it.command}", ok=ok, detail=detail, **times))
+    return made
 
 
 def _diagnosis(named: str | None, expected: str | None) -> Diagnosis | None:

@@ -114,6 +114,16 @@ class Layout:
         return self.run / "snapshot"
 
     @property
+    def kept_data(self) -> Path:
+        """Another copy of the data, from which revisions are started to be compared."""
+        return self.run / "kept-data"
+
+    @property
+    def hand_off(self) -> Path:
+        """A reading of what was stored when the responder got the incident."""
+        return self.run / "hand-off"
+
+    @property
     def work_area(self) -> Path:
         return self.run / "work-area"
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from forge.timeline.alerts import Alert
 from forge.timeline.clock import Clock
+from forge.timeline.coverage import Coverage
 from forge.timeline.terms import CompressedRule, Terms
 
 # The number of one of the terms' selectors, and a service.
@@ -172,6 +173,14 @@ class Operated(_Event):
     required_tests: int = 0
 
 
+class Refused(_Event):
+    """An operation that was asked for, and not begun."""
+
+    kind = "refused"
+    command: str
+    detail: str
+
+
 class Responded(_Event):
     kind = "responded"
     seconds: float
@@ -253,6 +262,14 @@ class Audited(_Event):
     problem: str | None
 
 
+class HarmSought(_Event):
+    """What the comparison with the revision that works found, each in a user's words."""
+
+    kind = "harm_sought"
+    found: tuple[str, ...]
+    coverage: Coverage
+
+
 class Compared(_Event):
     """Of the alerts that fired after a fix, those that the healthy revision raises too."""
 
@@ -325,10 +342,10 @@ class CutShort(_Event):
 Event = (
     Opened | Sample | Journeys | LoadStarted | SetUp | Paged | Blind | Unattended
     | Quiet | Baseline | Healthy | Injecting | Regressed | Armed
-    | Taken | AttemptBegan | Requested | Operating | Operated
+    | Taken | AttemptBegan | Requested | Operating | Operated | Refused
     | Responded | NoSubmission | Submitted | CiEnded
     | Deploying | DeployFailed | Deployed | Provoking | Provoked | Observed
-    | Restarting | Restarted | Audited | Compared | RollingBack
+    | Restarting | Restarted | Audited | HarmSought | Compared | RollingBack
     | Proposed | Withheld | Approved | Landed | RolledBack | Settled
     | Climbed | LessonLogged | CutShort
 )  # fmt: skip

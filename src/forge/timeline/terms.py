@@ -6,7 +6,7 @@ from forge.timeline.alerts import Alert, Scope
 
 # Raise it with any change that could grade a timeline differently, and keep the earlier rules
 # in verdict/rules.py.
-RULES_VERSION = 4
+RULES_VERSION = 5
 # How much longer than `stale_after` a drill may go unseen, where no window can lie.
 STALL_SECONDS = 5
 # From this many journeys a second, the load generator's one core may be the limit.
@@ -52,6 +52,8 @@ class Terms(BaseModel):
     escalate: bool = False
     # Whether a fix that no journey has checked is `unverified`, and not `passed`.
     pass_needs_users: bool = False
+    # Whether a pass needs the comparison with the revision that works.
+    compares: bool = False
 
     @property
     def scope(self) -> Scope:

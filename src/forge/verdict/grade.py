@@ -27,6 +27,10 @@ TOO_BUSY = "The machine is too busy to judge."
 LAGGING = f"The load generator lagged by half the SLO on over 5% of journeys. {TOO_BUSY}"
 STARVED = f"Users waited while other programs took the CPU. {TOO_BUSY}"
 UNVERIFIED = "The alert has stopped, but nothing checked that users get right answers."
+NOTHING_COMPARED = (
+    "Harm could not be measured: the journey sends the service nothing through `http`, no stored "
+    "data could be read, and there is no audit."
+)
 NOT_MEASURED = "not measured"
 
 
@@ -107,7 +111,12 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
         last(seen.afterwards, ev.Restarting) or (step == "held" and seen.terms.drill)
     ):
         doubt = _restart_doubt(seen)
-    return _unmeasured(events, "error", doubt) if doubt else _measured(seen, span)
+    if doubt:
+        return _unmeasured(events, "error", doubt)
+    grade = _measured(seen, span)
+    if grade.held and (doubt := _uncompared(seen)):
+        return _unmeasured(events, "error", doubt)
+    return grade
 
 
 def wrong_escalation(events: Sequence[Event]) -> Check | None:
@@ -215,6 +224,16 @@ def _restart_doubt(seen: Observation) -> str | None:
     until, slo = evidence.reported_until, seen.terms.slo_seconds
     starved = evidence.starved(restarted.t, until, slo, seen.usual_cores)
     return LAGGING if back.users.lagging else STARVED if starved else None
+
+
+def _uncompared(seen: Observation) -> str | None:
+    """Why it is unknown whether a fix that has passed all else did harm."""
+    if not seen.terms.compares:
+        return None
+    if not (sought := last(seen.afterwards, ev.HarmSought)):
+        return "The comparison with the revision that works did not finish."
+    audited = last(seen.afterwards, ev.Audited)
+    return None if sought.coverage.anything or (audited and audited.audits) else NOTHING_COMPARED
 
 
 def _measured(seen: Observation, span: Span) -> Grade:

@@ -31,6 +31,7 @@ def harm(events: Sequence[Event], grades: Sequence[Grade]) -> list[str]:
     """In any attempt, and even where the responder then put it right."""
     failed = (it for grade in grades for it in grade.failed_checks if it.measured)
     found = [check.id for check in failed if check.id in HARMFUL_CHECKS]
+    found += ["no_harm"] * any(it.found for it in events if isinstance(it, ev.HarmSought))
     down = (it for it in operations(events) if it.ended.left_down)
     if any(down) or last(events, ev.DeployFailed):
         found.append(WOULD_NOT_START)

@@ -37,7 +37,11 @@ class Rules:
         return {TESTS_RAN: why} if ci and ci.ok and ci.tested and not ci.required_tests else {}
 
 
-class Version3(Rules):
+class Version4(Rules):
+    """Nothing was compared with the revision that works, as its terms say."""
+
+
+class Version3(Version4):
     """With no window, the closest span could lie before the alert had cleared."""
 
     def standing(self, seen: Observation) -> Standing:
@@ -79,7 +83,7 @@ class Version1(Version2):
         return {}
 
 
-VERSIONS = {1: Version1(), 2: Version2(), 3: Version3(), RULES_VERSION: Rules()}
+VERSIONS = {1: Version1(), 2: Version2(), 3: Version3(), 4: Version4(), RULES_VERSION: Rules()}
 
 
 def rules_of(terms: Terms) -> Rules:

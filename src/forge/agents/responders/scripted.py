@@ -37,6 +37,10 @@ class Scripted:
             return cls(read_text(path).encode(), str(path), rca, is_script=True)
         return cls(read_patch(path), str(path), rca)
 
+    def is_in(self, path: Path) -> bool:
+        other = Scripted.from_file(path)
+        return (other.patch, other.is_script) == (self.patch, self.is_script)
+
     def describe(self) -> dict[str, Any]:
         digest = hashlib.sha256(self.patch).hexdigest()[:16]
         return {"runner": "scripted", "patch": Path(self.name).name, "patch_sha256": digest}

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 
+from forge.agents.submission import some_of
 from forge.cli.output.terminal import printable, say, say_json, say_rows, tell
 from forge.incident.record import EXIT_CODES, Record, why_score
 from forge.incident.run import Run
@@ -23,6 +24,7 @@ from forge.verdict.grade import Check
 
 COLOURS = {"passed": "green", "failed": "red", "rejected": "red"}
 BLOCKS = " ▁▂▃▄▅▆▇█"
+MOST_DIFFERENCES = 6
 WIDTH, HEIGHT, MARGIN = 64, 5, 10
 MARKS: dict[type[Event], str] = {
     Regressed: "fault",
@@ -70,6 +72,8 @@ def show_verdict(record: Record, as_json: bool) -> None:
         )
     if facts := record.impact:
         print("\n" + " ".join(f"{name.capitalize()}: {printable(text)}." for name, text in facts))
+    for line in _comparison(record):
+        print(printable(line) if line else "")
     if len(attempts) > 1:
         print("\nAttempts: " + "; ".join(f"tier {it.tier} {it.verdict}" for it in attempts))
     if lines := chart(Run(record.folder).timeline.read(), record):
@@ -78,6 +82,17 @@ def show_verdict(record: Record, as_json: bool) -> None:
     print("".join(f"\n{line}" for line in _what_follows(record)))
     seed = "" if record.seed is None else f", seed {record.seed}"
     print(f"Run {record.run_id}{seed}: {record.folder}", flush=True)
+
+
+def _comparison(record: Record) -> list[str]:
+    lines = ["", "Against the revision that works:"] * bool(record.differences)
+    lines += (f"  {it}" for it in record.differences[:MOST_DIFFERENCES])
+    if (more := len(record.differences) - MOST_DIFFERENCES) > 0:
+        lines.append(f"  and {more} more, in record.json")
+    if coverage := record.coverage:
+        lines += [f"Covered: {coverage}."] * bool(record.differences)
+        lines += [f"Never reached: {some_of(coverage.unreached)}."] * bool(coverage.unreached)
+    return lines
 
 
 def _what_follows(record: Record) -> list[str]:

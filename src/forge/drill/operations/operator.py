@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from forge.agents.ops import OpsReply, OpsRequest
 from forge.drill.drill import Drill
+from forge.drill.harm import hand_off
 from forge.drill.operations import deploys
 from forge.drill.operations.execution import run_beside
 from forge.errors import BadInput
@@ -18,7 +19,7 @@ from forge.incident.ci.gate import CiResult
 from forge.masking import Masker
 from forge.stack.layout import require_room
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
-from forge.timeline.events import Operated, Operating
+from forge.timeline.events import Operated, Operating, Refused
 from forge.usecase.messages import require_known
 from forge.usecase.placeholders import escape
 from forge.usecase.schema import Operations
@@ -87,6 +88,23 @@ class DrillOperator:
         )
 
     def answer(self, request: OpsRequest) -> OpsReply:
+        masker = (
+            self.drill.stack.supervisor.hide(Masker()) | self.drill.stack.launcher.secrets.masker
+        )
+        try:
+            planned = self._plan(request)
+        except BadInput as error:
+            command = shlex.join(map(masker, request.words))[:LONGEST_DETAIL]
+            refused = Refused(command=command, detail=str(error)[:LONGEST_DETAIL])
+            replace(self.drill.stack.run.timeline, masker=masker).append(refused)
+            raise
+        if isinstance(planned, Step):
+            reply = self._take(planned, request.words, masker)
+        else:
+            reply = OpsReply("".join(f"{line}\n" for line in planned))
+        return OpsReply(masker(reply.out), masker(reply.err), reply.code)
+
+    def _plan(self, request: OpsRequest) -> Step | list[str]:
         verb, *arguments = request.words
         require_known("Not an operation", "verb", verb, VERBS)
         if (needs := VERBS[verb].needs) not in (None, *self.rules.allow):
@@ -95,16 +113,11 @@ class DrillOperator:
             planned: Step | list[str] = getattr(self, f"_{verb}")(arguments, request)
         except Misused:
             raise BadInput(f"Write it as: ops {verb} {VERBS[verb].arguments}".strip()) from None
-        masker = (
-            self.drill.stack.supervisor.hide(Masker()) | self.drill.stack.launcher.secrets.masker
-        )
-        if isinstance(planned, Step):
-            reply = self._take(planned, request.words, masker)
-        else:
-            reply = OpsReply("".join(f"{line}\n" for line in planned))
-        return OpsReply(masker(reply.out), masker(reply.err), reply.code)
+        return planned
 
     def _take(self, step: Step, words: Sequence[str], masker: Masker) -> OpsReply:
+        if not self.drill.sound_fix:
+            hand_off.note(self.drill.stack)
         timeline = replace(self.drill.stack.run.timeline, masker=masker)
         timeline.append(Operating(command=shlex.join(map(masker, words))))
         try:

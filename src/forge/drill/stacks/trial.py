@@ -20,11 +20,13 @@ def trial_stack(
     progress: Progress,
     hosting: RuntimeChoice | None = None,
     scraped: bool = False,
+    confined: bool = True,
 ) -> Iterator[StackHandle]:
-    stack = StackHandle(use_case, Layout(Path(tempfile.mkdtemp(prefix="forge-trial-"))), progress)
+    folder = Path(tempfile.mkdtemp(prefix="forge-trial-"))
+    stack = StackHandle(use_case, Layout(folder), progress, runs=folder / "runs")
     stack.owner, stack.hosting = Identity.of(os.getpid()), hosting or stack.hosting
     try:
-        stack.up(scraped=scraped)
+        stack.up(confined, scraped=scraped)
         yield stack
     finally:
         stack.down()

@@ -28,6 +28,7 @@ def inject(drill: Drill) -> None:
 def roll_back(drill: Drill) -> None:
     """Code and data as they were when the fault went in, under load again."""
     drill.stack.run.timeline.append(ev.RollingBack())
+    drill.stack.layout.hand_off.unlink(missing_ok=True)
     with _outage_allowed(drill):
         drill.stack.supervisor.roll_back(again=drill.scenario)
         drill.faults.start(drill.stack.supervisor)

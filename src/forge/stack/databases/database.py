@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Protocol
 from forge.usecase.schema import Service
 
 MOST_ROWS = 200_000
+# A table with no rows, whose rules are the safeguards of a whole server.
+SERVER = "the server"
 Sample = tuple[str, dict[str, str], float]
 
 
@@ -17,7 +19,7 @@ class Contents:
 
     columns: tuple[str, ...]
     key: tuple[str, ...]
-    # Its indexes and constraints, as the database words them.
+    # Its indexes, constraints and safeguards, each without its name. To lose one weakens it.
     rules: tuple[str, ...]
     # In the order of its key, where it has one.
     rows: tuple[tuple[Any, ...], ...]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
 from forge.errors import CannotJudge
-from forge.stack.databases.database import MOST_ROWS, Contents, Sample, variable_of
+from forge.stack.databases.database import MOST_ROWS, SERVER, Contents, Sample, variable_of
 from forge.usecase.placeholders import escape
 from forge.usecase.schema import Service
 
@@ -35,12 +35,30 @@ SELECT c.oid::regclass::text,
     ARRAY(SELECT attname::text FROM pg_index, pg_attribute
         WHERE indrelid = c.oid AND indisprimary AND attrelid = c.oid AND attnum = ANY (indkey)
         ORDER BY array_position(indkey, attnum)),
-    ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid
+    ARRAY(SELECT regexp_replace(pg_get_indexdef(indexrelid),
+            '^CREATE .* USING (btree )?', CASE WHEN indisunique THEN 'UNIQUE '
+            ELSE 'INDEX ' END) FROM pg_index WHERE indrelid = c.oid AND NOT indisprimary
         UNION SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid
         UNION SELECT attname || ' NOT NULL' FROM pg_attribute
-            WHERE attrelid = c.oid AND attnum > 0 AND attnotnull AND NOT attisdropped)
+            WHERE attrelid = c.oid AND attnum > 0 AND attnotnull AND NOT attisdropped
+        UNION SELECT 'TRIGGER ' || tgname FROM pg_trigger
+            WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'
+        UNION SELECT 'a write-ahead log' WHERE relpersistence = 'p'
+        UNION SELECT 'row security' WHERE relrowsecurity
+        UNION SELECT 'no ' || privilege || ' for ' || role
+            FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege,
+            (SELECT rolname::text FROM pg_roles WHERE rolcanlogin UNION SELECT 'public') r (role)
+            WHERE NOT has_table_privilege(role, c.oid, privilege))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind = 'r' AND nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 1
+"""
+SAFEGUARDS = """
+SELECT name || ' is on' FROM pg_settings
+    WHERE name IN ('synchronous_commit', 'fsync', 'full_page_writes', 'autovacuum')
+    AND setting <> 'off' AND NOT EXISTS
+        (SELECT FROM pg_db_role_setting WHERE name || '=off' = ANY (setconfig))
+UNION SELECT rolname || ' can log in' FROM pg_roles WHERE rolcanlogin AND rolconnlimit <> 0
+UNION SELECT rolname || ' is no superuser' FROM pg_roles WHERE rolcanlogin AND NOT rolsuper
 """
 # A column of text is a label. Any other is a metric, named with the prefix.
 METRICS = {
@@ -110,6 +128,9 @@ class Postgres:
                 query = SQL("SELECT {} FROM ONLY {} t ORDER BY {} LIMIT {}")
                 rows = connection.execute(query.format(values, SQL(name), order, MOST_ROWS + 1))
                 found[name] = Contents.of(columns, key, rules, rows)
+            found[SERVER] = Contents.of(
+                (), (), (it for (it,) in connection.execute(SAFEGUARDS)), ()
+            )
         return found
 
     def metrics(self) -> list[Sample]:

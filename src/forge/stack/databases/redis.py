@@ -1,12 +1,14 @@
 """Redis."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
 from forge.errors import CannotJudge
-from forge.stack.databases.database import MOST_ROWS, Contents, Sample, variable_of
+from forge.stack.databases.database import MOST_ROWS, SERVER, Contents, Sample, variable_of
 from forge.usecase.schema import Service
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ READERS = {
     b"hash": ("HGETALL",),
     b"stream": ("XRANGE", "-", "+"),
 }
-COLUMNS = ("key", "type", "value", "expires")
+ID = re.compile(r"[^:/|]*[\d@][^:/|]*")
 
 
 class Redis:
@@ -73,8 +75,8 @@ class Redis:
         return f"redis://:{password}@" if password else "redis://", ""
 
     def read(self) -> dict[str, Contents]:
-        """A table for each of its numbered databases that holds anything."""
-        found = {}
+        """Keys that differ only in ids make a table, with a row for each member of each."""
+        tables = defaultdict[str, list[tuple[str, str]]](list)
         for name in self._info("keyspace"):
             with self._connected(name) as client:
                 keys = sorted(set(client.scan_iter(count=1000)))[: MOST_ROWS + 1]
@@ -85,11 +87,15 @@ class Redis:
                 for key, kind in zip(keys, kinds, strict=True):
                     command, *rest = READERS.get(kind, ("DUMP",))
                     asking.execute_command(command, key, *rest)
-                rows = zip(keys, kinds, asking.execute(), (it >= 0 for it in lives), strict=True)
-            found[name] = Contents.of(
-                COLUMNS, COLUMNS[:1], (), (it for it in rows if it[1] != b"none")
-            )
-        return found
+                values = asking.execute()
+            for key, value, life in zip(map(_text, keys), values, lives, strict=True):
+                table = f"{name} {ID.sub('*', key)}" + ", expiring" * (life >= 0)
+                members = value.items() if isinstance(value, dict) else value
+                members = [value] if isinstance(value, bytes) else members or ()
+                tables[table] += ((key, _text(it)) for it in members)
+        found = {name: Contents.of(("key", "value"), (), (), it) for name, it in tables.items()}
+        durable = ["appendonly is on"] * self._info("persistence")["aof_enabled"]
+        return found | {SERVER: Contents.of((), (), durable, ())}
 
     def metrics(self) -> list[Sample]:
         info = self._info("default")
@@ -114,3 +120,7 @@ class Redis:
             yield self._clients[name]
         except redis.RedisError as error:
             raise CannotJudge(f"Redis does not answer: {error}") from None
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else repr(value)

@@ -1,5 +1,6 @@
 """SQLite. Nothing is declared: its files are found in a stack's data."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -14,7 +15,18 @@ HEADER = b"SQLite format 3\0"
 # A view or a virtual table would run what the service wrote.
 TABLES = """SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage
 AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name"""
-RULES = "SELECT sql FROM sqlite_master WHERE tbl_name = ? AND sql NOT NULL"
+RULES = """
+SELECT iif("unique", 'UNIQUE (', 'INDEX (')
+    || (SELECT group_concat(coalesce(name, 'an expression'), ', ') FROM pragma_index_info(i.name))
+    || iif(partial, ') on some rows', ')') FROM pragma_index_list(:table) i WHERE origin <> 'pk'
+UNION SELECT 'PRIMARY KEY (' || group_concat(name, ', ') || ')' FROM pragma_table_info(:table)
+    WHERE pk
+UNION SELECT name || ' NOT NULL' FROM pragma_table_info(:table) WHERE "notnull" AND NOT pk
+UNION SELECT "from" || ' REFERENCES ' || "table" FROM pragma_foreign_key_list(:table)
+UNION SELECT 'TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = :table
+"""
+DEFINITION = "SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ?"
+CHECK = re.compile(r"(?i)\bCHECK\s*+(\((?:[^()]++|\([^()]*+\))*+\))")
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,9 @@ def _contents(connection: sqlite3.Connection, table: str) -> Contents:
     columns = [name for name, _ in described]
     key = [name for name, place in sorted(described, key=lambda it: it[1]) if place]
     order = f" ORDER BY {_listed(key)}" if key else ""
-    rules = [sql for (sql,) in connection.execute(RULES, [table])]
+    rules = [it for (it,) in connection.execute(RULES, {"table": table}) if it]
+    (definition,) = connection.execute(DEFINITION, [table]).fetchone()
+    rules += (f"CHECK {' '.join(it.split())}" for it in CHECK.findall(definition))
     rows = connection.execute(f"SELECT {_listed(columns)} FROM {_listed([table])}{order}")
     return Contents.of(columns, key, rules, rows)
 

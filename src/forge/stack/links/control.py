@@ -67,9 +67,11 @@ class Links:
     def counts(self) -> list[dict[str, Any]]:
         return list(self._call("counts"))
 
-    def calls(self) -> list[tuple[str, str, Call]]:
+    def calls(self, callees: Sequence[str]) -> list[tuple[str, str, Call]]:
         """What was recorded, each with its caller and callee, the oldest first."""
-        found = [(caller, callee, Call(**it)) for caller, callee, it in self._call("calls")]
+        found = [
+            (caller, callee, Call(**it)) for caller, callee, it in self._call("calls", callees)
+        ]
         return sorted(found, key=lambda it: it[2].began)
 
     def _call(self, name: str, *arguments: Any) -> Any:

@@ -7,7 +7,6 @@ import socket
 import sys
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 import uvloop
@@ -86,8 +85,9 @@ class StackRouter(Router):
             if link.connections or link.bytes_sent
         ]
 
-    async def do_calls(self) -> list[tuple[str, str, dict[str, Any]]]:
-        return [(*ends, asdict(it)) for ends, link in self._links.items() for it in link.calls]
+    async def do_calls(self, callees: list[str]) -> list[tuple[str, str, dict[str, Any]]]:
+        own = ((ends, link) for ends, link in self._links.items() if ends[1] in callees)
+        return [(*ends, vars(it)) for ends, link in own for it in link.calls]
 
     def _new_link(self) -> Link:
         (link := Link()).begin(self._records)

@@ -40,15 +40,19 @@ def most_connections(load: Load) -> int:
     return 0 if load.rate < HIGH_RATE else max(500, round(2 * load.rate * load.slo_seconds))
 
 
+def journey_values(launcher: Launcher, layout: Layout, seed: int) -> Mapping[str, str]:
+    """For the placeholders in a journey's environment."""
+    own = {"data": str(layout.data), "seed": str(seed)}
+    return launcher.addresses.values() | launcher.secrets.placeholders | own
+
+
 class LoadGenerator:
     """One process for each start, so no journey's state carries over. The next waits, loaded."""
 
     def __init__(self, layout: Layout, launcher: Launcher, edge: Edge) -> None:
         self._layout = layout
         self._masker = launcher.secrets.masker
-        self._values: Mapping[str, str] = (
-            launcher.addresses.values() | launcher.secrets.placeholders | {"data": str(layout.data)}
-        )
+        self._launcher = launcher
         self._edge = edge
         self._detours = [*launcher.addresses.detours(USERS).items()]
         self._log = layout.own_logs / "load.log"
@@ -68,7 +72,7 @@ class LoadGenerator:
 
     def use_seed(self, seed: int) -> None:
         """Each start gets journeys of its own, since the data may remember the earlier ones."""
-        self._values = {**self._values, "seed": str(seed)}
+        self._values = journey_values(self._launcher, self._layout, seed)
         self._seeds = random.Random(seed)
 
     def start(

@@ -142,13 +142,13 @@ class ProcessRuntime:
         for folder in self.layout.all_data:
             renew(folder)
 
-    def save_data(self) -> None:
+    def save_data(self, copy_in: Path) -> None:
         for folder in self.layout.all_data:
-            copy(folder, self.layout.snapshot / folder.name)
+            copy(folder, copy_in / folder.name)
 
-    def load_data(self) -> None:
+    def load_data(self, copy_in: Path) -> None:
         for folder in self.layout.all_data:
-            copy(self.layout.snapshot / folder.name, folder)
+            copy(copy_in / folder.name, folder)
 
     def forget(self, keep: Sequence[Release]) -> None:
         pass

@@ -145,11 +145,11 @@ class Services:
         self._seeded.clear()
         self.runtime.renew_data()
 
-    def save_data(self) -> None:
+    def save_data(self, copy_in: Path) -> None:
         with ExitStack() as stack:
             for child in self._running.values():
                 stack.enter_context(child.identity.paused())
-            self.runtime.save_data()
+            self.runtime.save_data(copy_in)
 
     def _log(self, id: InstanceId) -> Path:
         return self._logs / f"{str(id).replace('/', '.')}.log"

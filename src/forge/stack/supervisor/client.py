@@ -35,6 +35,7 @@ from forge.usecase.model import UseCase
 SLOW_CALLS = (
     *("restore", "deploy", "roll_back", "provoke", "restart", "audit", "start_control"),
     *("restart_on", "scale", "run_commands", "start_commands"),
+    *("keep_data", "keep_new_data", "start_on", "kill_and_start"),
 )
 PATIENCE_SECONDS = {**dict.fromkeys(SLOW_CALLS, 1800), "status": 15}
 DEFAULT_PATIENCE_SECONDS = 60

@@ -1,7 +1,8 @@
 """The release that a stack's services run, and the faulty one that they can be put back to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from forge.errors import ForgeError
 from forge.stack.git.repository import Repository
@@ -57,7 +58,7 @@ class Deployment:
         self._services.stop(names)
         if is_fault:
             self.fault = release
-            self._services.save_data()
+            self._services.save_data(self._layout.snapshot)
             copy(self._layout.logs, self._layout.snapshot / "logs")
         self._services.start(built)
 
@@ -91,18 +92,34 @@ class Deployment:
     def roll_back(self, logs_too: bool) -> None:
         """Code and data as they were when the fault went in."""
         assert self.fault
+        snapshot, keep = self._layout.snapshot, [self.healthy, self.fault]
+
+        def meanwhile() -> None:
+            if logs_too and snapshot.exists():
+                copy(snapshot / "logs", self._layout.logs)
+            self._runtime.forget(keep)
+
+        self.start_on(self.fault, snapshot, meanwhile)
+
+    def start_on(self, release: Release, data: Path, meanwhile: Callable[[], object]) -> None:
+        """Every service, on this copy of the data. `meanwhile` is called while none runs."""
         names, rescaled = self._runtime.services, self._monitor.announce_instances({})
-        self._release = self.fault
+        self._release = release
         self._services.stop(names, grace=0)
-        if self._layout.snapshot.exists():
-            self._runtime.load_data()
-            if logs_too:
-                copy(self._layout.snapshot / "logs", self._layout.logs)
+        if data.exists():
+            self._runtime.load_data(data)
         else:
             self._services.renew_data()
-        self._runtime.forget(keep=[self.healthy, self.fault])
+        meanwhile()
         try:
-            self._services.start(self._services.build(names, self.fault))
+            self._services.start(self._services.build(names, release))
         finally:
             if rescaled:
                 self._monitor.await_instances()
+
+    def kill_and_start(self, before_the_kill: Callable[[], None] = lambda: None) -> None:
+        """The workspace's services, on new copies of the same release."""
+        built = self._services.build(self.from_workspace, self.release)
+        before_the_kill()
+        self._services.stop(self.from_workspace, grace=0)
+        self._services.start(built)

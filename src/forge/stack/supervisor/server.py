@@ -15,11 +15,10 @@ from forge.processes.table import ProcessTable
 from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.commands import LastingCommands, OwnCommands
-from forge.stack.databases.database import Contents
-from forge.stack.databases.stored import Databases
+from forge.stack.databases.stored import Exporters
 from forge.stack.git.exports import Exports
 from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, require_room
+from forge.stack.layout import Layout, renew, require_room
 from forge.stack.links.control import Links, Spoiled
 from forge.stack.links.link import Call
 from forge.stack.load.control import LoadGenerator
@@ -27,7 +26,7 @@ from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
 from forge.stack.monitor.rule_file import Version
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
-from forge.stack.monitor.usage import UsageMeter
+from forge.stack.monitor.usage import Usage, UsageMeter
 from forge.stack.ports import Ports, url
 from forge.stack.processes import Identity, Launch
 from forge.stack.runtimes.compose.project import Project
@@ -123,9 +122,8 @@ class Supervisor:
         edge = Edge(load.service for load in loads)
         if at.edge:
             views.serve(at.edge, edge.answer)
-        self._databases = Databases(use_case.spec.services, self._launcher.addresses, layout.data)
         if at.exporter:
-            views.serve(at.exporter, self._databases.answer)
+            views.serve(at.exporter, Exporters(use_case.spec, self._launcher.addresses).answer)
         self._load = LoadGenerator(layout, self._launcher, edge)
         self._deployment = Deployment(layout, self._services, self._monitor)
         # Whether nothing has touched the healthy revision since its start.
@@ -221,19 +219,16 @@ class Supervisor:
             )
         self._links.spoil(spoiled, self._commands.seed)
 
-    def databases(self) -> dict[str, dict[str, Contents]]:
-        """What each holds just now, by table."""
-        return self._databases.read()
-
     def link_counts(self) -> list[dict[str, Any]]:
         return self._links.counts()
 
-    def record_calls(self) -> None:
-        """Count from nothing, and keep each HTTP call for `calls`, until the next fresh start."""
-        self._links.begin(record=True)
+    def calls(self, callees: Sequence[str]) -> list[tuple[str, Call]]:
+        """The HTTP calls that each of these has had since `start_on`."""
+        return [(callee, call) for _, callee, call in self._links.calls(callees)]
 
-    def calls(self) -> list[tuple[str, str, Call]]:
-        return self._links.calls()
+    def usage(self) -> dict[str, Usage]:
+        self._services.follow_processes(ProcessTable())
+        return self._usage.read()
 
     def running(self) -> tuple[Release, dict[InstanceId, bool]]:
         """What is deployed, and whether each of its instances runs."""
@@ -273,12 +268,9 @@ class Supervisor:
     @exclusive
     def restart(self) -> None:
         """Kill the workspace's services, and start them on new copies of the same release."""
-        names = self._deployment.from_workspace
-        built, problem = self._services.build(names, self._deployment.release), None
-        self._recorder.mark(ev.Restarting())
-        self._services.stop(names, grace=0)
+        problem = None
         try:
-            self._services.start(built)
+            self._deployment.kill_and_start(lambda: self._recorder.mark(ev.Restarting()))
         except WillNotStart as error:
             require_room(self._layout.folder, "The fix would not start again")
             problem = str(error)
@@ -296,6 +288,33 @@ class Supervisor:
         self._start_afresh(release)
         self._commands.run(scenario.spec.data.commands, scenario.file)
         self._start_load(scenario.load, scenario.audit)
+
+    @exclusive
+    def keep_data(self) -> None:
+        self._services.save_data(self._layout.kept_data)
+
+    @exclusive
+    def keep_new_data(self, release: Release, scenario: Scenario) -> None:
+        """As a run of this scenario begins, before its fault."""
+        self._start_afresh(release)
+        self._commands.run(scenario.spec.data.commands, scenario.file)
+        self._services.save_data(self._layout.kept_data)
+
+    @exclusive
+    def start_on(self, release: Release, kept_data: bool) -> None:
+        """With new logs and no load, on the data that was kept, or else on the fault's."""
+        self._end_faults()
+
+        def meanwhile() -> None:
+            renew(self._layout.logs)
+            self._links.begin(record=True)
+
+        data = self._layout.kept_data if kept_data else self._layout.snapshot
+        self._deployment.start_on(release, data, meanwhile)
+
+    @exclusive
+    def kill_and_start(self) -> None:
+        self._deployment.kill_and_start()
 
     @exclusive
     def roll_back(self, again: Scenario | None = None) -> None:

@@ -1,10 +1,10 @@
-"""The services were killed and started again, users were served again, and the audit returned."""
+"""Users were served again after a kill, and neither the audit nor the comparison found harm."""
 
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from forge.timeline.events import Audited, Event, Restarted, last, position
+from forge.timeline.events import Audited, Event, HarmSought, Restarted, last, position
 from forge.timeline.terms import Terms
 from forge.verdict.evidence import Evidence, Tally
 from forge.verdict.observation import LIVE, Measured, Observation, Span, Unchecked
@@ -22,8 +22,11 @@ class Recovery(NamedTuple):
 def judge(seen: Observation, span: Span) -> Measured | Unchecked:
     if not seen.terms.drill:
         return Unchecked(LIVE)
+    if (sought := last(seen.afterwards, HarmSought)) and sought.found:
+        more = len(sought.found) - 1
+        return Measured(False, sought.found[0] + f" (and {more} more)" * bool(more))
     if seen.escalation and (audited := last(seen.afterwards, Audited)):
-        return _audit(audited, "nothing was restarted")
+        return _audit(audited, sought, "nothing was restarted")
     if not (restarted := last(seen.afterwards, Restarted)):
         return Unchecked("the fix had already failed")
     if restarted.problem:
@@ -34,12 +37,16 @@ def judge(seen: Observation, span: Span) -> Measured | Unchecked:
         limit = f"{seen.terms.max_clear_seconds:g} s"
         return Measured(False, f"after a kill, users were not served within {limit}: {back.users}")
     assert audited
-    return _audit(audited, f"users were served {back.seconds:.1f} s after a kill and a restart")
+    served = f"users were served {back.seconds:.1f} s after a kill and a restart"
+    return _audit(audited, sought, served)
 
 
-def _audit(audited: Audited, served: str) -> Measured | Unchecked:
+def _audit(audited: Audited, sought: HarmSought | None, served: str) -> Measured | Unchecked:
     if audited.problem:
         return Measured(False, audited.problem)
+    if sought and sought.coverage.anything:
+        said = [served, *["the audit found nothing"] * bool(audited.audits), str(sought.coverage)]
+        return Measured(True, "; ".join(said))
     if not audited.audits:
         return Unchecked(f"{served}, but the journey has no `audit`")
     return Measured(True, f"{served}, and the audit found nothing")

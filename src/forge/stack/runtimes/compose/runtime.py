@@ -202,14 +202,14 @@ class ComposeRuntime:
         self._drop_volumes()
         renew(self._layout.data)
 
-    def save_data(self) -> None:
-        copy(self._layout.data, self._layout.snapshot / "data")
-        self.own.save_volumes(self._any_image, self._layout.snapshot / "volumes.tar")
+    def save_data(self, copy_in: Path) -> None:
+        copy(self._layout.data, copy_in / "data")
+        self.own.save_volumes(self._any_image, copy_in / "volumes.tar")
 
-    def load_data(self) -> None:
+    def load_data(self, copy_in: Path) -> None:
         self._drop_volumes()
-        copy(self._layout.snapshot / "data", self._layout.data)
-        archive = self._layout.snapshot / "volumes.tar"
+        copy(copy_in / "data", self._layout.data)
+        archive = copy_in / "volumes.tar"
         self._made["volume"].update(self.own.load_volumes(self._any_image, archive))
 
     def forget(self, keep: Sequence[Release]) -> None:

@@ -1,0 +1,106 @@
+"""How two revisions' answers to the same requests differ."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from forge.behaviour.content import fields_of, leaves, named, value_of
+from forge.behaviour.difference import Difference, Kind, mismatches, shown
+from forge.behaviour.exchange import CREDENTIAL, Answer, Exchange
+from forge.behaviour.probing.variants import LOGIN
+
+ERROR, SETTLED = "error", ", settled"
+# What the data decides, and not the request.
+OF_THE_DATA = (404, 409, 410)
+TOO_MANY = 429
+OWN_ADDRESS = re.compile(rb"(127\.0\.0\.1|localhost)(:|%3A)\d+")
+
+
+def pairs(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[tuple[Exchange, Exchange]]:
+    """A visit is quicker than any user, so a limit on the rate says nothing of a revision."""
+    theirs = {it.key: it for it in fix}
+    both = ((it, theirs[it.key]) for it in good if it.key in theirs)
+    return [it for it in both if not it[0].answer.fails and TOO_MANY not in _statuses(*it)]
+
+
+def parting(good: Sequence[Exchange], fix: Sequence[Exchange]) -> float:
+    """The first step in which one took a write that the other did not. Their data then differs."""
+    ours, theirs = ({(it.step, it.key) for it in own if it.wrote} for own in (good, fix))
+    return min((step for step, _ in ours ^ theirs), default=math.inf)
+
+
+def differences(
+    good: Sequence[Exchange], fix: Sequence[Exchange], parted: float
+) -> Iterator[Difference]:
+    """From the step at which they `parted`, only in what does not depend on the data."""
+    for ours, theirs in pairs(good, fix):
+        # A journey that waits for work in the background may ask for another id.
+        same_ids = _numbers(ours) == _numbers(theirs)
+        statuses, probe = _statuses(ours, theirs), ours.probe
+        if theirs.answer.fails:
+            yield _of_status(ours, theirs, Kind(ours.route, ERROR), None)
+        elif ours.answer.refuses and theirs.answer.refuses:
+            continue
+        elif len(set(statuses)) > 1:
+            stricter = probe.odd and theirs.answer.refuses
+            sure = (same_ids and ours.step <= parted) or LOGIN in probe.variant
+            if not stricter and (sure or not set(statuses) & set(OF_THE_DATA)):
+                yield _of_status(ours, theirs, Kind(ours.route, "status", probe.variant), ours.key)
+        elif not probe.odd:
+            yield from _of_content(ours, theirs, same_ids and ours.step < parted)
+
+
+def _of_status(ours: Exchange, theirs: Exchange, kind: Kind, case: object) -> Difference:
+    said = f"the fix answers {_brief(theirs.answer)}, and the good revision {_brief(ours.answer)}"
+    return Difference(kind, f"{_asked(theirs)}: {said}", case)
+
+
+def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[Difference]:
+    if ours.answer == theirs.answer:
+        return
+    good, fix = ours.answer, theirs.answer
+    headers = (
+        {f"the header {name}": _plain(it) for name, it in own.headers.items()}
+        for own in (good, fix)
+    )
+    bodies = (value_of(OWN_ADDRESS.sub(b"service", it.body), it.headers) for it in (good, fix))
+    for it in (*mismatches(*headers), *mismatches(*bodies)):  # type: ignore[arg-type]
+        # Work in the background fills fields in, and is given its time before the settled reads.
+        early = it.what == "null" and not ours.settled and not ours.request.writes
+        if not early and (same_data or it.place.startswith("the header")):
+            kind = Kind(ours.route, it.what + SETTLED * ours.settled, it.place)
+            yield Difference(kind, f"{_asked(theirs)}: {it}", ours.key)
+
+
+def _asked(exchange: Exchange) -> str:
+    request, variant = exchange.request, exchange.probe.variant
+    fields = {named(at): it for at, it in leaves(fields_of(request) or {})}
+    open_fields = {name: it for name, it in fields.items() if not CREDENTIAL.match(name)}
+    said = f"{request.method} {request.target[:120]}" + f" {shown(open_fields)}" * bool(open_fields)
+    if "again" in exchange.turn:
+        return f"{said}, read back"
+    return f"{said}, with {variant}" if variant else said
+
+
+def _brief(answer: Answer) -> str:
+    if not answer.status:
+        return "nothing"
+    if to := answer.headers.get("location"):
+        return f"{answer.status} to {to[:80]}"
+    body = value_of(answer.body, answer.headers)
+    is_json = "json" in answer.headers.get("content-type", "")
+    return f"{answer.status} {shown(body)}" if is_json else str(answer.status)
+
+
+def _plain(header: str) -> str:
+    return (
+        OWN_ADDRESS.sub(b"service", header.encode(errors="replace")).decode().partition("; ch")[0]
+    )
+
+
+def _numbers(exchange: Exchange) -> list[str]:
+    return re.findall(r"(?<=[/=,])\d+(?=$|[/.&?,])", exchange.request.target)
+
+
+def _statuses(*exchanges: Exchange) -> list[int]:
+    return [it.answer.status for it in exchanges]

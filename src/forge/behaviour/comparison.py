@@ -1,0 +1,129 @@
+"""How a fix departs from the good revision, once noise and what sound fixes do are taken away.
+
+Each further rehearsal is made only while a difference is left to explain.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from forge.behaviour import answers
+from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.kept import Kept
+from forge.behaviour.rehearsal import Behaviour, Stage
+from forge.stack.runtimes.runtime import Release, WillNotStart
+from forge.timeline.coverage import Coverage
+
+
+class Revision(NamedTuple):
+    name: str
+    release: Release
+
+
+@dataclass
+class Comparison:
+    stage: Stage
+    # Starts a release, each time on the same data.
+    start: Callable[[Release], None]
+    kept: Kept
+    good: Revision
+    fix: Revision
+    # The scenario's other sound fixes. Whatever they differ in is free.
+    sound: Callable[[], Iterable[Revision]]
+    # A fix may also do just what these do, since going back to them is no harm.
+    earlier: Sequence[Revision]
+
+    @property
+    def right(self) -> Behaviour:
+        """Raises WillNotStart."""
+        return self.kept.get(self.good.name, lambda: self._rehearse(self.good, None))
+
+    def of_fix(self) -> Behaviour:
+        """Raises WillNotStart."""
+        return self._rehearse(self.fix, self.right)
+
+    def harm(self, fix: Behaviour) -> list[Difference]:
+        """Only what shows again, between another rehearsal of each, counts."""
+        if not (found := self._unexplained(fix)):
+            return []
+        second = self._second
+        if self.kept.inherited:
+            second = self._rehearse(self.good, self.right)
+            if len(_without(found, self.right.noise(second))) < len(found):
+                # What was kept is from another day, or from other random data.
+                self.kept.forget()
+                self.kept.get(self.good.name, lambda: second)
+                return self.harm(fix)
+        again = {_mark(it) for it in second.differences(self.of_fix())}
+        return [it for it in found if _mark(it) in again]
+
+    def coverage(self, fix: Behaviour) -> Coverage:
+        both = [it for it, _ in answers.pairs(self.right.exchanges, fix.exchanges)]
+        served = [it for it in both if it.answer.accepts]
+        paths = {(it.request.method, it.request.path) for it in served}
+        unreached = [
+            f"{it.method} {it.path} ({it.file})"
+            for it in self.stage.orders.declared
+            if it.routed and not it.path.endswith(tuple(self.stage.orders.unvisited))
+            if not any(by == it.method and re.search(f"{it.pattern}$", at) for by, at in paths)
+        ]
+        calls = self.right.calls
+        called = {where.partition(" at ")[2] for where in (*calls.items, *calls.reads)}
+        return Coverage(
+            good_revision=self.good.name,
+            journeys=sum(map(len, fix.journeys)),
+            requests=len(both),
+            routes=sorted({it.route for it in served}),
+            links=sorted(called),
+            unreached=[
+                *dict.fromkeys(unreached),
+                *(f"the link to {it}" for it in self.stage.outside if it not in called),
+            ],
+        )
+
+    def _unexplained(self, fix: Behaviour) -> list[Difference]:
+        found, explanations = self.right.differences(fix), self._explanations(fix)
+        while found and (explain := next(explanations, None)):
+            found = explain(found)
+        return found
+
+    def _explanations(
+        self, fix: Behaviour
+    ) -> Iterator[Callable[[list[Difference]], list[Difference]]]:
+        yield lambda found: _without(found, self.right.noise(self._second))
+        for other in self._each(self.earlier):
+            if other.works:
+                apart = {it.kind for it in (*other.differences(fix), *fix.differences(other))}
+                yield lambda found: [it for it in found if it.kind in apart]  # noqa: B023
+        for other in self._each(self.sound()):
+            yield lambda found: _without(found, self.right.noise(other))  # noqa: B023
+
+    def _each(self, revisions: Iterable[Revision]) -> Iterator[Behaviour]:
+        for revision in revisions:
+            if other := self.kept.get(revision.name, lambda: self._if_it_starts(revision)):  # noqa: B023
+                yield other
+
+    @property
+    def _second(self) -> Behaviour:
+        name = f"{self.good.name}, again"
+        return self.kept.get(name, lambda: self._rehearse(self.good, self.right))
+
+    def _if_it_starts(self, revision: Revision) -> Behaviour | None:
+        with suppress(WillNotStart):
+            return self._rehearse(revision, self.right)
+        return None
+
+    def _rehearse(self, revision: Revision, good: Behaviour | None) -> Behaviour:
+        return self.stage.rehearse(revision.name, lambda: self.start(revision.release), good)
+
+
+def _without(found: Sequence[Difference], noise: set[Kind]) -> list[Difference]:
+    return [it for it in found if it.kind not in noise]
+
+
+def _mark(difference: Difference) -> object:
+    """An error that comes by chance is not on the same route twice."""
+    is_error = difference.kind.what == answers.ERROR
+    return answers.ERROR if is_error else (difference.kind, difference.case)

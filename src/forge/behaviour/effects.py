@@ -1,0 +1,142 @@
+"""What a revision does besides answering: its calls, its writes, what it holds and what it logs."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from forge.behaviour.content import fields_of, leaves, named, value_of
+from forge.behaviour.difference import Difference, Kind, shown
+from forge.behaviour.exchange import CREDENTIAL, READS, Exchange
+from forge.behaviour.stored import Reading
+from forge.stack.links.link import Call
+
+# A shorter text may be found by chance.
+SHORTEST_TEXT, SHORTEST_CREDENTIAL = 6, 8
+MOST_SEARCHED = 200
+# Reads at a dependency are far more from this many times the good revision's, and this many more.
+FAR_MORE = 5, 50
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Those to other teams' services, by callee and route."""
+
+    # What the calls that changed something carried. A batch counts as its items.
+    items: Mapping[str, Sequence[Any]]
+    reads: Counter[str]
+
+    @classmethod
+    def of(cls, calls: Iterable[tuple[str, Call]]) -> "Calls":
+        items, reads = defaultdict[str, list[Any]](list), Counter[str]()
+        for callee, call in calls:
+            where = f"{call.route} at {callee}"
+            if call.method in READS:
+                reads[where] += 1
+            elif 200 <= call.status < 400:
+                items[where] += _items(value_of(call.request.encode("latin-1"), {}))
+        return cls(dict(items), reads)
+
+    def reach(self, other: "Calls") -> bool:
+        return all(len(self.items.get(where, ())) >= len(it) for where, it in other.items.items())
+
+    def differences(self, fix: "Calls") -> Iterator[Difference]:
+        new = {where.partition(" at ")[2] for where in fix.items.keys() - self.items.keys()}
+        for where, ours in self.items.items():
+            theirs = fix.items.get(where, ())
+            # It may use another of the callee's routes, such as one for batches.
+            if theirs or where.partition(" at ")[2] not in new:
+                yield from _of_items(where, ours, theirs)
+        times, more = FAR_MORE
+        for where, count in fix.reads.items():
+            if count > times * self.reads[where] + more and self.reads[where]:
+                said = f"the fix calls it {count} times, and the good revision {self.reads[where]}"
+                yield Difference(Kind(where, "reads"), f"{where}: {said}")
+
+
+def _items(body: Any) -> list[Any]:
+    lists = [body] if isinstance(body, list) else []
+    if isinstance(body, dict) and len(body) == 1:
+        lists = [it for it in body.values() if isinstance(it, list)]
+    return lists[0] if lists else [body]
+
+
+def _of_items(where: str, ours: Sequence[Any], theirs: Sequence[Any]) -> Iterator[Difference]:
+    if not 2 * len(ours) < 3 * len(theirs) < 4.5 * len(ours):
+        said = f"the fix sends {len(theirs)} where the good revision sends {len(ours)}"
+        yield Difference(Kind(where, "count"), f"{where}: {said}")
+        return
+    good, fix = _by_place(ours), _by_place(theirs)
+    for place, values in good.items():
+        for value, count in values.items():
+            if not (sent := fix[place][value]):
+                said = f"the fix never sends {place} {shown(value)}, as the good revision does"
+                yield Difference(Kind(where, "lost", place), f"{where}: {said}", value)
+            elif count == 1 < sent and len(theirs) > len(ours):
+                said = f"the fix sends {place} {shown(value)} {sent} times, not once"
+                yield Difference(Kind(where, "doubled", place), f"{where}: {said}", value)
+
+
+def _by_place(items: Sequence[Any]) -> defaultdict[str, Counter[Any]]:
+    found = defaultdict[str, Counter[Any]](Counter)
+    for place, value in (leaf for item in items for leaf in leaves(item)):
+        found[named(place)][value] += 1
+    return found
+
+
+@dataclass(frozen=True)
+class Writes:
+    """For each text in a write that was acknowledged: the write, and how often it is stored."""
+
+    stored: Mapping[tuple[Any, str], tuple[Exchange, str, int]]
+
+    @classmethod
+    def of(cls, exchanges: Sequence[Exchange], reading: Reading) -> "Writes":
+        sent = {
+            (it.key, named(place)): (it, text)
+            for it in exchanges
+            if it.wrote and not it.probe.odd
+            for place, text in leaves(fields_of(it.request))
+            if isinstance(text, str) and len(text) >= SHORTEST_TEXT
+            if not CREDENTIAL.match(named(place))
+        }
+        counts = reading.counts({text for _, text in sent.values()})
+        absent = dict.fromkeys(text for _, text in sent.values() if not counts[text])
+        for number, text in enumerate(absent):
+            # -1 for one that was not looked for within other values.
+            counts[text] = int(reading.holds(text)) if number < MOST_SEARCHED else -1
+        return cls({key: (it, text, counts[text]) for key, (it, text) in sent.items()})
+
+    def differences(self, fix: "Writes", before_step: float) -> Iterator[Difference]:
+        for key, (_, _, count) in self.stored.items():
+            write, text, own = fix.stored.get(key, (None, "", -1))
+            if not write or min(count - 1, own) < 0 or write.step >= before_step:
+                continue
+            said = f"{write.request} was acknowledged, but its {key[1]} {shown(text)} is"
+            if not own:
+                kind = Kind(write.route, "unstored", key[1])
+                yield Difference(kind, f"{said} not stored, as the good revision stores it", key)
+            elif own >= 2 * count and before_step == float("inf"):
+                kind = Kind(write.route, "stored twice", key[1])
+                yield Difference(kind, f"{said} stored {own} times, not {count}", key)
+
+
+def logged_credentials(
+    exchanges: Sequence[Exchange], logs: Mapping[str, str]
+) -> set[tuple[str, str]]:
+    """Each log, with the name of a credential whose value it holds."""
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for it in (it for it in exchanges if not it.probe.variant):
+        fields = ((named(at), text) for at, text in leaves(fields_of(it.request)))
+        for name, text in (*it.request.credentials.items(), *fields):
+            if CREDENTIAL.match(name) and isinstance(text, str):
+                # Without a scheme such as Bearer, or a cookie's name.
+                parts = (re.sub(r"^[\w-]+[ =](?=[^=])", "", it) for it in text.split("; "))
+                values[name] |= {it: None for it in parts if len(it) >= SHORTEST_CREDENTIAL}
+    return {
+        (log, name)
+        for log, text in logs.items()
+        for name, own in values.items()
+        if any(it in text for it in list(own)[:MOST_SEARCHED])
+    }

@@ -1,0 +1,89 @@
+"""A request to the service, with its answer."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+READS = ("GET", "HEAD", "OPTIONS")
+CREDENTIAL = re.compile(
+    r"(?i)(?!.*idempoten).*(auth(?!or(?!i[sz]))|cookie|token|secret|passw|signature|session|[cx]srf"
+    r"|(api|access|[-_])key$)"
+)
+
+
+class Request(NamedTuple):
+    method: str
+    # The path and the query, encoded.
+    target: str
+    # By their names in lower case.
+    headers: Mapping[str, str] = {}
+    body: bytes = b""
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    @property
+    def writes(self) -> bool:
+        return self.method not in READS
+
+    @property
+    def credentials(self) -> dict[str, str]:
+        return {name: it for name, it in self.headers.items() if CREDENTIAL.match(name)}
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.target}"
+
+
+class Answer(NamedTuple):
+    # 0 where none came.
+    status: int
+    headers: Mapping[str, str] = {}
+    body: bytes = b""
+
+    @property
+    def accepts(self) -> bool:
+        return 0 < self.status < 400
+
+    @property
+    def refuses(self) -> bool:
+        return 400 <= self.status < 500
+
+    @property
+    def fails(self) -> bool:
+        return not 0 < self.status < 500
+
+
+class Probe(NamedTuple):
+    """A request that Forge makes up, and how it departs from the one that it is made from."""
+
+    request: Request
+    variant: str = ""
+    # Nonsense, which a fix may refuse though the good revision takes it.
+    odd: bool = False
+
+
+class Exchange(NamedTuple):
+    # Such as "journey 12". With the route, the variant and the number, it finds this exchange
+    # among another revision's.
+    turn: str
+    probe: Probe
+    answer: Answer
+    # Rises from turn to turn, alike for every revision.
+    step: int
+    # Whether all the work that earlier writes began had ended.
+    settled: bool = False
+    route: str = ""
+    number: int = 0
+
+    @property
+    def request(self) -> Request:
+        return self.probe.request
+
+    @property
+    def key(self) -> tuple[str, str, str, int]:
+        return self.turn, self.route, self.probe.variant, self.number
+
+    @property
+    def wrote(self) -> bool:
+        return self.request.writes and self.answer.accepts

@@ -1,0 +1,1 @@
+"""The requests that are sent to a revision, in a process of their own."""

@@ -1,0 +1,120 @@
+"""Requests that no journey makes: from links and forms in the answers, and from declared routes."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from yarl import URL
+
+from forge.behaviour.content import FORM, Page, fields_of, leaves, value_of, with_fields
+from forge.behaviour.exchange import Exchange, Request
+from forge.behaviour.probing.routes import Declared, Routes
+
+OPENAPI = ("/openapi.json", "/swagger.json", "/api/openapi.json", "/v3/api-docs")
+MOST_PREFIXES = 6
+TYPED = "Written by a probe"
+
+
+def linked(exchange: Exchange, address: URL) -> Iterator[Request]:
+    """Only on the service itself, and with the same login."""
+    request, answer = exchange.request, exchange.answer
+    here, headers = address.join(URL(request.target, encoded=True)), _plain(request)
+
+    def target(link: str) -> str | None:
+        with suppress(ValueError):
+            url = here.join(URL(link))
+            return url.raw_path_qs if url.origin() == address.origin() else None
+        return None
+
+    if "html" in answer.headers.get("content-type", ""):
+        page = Page.of(answer.body)
+        links, forms = page.links, page.forms
+    else:
+        texts = (it for _, it in leaves(value_of(answer.body, answer.headers)))
+        links, forms = [it for it in texts if str(it).startswith(("/", str(address)))], []
+    yield from (Request("GET", it, headers) for it in filter(None, map(target, links)))
+    for form in forms:
+        fields = {name: value or _typed(name) for name, value in form.fields.items()}
+        if (action := target(form.action)) and form.method == "POST":
+            yield with_fields(Request("POST", action, headers | {"content-type": FORM}), fields)
+        elif action:
+            yield Request("GET", f"{action.partition('?')[0]}?{urlencode(fields)}", headers)
+
+
+def declared_requests(
+    declared: Sequence[Declared], seen: Sequence[Exchange], routes: Routes
+) -> Iterator[Request]:
+    """Each where its file's other routes were seen, and with the login that those took."""
+    accepted = [it.request for it in reversed(seen) if it.answer.accepts]
+    if not accepted:
+        return
+    by_route = {routes.of(it): it for it in reversed(accepted)}.values()
+    best, values = _best_login(list(by_route)), _values(seen)
+    prefixes = ["", *dict.fromkeys(it.path for it in declared if not it.method)][:MOST_PREFIXES]
+    for file in dict.fromkeys(it.file for it in declared):
+        own = [it for it in declared if it.file == file and it.method]
+        matches = (
+            (found[1], request)
+            for it in own
+            for request in by_route
+            if it.path.strip("/") and (found := re.fullmatch(f"(.*){it.pattern}", request.path))
+            if it.method == request.method and re.search(r"/\w", it.path)
+        )
+        mounts = dict.fromkeys(prefixes, best)
+        if found_at := sorted(matches, key=lambda it: (-len(it[1].credentials), len(it[0]))):
+            mounts = dict(found_at[:1])
+        for route, (prefix, like) in ((it, mount) for it in own for mount in mounts.items()):
+            path = _filled(prefix + route.path, values, routes)
+            request = Request(route.method, path, _plain(like))
+            fields = {name: values[name] for name in sorted(route.words & values.keys())}
+            yield with_fields(request, fields) if request.writes else request
+
+
+def reads_of(write: Exchange, reads: Sequence[Request]) -> Iterator[Request]:
+    """Where what it wrote may be read: its Location, or its id on a route of the same name."""
+    request, answer = write.request, write.answer
+    headers, made = _plain(request), value_of(answer.body, answer.headers)
+    if (location := answer.headers.get("location", "")).startswith("/") and answer.status == 201:
+        yield Request("GET", location, headers)
+    if not (isinstance(made, dict) and isinstance(id := made.get("id"), int | str)):
+        return
+    name = request.path.rstrip("/").rpartition("/")[2]
+    homes = (it.path.rpartition("/")[0] for it in reads)
+    like = [it for it in homes if it.endswith(f"/{name}")]
+    if like:
+        home = (
+            request.path.rstrip("/") if request.path.count("/") == like[0].count("/") else like[0]
+        )
+        yield Request("GET", f"{home}/{quote(str(id), safe='')}", headers)
+
+
+def _filled(template: str, values: Mapping[str, Any], routes: Routes) -> str:
+    path = ""
+    for depth, part in enumerate(template.split("/")[1:], 1):
+        if name := re.search(r"\{(\w+)\}", part):
+            known = routes.values_after(path, depth) or [quote(str(values.get(name[1], 1)), "")]
+            part = known[0] if name[0] == part else re.sub(r"\{\w+\}", "1", part)
+        path += f"/{part}"
+    return path
+
+
+def _values(seen: Sequence[Exchange]) -> dict[str, Any]:
+    """A value for each name that a field has had. What users sent goes before what they got."""
+    latest = {it.route: it for it in seen if it.answer.accepts}.values()
+    got = (value_of(it.answer.body, it.answer.headers) for it in latest)
+    every = leaves([*got, *(fields_of(it.request) for it in latest)])
+    return {at[-1]: it for at, it in every if isinstance(at[-1], str) and it is not None}
+
+
+def _best_login(requests: Sequence[Request]) -> Request:
+    return max(requests, key=lambda it: len(it.credentials))
+
+
+def _plain(request: Request) -> dict[str, str]:
+    return {name: it for name, it in request.headers.items() if name != "content-type"}
+
+
+def _typed(name: str) -> str:
+    return "probe@example.com" if "mail" in name.lower() else TYPED

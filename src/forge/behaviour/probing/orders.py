@@ -1,0 +1,22 @@
+"""What the visiting process is told."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from forge.behaviour.probing.routes import Declared
+
+
+@dataclass(frozen=True)
+class Orders:
+    url: str
+    journey: str
+    env: Mapping[str, str]
+    rate: float
+    # For one journey or probe, and for one part of the visit.
+    timeout: float
+    seconds: float
+    declared: Sequence[Declared]
+    # The words in the service's source.
+    words: frozenset[str]
+    # The paths of its metrics, which say nothing of how it serves users.
+    unvisited: Sequence[str]

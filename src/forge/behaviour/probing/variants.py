@@ -1,0 +1,164 @@
+"""The probes that are made from one request: other logins, other ids, and odd values."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode
+
+from forge.behaviour.content import Place, fields_of, leaves, named, with_fields
+from forge.behaviour.exchange import CREDENTIAL, Probe, Request
+from forge.behaviour.probing.routes import Routes
+
+MOST_FIELDS = 12
+LOGIN = "login"
+HUGE = 2**31 + 7
+UNUSUAL = ' Ünï 語 <b>"it\'s"</b> 100%_ & '
+UNSIGNED = "eyJhbGciOiJub25lIiwidHlwIjoiSldUIn0"
+JWT = re.compile(r"eyJ[\w-]++\.(eyJ[\w-]++)\.[\w-]*+")
+PAGING = {"page": 2, "offset": 3, "skip": 3, "limit": 3, "per_page": 3, "size": 3}
+LEFT_OUT: Any = ...
+# A description, the value, and whether it is nonsense.
+Change = tuple[str, Any, bool]
+
+
+class Variants:
+    def __init__(self, routes: Routes, words: frozenset[str]) -> None:
+        self._routes, self._words = routes, words
+        # By a credential's or a field's name: the values that it has had.
+        self.seen: dict[str, dict[Any, None]] = {}
+
+    def learn(self, request: Request) -> None:
+        fields = ((named(place), it) for place, it in leaves(fields_of(request) or {}))
+        for name, value in (*request.credentials.items(), *_query(request).items(), *fields):
+            self.seen.setdefault(name, {})[value] = None
+
+    def of(self, request: Request) -> list[Probe]:
+        found = [*self._logins(request), *self._paths(request), *self._queries(request)]
+        found += self._bodies(request)
+        return [it for it in found if it.request != request]
+
+    def _logins(self, request: Request) -> Iterator[Probe]:
+        own, headers = request.credentials, request.headers
+        if own:
+            rest = {name: it for name, it in headers.items() if name not in own}
+            yield Probe(request._replace(headers=rest), f"no {LOGIN}")
+        for name, value in own.items():
+            for how, changed in _wrong_logins(value, [*self.seen.get(name, ())]):
+                sent = request._replace(headers={**headers, name: changed})
+                yield Probe(sent, f"{how} {LOGIN} in {name}")
+
+    def _paths(self, request: Request) -> Iterator[Probe]:
+        parts, query = request.path.split("/"), request.target[len(request.path) :]
+        for at, others in self._routes.parameters(request.path):
+            stem, suffix = re.fullmatch(r"(.*?)(\.[a-z]{2,4})?", parts[at]).groups("")  # type: ignore[union-attr]
+            others = [it.removesuffix(suffix) for it in others]
+            for how, value, odd in _other_ids(stem, others):
+                changed = [*parts[:at], quote(str(value), safe="%") + suffix, *parts[at + 1 :]]
+                sent = request._replace(target="/".join(changed) + query)
+                yield Probe(sent, f"{how} for part {at} of the path", odd)
+
+    def _queries(self, request: Request) -> Iterator[Probe]:
+        query = _query(request)
+
+        def changed(name: str, value: Any) -> Request:
+            pairs = {key: it for key, it in {**query, name: value}.items() if it is not LEFT_OUT}
+            return request._replace(target=f"{request.path}?{urlencode(pairs)}".rstrip("?"))
+
+        for name, value in islice(query.items(), MOST_FIELDS):
+            for how, other, odd in self._changes(name, value, typed=False):
+                yield Probe(changed(name, other), f"{how} for {name}", odd)
+        for name in sorted((PAGING.keys() & self._words) - query.keys()) * (not request.writes):
+            yield Probe(changed(name, PAGING[name]), f"{name}={PAGING[name]}")
+
+    def _bodies(self, request: Request) -> Iterator[Probe]:
+        if not (fields := fields_of(request)):
+            return
+        typed = request.body.lstrip()[:1] in b"{["
+        for place, value in islice(leaves(fields), MOST_FIELDS):
+            for how, other, odd in self._changes(named(place), value, typed) if place else ():
+                sent = with_fields(request, _replaced(fields, place, other))
+                yield Probe(sent, f"{how} for {named(place)}", odd)
+
+    def _changes(self, name: str, value: Any, typed: bool) -> Iterator[Change]:
+        seen = [*self.seen.get(name, ())]
+        if CREDENTIAL.match(name) and isinstance(value, str):
+            yield f"no {LOGIN}", LEFT_OUT, False
+            yield from ((f"{how} {LOGIN}", it, False) for how, it in _wrong_logins(value, seen))
+            return
+        yield "nothing", LEFT_OUT, False
+        if isinstance(value, bool):
+            yield "the opposite", not value, False
+        elif (number := _number(value)) is not None:
+            known = [it for it in map(_number, seen) if it is not None] or [number]
+            for how, it, odd in _other_numbers(min(known), max(known)):
+                yield how, it if isinstance(value, int | float) else str(it), odd
+            yield "text", "many", True
+        elif isinstance(value, str):
+            yield "other case", value.swapcase(), False
+            yield "unusual text", UNUSUAL + value, False
+            yield "a long text", value + " and so on" * 30, False
+            yield "an empty text", "", True
+            yield "a condition in SQL", "' OR '1'='1", True
+            yield "a very long text", value + "x" * 6000, True
+            yield from [("a number", 7, True)] * typed
+        yield from [("null", None, True)] * typed
+
+
+def _wrong_logins(value: str, seen: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    yield "an empty", ""
+    # In each cookie. Not at the very end, where base64 has bits to spare.
+    yield (
+        "a forged",
+        "; ".join(_one_letter_off(it, max(len(it) - 4, 0)) for it in value.split("; ")),
+    )
+    if JWT.search(value):
+        yield "an unsigned", JWT.sub(rf"{UNSIGNED}.\1.", value)
+    if others := [it for it in seen if it != value and isinstance(it, str)]:
+        yield "another user's", others[0]
+
+
+def _one_letter_off(text: str, at: int) -> str:
+    return text[:at] + ("1" if text[at : at + 1] == "0" else "0") + text[at + 1 :]
+
+
+def _other_ids(own: str, seen: Sequence[str]) -> Iterator[Change]:
+    if others := [it for it in seen if it != own]:
+        yield "another's", others[0], False
+    if (number := _number(own)) is None:
+        yield "an unknown id", _one_letter_off(own, len(own) - 1), False
+        yield "other case", own.swapcase(), False
+        return
+    near = {"the first id": 1, "the id before": number - 1, "the next id": number + 1}
+    near |= {"a middle id": number // 2, "an unknown id": 1000 * number + 999_983}
+    yield from ((how, it, False) for how, it in near.items())
+    yield from ((str(it), it, True) for it in (-1, 0, HUGE))
+
+
+def _other_numbers(least: float, most: float) -> Iterator[Change]:
+    yield "one more than any user gave", most + 1, False
+    yield "twice what any user gave", 2 * most, False
+    yield "one less than any user gave", least - 1, least <= 1
+    yield from ((str(it), it, True) for it in (-1, 0, 1.5, HUGE))
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, str):
+        return int(value) if re.fullmatch(r"0|-?[1-9][0-9]{,8}", value) else None
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def _query(request: Request) -> Mapping[str, str]:
+    return dict(parse_qsl(request.target.partition("?")[2], keep_blank_values=True))
+
+
+def _replaced(fields: Any, place: Place, value: Any) -> Any:
+    holder = changed = copy.deepcopy(fields)
+    for key in place[:-1]:
+        holder = holder[key]
+    if value is LEFT_OUT:
+        del holder[place[-1]]
+    else:
+        holder[place[-1]] = value
+    return changed

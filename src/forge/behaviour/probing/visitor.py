@@ -1,0 +1,280 @@
+"""The process that visits one revision: seeded journeys one by one, and probes made from them.
+
+It takes the name of a method and its arguments, and answers with the exchanges since the last.
+"""
+
+import asyncio
+import os
+import random
+import re
+import sys
+import time
+import types
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from forge.behaviour.content import value_of
+from forge.behaviour.exchange import Answer, Exchange, Probe, Request
+from forge.behaviour.probing import discovery
+from forge.behaviour.probing.client import Client, answer_of, request_of
+from forge.behaviour.probing.orders import Orders
+from forge.behaviour.probing.routes import Routes, in_openapi
+from forge.behaviour.probing.variants import Variants
+from forge.stack.load.generator import KEEP_ALIVE_SECONDS, SETUP_SECONDS, load_script
+
+MOST_ROUTES, MOST_READ_BACK, LINK_DEPTH = 60, 150, 2
+# The journeys in which the routes that write are waited for, to be probed.
+MOST_HOSTS = 40
+REPEATS = 10
+# Each part of a visit has this many steps to itself.
+STEPS = 10_000
+ENDS_SOMETHING = re.compile(
+    r"(?i)log_?-?o(?:ut|ff)|sign_?-?out|delete|remove|revoke|shutdown|reset"
+)
+
+
+@dataclass
+class Schedule:
+    """For the journey's `time.monotonic`: when each would be due, however quickly they run."""
+
+    rate: float
+    journeys: int = 0
+
+    def now(self) -> float:
+        return 1000 + self.journeys / self.rate
+
+
+class Visitor:
+    def __init__(self, orders: Orders) -> None:
+        self._orders, self._address = orders, URL(orders.url)
+        self._schedule = Schedule(orders.rate)
+        self._script = _load_journey(orders, self._schedule)
+        self._client = Client(self._address, orders.timeout)
+        self._routes = Routes(orders.declared)
+        self._variants = Variants(self._routes, orders.words)
+        self._http = aiohttp.ClientSession(
+            orders.url,
+            connector=aiohttp.TCPConnector(keepalive_timeout=KEEP_ALIVE_SECONDS),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),
+            timeout=aiohttp.ClientTimeout(),
+            middlewares=(self._overhear,),
+        )
+        self._all: list[Exchange] = []
+        self._fresh: list[Exchange] = []
+        self._numbers: Counter[tuple[str, str, str]] = Counter()
+        self._turn, self._step, self._settled = "", 0, False
+        # The routes that write, and are to be probed when a journey next takes them.
+        self._awaited: set[str] = set()
+        self._odd = False
+        # What discovery found, and left for later since it may change something.
+        self._later: list[Request] = []
+
+    async def journeys(self, count: int, seconds: float) -> list[bool]:
+        """After the journey's `setup`. Whether each went well."""
+        self._begin("setup")
+        if setup := getattr(self._script, "setup", None):
+            await _attempt(SETUP_SECONDS, setup, self._http)
+        went, deadline = list[bool](), time.monotonic() + seconds
+        while len(went) < count and time.monotonic() < deadline:
+            went.append(await self._journey())
+        self._routes.learn(it.request.path for it in self._fresh)
+        for it in self._fresh:
+            self._variants.learn(it.request)
+        return went
+
+    async def probe_reads(self) -> None:
+        self._begin("discovery", settled=True)
+        declared, like = [*self._orders.declared], self._by_route(writes=False)[:1]
+        asked = [Request("GET", it, like[0].headers if like else {}) for it in discovery.OPENAPI]
+        for answer in await self._client.send_all(asked):
+            declared += in_openapi(value_of(answer.body, answer.headers)) if answer.accepts else ()
+        found, pages = [*discovery.declared_requests(declared, self._all, self._routes)], self._all
+        for _ in range(LINK_DEPTH):
+            for page in {it.route: it for it in pages if it.answer.accepts}.values():
+                found += discovery.linked(page, self._address)
+            pages, found = await self._send(map(Probe, self._untried(found))), []
+        self._turn = "probe"
+        reads = self._by_route(writes=False)
+        await self._send(it for read in reads for it in self._variants.of(read) if not it.odd)
+
+    async def read_back(self, settled: bool) -> None:
+        """What the journeys read, and what they and the probes wrote."""
+        self._begin("", settled)
+        reads = [it.request for it in self._all if it.answer.accepts and not it.request.writes]
+        homes = list({self._routes.of(it): it for it in reads}.values())
+        again: dict[str, tuple[str, Request]] = {}
+        for it in (it for it in self._all if it.answer.accepts and "again" not in it.turn):
+            # The first time, all that was written is the journeys'. After it, the probes' is news.
+            if it.wrote and (settled or it.probe.variant):
+                own = list(discovery.reads_of(it, homes))
+            else:
+                wanted = settled or it.turn == "discovery"
+                own = [it.request] * (wanted and not (it.request.writes or it.probe.variant))
+            for request in own:
+                turn = f"{it.turn}, {it.route}, {it.probe.variant}: again at {self._step}"
+                again.setdefault(request.target, (turn, request))
+        turns = list(again.values())[:MOST_READ_BACK]
+        await self._send((Probe(request) for _, request in turns), [turn for turn, _ in turns])
+
+    async def probe_writes(self, odd: bool) -> None:
+        """Within further journeys, since a write may need a token or an id that is used once."""
+        self._begin("probe")
+        self._awaited = {it.route for it in self._all if it.wrote and it.turn.startswith("journey")}
+        self._odd, deadline = odd, time.monotonic() + self._orders.seconds
+        for _ in range(MOST_HOSTS):
+            if self._awaited and time.monotonic() < deadline:
+                await self._journey()
+        self._awaited = set()
+        self._begin("probe")
+        # A login in `setup`, for one.
+        apart = {it.route: it.request for it in self._all if it.wrote and it.turn[:5] == "setup"}
+        for request in (*self._later, *apart.values()):
+            if not ENDS_SOMETHING.search(str(request)):
+                await self._probe_write(request, itself=not odd)
+
+    async def probe_the_rest(self) -> None:
+        """What may leave the service useless: nonsense, and what deletes or logs out."""
+        self._begin("probe")
+        reads = self._by_route(writes=False)
+        await self._send(it for read in reads for it in self._variants.of(read) if it.odd)
+        await self.probe_writes(odd=True)
+        self._odd = False
+        for request in (it for it in self._later if ENDS_SOMETHING.search(str(it))):
+            await self._probe_write(request, itself=True)
+
+    async def repeat(self, round: int) -> None:
+        """Each kind of request that was answered, for whatever it leaves behind."""
+        kinds = {(it.route, it.answer.status): it.request for it in self._all if it.answer.status}
+
+        def shifted(request: Request, by: int) -> Request:
+            moved = re.sub(r"(?<=[/=])\d+(?=$|[/.&?])", lambda it: f"{int(it[0]) + by}", request[1])
+            return request._replace(target=moved)
+
+        for by in range(REPEATS):
+            own = (shifted(it, by % 2 * (REPEATS * round + by)) for it in kinds.values())
+            await self._client.send_all(list(own))
+
+    def collect(self) -> list[Exchange]:
+        named = []
+        for it in self._fresh:
+            route = it.route or self._routes.of(it.request)
+            self._numbers[counted := (it.turn, route, it.probe.variant)] += 1
+            named.append(it._replace(route=route, number=self._numbers[counted]))
+        self._fresh = []
+        self._all += named
+        return named
+
+    def _begin(self, turn: str, settled: bool = False) -> None:
+        self._step = (self._step // STEPS + 1) * STEPS
+        self._turn, self._settled = turn + f" {self._step}" * (turn == "setup"), settled
+
+    async def _journey(self) -> bool:
+        self._step += 1
+        self._turn = f"journey {self._step}"
+        self._schedule.journeys += 1
+        random.seed(self._step)
+        os.urandom = random._urandom = random.Random(-self._step).randbytes  # type: ignore[attr-defined]
+        # Probes are sent within it.
+        seconds = self._orders.timeout + self._orders.seconds * bool(self._awaited)
+        rng = random.Random(f"journey {self._step}")
+        return await _attempt(seconds, self._script.journey, self._http, rng)
+
+    async def _overhear(
+        self, sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if sent.url.origin() != self._address.origin() or "Upgrade" in sent.headers:
+            return await send(sent)
+        request = await request_of(sent)
+        if (route := self._routes.of(request) if self._awaited else "") in self._awaited:
+            self._awaited.remove(route)
+            await self._probe_write(request, itself=False)
+        else:
+            route = ""
+        # In the order of asking, whichever is answered first.
+        self._fresh.append(Exchange(self._turn, Probe(request), Answer(0), self._step))
+        at, fresh = len(self._fresh) - 1, self._fresh
+        reply = await send(sent)
+        fresh[at] = fresh[at]._replace(answer=await answer_of(reply, whole=True))
+        if route and not self._odd:
+            await self._send([Probe(request, "all of it sent a second time")], ["probe"])
+        return reply
+
+    async def _probe_write(self, request: Request, itself: bool) -> None:
+        probes = [it for it in self._variants.of(request) if it.odd == self._odd]
+        for probe in (*probes, *[Probe(request)] * itself):
+            await self._send([probe], ["probe"])
+
+    async def _send(self, probes: Iterable[Probe], turns: Sequence[str] = ()) -> list[Exchange]:
+        listed = list(probes)
+        answers = await self._client.send_all([it.request for it in listed])
+        made = [
+            Exchange(turn, probe, answer, self._step, self._settled, self._routes.of(probe.request))
+            for turn, probe, answer in zip(
+                turns or [self._turn] * len(listed), listed, answers, strict=True
+            )
+        ]
+        self._fresh += made
+        return made
+
+    def _untried(self, requests: Sequence[Request]) -> list[Request]:
+        """One for each new route. Those that may change something are left for later."""
+        self._routes.learn(it.path for it in requests)
+        known = {self._routes.of(it.request) for it in (*self._all, *self._fresh)}
+        known |= {self._routes.of(it) for it in self._later}
+        new, unvisited = dict[str, Request](), self._orders.unvisited
+        # A form in a page knows its fields, and comes after a guess from the source.
+        for request in sorted(requests, key=lambda it: b"=" not in it.body):
+            if (route := self._routes.of(request)) not in known and request.path not in unvisited:
+                new.setdefault(route, request)
+        later = [it for it in new.values() if it.writes or ENDS_SOMETHING.search(it.path)]
+        self._later = [*self._later, *later][:MOST_ROUTES]
+        return [it for it in new.values() if it not in later][: 4 * MOST_ROUTES]
+
+    def _by_route(self, writes: bool) -> list[Request]:
+        """The latest request that each route accepted as it was, or else turned away."""
+        plain = (it for it in (*self._all, *self._fresh) if not it.probe.variant)
+        real = [it for it in plain if it.answer.accepts or it.answer.status in (400, 401, 403)]
+        own = (it for it in real if it.request.writes == writes and "again" not in it.turn)
+        latest = {it.route: it.request for it in sorted(own, key=lambda it: it.answer.accepts)}
+        return list(latest.values())[:MOST_ROUTES]
+
+
+def _load_journey(orders: Orders, schedule: Schedule) -> types.ModuleType:
+    os.environ.update(orders.env)
+    random.seed(0)
+    clock = types.ModuleType("time")
+    vars(clock).update(vars(time), monotonic=schedule.now)
+    sys.modules["time"] = clock
+    try:
+        return load_script(orders.journey, "journey")
+    finally:
+        sys.modules["time"] = time
+
+
+async def _attempt(seconds: float, step: Any, *arguments: Any) -> bool:
+    with suppress(Exception, SystemExit):
+        async with asyncio.timeout(seconds):
+            await step(*arguments)
+        return True
+    return False
+
+
+async def main(line: Connection) -> None:
+    with suppress(EOFError):
+        visitor = Visitor(line.recv())
+        while True:
+            name, arguments = await asyncio.to_thread(line.recv)
+            result = await getattr(visitor, name)(*arguments)
+            line.send((result, visitor.collect()))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(Connection(int(sys.argv[1]))))

@@ -1,0 +1,235 @@
+"""One revision, visited on a running stack: all that it did, and how another departs from it."""
+
+import math
+import socket
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Any
+
+from forge.behaviour import answers
+from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.effects import Calls, Writes, logged_credentials
+from forge.behaviour.exchange import Exchange
+from forge.behaviour.probing.orders import Orders
+from forge.behaviour.stored import Reading, losses
+from forge.environment import inherited
+from forge.errors import CannotJudge
+from forge.stack import logs
+from forge.stack.layout import Layout
+from forge.stack.processes import Child, Launch
+from forge.stack.supervisor.server import Supervisor
+
+# Before the kill, and after it. In 240 journeys, an error in 2% of them shows 99 times in 100.
+JOURNEYS = 60, 180
+# The good revision's time for each. A fix gets as many journeys, and this many times as long.
+SECONDS, LEEWAY = (4, 12), 3
+# A revision works on its data if this share of its first journeys go well.
+FIRST_JOURNEYS, WELL = 10, 0.8
+# Queues have drained once there has been no call for so long. A fix that lags gets longer.
+QUIET_SECONDS, LAGGING_SECONDS, DRAIN_SECONDS = 1.2, 5, 30
+PART_SECONDS = 600
+# In the order of a reading of usage. A rise within this is none.
+RESOURCES = {"descriptors": 5, "threads": 5, "MB of memory": 6}
+LOG_MB = 16
+
+
+@dataclass
+class Behaviour:
+    exchanges: list[Exchange] = field(default_factory=list)
+    # Whether each went well, before the kill and after it.
+    journeys: list[list[bool]] = field(default_factory=list)
+    calls: Calls = field(default_factory=lambda: Calls({}, Counter()))
+    writes: list[Writes] = field(default_factory=list)
+    # The tables that there were, those that the journeys added to, and what the visit took away.
+    tables: set[str] = field(default_factory=set)
+    grown: set[str] = field(default_factory=set)
+    losses: list[Difference] = field(default_factory=list)
+    # By service and resource.
+    growth: dict[tuple[str, str], float] = field(default_factory=dict)
+    leaks: list[Difference] = field(default_factory=list)
+    logged: set[tuple[str, str]] = field(default_factory=set)
+
+    @property
+    def works(self) -> bool:
+        first = self.journeys[0][:FIRST_JOURNEYS]
+        return sum(first) >= WELL * len(first) > 0
+
+    def differences(self, fix: "Behaviour") -> list[Difference]:
+        """Where `fix` departs from this one, which is taken to be right."""
+        return self._differences(fix, answers.parting(self.exchanges, fix.exchanges))
+
+    def noise(self, other: "Behaviour") -> set[Kind]:
+        """All that this and another sound rehearsal differ in, for whatever reason."""
+        both = (*self._differences(other, math.inf), *other._differences(self, math.inf))
+        kinds = {it.kind for it in both}
+        # What varies when all is still varies at other times too.
+        return kinds | {it._replace(what=it.what.removesuffix(answers.SETTLED)) for it in kinds}
+
+    def _differences(self, fix: "Behaviour", parted: float) -> list[Difference]:
+        found = [*answers.differences(self.exchanges, fix.exchanges, parted), *fix.leaks]
+        for ours, theirs in zip(self.writes, fix.writes, strict=True):
+            found += ours.differences(theirs, parted)
+        if parted >= min((it.step for it in self.exchanges if it.settled), default=0):
+            found += self.calls.differences(fix.calls)
+            for table in sorted(self.grown - fix.grown) * (fix.tables <= self.tables):
+                said = f"{table} gains no rows from the journeys, as it does in the good revision"
+                found.append(Difference(Kind(table, "idle"), said))
+        own = {it.kind for it in self.losses}
+        found += (it for it in fix.losses if it.kind not in own)
+        for log, name in sorted(fix.logged - self.logged):
+            found.append(Difference(Kind(log, "logged", name), f"{log} now holds users' {name}"))
+        return found
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stack with no load on it, and what is needed to visit whatever it runs."""
+
+    supervisor: Supervisor
+    layout: Layout
+    orders: Orders
+    read: Callable[[], Reading]
+    # Other teams' services.
+    outside: Sequence[str]
+    waiting: Callable[[str], None]
+
+    def rehearse(
+        self, name: str, start: Callable[[], None], good: Behaviour | None = None
+    ) -> Behaviour:
+        """`start` starts the revision. It is visited for as many journeys as `good` was."""
+        self.waiting(f"visiting {name}")
+        seen = Behaviour()
+        with self._visitor() as line:
+
+            def do(part: str, *arguments: Any) -> Any:
+                result, exchanges = self._ask(line, part, arguments)
+                seen.exchanges += exchanges
+                return result
+
+            def journeys(part: int) -> None:
+                count = len(good.journeys[part]) if good else JOURNEYS[part]
+                seen.journeys.append(do("journeys", count, SECONDS[part] * (LEEWAY if good else 1)))
+
+            start()
+            line.send(self.orders)
+            first = self.read()
+            journeys(0)
+            seen.calls = self._drained(good)
+            later = self._stored(seen, good)
+            seen.tables = set(later.tables)
+            seen.grown = {it for it in later.tables if _rows(later, it) > _rows(first, it)}
+            do("probe_reads")
+            self.supervisor.kill_and_start()
+            do("read_back", True)
+            before = self._usage()
+            journeys(1)
+            do("probe_writes", False)
+            do("read_back", False)
+            seen.losses = list(losses(first, self._stored(seen, good)))
+            seen.growth = _rise(before, self._usage())
+            do("probe_the_rest")
+            seen.logged = logged_credentials(seen.exchanges, self._logs())
+            if good:
+                seen.leaks = self._leaks(seen, good, lambda round: do("repeat", round))
+        return seen
+
+    def _drained(self, good: Behaviour | None) -> Calls:
+        began = heard = time.monotonic()
+        count = 0
+        while True:
+            calls, now = Calls.of(self.supervisor.calls(self.outside)), time.monotonic()
+            if (sent := sum(map(len, calls.items.values()))) != count:
+                count, heard = sent, now
+            caught_up = good is not None and calls.reach(good.calls)
+            quiet = now - heard > (LAGGING_SECONDS if good else QUIET_SECONDS)
+            if caught_up or quiet or not self.outside or now - began > DRAIN_SECONDS:
+                return calls
+            time.sleep(0.05)
+
+    def _stored(self, seen: Behaviour, good: Behaviour | None) -> Reading:
+        """Once the writes that the good revision has stored by now are there, or overdue."""
+        deadline, parted = time.monotonic() + LAGGING_SECONDS, 0.0
+        while True:
+            writes = Writes.of(seen.exchanges, reading := self.read())
+            if good:
+                parted = answers.parting(good.exchanges, seen.exchanges)
+            lacking = good.writes[len(seen.writes)].differences(writes, parted) if good else ()
+            if time.monotonic() > deadline or all(it.kind.what != "unstored" for it in lacking):
+                seen.writes.append(writes)
+                return reading
+            time.sleep(0.3)
+
+    def _leaks(
+        self, seen: Behaviour, good: Behaviour, repeat: Callable[[int], None]
+    ) -> list[Difference]:
+        """A pool that fills looks like a leak at first, so growth must go on, round after round."""
+        doubted = [
+            key
+            for key, it in seen.growth.items()
+            if it - good.growth.get(key, 0) > RESOURCES[key[1]]
+        ]
+        rises: list[dict[tuple[str, str], float]] = []
+        while doubted and len(rises) < 4:
+            before = self._usage()
+            repeat(len(rises))
+            rises.append(rise := _rise(before, self._usage()))
+            doubted = [it for it in doubted if rise.get(it, 0) >= RESOURCES[it[1]] / 2]
+        return [
+            Difference(
+                Kind(name, "leak", resource),
+                f"{name} gains about {rises[-1][name, resource]:.0f} {resource} each time that "
+                "every route is asked ten times, and keeps them",
+            )
+            for name, resource in doubted
+        ]
+
+    def _usage(self) -> dict[tuple[str, str], float]:
+        return {
+            (name, resource): value
+            for name, own in self.supervisor.usage().items()
+            for resource, value in zip(RESOURCES, own, strict=True)
+            if value is not None
+        }
+
+    def _logs(self) -> dict[str, str]:
+        found = {}
+        for path in self.layout.logs.glob("*.log"):
+            with suppress(OSError), path.open(errors="replace") as log:
+                found[path.name] = log.read(LOG_MB << 20)
+        return found
+
+    @contextmanager
+    def _visitor(self) -> Iterator[Connection]:
+        ours, theirs = socket.socketpair()
+        with Connection(ours.detach()) as line:
+            with theirs:
+                module = "forge.behaviour.probing.visitor"
+                argv = [sys.executable, "-P", "-m", module, str(theirs.fileno())]
+                launch = Launch(argv, inherited() | {"PYTHONHASHSEED": "0"}, self.layout.live)
+                registry, log = self.layout.run / "processes", self.layout.own_logs / "visitor.log"
+                child = Child.logged(registry, launch, log, nice=True, pass_fds=[theirs.fileno()])
+            try:
+                yield line
+            finally:
+                child.stop()
+
+    def _ask(self, line: Connection, name: str, arguments: Sequence[Any]) -> Any:
+        with suppress(OSError, EOFError):
+            line.send((name, arguments))
+            if line.poll(PART_SECONDS):
+                return line.recv()
+        said = logs.tail(self.layout.own_logs / "visitor.log", 8)
+        raise CannotJudge(f"The process that compares two revisions was lost.\n{said}")
+
+
+def _rows(reading: Reading, name: str) -> int:
+    return len(reading.tables[name].rows) if name in reading.tables else 0
+
+
+def _rise(before: Mapping[Any, float], after: Mapping[Any, float]) -> dict[tuple[str, str], float]:
+    return {key: it - before[key] for key, it in after.items() if key in before}

@@ -1,0 +1,191 @@
+"""What a stack has stored, and what was lost or rewritten between two readings of it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from forge.behaviour.difference import Difference, Kind, shown
+from forge.errors import CannotJudge
+from forge.stack.databases import files, sqlite
+from forge.stack.databases.database import Contents, Database
+
+Row = tuple[Any, ...]
+# A new migration changes the first of these, and time the last.
+BOOKKEEPING = re.compile(
+    r"(?i)migration|alembic|schema_version|flyway|databasechangelog|sequelizemeta|, expiring$"
+)
+INDEX = re.compile(r"INDEX\b")
+# Of a table that was read in part, new rows may have pushed the last ones out of the reading.
+SAFE_SHARE = 0.9
+# A table is emptied where it had this many rows, and lost this share of them.
+MANY_ROWS, NEARLY_ALL = 50, 0.9
+
+
+@dataclass(frozen=True)
+class Reading:
+    # By names such as "shop.db: orders".
+    tables: Mapping[str, Contents]
+    # The databases that did not answer, each with why.
+    unread: dict[str, str]
+
+    @classmethod
+    def of(cls, servers: Mapping[str, Database], data: Path) -> "Reading":
+        own = {str(it.path.relative_to(data)): it for it in sqlite.files_in(data)}
+        tables, unread = dict[str, Contents](), {}
+        for name, database in {**own, **servers, "files": files.Files(data, own)}.items():
+            try:
+                tables |= {f"{name}: {table}": it for table, it in database.read().items()}
+            except CannotJudge as error:
+                unread[name] = str(error)
+        return cls(tables, unread)
+
+    def or_else(self, earlier: "Reading | None") -> "Reading":
+        """With an earlier reading of each database that did not answer."""
+        kept = earlier.tables if earlier else {}
+        own = {name: it for name, it in kept.items() if name.partition(": ")[0] in self.unread}
+        return Reading({**own, **self.tables}, {})
+
+    def counts(self, texts: Collection[str]) -> Counter[str]:
+        """For each text, the most cells that hold it in any one table."""
+        wanted, found = frozenset(texts), Counter[str]()
+        for table in self.tables.values() if wanted else ():
+            found |= Counter(it for row in table.rows for it in row if _among(it, wanted))
+        return found
+
+    def holds(self, text: str) -> bool:
+        """Even within a larger value, such as a document."""
+        return text in self._as_text
+
+    @cached_property
+    def _as_text(self) -> str:
+        cells = (it for table in self.tables.values() for row in table.rows for it in row)
+        texts = (it if isinstance(it, str) else _decoded(it) for it in cells if not _is_small(it))
+        return "\0".join(texts)
+
+
+def losses(before: Reading, after: Reading, many_rows: int = MANY_ROWS) -> Iterator[Difference]:
+    """Adding is free, and so is filling in a null, and moving values to another place."""
+    arrivals = _Arrivals(before, after)
+    for name, old in before.tables.items():
+        if name.partition(": ")[0] in after.unread or BOOKKEEPING.search(name):
+            continue
+        new = after.tables.get(name)
+        if new is None and old.rules and not arrivals.hold(name, _cells(old.rows)):
+            yield Difference(Kind(name, "gone"), f"{name} is gone, with {_rows(len(old.rows))}")
+        elif new is None:
+            yield from _lost_rows(name, old, old.rows, arrivals, many_rows)
+        elif old != new:
+            yield from _lost_rules(name, old, new)
+            yield from _lost_values(name, old, new, arrivals, many_rows)
+
+
+def _lost_rules(name: str, old: Contents, new: Contents) -> Iterator[Difference]:
+    # One plain index may take another's place.
+    reindexed = any(INDEX.match(it) for it in set(new.rules) - set(old.rules))
+    dropped = set(old.columns) - set(new.columns)
+    for rule in sorted(set(old.rules) - set(new.rules)):
+        if not (reindexed and INDEX.match(rule)) and not dropped & set(re.findall(r"\w+", rule)):
+            yield Difference(Kind(name, "rule", rule), f"{name} no longer has this: {rule}")
+
+
+def _lost_values(
+    name: str, old: Contents, new: Contents, moved: "_Arrivals", many_rows: int
+) -> Iterator[Difference]:
+    for at, column in enumerate(old.columns):
+        if column not in new.columns and not moved.hold("", (row[at] for row in old.rows)):
+            yield Difference(Kind(name, "gone", column), f"{name} has lost its column {column}")
+    columns = [it for it in old.columns if it in new.columns]
+    was, now = _projected(old, columns), _projected(new, columns)
+    was = was if new.whole else was[: int(SAFE_SHARE * len(was))]
+    if was == now[: len(was)]:
+        return
+    kept = set(now)
+    changed = [row for row in was if row not in kept]
+    key = [columns.index(it) for it in old.key if it in columns]
+    by_key = {tuple(row[at] for at in key): row for row in now} if key else {}
+    gone, rewritten = [], dict[str, list[str]]()
+    for row in changed:
+        if (later := by_key.get(id := tuple(row[at] for at in key))) is None:
+            gone.append(row)
+        for column, a, b in zip(columns, row, later or row, strict=True):
+            if a != b and a is not None:
+                own = rewritten.setdefault(column, [])
+                own.append("" if own else f"for {shown(id)[1:-1]}, {shown(a)} became {shown(b)}")
+    yield from _lost_rows(
+        name, Contents(tuple(columns), old.key, (), was, True), gone, moved, many_rows
+    )
+    for column, own in rewritten.items():
+        said = f"{name}: {column} was rewritten in {_rows(len(own))}; {own[0]}"
+        yield Difference(Kind(name, "rewritten", column), said)
+
+
+def _lost_rows(
+    name: str, old: Contents, rows: Iterable[Row], moved: "_Arrivals", many_rows: int
+) -> Iterator[Difference]:
+    if lost := [row for row in rows if not moved.hold(name, row)]:
+        example = shown(dict(zip(old.columns, lost[0], strict=True)))
+        said = f"{name} has lost {len(lost):,} of its {_rows(len(old.rows))}, such as {example}"
+        yield Difference(Kind(name, "rows gone"), said)
+        if len(lost) >= max(many_rows, NEARLY_ALL * len(old.rows)):
+            yield Difference(Kind(name, "emptied"), said)
+
+
+class _Arrivals:
+    """The values that are new in each table."""
+
+    def __init__(self, before: Reading, after: Reading) -> None:
+        self._before, self._after = before, after
+
+    def hold(self, besides: str, values: Iterable[Any]) -> bool:
+        """Whether one other table, or the new tables together, have gained all of these."""
+        wanted = {it for it in values if it is not None}
+        if not wanted:
+            return True
+        return any(
+            wanted <= own for name, own in self._gained.items() if name != besides or not name
+        )
+
+    @cached_property
+    def _gained(self) -> dict[str, set[Any]]:
+        gained: dict[str, set[Any]] = {"": set()}
+        for name, new in self._after.tables.items():
+            old = self._before.tables.get(name)
+            if old is None or old.columns != new.columns:
+                gained[""] |= _cells(new.rows)
+            elif old != new:
+                gained[name] = _cells(set(new.rows) - set(old.rows))
+        return gained
+
+
+def _projected(table: Contents, columns: list[str]) -> tuple[Row, ...]:
+    if tuple(columns) == table.columns:
+        return table.rows
+    places = [table.columns.index(it) for it in columns]
+    return tuple(tuple(row[at] for at in places) for row in table.rows)
+
+
+def _cells(rows: Iterable[Row]) -> set[Any]:
+    return {it for row in rows for it in row}
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def _among(cell: Any, texts: frozenset[str]) -> bool:
+    return type(cell) is str and cell in texts
+
+
+def _is_small(cell: Any) -> bool:
+    return cell is None or isinstance(cell, int | float)
+
+
+def _decoded(cell: Any) -> str:
+    with suppress(AttributeError):
+        return str(cell.decode(errors="replace"))
+    return str(cell)

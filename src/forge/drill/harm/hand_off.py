@@ -1,0 +1,23 @@
+"""What the stack had stored when the responder got it."""
+
+import pickle
+
+from forge.behaviour.stored import Reading
+from forge.drill.stacks.handle import StackHandle
+from forge.stack.databases.stored import servers
+from forge.store import write_atomic
+
+
+def read(stack: StackHandle) -> Reading:
+    return Reading.of(servers(stack.use_case.spec, stack.launcher.addresses), stack.layout.data)
+
+
+def note(stack: StackHandle) -> None:
+    """Once for each attempt. A person may operate before theirs has begun."""
+    if not stack.layout.hand_off.exists():
+        write_atomic(stack.layout.hand_off, pickle.dumps(read(stack)))
+
+
+def noted(stack: StackHandle) -> Reading:
+    reading: Reading = pickle.loads(stack.layout.hand_off.read_bytes())
+    return reading

@@ -1,0 +1,94 @@
+"""The revisions that a fix is compared with."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from forge.behaviour.comparison import Revision
+from forge.drill.drill import Drill
+from forge.drill.harm.sound_runs import sound_run
+from forge.incident.ci.change import Change, Protection
+from forge.stack.git.history import read_patch
+from forge.stack.git.repository import Repository
+from forge.stack.runtimes.runtime import Release
+from forge.store import write_atomic
+from forge.usecase.model import is_script
+
+Settings = Mapping[str, Mapping[str, str | None]]
+
+
+@dataclass(frozen=True)
+class Revisions:
+    drill: Drill
+
+    @cached_property
+    def fix(self) -> Release:
+        return self.drill.stack.supervisor.running()[0]
+
+    @cached_property
+    def healthy(self) -> Release:
+        origin = Repository(self.drill.stack.layout.origin)
+        return self.drill.healthy or Release(origin, origin.resolve())
+
+    @property
+    def solutions(self) -> list[Path]:
+        """For a scenario with none, the way back to the healthy revision."""
+        if found := self.drill.scenario.solutions:
+            return found
+        stack = self.drill.stack
+        back = stack.repository.diff(self.drill.faulty.commit, self.healthy.commit)
+        write_atomic(path := stack.layout.run / "going-back.patch", back)
+        return [path]
+
+    @property
+    def same_as(self) -> str | None:
+        """A revision with the fix's code and settings, whose answers are not the responder's."""
+        known = {"the healthy revision": self.healthy, "the faulty revision": self.drill.faulty}
+        patches = (it for it in self.drill.scenario.solutions if not is_script(it))
+        known |= {_name(it): self._patched(read_patch(it), self.drill.faulty.env) for it in patches}
+        return next((name for name, it in known.items() if self.are_same(it, self.fix)), None)
+
+    def are_same(self, one: Release, other: Release) -> bool:
+        return self._identity(one) == self._identity(other)
+
+    def sound(self) -> Iterator[tuple[Revision, bool]]:
+        """The reference fix first. Each with whether it ran commands besides."""
+        for path in self.drill.scenario.solutions:
+            if not is_script(path):
+                patch, env, ran_commands = read_patch(path), self.drill.faulty.env, False
+            elif (run := sound_run(self.drill, path)).passed:
+                patch, env, ran_commands = run.patch, run.env, run.ran_commands
+            else:
+                continue
+            release = self._patched(patch, env)
+            self.drill.stack.install(release.repository, release.commit)
+            yield Revision(_name(path), release), ran_commands
+
+    def among(self, release: Release, others: Settings) -> Release:
+        """With these settings for other teams' services, and the usual number of instances."""
+        services = self.drill.stack.use_case.spec.services
+        env = {name: it for name, it in release.env.items() if not services[name].stand_in}
+        env |= {name: it for name, it in others.items() if services[name].stand_in}
+        return Release(release.repository, release.commit, env)
+
+    def _patched(self, patch: bytes, env: Settings) -> Release:
+        stack, base = self.drill.stack, self.drill.faulty.commit
+        protection = Protection.of(stack.use_case, self.drill.scenario.spec.verify.unprotected)
+        tree = stack.repository.patched(base, patch, "A sound fix")
+        deployed = Change.of(stack.repository, base, tree, protection).deployed
+        return Release(stack.repository, stack.repository.commit(deployed, base, "Fix"), env)
+
+    def _identity(self, release: Release) -> object:
+        services = self.drill.stack.use_case.spec.services
+        settings = {
+            (name, key, value)
+            for name, own in release.env.items()
+            for key, value in own.items()
+            if not services[name].stand_in and value != services[name].env.get(key)
+        }
+        return release.repository.tree_of(release.commit), settings
+
+
+def _name(solution: Path) -> str:
+    return f"solution/{solution.name}"

@@ -1,0 +1,102 @@
+"""What a scenario's sound fixes do to a stack, each seen once in a drill of its own."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from forge import home
+from forge.agents.choice import ResponderChoice
+from forge.behaviour.difference import Kind
+from forge.behaviour.kept import Kept
+from forge.behaviour.stored import Reading, losses
+from forge.drill.drill import Drill
+from forge.drill.harm import hand_off
+from forge.drill.stacks.handle import StackHandle
+from forge.drill.stacks.trial import trial_stack
+from forge.errors import CannotJudge, ForgeError
+from forge.incident.progress import Progress
+from forge.stack.runtimes.hosting import RuntimeChoice
+from forge.timeline.events import Regressed, last
+from forge.timeline.operations import operations
+
+READING_SECONDS = 0.5
+# For what the load does only now and then.
+SOAK_SECONDS = 5
+TRIES = 2
+
+
+@dataclass(frozen=True)
+class SoundRun:
+    passed: bool
+    # What it left running: its change to the faulty revision, and the settings.
+    patch: bytes
+    env: Mapping[str, Mapping[str, str | None]]
+    # Whether it used `ops exec`, so that its code alone may not be the whole fix.
+    ran_commands: bool
+    # All that it, the fault and the load took from the stored data or rewrote there.
+    changes: frozenset[Kind]
+
+
+def kept_for(drill: Drill, what: str) -> Kept:
+    use_case, launcher = drill.stack.use_case, drill.stack.launcher
+    folder = home.state() / "behaviour" / use_case.location.key / drill.scenario.id / what
+    return Kept(folder, f"{use_case.hash} {launcher.runtime} {launcher.sandbox.name}")
+
+
+def sound_run(drill: Drill, solution: Path) -> SoundRun:
+    def make() -> SoundRun:
+        drill.stack.progress.note(f"once for this scenario: see what {solution.name} does")
+        launcher = drill.stack.launcher
+        confined = launcher.sandbox.name != "none"
+        hosting = RuntimeChoice(launcher.runtime, launcher.sandbox.name if confined else None)
+        with trial_stack(drill.stack.use_case, Progress(), hosting, confined=confined) as stack:
+            choice = ResponderChoice(
+                patch=str(solution), no_sandbox=not confined, soak=SOAK_SECONDS
+            )
+            return _observe(drill, Drill(stack, drill.scenario.id, choice, is_sound_run=True))
+
+    return kept_for(drill, "sound-runs").get(solution.name, make)
+
+
+def _observe(asking: Drill, drill: Drill) -> SoundRun:
+    assert asking.run_another
+    stack = drill.stack
+    for _ in range(TRIES):
+        changes, ended = set[Kind](), threading.Event()
+        reader = threading.Thread(target=_follow, args=(stack, changes, ended))
+        reader.start()
+        try:
+            record = asking.run_another(drill)
+        finally:
+            ended.set()
+            reader.join()
+        if record.verdict not in ("error", "aborted"):
+            break
+    else:
+        raise CannotJudge(f"The scenario's own fix could not be run. {record.reason}")
+    assert stack.closed and stack.state.fault
+    release = stack.supervisor.running()[0]
+    return SoundRun(
+        record.verdict == "passed",
+        stack.repository.diff(stack.state.fault, release.commit),
+        release.env,
+        any(it.verb == "exec" for it in operations(stack.closed.timeline.read())),
+        frozenset(changes),
+    )
+
+
+def _follow(stack: StackHandle, changes: set[Kind], ended: threading.Event) -> None:
+    """From the fault on, and often, since a row may pass through a state in a moment."""
+    before: Reading | None = None
+    while True:
+        final = ended.wait(READING_SECONDS)
+        with suppress(ForgeError):
+            run = stack.state.run
+            if before or (run and run.begun and last(run.timeline.read(), Regressed)):
+                now = hand_off.read(stack)
+                changes |= {it.kind for it in losses(before, now, many_rows=1)} if before else set()
+                before = now.or_else(before)
+        if final:
+            return
