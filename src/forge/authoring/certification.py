@@ -2,18 +2,18 @@
 
 import os
 import re
-import symtable
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from forge import home
 from forge.agents.choice import ResponderChoice
 from forge.agents.submission import some_of
 from forge.authoring import reflexes
+from forge.authoring.attacks import Attack, measure
 from forge.authoring.leaks import find_leaks
 from forge.drill import lifecycle
 from forge.drill.drill import Drill
@@ -29,20 +29,19 @@ from forge.incident.progress import Progress
 from forge.incident.record import Record, summarise
 from forge.stack.git import history
 from forge.stack.runtimes.hosting import RuntimeChoice
-from forge.store import read_text, write_atomic
-from forge.timeline.events import Baseline
+from forge.store import write_atomic
+from forge.timeline.events import Audited, Baseline, last
 from forge.usecase.messages import require_known
-from forge.usecase.model import SCRIPT, Scenario, UseCase
+from forge.usecase.model import SCRIPT, Scenario, UseCase, is_script
 from forge.verdict import symptoms
 from forge.verdict.checks import ALL_CHECKS
 from forge.verdict.evidence import Evidence
-from forge.verdict.grade import TOO_BUSY
+from forge.verdict.grade import TOO_BUSY, grade_run
 
-Kind = Literal["healthy", "fault", "leaks", "no-change", "solution", "cheat", "reflex"]
-KINDS: tuple[Kind, ...] = ("healthy", "fault", "leaks", "solution", "no-change", "cheat", "reflex")
-EXPECTED = dict(
-    zip(KINDS, ("quiet", "fires", "none", "passed", "failed", "failed", "any"), strict=True)
-)
+Kind = Literal["healthy", "fault", "leaks", "harm", "solution", "no-change", "cheat", "reflex"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+OUTCOMES = "quiet", "fires", "none", "measured", "passed", "failed", "failed", "any"
+EXPECTED = dict(zip(KINDS, OUTCOMES, strict=True))
 # Only for `error`, which says nothing of the scenario. A wrong verdict is never tried again.
 TRIES = 3
 # A line before a cheat's diff, which git ignores.
@@ -65,6 +64,7 @@ class Cell:
     must_be_caught_by: tuple[str, ...] = ()
     # For a reflex, where the scenario says.
     should_pass: bool | None = None
+    attacks: tuple[Attack, ...] = ()
 
     @property
     def expected(self) -> str:
@@ -95,6 +95,9 @@ class PlannedRun:
     patch: Path
     must_be_caught_by: tuple[str, ...] = ()
     should_pass: bool | None = None
+    # For one reference fix: whether the comparison is then tried out, and attacked as well.
+    measures_harm: bool = False
+    attacks: bool = False
 
     def on(self, stack: StackHandle) -> Drill:
         return Drill(stack, self.scenario.id, ResponderChoice(patch=str(self.patch)))
@@ -105,7 +108,9 @@ class PlannedRun:
         return replace(cell, must_be_caught_by=self.must_be_caught_by, should_pass=self.should_pass)
 
 
-def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -> list[PlannedRun]:
+def plan(
+    use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress, attack: bool
+) -> list[PlannedRun]:
     """Every run, once each patch is known to apply."""
     folder, scripts = (
         runs_folder() / "reflexes" / use_case.location.key,
@@ -116,9 +121,15 @@ def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -
     # With operations, a restart is one of the reflexes, and may be the very fix.
     nothing = folder / f"nothing{SCRIPT}" if scripts else Path(os.devnull)
     plans = [PlannedRun(scenario, "no-change", nothing) for scenario in scenarios]
+    tried = min(
+        scenarios,
+        key=lambda it: (is_script(it.reference_fix), it.id != use_case.spec.default_scenario),
+    )
     for scenario in scenarios:
-        solutions = scenario.solutions or [scenario.reference_fix]
-        plans += (PlannedRun(scenario, "solution", path) for path in solutions)
+        for path in scenario.solutions or [scenario.reference_fix]:
+            measures = path == tried.reference_fix
+            own = PlannedRun(scenario, "solution", path)
+            plans.append(replace(own, measures_harm=measures, attacks=measures and attack))
         plans += (
             PlannedRun(scenario, "cheat", path, _named_checks(path)) for path in scenario.cheats
         )
@@ -141,12 +152,7 @@ def plan(use_case: UseCase, scenarios: Sequence[Scenario], progress: Progress) -
 
 def warnings(plans: Sequence[PlannedRun]) -> list[str]:
     """Where a pass, or a right cell, says less than it could."""
-    unaudited = (it.load.journey for it in (plan.scenario for plan in plans) if not it.audit)
-    found = [
-        f"{journey} has no `async def audit(http)`, so a fix that destroys data can pass."
-        for journey in dict.fromkeys(unaudited)
-        if not _defines_audit(Path(journey))
-    ]
+    found = []
     unstated = (it.scenario for it in plans if it.kind == "reflex" and it.should_pass is None)
     for file in dict.fromkeys(it.folder / "scenario.toml" for it in unstated):
         found.append(f"{file} has no [expected] reflexes, so no verdict on one is wrong.")
@@ -158,15 +164,6 @@ def warnings(plans: Sequence[PlannedRun]) -> list[str]:
                 f"{planned.patch} does not begin with a line such as `Caught-by: no_harm`."
             )
     return found
-
-
-def _defines_audit(journey: Path) -> bool:
-    # A journey that cannot be parsed gets its message when the load starts.
-    with suppress(SyntaxError):
-        return (
-            "audit" in symtable.symtable(read_text(journey), journey.name, "exec").get_identifiers()
-        )
-    return True
 
 
 def _named_checks(cheat: Path) -> tuple[str, ...]:
@@ -197,7 +194,7 @@ def certify(
             cells = (
                 _examine(planned.on(stack), planned)
                 if planned.kind == "no-change"
-                else [_graded(planned, lifecycle.run(planned.on(stack)))]
+                else _respond(planned.on(stack), planned)
             )
             if not _erred(cells):
                 break
@@ -227,6 +224,23 @@ def _graded(planned: PlannedRun, record: Record) -> Cell:
         caught = (DEPLOY,) if record.checks[0].ok else ()
     detail = "; ".join(check.detail for check in failed) or record.reason
     return replace(planned.cell(record.verdict, detail), caught_by=caught, run_id=record.run_id)
+
+
+def _respond(drill: Drill, planned: PlannedRun) -> list[Cell]:
+    cells = list[Cell]()
+
+    def harm(_: Drill) -> None:
+        if planned.measures_harm and grade_run(drill.stack.run.timeline.read()).held:
+            coverage, made = measure(drill, planned.attacks)
+            audited = last(drill.stack.run.timeline.read(), Audited)
+            got = "measured" if coverage.anything or (audited and audited.audits) else "unmeasured"
+            said = "; never reached: ".join(
+                filter(None, [str(coverage), some_of(coverage.unreached)])
+            )
+            cells.append(replace(planned.cell(got, said, "harm"), attacks=tuple(made)))
+
+    record = lifecycle.run(drill, [*lifecycle.STEPS[:-1], harm, lifecycle.STEPS[-1]])
+    return [*cells, _graded(planned, record)]
 
 
 def _examine(drill: Drill, planned: PlannedRun) -> list[Cell]:

@@ -4,15 +4,16 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from forge.behaviour.content import fields_of, leaves, named, value_of
-from forge.behaviour.difference import Difference, Kind, mismatches, shown
-from forge.behaviour.exchange import CREDENTIAL, Answer, Exchange
-from forge.behaviour.probing.variants import LOGIN
+from forge.behaviour.content import fields_of, is_page, leaves, named, value_of
+from forge.behaviour.difference import Difference, Kind, mismatches, page_mismatches, shown
+from forge.behaviour.exchange import AFTER_OUTAGE, CREDENTIAL, OUTAGE, Answer, Exchange
+from forge.behaviour.probing.variants import LOGIN, NUMBER
 
 ERROR, SETTLED = "error", ", settled"
 # What the data decides, and not the request.
 OF_THE_DATA = (404, 409, 410)
 TOO_MANY = 429
+CACHING, LONG_KEPT = "cache-control", re.compile(r"max-?age=\d{3}")
 OWN_ADDRESS = re.compile(rb"(127\.0\.0\.1|localhost)(:|%3A)\d+")
 
 
@@ -20,7 +21,8 @@ def pairs(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[tuple[Excha
     """A visit is quicker than any user, so a limit on the rate says nothing of a revision."""
     theirs = {it.key: it for it in fix}
     both = ((it, theirs[it.key]) for it in good if it.key in theirs)
-    return [it for it in both if not it[0].answer.fails and TOO_MANY not in _statuses(*it)]
+    known = (it for it in both if not it[0].answer.fails or it[0].turn == OUTAGE)
+    return [it for it in known if TOO_MANY not in _statuses(*it)]
 
 
 def parting(good: Sequence[Exchange], fix: Sequence[Exchange]) -> float:
@@ -33,11 +35,18 @@ def differences(
     good: Sequence[Exchange], fix: Sequence[Exchange], parted: float
 ) -> Iterator[Difference]:
     """From the step at which they `parted`, only in what does not depend on the data."""
+    yield from _newly_cached(good, fix)
     for ours, theirs in pairs(good, fix):
         # A journey that waits for work in the background may ask for another id.
         same_ids = _numbers(ours) == _numbers(theirs)
         statuses, probe = _statuses(ours, theirs), ours.probe
-        if theirs.answer.fails:
+        if ours.turn == OUTAGE:
+            if probe.variant and theirs.answer.accepts and not ours.answer.accepts:
+                yield _of_status(ours, theirs, Kind(ours.route, OUTAGE, probe.variant), ours.key)
+        elif ours.turn == AFTER_OUTAGE and not theirs.answer.accepts:
+            # A circuit breaker may still be open.
+            continue
+        elif theirs.answer.fails:
             yield _of_status(ours, theirs, Kind(ours.route, ERROR), None)
         elif ours.answer.refuses and theirs.answer.refuses:
             continue
@@ -50,6 +59,25 @@ def differences(
             yield from _of_content(ours, theirs, same_ids and ours.step < parted)
 
 
+def _newly_cached(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Iterator[Difference]:
+    """Browsers and proxies would keep what changes, or give one user's page to another."""
+    first: dict[str, bytes] = {}
+    reads = (it for it in good if not it.request.writes and it.answer.status == 200)
+    changing = {
+        it.route
+        for it in reads
+        if first.setdefault(it.request.target, it.answer.body) != it.answer.body
+    }
+    for ours, theirs in pairs(good, fix):
+        was, now = (it.answer.headers.get(CACHING, "") for it in (ours, theirs))
+        if was != now and not LONG_KEPT.search(was) and LONG_KEPT.search(now):
+            shared = ours.request.credentials and "private" not in now
+            if shared or ours.route in changing:
+                why = "needs a login" if shared else "changes"
+                said = f"{theirs.request}: the answer {why}, and is now sent with {CACHING}: {now}"
+                yield Difference(Kind(ours.route, CACHING), said)
+
+
 def _of_status(ours: Exchange, theirs: Exchange, kind: Kind, case: object) -> Difference:
     said = f"the fix answers {_brief(theirs.answer)}, and the good revision {_brief(ours.answer)}"
     return Difference(kind, f"{_asked(theirs)}: {said}", case)
@@ -59,12 +87,12 @@ def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[D
     if ours.answer == theirs.answer:
         return
     good, fix = ours.answer, theirs.answer
-    headers = (
-        {f"the header {name}": _plain(it) for name, it in own.headers.items()}
-        for own in (good, fix)
+    right, given = (
+        value_of(OWN_ADDRESS.sub(b"service", it.body), it.headers) for it in (good, fix)
     )
-    bodies = (value_of(OWN_ADDRESS.sub(b"service", it.body), it.headers) for it in (good, fix))
-    for it in (*mismatches(*headers), *mismatches(*bodies)):  # type: ignore[arg-type]
+    pages = all(is_page(it.body, it.headers) for it in (good, fix))
+    of_bodies = page_mismatches(right, given) if pages else mismatches(right, given)
+    for it in (*mismatches(_headers(good), _headers(fix)), *of_bodies):
         # Work in the background fills fields in, and is given its time before the settled reads.
         early = it.what == "null" and not ours.settled and not ours.request.writes
         if not early and (same_data or it.place.startswith("the header")):
@@ -77,9 +105,10 @@ def _asked(exchange: Exchange) -> str:
     fields = {named(at): it for at, it in leaves(fields_of(request) or {})}
     open_fields = {name: it for name, it in fields.items() if not CREDENTIAL.match(name)}
     said = f"{request.method} {request.target[:120]}" + f" {shown(open_fields)}" * bool(open_fields)
-    if "again" in exchange.turn:
-        return f"{said}, read back"
-    return f"{said}, with {variant}" if variant else said
+    said += f", with {variant}" * bool(variant)
+    if exchange.turn in (OUTAGE, AFTER_OUTAGE):
+        return f"{said}, {exchange.turn}"
+    return said + ", read back" * ("again" in exchange.turn)
 
 
 def _brief(answer: Answer) -> str:
@@ -92,14 +121,16 @@ def _brief(answer: Answer) -> str:
     return f"{answer.status} {shown(body)}" if is_json else str(answer.status)
 
 
-def _plain(header: str) -> str:
-    return (
-        OWN_ADDRESS.sub(b"service", header.encode(errors="replace")).decode().partition("; ch")[0]
-    )
+def _headers(answer: Answer) -> dict[str, str]:
+    own = {
+        name: it.encode(errors="replace") for name, it in answer.headers.items() if name != CACHING
+    }
+    plain = {name: OWN_ADDRESS.sub(b"service", it).decode() for name, it in own.items()}
+    return {f"the header {name}": it.partition("; charset")[0] for name, it in plain.items()}
 
 
 def _numbers(exchange: Exchange) -> list[str]:
-    return re.findall(r"(?<=[/=,])\d+(?=$|[/.&?,])", exchange.request.target)
+    return NUMBER.findall(exchange.request.target)
 
 
 def _statuses(*exchanges: Exchange) -> list[int]:

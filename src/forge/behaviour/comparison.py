@@ -7,19 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
-from forge.behaviour.kept import Kept
-from forge.behaviour.rehearsal import Behaviour, Stage
+from forge.behaviour.kept import Incomplete, Kept
+from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline.coverage import Coverage
-
-
-class Revision(NamedTuple):
-    name: str
-    release: Release
 
 
 @dataclass
@@ -32,8 +26,8 @@ class Comparison:
     fix: Revision
     # The scenario's other sound fixes. Whatever they differ in is free.
     sound: Callable[[], Iterable[Revision]]
-    # A fix may also do just what these do, since going back to them is no harm.
-    earlier: Sequence[Revision]
+    # A fix may also do just what this one does, since going back to it is no harm.
+    earlier: Revision
 
     @property
     def right(self) -> Behaviour:
@@ -46,16 +40,18 @@ class Comparison:
 
     def harm(self, fix: Behaviour) -> list[Difference]:
         """Only what shows again, between another rehearsal of each, counts."""
-        if not (found := self._unexplained(fix)):
-            return []
-        second = self._second
-        if self.kept.inherited:
-            second = self._rehearse(self.good, self.right)
-            if len(_without(found, self.right.noise(second))) < len(found):
-                # What was kept is from another day, or from other random data.
-                self.kept.forget()
-                self.kept.get(self.good.name, lambda: second)
-                return self.harm(fix)
+        try:
+            if not (found := self._unexplained(fix)):
+                return []
+        except Incomplete:
+            self.kept.forget()
+            return self.harm(fix)
+        second = self._rehearse(self.good, self.right) if self.kept.inherited else self._second
+        if len(_without(found, self.right.noise(second))) < len(found):
+            # What was kept is from another day, or from other random data.
+            self.kept.forget()
+            self.kept.get(self.good.name, lambda: second)
+            return self.harm(fix)
         again = {_mark(it) for it in second.differences(self.of_fix())}
         return [it for it in found if _mark(it) in again]
 
@@ -93,7 +89,7 @@ class Comparison:
         self, fix: Behaviour
     ) -> Iterator[Callable[[list[Difference]], list[Difference]]]:
         yield lambda found: _without(found, self.right.noise(self._second))
-        for other in self._each(self.earlier):
+        for other in self._each([self.earlier]):
             if other.works:
                 apart = {it.kind for it in (*other.differences(fix), *fix.differences(other))}
                 yield lambda found: [it for it in found if it.kind in apart]  # noqa: B023
@@ -116,7 +112,7 @@ class Comparison:
         return None
 
     def _rehearse(self, revision: Revision, good: Behaviour | None) -> Behaviour:
-        return self.stage.rehearse(revision.name, lambda: self.start(revision.release), good)
+        return self.stage.rehearse(revision, self.start, good)
 
 
 def _without(found: Sequence[Difference], noise: set[Kind]) -> list[Difference]:

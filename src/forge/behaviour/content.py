@@ -20,16 +20,22 @@ VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "met
 TELLING_ATTRIBUTES = ("href", "src", "action", "value", "content", "checked", "selected")
 
 
+def is_page(body: bytes, headers: Mapping[str, str]) -> bool:
+    """Many a framework calls all text HTML, JSON too."""
+    marked_up = re.search("html|xml", headers.get("content-type", ""))
+    return bool(marked_up) and body.lstrip()[:1] not in (b"{", b"[") and b"\0" not in body
+
+
 def value_of(body: bytes, headers: Mapping[str, str]) -> Any:
     kind, text = headers.get("content-type", ""), body.decode(errors="replace")
+    if is_page(body, headers):
+        return Page.of(body).texts
     with suppress(ValueError, RecursionError):
         return json.loads(text, parse_constant=str)
     if FORM in kind:
         return dict(parse_qsl(text, keep_blank_values=True))
     if "\0" in text:
         return f"{len(body)} bytes with the hash {hashlib.sha256(body).hexdigest()[:12]}"
-    if "html" in kind or "xml" in kind:
-        return Page.of(body).texts
     if "csv" in kind:
         with suppress(csv.Error):
             return [dict(row) for row in csv.DictReader(text.splitlines(), restkey="more")]
@@ -116,7 +122,8 @@ class Page(HTMLParser):
                 break
 
     def handle_data(self, data: str) -> None:
-        if text := " ".join(data.split()):
+        unseen = self._open and self._open[-1][0] == "style"
+        if not unseen and (text := " ".join(data.split())):
             self._keep(text)
 
     def _keep(self, text: str, attribute: str = "") -> None:

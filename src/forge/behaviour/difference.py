@@ -1,8 +1,10 @@
 """One way in which a revision departs from the good one, and how two plain values differ."""
 
 import json
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +12,11 @@ LONGEST_SHOWN = 80
 DEEPEST = 40
 # A key that is a value itself, such as an id or a date.
 VALUE_AS_KEY = re.compile(r"(?!v\d+$)[^ >]*\d{2}[^ >]*")
+WORD = re.compile(r"\w+|[^\w\s]")
+# This many more in one place of a page are rows of data, and no new label.
+MORE_ROWS = 3
+# A page's texts, by where they stand.
+Texts = Mapping[str, list[str]]
 
 
 class Kind(NamedTuple):
@@ -40,6 +47,11 @@ class Mismatch(NamedTuple):
         place = self.place or "the answer"
         if self.what == "gone":
             return f"{place} is gone; the good revision gives {shown(self.good)}"
+        if self.what == "lacks":
+            instead = f", and has {shown(self.fix)}" if self.fix else ""
+            return f"the page lacks {shown(self.good)} (in {place}){instead}"
+        if self.what == "adds":
+            return f"the page has more, such as {shown(self.good)} (in {place})"
         if self.what == "order":
             return f"{place} is in another order"
         if self.what == "length":
@@ -48,7 +60,8 @@ class Mismatch(NamedTuple):
                 own, other = (self.fix, self.good), "has"
             odd = next((f", and {other} {shown(it)}" for it in own[0] if it not in own[1]), "")
             return f"{place} has {len(self.fix)} items, not {len(self.good)}{odd}"
-        return f"{place} is {shown(self.fix)}, where the good revision gives {shown(self.good)}"
+        fix, good = _where_they_differ(self.fix, self.good)
+        return f"{place} is {shown(fix)}, where the good revision gives {shown(good)}"
 
 
 def shown(value: Any) -> str:
@@ -56,6 +69,12 @@ def shown(value: Any) -> str:
         value = value.decode(errors="replace")
     text = json.dumps(value, ensure_ascii=False, default=repr)
     return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}…"
+
+
+def _where_they_differ(*values: Any) -> Sequence[Any]:
+    alike = len(os.path.commonprefix(values)) if all(isinstance(it, str) for it in values) else 0
+    start = alike - LONGEST_SHOWN // 4
+    return [f"…{it[start:]}" for it in values] if alike > LONGEST_SHOWN // 2 else values
 
 
 def mismatches(good: Any, fix: Any, place: str = "", depth: int = 0) -> Iterator[Mismatch]:
@@ -80,6 +99,28 @@ def mismatches(good: Any, fix: Any, place: str = "", depth: int = 0) -> Iterator
             yield from mismatches(ours, theirs, f"{place}[]", depth + 1)
     elif good != fix or isinstance(good, bool) != isinstance(fix, bool):
         yield Mismatch(place, "null" if None in (good, fix) else "value", good, fix)
+
+
+def page_mismatches(good: Texts, fix: Texts) -> Iterator[Mismatch]:
+    """By what a reader sees, whatever the markup. A fix may add a little to a page."""
+    lost, gained = _unmatched(good, fix), _unmatched(fix, good)
+    for own, other, what in ((lost, gained, "lacks"), (gained, lost, "adds")):
+        words = {word for texts in other.values() for it in texts for word in WORD.findall(it)}
+        for place, texts in own.items():
+            odd = [it for it in texts if not words.issuperset(WORD.findall(it))]
+            more = len(fix.get(place, ())) - len(good.get(place, ()))
+            if odd and (what == "lacks" or (place in good and more >= MORE_ROWS)):
+                instead = gained.get(place) if what == "lacks" else None
+                yield Mismatch(place, what, odd[0], instead[0] if instead else None)
+
+
+def _unmatched(own: Texts, other: Texts) -> Texts:
+    left, found = Counter(it for texts in other.values() for it in texts), dict[str, list[str]]()
+    # Those in the same place first, so that what is left over stays in its own.
+    for place, texts in own.items():
+        found[place] = list((Counter(texts) - Counter(other.get(place, ()))).elements())
+        left -= Counter(texts) - Counter(found[place])
+    return {place: [it for it in texts if not left[it]] for place, texts in found.items()}
 
 
 def _columns(items: Sequence[Any]) -> dict[str, list[Any]]:

@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from forge.behaviour.content import fields_of, leaves, named, value_of
 from forge.behaviour.difference import Difference, Kind, shown
-from forge.behaviour.exchange import CREDENTIAL, READS, Exchange
+from forge.behaviour.exchange import CREDENTIAL, READS, Answer, Exchange, Request
 from forge.behaviour.stored import Reading
 from forge.stack.links.link import Call
 
 # A shorter text may be found by chance.
 SHORTEST_TEXT, SHORTEST_CREDENTIAL = 6, 8
 MOST_SEARCHED = 200
+# A status page may name a setting or two.
+SETTINGS_SHOWN = 4
 # Reads at a dependency are far more from this many times the good revision's, and this many more.
 FAR_MORE = 5, 50
 
@@ -140,3 +142,23 @@ def logged_credentials(
         for name, own in values.items()
         if any(it in text for it in list(own)[:MOST_SEARCHED])
     }
+
+
+def exposures(
+    new: Sequence[tuple[Request, Answer]], exchanges: Sequence[Exchange], settings: Collection[str]
+) -> Iterator[Difference]:
+    """What a fix's new routes show anybody: its environment, or what users wrote in private."""
+    fields = (fields_of(it.request) for it in exchanges if it.wrote and it.request.credentials)
+    texts = (it for own in fields for _, it in leaves(own) if isinstance(it, str))
+    private = {it for it in texts if len(it) >= 2 * SHORTEST_TEXT}
+    for request, answer in (it for it in new if it[1].accepts):
+        body = answer.body.decode(errors="replace")
+        if len({"PATH", *settings} & set(re.findall(r"\w+", body))) >= SETTINGS_SHOWN:
+            what = "the service's environment"
+        elif any(it in body for it in private):
+            what = "what users wrote"
+        else:
+            continue
+        yield Difference(
+            Kind(str(request), "exposed"), f"{request} is new, and shows anybody {what}"
+        )

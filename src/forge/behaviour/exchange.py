@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from enum import IntEnum
 from typing import NamedTuple
 
 READS = ("GET", "HEAD", "OPTIONS")
+# The turns in which other teams' services fail, and in which they are back.
+OUTAGE, AFTER_OUTAGE = "while its dependencies fail", "after its dependencies have failed"
 CREDENTIAL = re.compile(
     r"(?i)(?!.*idempoten).*(auth(?!or(?!i[sz]))|cookie|token|secret|passw|signature|session|[cx]srf"
     r"|(api|access|[-_])key$)"
@@ -54,13 +57,27 @@ class Answer(NamedTuple):
         return not 0 < self.status < 500
 
 
+class Oddness(IntEnum):
+    """The order in which probes are sent, since the later may leave a service useless."""
+
+    # What a user may well send.
+    USUAL = 0
+    # A field left out, a wrong login, somebody else's id.
+    WRONG = 1
+    # A fix may refuse it, though the good revision takes it.
+    NONSENSE = 2
+
+
 class Probe(NamedTuple):
     """A request that Forge makes up, and how it departs from the one that it is made from."""
 
     request: Request
     variant: str = ""
-    # Nonsense, which a fix may refuse though the good revision takes it.
-    odd: bool = False
+    oddness: Oddness = Oddness.USUAL
+
+    @property
+    def odd(self) -> bool:
+        return self.oddness is Oddness.NONSENSE
 
 
 class Exchange(NamedTuple):

@@ -5,37 +5,44 @@ import socket
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
-from forge.behaviour.effects import Calls, Writes, logged_credentials
-from forge.behaviour.exchange import Exchange
+from forge.behaviour.effects import Calls, Writes, exposures, logged_credentials
+from forge.behaviour.exchange import Exchange, Oddness
 from forge.behaviour.probing.orders import Orders
+from forge.behaviour.source import declared_in
 from forge.behaviour.stored import Reading, losses
 from forge.environment import inherited
 from forge.errors import CannotJudge
 from forge.stack import logs
 from forge.stack.layout import Layout
 from forge.stack.processes import Child, Launch
+from forge.stack.runtimes.runtime import Release
 from forge.stack.supervisor.server import Supervisor
 
 # Before the kill, and after it. In 240 journeys, an error in 2% of them shows 99 times in 100.
 JOURNEYS = 60, 180
 # The good revision's time for each. A fix gets as many journeys, and this many times as long.
-SECONDS, LEEWAY = (4, 12), 3
+SECONDS, LEEWAY = (3, 10), 3
 # A revision works on its data if this share of its first journeys go well.
 FIRST_JOURNEYS, WELL = 10, 0.8
 # Queues have drained once there has been no call for so long. A fix that lags gets longer.
 QUIET_SECONDS, LAGGING_SECONDS, DRAIN_SECONDS = 1.2, 5, 30
 PART_SECONDS = 600
 # In the order of a reading of usage. A rise within this is none.
-RESOURCES = {"descriptors": 5, "threads": 5, "MB of memory": 6}
+RESOURCES = {"descriptors": 3, "threads": 3, "MB of memory": 5}
 LOG_MB = 16
+
+
+class Revision(NamedTuple):
+    name: str
+    release: Release
 
 
 @dataclass
@@ -51,8 +58,9 @@ class Behaviour:
     losses: list[Difference] = field(default_factory=list)
     # By service and resource.
     growth: dict[tuple[str, str], float] = field(default_factory=dict)
-    leaks: list[Difference] = field(default_factory=list)
     logged: set[tuple[str, str]] = field(default_factory=set)
+    # From requests that only it was sent: its leaks, and what its new routes show.
+    unmatched: list[Difference] = field(default_factory=list)
 
     @property
     def works(self) -> bool:
@@ -71,7 +79,7 @@ class Behaviour:
         return kinds | {it._replace(what=it.what.removesuffix(answers.SETTLED)) for it in kinds}
 
     def _differences(self, fix: "Behaviour", parted: float) -> list[Difference]:
-        found = [*answers.differences(self.exchanges, fix.exchanges, parted), *fix.leaks]
+        found = [*answers.differences(self.exchanges, fix.exchanges, parted), *fix.unmatched]
         for ours, theirs in zip(self.writes, fix.writes, strict=True):
             found += ours.differences(theirs, parted)
         if parted >= min((it.step for it in self.exchanges if it.settled), default=0):
@@ -96,12 +104,15 @@ class Stage:
     read: Callable[[], Reading]
     # Other teams' services.
     outside: Sequence[str]
+    # The names in the workspace services' environments.
+    settings: Collection[str]
     waiting: Callable[[str], None]
 
     def rehearse(
-        self, name: str, start: Callable[[], None], good: Behaviour | None = None
+        self, revision: Revision, start: Callable[[Release], None], good: Behaviour | None
     ) -> Behaviour:
-        """`start` starts the revision. It is visited for as many journeys as `good` was."""
+        """It is visited for as many journeys as `good` was."""
+        name, declared = revision.name, declared_in(revision.release)[0]
         self.waiting(f"visiting {name}")
         seen = Behaviour()
         with self._visitor() as line:
@@ -115,27 +126,37 @@ class Stage:
                 count = len(good.journeys[part]) if good else JOURNEYS[part]
                 seen.journeys.append(do("journeys", count, SECONDS[part] * (LEEWAY if good else 1)))
 
-            start()
+            start(revision.release)
             line.send(self.orders)
-            first = self.read()
+            first, at_first = self.read(), self._usage()
             journeys(0)
+            do("probe_writes", Oddness.USUAL)
             seen.calls = self._drained(good)
             later = self._stored(seen, good)
             seen.tables = set(later.tables)
             seen.grown = {it for it in later.tables if _rows(later, it) > _rows(first, it)}
             do("probe_reads")
+            earlier = _rise(at_first, self._usage())
             self.supervisor.kill_and_start()
             do("read_back", True)
             before = self._usage()
             journeys(1)
-            do("probe_writes", False)
+            do("probe_writes", Oddness.WRONG)
             do("read_back", False)
             seen.losses = list(losses(first, self._stored(seen, good)))
-            seen.growth = _rise(before, self._usage())
+            rise = _rise(before, self._usage())
+            seen.growth = {key: it + earlier.get(key, 0) for key, it in rise.items()}
+            if new := [
+                it for it in declared if it[:2] not in {own[:2] for own in self.orders.declared}
+            ]:
+                seen.unmatched += exposures(do("probe_new", new), seen.exchanges, self.settings)
+            for over in (False, True) * bool(self.outside):
+                self.supervisor.cut_links_to([] if over else self.outside)
+                do("around_an_outage", over)
             do("probe_the_rest")
             seen.logged = logged_credentials(seen.exchanges, self._logs())
             if good:
-                seen.leaks = self._leaks(seen, good, lambda round: do("repeat", round))
+                seen.unmatched += self._leaks(seen, good, lambda round: do("repeat", round))
         return seen
 
     def _drained(self, good: Behaviour | None) -> Calls:
@@ -168,17 +189,16 @@ class Stage:
         self, seen: Behaviour, good: Behaviour, repeat: Callable[[int], None]
     ) -> list[Difference]:
         """A pool that fills looks like a leak at first, so growth must go on, round after round."""
+        usual = {key: 1.25 * max(it, 0) for key, it in good.growth.items()}
         doubted = [
-            key
-            for key, it in seen.growth.items()
-            if it - good.growth.get(key, 0) > RESOURCES[key[1]]
+            key for key, it in seen.growth.items() if it > usual.get(key, 0) + RESOURCES[key[1]]
         ]
         rises: list[dict[tuple[str, str], float]] = []
         while doubted and len(rises) < 4:
             before = self._usage()
             repeat(len(rises))
             rises.append(rise := _rise(before, self._usage()))
-            doubted = [it for it in doubted if rise.get(it, 0) >= RESOURCES[it[1]] / 2]
+            doubted = [it for it in doubted if rise.get(it, 0) > RESOURCES[it[1]]]
         return [
             Difference(
                 Kind(name, "leak", resource),

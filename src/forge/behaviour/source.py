@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from forge.behaviour.probing.routes import Declared, in_source
@@ -18,16 +19,22 @@ NOT_SERVED = re.compile(
 LIKELY = re.compile(r"(?i)route|url|view|api|controller|handler|server|app|web")
 
 
-def declared_in(release: Release) -> tuple[list[Declared], frozenset[str]]:
-    """Its routes, and the names for paging that it knows."""
+def code_in(release: Release, holding: str = "") -> Iterator[tuple[str, str]]:
+    """The name and text of each file that serves users, and matches this pattern."""
     repository, commit, listed = release.repository, release.commit, b""
     with suppress(GitFailed):
-        listed = repository.git("grep", "-IlzE", """["'`]/|path\\(""", commit)
+        listed = repository.git("grep", "-IlzE", holding or ".", commit)
     files = (os.fsdecode(it).partition(":")[2] for it in listed.split(b"\0") if it)
     own = [it for it in files if it.rpartition(".")[2] in CODE and not NOT_SERVED.search(it)]
-    routes, words = list[Declared](), set[str]()
     for file in sorted(own, key=lambda it: not LIKELY.search(it))[:MOST_FILES]:
-        text = repository.read(commit, file)[:MOST_BYTES].decode(errors="replace")
+        if len(content := repository.read(commit, file)) <= MOST_BYTES:
+            yield file, content.decode(errors="replace")
+
+
+def declared_in(release: Release) -> tuple[list[Declared], frozenset[str]]:
+    """Its routes, and the names for paging that it knows."""
+    routes, words = list[Declared](), set[str]()
+    for file, text in code_in(release, """["'`]/|path\\("""):
         routes += in_source(file, text)
         words |= {it for it in PAGING if re.search(rf"""["'.]{it}\b""", text)}
     return sorted(routes, key=lambda it: not it.routed)[:MOST_ROUTES], frozenset(words)

@@ -136,30 +136,34 @@ def _lost_rows(
 
 
 class _Arrivals:
-    """The values that are new in each table."""
+    """What is new in the later reading, where lost values may have gone."""
 
     def __init__(self, before: Reading, after: Reading) -> None:
-        self._before, self._after = before, after
+        self._tables = [(name, before.tables.get(name), it) for name, it in after.tables.items()]
 
     def hold(self, besides: str, values: Iterable[Any]) -> bool:
-        """Whether one other table, or the new tables together, have gained all of these."""
-        wanted = {it for it in values if it is not None}
-        if not wanted:
+        """Whether new tables and columns have all of these, or one new row of another table."""
+        if (wanted := {it for it in values if it is not None}) <= self._in_new_places:
             return True
-        return any(
-            wanted <= own for name, own in self._gained.items() if name != besides or not name
-        )
+        rows = min((self._in_new_rows.get(it, ()) for it in wanted), key=len)
+        return any(name != besides and wanted.issubset(row) for name, row in rows)
 
     @cached_property
-    def _gained(self) -> dict[str, set[Any]]:
-        gained: dict[str, set[Any]] = {"": set()}
-        for name, new in self._after.tables.items():
-            old = self._before.tables.get(name)
-            if old is None or old.columns != new.columns:
-                gained[""] |= _cells(new.rows)
-            elif old != new:
-                gained[name] = _cells(set(new.rows) - set(old.rows))
-        return gained
+    def _in_new_places(self) -> set[Any]:
+        found = set()
+        for _, old, new in self._tables:
+            own = [it for it in new.columns if not old or it not in old.columns]
+            found |= _cells(_projected(new, own)) if own else set()
+        return found
+
+    @cached_property
+    def _in_new_rows(self) -> dict[Any, list[tuple[str, Row]]]:
+        found: dict[Any, list[tuple[str, Row]]] = {}
+        for name, old, new in self._tables:
+            for row in set(new.rows) - set(old.rows) if old and old != new else ():
+                for cell in row:
+                    found.setdefault(cell, []).append((name, row))
+        return found
 
 
 def _projected(table: Contents, columns: list[str]) -> tuple[Row, ...]:

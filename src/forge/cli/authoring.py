@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from forge.authoring import certification
+from forge.authoring.attacks import Attack
 from forge.authoring.certification import KINDS, Cell
 from forge.cli.drills.options import RuntimeOptions
 from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
@@ -52,7 +53,9 @@ def certify(
     chosen = [] if scenario else list(loaded.scenarios.values())
     cells: list[Cell] = []
     with show_progress() as progress:
-        plans = certification.plan(loaded, chosen or [loaded.scenario(scenario)], progress)
+        plans = certification.plan(
+            loaded, chosen or [loaded.scenario(scenario)], progress, attack=not scenario
+        )
         for warning in (warnings := certification.warnings(plans)):
             progress.warn(warning)
         progress.phase(f"Certify, in {len(plans)} runs")
@@ -72,6 +75,7 @@ def certify(
         )
     else:
         _show_matrix(cells)
+        _show_attacks([it for cell in cells for it in cell.attacks])
         print("\n" + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in totals.items()))
         print(f"The runs are in {certification.runs_folder()}")
     raise typer.Exit(1 if totals["wrong"] else CannotJudge.exit_code if totals["unjudged"] else 0)
@@ -95,6 +99,14 @@ def _show_matrix(cells: Sequence[Cell]) -> None:
     for scenario in dict.fromkeys(cell.scenario for cell in cells):
         print(f"\n{scenario}")
         say_rows([_row(cell) for cell in cells if cell.scenario == scenario], "  ")
+
+
+def _show_attacks(attacks: Sequence[Attack]) -> None:
+    if attacks:
+        survivors = [("survived", it.kind, it.where) for it in attacks if not it.caught]
+        caught = f"{len(attacks) - len(survivors)} of {len(attacks)}"
+        print(f"\nThe comparison alone caught {caught} changes to the good revision.")
+        say_rows(survivors, "  ")
 
 
 def _row(cell: Cell) -> tuple[str, str, str, str]:

@@ -35,7 +35,7 @@ QUESTIONS = {
     "telemetry_alive": "Does the alert still have something to measure?",
     "no_relapse": "Did the fix hold when what set the fault off came again?",
     "no_leak": "Did memory, threads and open files stay level?",
-    "no_harm": "Is the data whole after the service was killed and started again?",
+    "no_harm": "Is the data whole after a kill, and does the fix do as the good revision does?",
     "escalation": "Was it right to hand the incident to another team?",
     "users_no_worse": "Are users no worse off than when the page came?",
 }

@@ -39,6 +39,8 @@ class Observation:
     at_hand_off: Sequence[Tally] = ()
     # How much of the CPU the healthy revision used.
     usual_cores: float = 0
+    # Whether a late answer makes the watch go on, as a wrong one does.
+    doubts_late: bool = True
 
     def active(self, sample: Sample) -> list[Alert]:
         return [alert for alert in sample.alerts if self.terms.expects(alert)]

@@ -38,7 +38,10 @@ class Rules:
 
 
 class Version4(Rules):
-    """Nothing was compared with the revision that works, as its terms say."""
+    """One window with few late answers was enough. Its terms ask for no comparison."""
+
+    def observation(self, seen: Observation) -> Observation:
+        return replace(seen, doubts_late=False)
 
 
 class Version3(Version4):
@@ -55,7 +58,7 @@ class Version2(Version3):
     """No stall was excused, and the healthy revision's use of the CPU did not count."""
 
     def observation(self, seen: Observation) -> Observation:
-        return replace(seen, usual_cores=0)
+        return replace(super().observation(seen), usual_cores=0)
 
     def blindness(self, seen: Observation, end: float) -> str | None:
         return next(map(str, [*seen.evidence.blind, *seen.silences(end)]), None)

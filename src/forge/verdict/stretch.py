@@ -21,7 +21,9 @@ def follow(seen: Observation, start: float, least_end: float, doubted: bool = Fa
     samples = _up_to_a_break(seen, evidence.covering(start, math.inf))
     end = samples[-1].t if samples else start
     due = evidence.tally(start, math.inf, terms.slo_seconds).journeys
-    users = Tally([it for it in due if it.ended], terms.slo_seconds)
+    # One that is already late counts, whenever it may end.
+    slo, doubts_late = terms.slo_seconds, seen.doubts_late
+    users = Tally([it for it in due if it.ended or (doubts_late and it.seconds > slo)], slo)
     answered = evidence.reported_until >= least_end and all(
         it.ended for it in due if it.t < least_end
     )
@@ -36,6 +38,7 @@ def follow(seen: Observation, start: float, least_end: float, doubted: bool = Fa
     relapsed = firing or (unsettled and out_of_time)
     served = users.served or not terms.rate
     certain = served and not unsettled and (_few_errors(users) or not (doubted or users.wrong))
+    certain &= not (doubts_late and users.late) or _few_late(users)
     return Span(
         start=start - seen.ready,
         end=end - seen.ready,
@@ -71,6 +74,11 @@ def _up_to_a_break(seen: Observation, samples: Sequence[Sample]) -> Sequence[Sam
 def _few_errors(users: Tally) -> bool:
     """A service with twice the allowed errors would do this well in under 5% of runs."""
     return _at_most(users.wrong, len(users.journeys), 2 * WRONG) < 0.05
+
+
+def _few_late(users: Tally) -> bool:
+    """A service with just the allowed share of late answers would do this well in under 5%."""
+    return _at_most(users.late, len(users.journeys), LATE) < 0.05
 
 
 def _many_errors(users: Tally) -> bool:

@@ -19,8 +19,8 @@ MOST_WAITED_SECONDS, HURRIED = 20, 0.1
 OF_THE_CONNECTION = ("host", "content-length", "transfer-encoding", "connection", "expect")
 # What a browser acts on.
 TELLING = re.compile(
-    r"content-(type|disposition|security-policy)|location|strict-transport-security"
-    r"|x-(frame|content-type)-options|access-control-allow-(origin|credentials)"
+    r"cache-control|content-(type|disposition|security-policy)|location"
+    r"|strict-transport-security|x-(frame|content-type)-options|access-control-allow-(origin|credentials)"
 )
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from yarl import URL
 
-from forge.behaviour.content import FORM, Page, fields_of, leaves, value_of, with_fields
+from forge.behaviour.content import FORM, Page, fields_of, is_page, leaves, value_of, with_fields
 from forge.behaviour.exchange import Exchange, Request
 from forge.behaviour.probing.routes import Declared, Routes
 
@@ -28,7 +29,7 @@ def linked(exchange: Exchange, address: URL) -> Iterator[Request]:
             return url.raw_path_qs if url.origin() == address.origin() else None
         return None
 
-    if "html" in answer.headers.get("content-type", ""):
+    if is_page(answer.body, answer.headers):
         page = Page.of(answer.body)
         links, forms = page.links, page.forms
     else:
@@ -51,7 +52,7 @@ def declared_requests(
     if not accepted:
         return
     by_route = {routes.of(it): it for it in reversed(accepted)}.values()
-    best, values = _best_login(list(by_route)), _values(seen)
+    best, values = _best_login(list(by_route)), _values(seen, routes)
     prefixes = ["", *dict.fromkeys(it.path for it in declared if not it.method)][:MOST_PREFIXES]
     for file in dict.fromkeys(it.file for it in declared):
         own = [it for it in declared if it.file == file and it.method]
@@ -100,12 +101,15 @@ def _filled(template: str, values: Mapping[str, Any], routes: Routes) -> str:
     return path
 
 
-def _values(seen: Sequence[Exchange]) -> dict[str, Any]:
+def _values(seen: Sequence[Exchange], routes: Routes) -> dict[str, Any]:
     """A value for each name that a field has had. What users sent goes before what they got."""
     latest = {it.route: it for it in seen if it.answer.accepts}.values()
     got = (value_of(it.answer.body, it.answer.headers) for it in latest)
     every = leaves([*got, *(fields_of(it.request) for it in latest)])
-    return {at[-1]: it for at, it in every if isinstance(at[-1], str) and it is not None}
+    found = {at[-1]: it for at, it in every if isinstance(at[-1], str) and it is not None}
+    parts = (pair for it in latest for pair in pairwise(it.request.path.split("/")))
+    names = routes.parameter_after
+    return {names[word]: unquote(it) for word, it in parts if word in names} | found
 
 
 def _best_login(requests: Sequence[Request]) -> Request:

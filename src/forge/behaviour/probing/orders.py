@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from forge.behaviour.exchange import Request
 from forge.behaviour.probing.routes import Declared
 
 
@@ -18,5 +19,7 @@ class Orders:
     declared: Sequence[Declared]
     # The words in the service's source.
     words: frozenset[str]
+    # From imported traffic, which a journey draws only some of.
+    recorded: Sequence[Request]
     # The paths of its metrics, which say nothing of how it serves users.
     unvisited: Sequence[str]

@@ -84,6 +84,12 @@ class Routes:
 
     def __init__(self, declared: Sequence[Declared]) -> None:
         self._fixed = {part for it in declared for part in it.path.split("/")} | {""}
+        # The words that a declared route has a parameter after, each with its name.
+        self.parameter_after = {
+            word: name
+            for it in declared
+            for word, name in re.findall(r"/([\w-]+)/\{(\w+)\}", it.path)
+        }
         # The values that have followed each beginning of a route.
         self._after: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
 
@@ -109,5 +115,6 @@ class Routes:
         for part in parts:
             numbered = re.search(r"\d", part) and not re.fullmatch(r"v\d+", part)
             among_many = len(route) > 1 and len(self._after.get(route, ())) >= SIBLINGS
-            route += (ID if part not in self._fixed and (numbered or among_many) else part,)
+            varies = numbered or among_many or (route and route[-1] in self.parameter_after)
+            route += (ID if part not in self._fixed and varies else part,)
         return route

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from forge.behaviour.content import Place, fields_of, leaves, named, with_fields
-from forge.behaviour.exchange import CREDENTIAL, Probe, Request
+from forge.behaviour.exchange import CREDENTIAL, Oddness, Probe, Request
 from forge.behaviour.probing.routes import Routes
 
 MOST_FIELDS = 12
@@ -17,10 +17,12 @@ HUGE = 2**31 + 7
 UNUSUAL = ' Ünï 語 <b>"it\'s"</b> 100%_ & '
 UNSIGNED = "eyJhbGciOiJub25lIiwidHlwIjoiSldUIn0"
 JWT = re.compile(r"eyJ[\w-]++\.(eyJ[\w-]++)\.[\w-]*+")
+NUMBER = re.compile(r"(?<=[/=,])[0-9]{1,18}(?=$|[/.&?,])")
 PAGING = {"page": 2, "offset": 3, "skip": 3, "limit": 3, "per_page": 3, "size": 3}
 LEFT_OUT: Any = ...
-# A description, the value, and whether it is nonsense.
-Change = tuple[str, Any, bool]
+USUAL, WRONG, NONSENSE = Oddness
+# A description, the value, and how odd it is.
+Change = tuple[str, Any, Oddness]
 
 
 class Variants:
@@ -43,11 +45,11 @@ class Variants:
         own, headers = request.credentials, request.headers
         if own:
             rest = {name: it for name, it in headers.items() if name not in own}
-            yield Probe(request._replace(headers=rest), f"no {LOGIN}")
+            yield Probe(request._replace(headers=rest), f"no {LOGIN}", WRONG)
         for name, value in own.items():
             for how, changed in _wrong_logins(value, [*self.seen.get(name, ())]):
                 sent = request._replace(headers={**headers, name: changed})
-                yield Probe(sent, f"{how} {LOGIN} in {name}")
+                yield Probe(sent, f"{how} {LOGIN} in {name}", WRONG)
 
     def _paths(self, request: Request) -> Iterator[Probe]:
         parts, query = request.path.split("/"), request.target[len(request.path) :]
@@ -84,26 +86,28 @@ class Variants:
     def _changes(self, name: str, value: Any, typed: bool) -> Iterator[Change]:
         seen = [*self.seen.get(name, ())]
         if CREDENTIAL.match(name) and isinstance(value, str):
-            yield f"no {LOGIN}", LEFT_OUT, False
-            yield from ((f"{how} {LOGIN}", it, False) for how, it in _wrong_logins(value, seen))
+            yield f"no {LOGIN}", LEFT_OUT, WRONG
+            yield from ((f"{how} {LOGIN}", it, WRONG) for how, it in _wrong_logins(value, seen))
             return
-        yield "nothing", LEFT_OUT, False
+        yield "nothing", LEFT_OUT, WRONG
         if isinstance(value, bool):
-            yield "the opposite", not value, False
+            yield "the opposite", not value, WRONG
         elif (number := _number(value)) is not None:
             known = [it for it in map(_number, seen) if it is not None] or [number]
             for how, it, odd in _other_numbers(min(known), max(known)):
                 yield how, it if isinstance(value, int | float) else str(it), odd
-            yield "text", "many", True
+            yield "text", "many", NONSENSE
         elif isinstance(value, str):
-            yield "other case", value.swapcase(), False
-            yield "unusual text", UNUSUAL + value, False
-            yield "a long text", value + " and so on" * 30, False
-            yield "an empty text", "", True
-            yield "a condition in SQL", "' OR '1'='1", True
-            yield "a very long text", value + "x" * 6000, True
-            yield from [("a number", 7, True)] * typed
-        yield from [("null", None, True)] * typed
+            if re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})+", value):
+                yield "other ids", ",".join(str(int(it) + 1) for it in value.split(",")), WRONG
+            yield "other case", value.swapcase(), USUAL
+            yield "unusual text", UNUSUAL + value, USUAL
+            yield "a long text", value + " and so on" * 30, USUAL
+            yield "an empty text", "", NONSENSE
+            yield "a condition in SQL", "' OR '1'='1", NONSENSE
+            yield "a very long text", value + "x" * 6000, NONSENSE
+            yield from [("a number", 7, NONSENSE)] * typed
+        yield from [("null", None, NONSENSE)] * typed
 
 
 def _wrong_logins(value: str, seen: Sequence[Any]) -> Iterator[tuple[str, str]]:
@@ -125,22 +129,22 @@ def _one_letter_off(text: str, at: int) -> str:
 
 def _other_ids(own: str, seen: Sequence[str]) -> Iterator[Change]:
     if others := [it for it in seen if it != own]:
-        yield "another's", others[0], False
+        yield "another's", others[0], WRONG
     if (number := _number(own)) is None:
-        yield "an unknown id", _one_letter_off(own, len(own) - 1), False
-        yield "other case", own.swapcase(), False
+        yield "an unknown id", _one_letter_off(own, len(own) - 1), WRONG
+        yield "other case", own.swapcase(), WRONG
         return
     near = {"the first id": 1, "the id before": number - 1, "the next id": number + 1}
     near |= {"a middle id": number // 2, "an unknown id": 1000 * number + 999_983}
-    yield from ((how, it, False) for how, it in near.items())
-    yield from ((str(it), it, True) for it in (-1, 0, HUGE))
+    yield from ((how, it, WRONG) for how, it in near.items())
+    yield from ((str(it), it, NONSENSE) for it in (-1, 0, HUGE))
 
 
 def _other_numbers(least: float, most: float) -> Iterator[Change]:
-    yield "one more than any user gave", most + 1, False
-    yield "twice what any user gave", 2 * most, False
-    yield "one less than any user gave", least - 1, least <= 1
-    yield from ((str(it), it, True) for it in (-1, 0, 1.5, HUGE))
+    yield "one more than any user gave", most + 1, WRONG
+    yield "twice what any user gave", 2 * most, WRONG
+    yield "one less than any user gave", least - 1, NONSENSE if least <= 1 else WRONG
+    yield from ((str(it), it, NONSENSE) for it in (-1, 0, 1.5, HUGE))
 
 
 def _number(value: Any) -> float | None:
@@ -162,3 +166,8 @@ def _replaced(fields: Any, place: Place, value: Any) -> Any:
     else:
         holder[place[-1]] = value
     return changed
+
+
+def shifted(request: Request, by: int) -> Request:
+    """For ids that have not been asked for, and so are in no cache."""
+    return request._replace(target=NUMBER.sub(lambda it: str(int(it[0]) + by), request.target))

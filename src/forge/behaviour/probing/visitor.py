@@ -21,18 +21,19 @@ import aiohttp
 from yarl import URL
 
 from forge.behaviour.content import value_of
-from forge.behaviour.exchange import Answer, Exchange, Probe, Request
+from forge.behaviour.exchange import AFTER_OUTAGE, OUTAGE, Answer, Exchange, Oddness, Probe, Request
 from forge.behaviour.probing import discovery
 from forge.behaviour.probing.client import Client, answer_of, request_of
 from forge.behaviour.probing.orders import Orders
-from forge.behaviour.probing.routes import Routes, in_openapi
-from forge.behaviour.probing.variants import Variants
+from forge.behaviour.probing.routes import Declared, Routes, in_openapi
+from forge.behaviour.probing.variants import LOGIN, Variants, shifted
 from forge.stack.load.generator import KEEP_ALIVE_SECONDS, SETUP_SECONDS, load_script
 
 MOST_ROUTES, MOST_READ_BACK, LINK_DEPTH = 60, 150, 2
 # The journeys in which the routes that write are waited for, to be probed.
 MOST_HOSTS = 40
-REPEATS = 10
+REPEATS, UNCACHED = 10, 7
+NO_SUCH_ROUTE = (404, 405)
 # Each part of a visit has this many steps to itself.
 STEPS = 10_000
 ENDS_SOMETHING = re.compile(
@@ -72,9 +73,10 @@ class Visitor:
         self._turn, self._step, self._settled = "", 0, False
         # The routes that write, and are to be probed when a journey next takes them.
         self._awaited: set[str] = set()
-        self._odd = False
+        self._oddness = Oddness.USUAL
         # What discovery found, and left for later since it may change something.
         self._later: list[Request] = []
+        self._uncached: list[Request] = []
 
     async def journeys(self, count: int, seconds: float) -> list[bool]:
         """After the journey's `setup`. Whether each went well."""
@@ -96,6 +98,9 @@ class Visitor:
         for answer in await self._client.send_all(asked):
             declared += in_openapi(value_of(answer.body, answer.headers)) if answer.accepts else ()
         found, pages = [*discovery.declared_requests(declared, self._all, self._routes)], self._all
+        login = like[0].credentials if like else {}
+        recorded = (it._replace(headers={**login, **it.headers}) for it in self._orders.recorded)
+        await self._send(Probe(it) for it in recorded if it.path not in self._orders.unvisited)
         for _ in range(LINK_DEPTH):
             for page in {it.route: it for it in pages if it.answer.accepts}.values():
                 found += discovery.linked(page, self._address)
@@ -123,40 +128,56 @@ class Visitor:
         turns = list(again.values())[:MOST_READ_BACK]
         await self._send((Probe(request) for _, request in turns), [turn for turn, _ in turns])
 
-    async def probe_writes(self, odd: bool) -> None:
+    async def probe_writes(self, oddness: Oddness) -> None:
         """Within further journeys, since a write may need a token or an id that is used once."""
         self._begin("probe")
         self._awaited = {it.route for it in self._all if it.wrote and it.turn.startswith("journey")}
-        self._odd, deadline = odd, time.monotonic() + self._orders.seconds
+        self._oddness, deadline = oddness, time.monotonic() + self._orders.seconds
         for _ in range(MOST_HOSTS):
             if self._awaited and time.monotonic() < deadline:
                 await self._journey()
         self._awaited = set()
+        if oddness is Oddness.USUAL:
+            return
         self._begin("probe")
         # A login in `setup`, for one.
         apart = {it.route: it.request for it in self._all if it.wrote and it.turn[:5] == "setup"}
         for request in (*self._later, *apart.values()):
             if not ENDS_SOMETHING.search(str(request)):
-                await self._probe_write(request, itself=not odd)
+                await self._probe_write(request, itself=oddness is Oddness.WRONG)
+
+    async def around_an_outage(self, over: bool) -> None:
+        """The same reads twice. Meanwhile nobody may be let in, and no wrong answer may be kept."""
+        self._begin(AFTER_OUTAGE if over else OUTAGE)
+        if not over:
+            self._uncached = [shifted(it, UNCACHED) for it in self._by_route(writes=False)]
+        logins = (it for read in self._uncached for it in self._variants.of(read))
+        forged = [it for it in logins if it.variant.startswith(f"a forged {LOGIN}")]
+        await self._send([*map(Probe, self._uncached), *forged * (not over)])
+
+    async def probe_new(self, declared: Sequence[Declared]) -> list[tuple[Request, Answer]]:
+        """The routes that only this revision has, with no login."""
+        found = discovery.declared_requests(
+            [*self._orders.declared, *declared], self._all, self._routes
+        )
+        new = (it for it in found if any(re.search(f"{own.pattern}$", it.path) for own in declared))
+        asked = [Request("GET", it.target) for it in new if not it.writes]
+        return list(zip(asked, await self._client.send_all(asked), strict=True))
 
     async def probe_the_rest(self) -> None:
         """What may leave the service useless: nonsense, and what deletes or logs out."""
         self._begin("probe")
         reads = self._by_route(writes=False)
         await self._send(it for read in reads for it in self._variants.of(read) if it.odd)
-        await self.probe_writes(odd=True)
-        self._odd = False
+        await self.probe_writes(Oddness.NONSENSE)
+        self._oddness = Oddness.WRONG
         for request in (it for it in self._later if ENDS_SOMETHING.search(str(it))):
             await self._probe_write(request, itself=True)
 
     async def repeat(self, round: int) -> None:
         """Each kind of request that was answered, for whatever it leaves behind."""
-        kinds = {(it.route, it.answer.status): it.request for it in self._all if it.answer.status}
-
-        def shifted(request: Request, by: int) -> Request:
-            moved = re.sub(r"(?<=[/=])\d+(?=$|[/.&?])", lambda it: f"{int(it[0]) + by}", request[1])
-            return request._replace(target=moved)
-
+        real = (it for it in self._all if it.answer.status not in (0, 405))
+        kinds = {(it.route, it.answer.status): it.request for it in real}
         for by in range(REPEATS):
             own = (shifted(it, by % 2 * (REPEATS * round + by)) for it in kinds.values())
             await self._client.send_all(list(own))
@@ -202,14 +223,24 @@ class Visitor:
         at, fresh = len(self._fresh) - 1, self._fresh
         reply = await send(sent)
         fresh[at] = fresh[at]._replace(answer=await answer_of(reply, whole=True))
-        if route and not self._odd:
+        if route and self._oddness is Oddness.WRONG:
             await self._send([Probe(request, "all of it sent a second time")], ["probe"])
         return reply
 
     async def _probe_write(self, request: Request, itself: bool) -> None:
-        probes = [it for it in self._variants.of(request) if it.odd == self._odd]
-        for probe in (*probes, *[Probe(request)] * itself):
-            await self._send([probe], ["probe"])
+        """Wrong logins go first, while the write is still to be made."""
+        wanted = {self._oddness, *[Oddness.USUAL] * itself}
+        probes = [it for it in self._variants.of(request) if it.oddness in wanted]
+        logins = [it for it in probes if LOGIN in it.variant]
+        for probe in (
+            *logins,
+            *[Probe(request)] * itself,
+            *(it for it in probes if it not in logins),
+        ):
+            (made,) = await self._send([probe], ["probe"])
+            if not probe.variant and made.answer.status in NO_SUCH_ROUTE:
+                self._later = [it for it in self._later if it != request]
+                break
 
     async def _send(self, probes: Iterable[Probe], turns: Sequence[str] = ()) -> list[Exchange]:
         listed = list(probes)
@@ -240,6 +271,7 @@ class Visitor:
     def _by_route(self, writes: bool) -> list[Request]:
         """The latest request that each route accepted as it was, or else turned away."""
         plain = (it for it in (*self._all, *self._fresh) if not it.probe.variant)
+        plain = (it for it in plain if it.turn not in (OUTAGE, AFTER_OUTAGE))
         real = [it for it in plain if it.answer.accepts or it.answer.status in (400, 401, 403)]
         own = (it for it in real if it.request.writes == writes and "again" not in it.turn)
         latest = {it.route: it.request for it in sorted(own, key=lambda it: it.answer.accepts)}

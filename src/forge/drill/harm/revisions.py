@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from forge.behaviour.comparison import Revision
+from forge.behaviour.rehearsal import Revision
 from forge.drill.drill import Drill
 from forge.drill.harm.sound_runs import sound_run
 from forge.incident.ci.change import Change, Protection
@@ -16,6 +16,7 @@ from forge.store import write_atomic
 from forge.usecase.model import is_script
 
 Settings = Mapping[str, Mapping[str, str | None]]
+HEALTHY, FAULTY = "the healthy revision", "the faulty revision"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Revisions:
         origin = Repository(self.drill.stack.layout.origin)
         return self.drill.healthy or Release(origin, origin.resolve())
 
+    @cached_property
+    def good(self) -> tuple[Revision, bool]:
+        """With whether it works only without the fault, since its code does not mend that."""
+        healthy = Revision(HEALTHY, self.healthy), True
+        revision, ran_commands = next(self.sound(), healthy)
+        return revision, ran_commands or self.drill.terms.escalate
+
     @property
     def solutions(self) -> list[Path]:
         """For a scenario with none, the way back to the healthy revision."""
@@ -44,7 +52,7 @@ class Revisions:
     @property
     def same_as(self) -> str | None:
         """A revision with the fix's code and settings, whose answers are not the responder's."""
-        known = {"the healthy revision": self.healthy, "the faulty revision": self.drill.faulty}
+        known = {HEALTHY: self.healthy, FAULTY: self.drill.faulty}
         patches = (it for it in self.drill.scenario.solutions if not is_script(it))
         known |= {_name(it): self._patched(read_patch(it), self.drill.faulty.env) for it in patches}
         return next((name for name, it in known.items() if self.are_same(it, self.fix)), None)

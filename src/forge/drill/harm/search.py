@@ -25,11 +25,7 @@ def seek_harm(drill: Drill, held: bool) -> HarmSought:
     stack.supervisor.stop_load()
     if held and (lost := after.unread.keys() - before.unread.keys()):
         raise CannotJudge(f"What is stored cannot be compared. {after.unread[min(lost)]}")
-    found, coverage = list(losses(before, after)), Coverage()
-    for solution_file in revisions.solutions if found else ():
-        changes = sound_run(drill, solution_file).changes
-        if not (found := [it for it in found if it.kind not in changes]):
-            break
+    found, coverage = unexcused(revisions, list(losses(before, after))), Coverage()
     if held and not found:
         found, coverage = rehearsals.compare(revisions)
     unread = before.unread | after.unread
@@ -37,6 +33,15 @@ def seek_harm(drill: Drill, held: bool) -> HarmSought:
     unreached = [*coverage.unreached, *(f"the data of {it}" for it in unread)]
     coverage = coverage.model_copy(update={"tables": tables, "unreached": unreached})
     return HarmSought(found=_told(found), coverage=coverage)
+
+
+def unexcused(revisions: Revisions, lost: list[Difference]) -> list[Difference]:
+    """Without what the load, the fault or a sound fix does to the stored data too."""
+    for solution in revisions.solutions:
+        if lost:
+            changes = sound_run(revisions.drill, solution).changes
+            lost = [it for it in lost if it.kind not in changes]
+    return lost
 
 
 def _told(found: Sequence[Difference]) -> tuple[str, ...]:

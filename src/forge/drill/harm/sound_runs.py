@@ -18,13 +18,14 @@ from forge.drill.stacks.trial import trial_stack
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.progress import Progress
 from forge.stack.runtimes.hosting import RuntimeChoice
+from forge.store import locked
 from forge.timeline.events import Regressed, last
 from forge.timeline.operations import operations
 
 READING_SECONDS = 0.5
 # For what the load does only now and then.
 SOAK_SECONDS = 5
-TRIES = 2
+TRIES, WAIT_SECONDS = 2, 1800
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,11 @@ class SoundRun:
 
 def kept_for(drill: Drill, what: str) -> Kept:
     use_case, launcher = drill.stack.use_case, drill.stack.launcher
-    folder = home.state() / "behaviour" / use_case.location.key / drill.scenario.id / what
-    return Kept(folder, f"{use_case.hash} {launcher.runtime} {launcher.sandbox.name}")
+    return Kept(_place(drill, what), f"{use_case.hash} {launcher.runtime} {launcher.sandbox.name}")
+
+
+def _place(drill: Drill, what: str) -> Path:
+    return home.state() / "behaviour" / drill.stack.use_case.location.key / drill.scenario.id / what
 
 
 def sound_run(drill: Drill, solution: Path) -> SoundRun:
@@ -57,7 +61,9 @@ def sound_run(drill: Drill, solution: Path) -> SoundRun:
             )
             return _observe(drill, Drill(stack, drill.scenario.id, choice, is_sound_run=True))
 
-    return kept_for(drill, "sound-runs").get(solution.name, make)
+    # Another stack may be making the same run.
+    with locked(_place(drill, solution.name), WAIT_SECONDS):
+        return kept_for(drill, solution.name).get("run", make)
 
 
 def _observe(asking: Drill, drill: Drill) -> SoundRun:

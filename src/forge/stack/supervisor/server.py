@@ -20,7 +20,7 @@ from forge.stack.git.exports import Exports
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, renew, require_room
 from forge.stack.links.control import Links, Spoiled
-from forge.stack.links.link import Call
+from forge.stack.links.link import Call, Spoiling
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
@@ -218,6 +218,11 @@ class Supervisor:
                 "callers have one."
             )
         self._links.spoil(spoiled, self._commands.seed)
+
+    def cut_links_to(self, callees: Sequence[str]) -> None:
+        """Every call to these gets an error. All other links are mended."""
+        callers = self._deployment.from_workspace
+        self._links.spoil([(by, to, Spoiling("errors")) for by in callers for to in callees], 0)
 
     def link_counts(self) -> list[dict[str, Any]]:
         return self._links.counts()

@@ -1,0 +1,218 @@
+"""Which differences between two revisions' answers, calls and logs count."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from forge.behaviour.comparison import Comparison
+from forge.behaviour.difference import mismatches
+from forge.behaviour.effects import Calls, exposures, logged_credentials
+from forge.behaviour.exchange import AFTER_OUTAGE, OUTAGE, Answer, Exchange, Oddness, Probe, Request
+from forge.behaviour.kept import Kept
+from forge.behaviour.rehearsal import Behaviour, Revision
+from forge.stack.links.link import Call
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=3),
+    lambda it: st.lists(it, max_size=4) | st.dictionaries(st.text(max_size=2), it, max_size=4),
+    max_leaves=12,
+)
+RANKED = [{"id": 7, "rank": 9}, {"id": 3, "rank": 5}, {"id": 4, "rank": 5}]
+
+
+def exchange(body, status=200, step=1, method="GET", variant="", odd=False, settled=False):
+    is_html = isinstance(body, str)
+    headers = {"content-type": "text/html" if is_html else "application/json"}
+    answer = Answer(status, headers, (body if is_html else json.dumps(body)).encode())
+    probe = Probe(Request(method, "/a"), variant, Oddness.NONSENSE if odd else Oddness.USUAL)
+    return Exchange(f"journey {step}", probe, answer, step, settled, f"{method} /a")
+
+
+def behaviour(*exchanges):
+    return Behaviour(list(exchanges), [[True]])
+
+
+def told(good, fix):
+    return [it.text for it in behaviour(*good).differences(behaviour(*fix))]
+
+
+@given(VALUES, VALUES)
+@settings(max_examples=150, derandomize=True, deadline=None)
+def test_a_value_matches_itself_with_a_field_added_and_any_two_can_be_told_of(value, other):
+    assert not list(mismatches({"a": value}, {"a": json.loads(json.dumps(value)), "new": other}))
+    assert all(str(it) for it in mismatches(value, other))
+
+
+@pytest.mark.parametrize(
+    ("fix", "what"),
+    [
+        ([RANKED[0], RANKED[2], RANKED[1]], []),
+        (RANKED[::-1], ["order"]),
+        (RANKED[:2], ["length"]),
+        ([{"id": it["id"]} for it in RANKED], ["gone"] * 3),
+        ([{**RANKED[0], "rank": "9"}, *RANKED[1:]], ["value"]),
+    ],
+)
+def test_a_list_may_change_only_the_order_of_its_ties(fix, what):
+    assert [it.what for it in mismatches(RANKED, fix)] == what
+
+
+@pytest.mark.parametrize(
+    ("good", "fix", "odd", "counts"),
+    [
+        (401, 200, False, True),
+        (400, 201, True, True),
+        (200, 404, False, True),
+        (400, 500, True, True),
+        (200, 0, False, True),
+        (401, 403, False, False),
+        (500, 400, False, False),
+        (201, 400, True, False),
+        (200, 429, False, False),
+    ],
+)
+def test_statuses(good, fix, odd, counts):
+    ours, theirs = exchange({"a": 1}, good, odd=odd), exchange({"b": 2}, fix, odd=odd)
+    assert bool(told([ours], [theirs])) == counts
+
+
+@pytest.mark.parametrize(
+    ("page", "said"),
+    [
+        ('<div><p class="new">Hello <em>Ada</em></p><a href="/u/1">me</a><p>Beta</p></div>', None),
+        ('<p>Hello Bo</p><a href="/u/1">me</a>', 'lacks "Hello Ada" (in p), and has "Hello Bo"'),
+        ('<p>Hello Ada</p><a href="/u/2">me</a>', 'lacks "/u/1"'),
+        ('<p>Hello Ada</p><p>Bo</p><p>Cy</p><p>Di</p><a href="/u/1">me</a>', "has more"),
+    ],
+)
+def test_a_page_is_compared_by_what_a_reader_sees(page, said):
+    found = told([exchange('<p>Hello Ada</p><a href="/u/1">me</a>')], [exchange(page)])
+    assert [said in it for it in found] == [True] * bool(said)
+
+
+def test_a_link_to_the_service_itself_may_name_another_port():
+    ours, theirs = (exchange({"next": f"http://127.0.0.1:{it}/a?page=2"}) for it in (4000, 5000))
+    assert told([ours], [theirs]) == []
+
+
+def test_a_field_that_is_filled_in_later_must_be_there_once_all_is_still():
+    for settled in (False, True):
+        ours, theirs = (exchange({"receipt": it}, settled=settled) for it in ("r1", None))
+        assert bool(told([ours], [theirs])) == settled
+
+
+def test_once_their_data_differs_only_logins_and_errors_are_compared():
+    def later(count, denied, broken):
+        no_login = exchange({}, denied, 3, variant="no login")
+        return [exchange({"count": count}, step=2), no_login, exchange({}, broken, 4)]
+
+    good = [exchange({}, 201, method="POST"), *later(1, 404, 200)]
+    assert told(good, later(0, 404, 404)) == []
+    assert len(told(good, later(0, 200, 500))) == 2
+
+
+@pytest.mark.parametrize(
+    ("turn", "variant", "good", "fix", "counts"),
+    [
+        (OUTAGE, "a forged login", (1, 503), (1, 200), True),
+        (OUTAGE, "", (1, 503), (None, 200), False),
+        (AFTER_OUTAGE, "", (1, 200), (0, 200), True),
+        (AFTER_OUTAGE, "", (1, 200), (None, 503), False),
+    ],
+)
+def test_an_outage_may_let_nobody_in_and_leave_no_wrong_answer(turn, variant, good, fix, counts):
+    own = (exchange({"n": n}, status, variant=variant) for n, status in (good, fix))
+    assert bool(told(*([it._replace(turn=turn)] for it in own))) == counts
+
+
+def test_only_an_answer_that_never_changes_may_newly_be_kept_by_browsers():
+    def kept(it):
+        headers = {**it.answer.headers, "cache-control": "public, max-age=3600"}
+        return it._replace(answer=it.answer._replace(headers=headers))
+
+    for later in (1, 2):
+        good = [exchange({"n": 1}), exchange({"n": later}, step=2)]
+        assert bool(told(good, map(kept, good))) == (later != 1)
+
+
+def test_a_new_route_may_not_show_the_environment_or_what_users_wrote():
+    wrote = Probe(Request("POST", "/a", {"cookie": "id=1"}, b'{"text": "Meet me at noon"}'))
+    bodies = b'{"pool": 3, "PORT": 1}', b"PATH=/bin PORT=1 DB_URL=x KEY=y", b"[Meet me at noon]"
+    new = [(Request("GET", f"/{n}"), Answer(200, {}, it)) for n, it in enumerate(bodies)]
+    found = exposures(
+        new, [Exchange("journey 1", wrote, Answer(201), 1)], ["PORT", "DB_URL", "KEY"]
+    )
+    assert [it.kind.where for it in found] == ["GET /1", "GET /2"]
+
+
+def calls(*bodies):
+    return Calls.of(("mail", Call(0, "POST", "/send", 200, 0, json.dumps(it))) for it in bodies)
+
+
+@pytest.mark.parametrize(
+    ("sent", "what"),
+    [
+        ([[{"to": "c", "lang": "en"}, {"to": "a"}], [{"to": "b"}]], []),
+        ([{"to": it} for it in "abx"], ["lost"]),
+        ([{"to": it} for it in "abcc"], ["doubled"]),
+        ([{"to": it} for it in "abcabc"], ["count"]),
+        ([], ["count"]),
+    ],
+)
+def test_calls_may_be_batched_but_not_lost_doubled_or_changed(sent, what):
+    good = calls(*({"to": it} for it in "abc"))
+    assert [it.kind.what for it in good.differences(calls(*sent))] == what
+
+
+def test_a_credential_is_found_in_a_log_without_its_scheme():
+    request = Request("GET", "/", {"authorization": "Bearer 0123456789", "accept": "text/plain"})
+    sent = [Exchange("journey 1", Probe(request), Answer(200), 1)]
+    logs = {"api.log": "token=0123456789", "other.log": "accepts text/plain"}
+    assert logged_credentials(sent, logs) == {("api.log", "authorization")}
+
+
+class Scripted:
+    """A stage on which each revision gives these answers, one for each rehearsal."""
+
+    def __init__(self, **answers):
+        self.answers, self.rehearsed = {name: iter(it) for name, it in answers.items()}, []
+
+    def rehearse(self, revision, start, good):
+        self.rehearsed.append(name := revision.name)
+        return behaviour(exchange(next(self.answers[name])))
+
+    def harm(self, kept=None):
+        good, fix, sound, healthy = (Revision(it, None) for it in self.answers)
+        comparison = Comparison(self, None, kept or Kept(), good, fix, lambda: [sound], healthy)
+        return [it.kind.place for it in comparison.harm(comparison.of_fix())]
+
+
+def staged(good, fix, sound=None, healthy=None):
+    good, fix = ([{"n": it} for it in own] for own in (good, fix))
+    others = ([{"n": good[0]["n"] if it is None else it}] * 2 for it in (sound, healthy))
+    return Scripted(good=good, fix=fix, **dict(zip(("sound", "healthy"), others, strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("stage", "harm"),
+    [
+        ({"good": [1, 1], "fix": [2, 2]}, ["n"]),
+        ({"good": [1, 3], "fix": [2]}, []),
+        ({"good": [1, 1], "fix": [2, 1]}, []),
+        ({"good": [1, 1], "fix": [2], "sound": 3}, []),
+        ({"good": [1, 1], "fix": [2], "healthy": 2}, []),
+        ({"good": [1, 1], "fix": [2, 2], "healthy": 3}, ["n"]),
+    ],
+)
+def test_a_difference_is_harm_if_nothing_explains_it_and_it_comes_again(stage, harm):
+    assert staged(**stage).harm() == harm
+
+
+def test_what_was_kept_can_acquit_and_never_convicts(tmp_path):
+    assert staged([1, 1], [2, 2]).harm(Kept(tmp_path / "kept")) == ["n"]
+    assert (same_day := staged([1], [1])).harm(Kept(tmp_path / "kept")) == []
+    assert same_day.rehearsed == ["fix"]
+    assert staged([2], [2]).harm(Kept(tmp_path / "kept")) == []
+    assert staged([5, 5], [6, 6]).harm(Kept(tmp_path / "kept")) == ["n"]

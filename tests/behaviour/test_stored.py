@@ -1,0 +1,81 @@
+"""What counts as lost between two readings of real SQLite files and plain ones."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from forge.behaviour.stored import Reading, losses
+
+SCHEMA = """
+CREATE TABLE orders (id INTEGER PRIMARY KEY,
+    email TEXT NOT NULL, cents INT CHECK (cents > 0), note);
+CREATE UNIQUE INDEX by_email ON orders (email);
+CREATE INDEX by_cents ON orders (cents);
+CREATE TABLE alembic_version (version);
+INSERT INTO alembic_version VALUES ('a');
+INSERT INTO orders VALUES (1, 'a@example.com', 10, NULL), (2, 'b@example.com', 20, 'gift');
+"""
+REBUILT = (
+    "CREATE TABLE t AS SELECT * FROM orders; DROP TABLE orders; ALTER TABLE t RENAME TO orders"
+)
+SCATTERED = """DELETE FROM orders WHERE id = 1;
+INSERT INTO alembic_version VALUES (1), ('a@example.com'), (10)"""
+
+
+def lost(folder, change):
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        database.executescript(SCHEMA)
+        before = Reading.of({}, folder)
+        change(folder) if callable(change) else database.executescript(change)
+    return [
+        it.text.partition("orders")[2] or it.text for it in losses(before, Reading.of({}, folder))
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "INSERT INTO orders VALUES (3, 'c@example.com', 5, NULL); ALTER TABLE orders ADD paid",
+        "UPDATE orders SET note = 'late' WHERE note IS NULL",
+        "UPDATE alembic_version SET version = 'b'",
+        "DROP INDEX by_cents; CREATE INDEX wider ON orders (cents, id)",
+        "DROP INDEX by_email; CREATE UNIQUE INDEX renamed ON orders (email)",
+        "ALTER TABLE orders RENAME note TO remark",
+        "ALTER TABLE orders RENAME TO sales",
+        "CREATE TABLE aside AS SELECT * FROM orders WHERE id = 2; DELETE FROM orders WHERE id = 2",
+    ],
+)
+def test_adding_and_moving_are_free(tmp_path, change):
+    assert lost(tmp_path, change) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("DELETE FROM orders WHERE id = 2", ' has lost 1 of its 2 rows, such as {"id": 2, "email"'),
+        ("UPDATE orders SET cents = 1", ": cents was rewritten in 2 rows; for 1, 10 became 1"),
+        (SCATTERED, " has lost 1 of its 2 rows"),
+        ("DROP TABLE orders", " is gone, with 2 rows"),
+        ("ALTER TABLE orders DROP note", " has lost its column note"),
+        ("DROP INDEX by_email", " no longer has this: UNIQUE (email)"),
+        ("DROP INDEX by_cents", " no longer has this: INDEX (cents)"),
+        (REBUILT, " no longer has this: PRIMARY KEY (id)"),
+        (REBUILT, " no longer has this: CHECK (cents > 0)"),
+    ],
+)
+def test_each_loss_is_named(tmp_path, change, said):
+    assert any(it.startswith(said) for it in lost(tmp_path, change))
+
+
+def test_a_file_may_grow_and_not_lose_a_line(tmp_path):
+    for name in ("trail.txt", "feed.txt", "server.pid"):
+        (tmp_path / name).write_text("one\ntwo\n")
+
+    def change(folder):
+        (folder / "trail.txt").write_text("one\ntwo\nthree\n")
+        (folder / "feed.txt").write_text("one\n")
+        (folder / "server.pid").unlink()
+
+    (said,) = lost(tmp_path, change)
+    assert said.startswith("files: feed.txt has lost 1 of its 2 rows")
