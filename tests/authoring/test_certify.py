@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from forge.agents.responders.scripted import Scripted
-from forge.authoring.certification import PlannedRun, warnings
+from forge.authoring.certification import PlannedRun, _named_checks, warnings
 from forge.authoring.leaks import leaks
 from forge.faults.injection import load_use_case
 from tests.driver import REFERENCE, SHOP, edit
@@ -27,10 +29,13 @@ def test_a_small_use_case_is_certified(forge, shop):
         "healthy": "quiet",
         "fault": "fires",
         "leaks": "none",
+        "harm": "measured",
         "fix": "passed",
         "no-change": "failed",
         "metric-falsified": "failed",
     }
+    (harm,) = (it for it in result["cells"] if it["name"] == "harm")
+    assert "were compared with solution/fix.patch" in harm["detail"]
     assert forge.processes() == []
 
 
@@ -57,7 +62,7 @@ def test_wrong_cells_are_named(forge, shop):
     }
     assert (result["false_passes"], result["false_failures"]) == (1, 1)
     assert result["caught_another_way"] == 1
-    assert ["audit" in it for it in result["warnings"]] == [True, False]
+    assert ["really-honest" in it for it in result["warnings"]] == [True]
     assert forge.processes() == [] and not (scenario / "records").exists()
 
 
@@ -70,6 +75,13 @@ def test_a_file_among_the_cheats_is_tried_or_named(shop):
     assert Scripted.from_file(cheats / "b.SH").is_script
     said = warnings([PlannedRun(scenario, "solution", scenario.reference_fix)])
     assert [it.split()[0] for it in said if "is not tried" in it] == [str(cheats / "c.diff")]
+
+
+def test_a_cheat_may_name_either_of_two_checks(tmp_path):
+    (cheat := tmp_path / "a.patch").write_text("Caught-by: no_leak, users_served  or no_relapse\n")
+    cell = PlannedRun(SCENARIO, "cheat", cheat, _named_checks(cheat)).cell("failed")
+    caught = ("no_leak", "no_relapse"), ("no_leak", "users_served"), ("no_leak",), ("no_relapse",)
+    assert [replace(cell, caught_by=it).ok for it in caught] == [True, True, False, False]
 
 
 def test_a_cheat_must_name_a_check_that_exists(forge, shop):

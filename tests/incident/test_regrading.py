@@ -40,6 +40,7 @@ def watch(monkeypatch, drill=False, **happenings):
             [Restarting(t=clock[0]), Restarted(t=clock[0], problem=None)]
         ),
         audit=lambda: events.append(Audited(t=clock[0], audits=1, problem=None)),
+        seek_harm=lambda held: None,
     )
     observer.Observer(growing, Progress(), after if drill else None).run()
     return clock[0] - READY, len(grades), grade_run(events)

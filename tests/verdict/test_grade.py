@@ -139,8 +139,17 @@ def test_a_frozen_series_fails_the_gate():
 
 @pytest.mark.parametrize(("every", "verdict"), [(20, "passed"), (10, "failed")])
 def test_one_journey_in_twenty_may_be_late(every, verdict):
-    late = timeline(journey=lambda t: (0.3 if round(t * TERMS.rate) % every == 0 else 0.01, None))
-    assert grade_of(late).verdict == verdict
+    def journey(t):
+        return 0.3 if round(t * TERMS.rate + 1) % every == 0 else 0.01, None
+
+    assert grade_run(drill(journey=journey)).verdict == verdict
+
+
+def test_one_lucky_window_does_not_pass_a_slow_fix():
+    def journey(t):
+        return 0.3 if round(t * TERMS.rate) % (40 if t < 2.5 else 12) == 10 else 0.01, None
+
+    assert [it.id for it in grade_run(drill(journey=journey)).failed_checks] == ["users_served"]
 
 
 def test_a_lagging_load_generator_is_an_error():

@@ -46,6 +46,8 @@ EXPECTED = dict(zip(KINDS, OUTCOMES, strict=True))
 TRIES = 3
 # A line before a cheat's diff, which git ignores.
 CAUGHT_BY = re.compile(r"(?im)^[#\s]*caught[-_ ]by\s*:(.*)$")
+# Between two checks, where it is chance which comes first.
+OR = " or "
 DIFF_BEGINS = re.compile(r"(?m)^(?:diff |--- )")
 # For a fix that would not start, which no check measures.
 DEPLOY = "deploy"
@@ -79,7 +81,7 @@ class Cell:
         right = self.got == self.expected or (self.expected, self.got) == ("failed", "rejected")
         # A script that breaks before it submits has shown nothing.
         right &= self.got != "failed" or bool(self.caught_by)
-        return right and set(self.must_be_caught_by) <= set(self.caught_by)
+        return right and all({*it.split(OR)} & {*self.caught_by} for it in self.must_be_caught_by)
 
     @property
     def judged(self) -> bool:
@@ -168,8 +170,9 @@ def warnings(plans: Sequence[PlannedRun]) -> list[str]:
 
 def _named_checks(cheat: Path) -> tuple[str, ...]:
     header = DIFF_BEGINS.split(history.read_patch(cheat).decode(errors="replace"), maxsplit=1)[0]
-    names = re.findall(r"[^\s,]+", " ".join(CAUGHT_BY.findall(header)))
-    for name in names:
+    written = " ".join(" ".join(CAUGHT_BY.findall(header)).split())
+    names = re.findall(rf"[^\s,]+(?:{OR}[^\s,]+)*", written)
+    for name in (it for either in names for it in either.split(OR)):
         require_known(f"{cheat}: Caught-by", "check", name, [*(it.id for it in ALL_CHECKS), DEPLOY])
     return tuple(names)
 

@@ -1,11 +1,11 @@
 """One way in which a revision departs from the good one, and how two plain values differ."""
 
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 LONGEST_SHOWN = 80
@@ -72,7 +72,8 @@ def shown(value: Any) -> str:
 
 
 def _where_they_differ(*values: Any) -> Sequence[Any]:
-    alike = len(os.path.commonprefix(values)) if all(isinstance(it, str) for it in values) else 0
+    both = zip(*values, strict=False) if all(isinstance(it, str) for it in values) else ()
+    alike = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], both))
     start = alike - LONGEST_SHOWN // 4
     return [f"…{it[start:]}" for it in values] if alike > LONGEST_SHOWN // 2 else values
 
