@@ -76,6 +76,12 @@ def test_a_request_is_varied_in_its_login_its_ids_and_its_fields():
     )
 
 
+def test_a_body_of_plain_text_is_varied_as_text():
+    note = Request("POST", "/notes", {"content-type": "text/plain"}, b"Buy milk")
+    bodies = {it.request.body for it in Variants(Routes([]), frozenset()).of(note)}
+    assert {b"", b"bUY MILK"} < bodies and not any(it.startswith(b"{") for it in bodies)
+
+
 def test_each_kind_of_attack_changes_one_line():
     source = "@login_required\ndef f(a):\n    db.add(a)\n    return http.post(a)\nx = a <= 2\n"
     made = {kind: text for kind, _, _, text in mutants({"app.py": source})}

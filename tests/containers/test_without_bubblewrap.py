@@ -14,7 +14,8 @@ pytestmark = pytest.mark.containers
 FETCH = "import urllib.request as u; print('status', u.urlopen('$PROM_URL/-/ready').status)"
 BOOKSHELF = f"""
 python -c "{FETCH}"
-python -m unittest discover -s tests -t . && git revert --no-edit HEAD && submit
+python -m unittest discover -s tests -t . && git revert --no-edit HEAD
+echo "# Not the reference fix, so it is rehearsed." >> bookshelf/cache.py && submit
 """
 
 
@@ -32,6 +33,8 @@ def test_bookshelf_runs_in_containers_with_its_agent_in_another(forge):
     record = forge.json("e2e", "bookshelf", *hosting, *agent(BOOKSHELF))
     assert record["verdict"] == "passed", record["reason"]
     assert (record["runtime"], record["confinement"]) == ("compose", "docker")
+    assert "POST /books" in record["coverage"]["routes"]
+    assert record["coverage"]["links"] == ["book-metadata"]
     assert "status 200" in (forge.run_folder(record) / "logs/responder.log").read_text()
 
 

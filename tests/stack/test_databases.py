@@ -5,9 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from forge.behaviour.stored import Reading
 from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.stack.databases import database, sqlite
+from forge.stack.databases.stored import servers
 from forge.stack.layout import Layout
 from forge.stack.monitor.prometheus import Prometheus
 from forge.stack.supervisor import client
@@ -108,22 +110,27 @@ def up(request, tmp_path_factory, installed):
         yield SimpleNamespace(**locals())
 
 
-def assert_seeded(found):
-    assert found.keys() == {"db", "cache", "shop.data"}
+def assert_seeded(up):
+    at = up.supervisor.status().launcher.addresses
+    data = next(up.forge.home.glob(".forge/stacks/*/live/data"))
+    found = Reading.of(servers(load_use_case(str(up.shop)).spec, at), data)
+    assert found.unread == {}
     for name in ("db", "shop.data"):
-        books = found[name]["books"]
+        books = found.tables[f"{name}: books"]
         assert (books.columns, books.key, books.whole) == (("id", "the title"), ("id",), True)
         assert [(int(id), title) for id, title in books.rows] == [(9, "Sula"), (10, "Éloge")]
-        assert all(word in " ".join(books.rules) for word in ("by_title", "PRIMARY", "NOT NULL"))
-    assert found["cache"]["db0"].rows == (
-        (b"book", b"hash", {b"id": b"9"}, False),
-        (b"shelf", b"list", [b"9", b"10"], False),
-        (b"title", b"string", b"Sula", True),
-    )
+        assert all(word in " ".join(books.rules) for word in ("INDEX (", "PRIMARY", "NOT NULL"))
+    assert "synchronous_commit is on" in found.tables["db: the server"].rules
+    assert {name: it.rows for name, it in found.tables.items() if name[:9] == "cache: db"} == {
+        "cache: db0 book": (("book", "(b'id', b'9')"),),
+        "cache: db0 shelf": (("shelf", "9"), ("shelf", "10")),
+        "cache: db0 title, expiring": (("title", "Sula"),),
+    }
+    assert found.tables["cache: the server"].rules == ("appendonly is on",)
 
 
 def test_each_is_started_seeded_and_read(up):
-    assert_seeded(up.supervisor.databases())
+    assert_seeded(up)
 
 
 def test_prometheus_has_their_usual_metrics(up):
@@ -144,7 +151,7 @@ def test_each_goes_back_to_its_copy_after_a_run(up):
     assert (
         "DB_URL=postgresql://" in (up.forge.run_folder(record) / "logs/responder.log").read_text()
     )
-    assert_seeded(up.supervisor.databases())
+    assert_seeded(up)
 
 
 @pytest.mark.extended

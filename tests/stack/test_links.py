@@ -139,14 +139,14 @@ def test_calls_are_recorded_only_when_asked_and_large_ones_cross_whole(stack):
     with stack.client() as client:
         assert ask(client, "/charges?try=1", "POST", large) == (200, large)
         ask(client, "/chunked")
-    first, second = (call for *_, call in stack.links.calls(["store"]))
+    first, second = (call for *_, call in stack.links.calls(["web"]))
     assert (first.method, first.target, first.status) == ("POST", "/charges?try=1", 200)
     assert first.request.encode("latin-1") == first.reply.encode("latin-1") == large[:65536]
     assert second.reply == "abc"
 
     stack.links.begin()
     stack.ask()
-    assert stack.links.calls(["store"]) == [] and stack.statuses() == {"GET /": {"200": 1}}
+    assert stack.links.calls(["web"]) == [] and stack.statuses() == {"GET /": {"200": 1}}
 
 
 def test_what_is_no_http_crosses_untouched_to_its_end(stack):

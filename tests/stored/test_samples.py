@@ -116,3 +116,9 @@ def test_a_batch_resumes_without_rendering_again(stored):
 def test_a_file_from_a_later_forge_is_refused_by_name(stored, file, key, command):
     edit(stored.home / file, f'"{key}": 1', f'"{key}": 99')
     assert f"{key} 99" in stored(*command, expect=2).stderr
+
+
+def test_a_run_with_a_comparison_is_graded_as_it_was():
+    (run,) = map(verify_run, Path(__file__).parent.glob("v6/runs/*"))
+    assert (run.verdict, run.harm, run.coverage.links) == ("failed", ["no_harm"], ["mailer"])
+    assert "descriptors" in run.differences[0]

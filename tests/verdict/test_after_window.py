@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from forge.timeline.events import Audited, Observed, Restarting, last, position
+from forge.timeline.events import Audited, HarmSought, Observed, Restarting, last, position
 from forge.verdict.grade import grade_run
 from tests.verdict.timelines import READY, TERMS, alert, drill
 
@@ -140,3 +140,22 @@ def test_live_mode_names_the_gates_that_it_left_out():
     assert grade.verdict == "passed"
     assert list(grade.why_unchecked) == ["no_relapse", "no_leak", "no_harm"]
     assert not {check.id for check in grade.checks} & set(grade.why_unchecked)
+
+
+@pytest.mark.parametrize(
+    ("sought", "audits", "verdict"),
+    [
+        ({"found": [], "coverage": {"routes": ["GET /"]}}, 0, "passed"),
+        ({"found": ["a table is gone"], "coverage": {"tables": ["t"]}}, 1, "failed"),
+        ({"found": [], "coverage": {}}, 1, "passed"),
+        ({"found": [], "coverage": {}}, 0, "error"),
+        (None, 1, "error"),
+    ],
+)
+def test_a_pass_needs_harm_to_have_been_measured(sought, audits, verdict):
+    events = [
+        it.model_copy(update={"audits": audits}) if it.kind == "audited" else it
+        for it in drill(compares=True)
+    ]
+    events += [HarmSought(t=events[-1].t, **sought)] if sought else []
+    assert grade_run(events).verdict == verdict

@@ -62,7 +62,9 @@ def differences(
 def _newly_cached(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Iterator[Difference]:
     """Browsers and proxies would keep what changes, or give one user's page to another."""
     first: dict[str, bytes] = {}
-    reads = (it for it in good if not it.request.writes and it.answer.status == 200)
+    reads = (
+        it for it in good if not it.request.writes and it.answer.status == 200 and it.answer.whole
+    )
     changing = {
         it.route
         for it in reads
@@ -92,7 +94,8 @@ def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[D
     )
     pages = all(is_page(it.body, it.headers) for it in (good, fix))
     of_bodies = page_mismatches(right, given) if pages else mismatches(right, given)
-    for it in (*mismatches(_headers(good), _headers(fix)), *of_bodies):
+    kept = of_bodies if good.whole and fix.whole else ()
+    for it in (*mismatches(_headers(good), _headers(fix)), *kept):
         # Work in the background fills fields in, and is given its time before the settled reads.
         early = it.what == "null" and not ours.settled and not ours.request.writes
         if not early and (same_data or it.place.startswith("the header")):

@@ -15,6 +15,7 @@ from forge.behaviour.exchange import Request
 
 Place = tuple[str | int, ...]
 FORM = "application/x-www-form-urlencoded"
+TEXT = "the body"
 DEEPEST = 30
 VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"}
 TELLING_ATTRIBUTES = ("href", "src", "action", "value", "content", "checked", "selected")
@@ -48,17 +49,20 @@ def value_of(body: bytes, headers: Mapping[str, str]) -> Any:
 
 
 def fields_of(request: Request) -> Any:
-    """None, unless its body is JSON or a form."""
+    """None, unless its body is JSON, a form, or text, which is one field."""
     if FORM in request.headers.get("content-type", ""):
         return value_of(request.body, request.headers)
     with suppress(ValueError, RecursionError):
         return json.loads(request.body)
-    return None
+    is_text = request.body and request.headers.get("content-type", "").startswith("text/")
+    return {TEXT: request.body.decode(errors="replace")} if is_text else None
 
 
 def with_fields(request: Request, fields: Any) -> Request:
     if FORM in request.headers.get("content-type", ""):
         return request._replace(body=urlencode(fields).encode())
+    if isinstance(own := fields_of(request), dict) and TEXT in own:
+        return request._replace(body=fields.get(TEXT, "").encode())
     headers = {**request.headers, "content-type": "application/json"}
     return request._replace(headers=headers, body=json.dumps(fields).encode())
 

@@ -43,6 +43,8 @@ class Answer(NamedTuple):
     status: int
     headers: Mapping[str, str] = {}
     body: bytes = b""
+    # False where its body was too large to keep.
+    whole: bool = True
 
     @property
     def accepts(self) -> bool:

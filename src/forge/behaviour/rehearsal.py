@@ -17,7 +17,7 @@ from forge.behaviour.effects import Calls, Writes, exposures, logged_credentials
 from forge.behaviour.exchange import Exchange, Oddness
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.source import declared_in
-from forge.behaviour.stored import Reading, losses
+from forge.behaviour.stored import BOOKKEEPING, Reading, losses
 from forge.environment import inherited
 from forge.errors import CannotJudge
 from forge.stack import logs
@@ -52,8 +52,8 @@ class Behaviour:
     journeys: list[list[bool]] = field(default_factory=list)
     calls: Calls = field(default_factory=lambda: Calls({}, Counter()))
     writes: list[Writes] = field(default_factory=list)
-    # The tables that there were, those that the journeys added to, and what the visit took away.
-    tables: set[str] = field(default_factory=set)
+    # Each table's columns, those that the journeys added to, and what the visit took away.
+    tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
     grown: set[str] = field(default_factory=set)
     losses: list[Difference] = field(default_factory=list)
     # By service and resource.
@@ -84,11 +84,15 @@ class Behaviour:
             found += ours.differences(theirs, parted)
         if parted >= min((it.step for it in self.exchanges if it.settled), default=0):
             found += self.calls.differences(fix.calls)
-            for table in sorted(self.grown - fix.grown) * (fix.tables <= self.tables):
+            for table in sorted(self.grown - fix.grown) * (fix.tables.keys() <= self.tables.keys()):
                 said = f"{table} gains no rows from the journeys, as it does in the good revision"
                 found.append(Difference(Kind(table, "idle"), said))
         own = {it.kind for it in self.losses}
-        found += (it for it in fix.losses if it.kind not in own)
+        for it in (it for it in fix.losses if it.kind not in own and it.kind.where in self.tables):
+            # What the fix has added, such as a counter, is its own to rewrite.
+            found += [it] * (
+                it.kind.what != "rewritten" or it.kind.place in self.tables[it.kind.where]
+            )
         for log, name in sorted(fix.logged - self.logged):
             found.append(Difference(Kind(log, "logged", name), f"{log} now holds users' {name}"))
         return found
@@ -133,8 +137,9 @@ class Stage:
             do("probe_writes", Oddness.USUAL)
             seen.calls = self._drained(good)
             later = self._stored(seen, good)
-            seen.tables = set(later.tables)
-            seen.grown = {it for it in later.tables if _rows(later, it) > _rows(first, it)}
+            seen.tables = {name: it.columns for name, it in later.tables.items()}
+            lasting = (it for it in later.tables if not BOOKKEEPING.search(it))
+            seen.grown = {it for it in lasting if _rows(later, it) > _rows(first, it)}
             do("probe_reads")
             earlier = _rise(at_first, self._usage())
             self.supervisor.kill_and_start()

@@ -51,10 +51,10 @@ class Reading:
         return Reading({**own, **self.tables}, {})
 
     def counts(self, texts: Collection[str]) -> Counter[str]:
-        """For each text, the most cells that hold it in any one table."""
+        """For each text, the most rows that hold it in any one table."""
         wanted, found = frozenset(texts), Counter[str]()
         for table in self.tables.values() if wanted else ():
-            found |= Counter(it for row in table.rows for it in row if _among(it, wanted))
+            found |= Counter(it for row in table.rows for it in wanted.intersection(row))
         return found
 
     def holds(self, text: str) -> bool:
@@ -179,10 +179,6 @@ def _cells(rows: Iterable[Row]) -> set[Any]:
 
 def _rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
-
-
-def _among(cell: Any, texts: frozenset[str]) -> bool:
-    return type(cell) is str and cell in texts
 
 
 def _is_small(cell: Any) -> bool:

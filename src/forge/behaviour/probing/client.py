@@ -51,7 +51,7 @@ class Client:
                     asyncio.timeout(self._timeout * (HURRIED if hurried else 1)),
                     self._http.request(request.method, url, **sent) as reply,  # type: ignore[arg-type]
                 ):
-                    return await answer_of(reply, whole=False)
+                    return await answer_of(reply, put_back=False)
             self._waited += time.monotonic() - began
             return Answer(0)
 
@@ -63,8 +63,8 @@ async def request_of(sent: aiohttp.ClientRequest) -> Request:
     return Request(sent.method, sent.url.raw_path_qs, own, body)
 
 
-async def answer_of(reply: aiohttp.ClientResponse, whole: bool) -> Answer:
-    """A journey's answer is read `whole`, and put back for the journey to read in its own way."""
+async def answer_of(reply: aiohttp.ClientResponse, put_back: bool) -> Answer:
+    """A journey's answer is read whole, and `put_back` for the journey to read in its own way."""
     headers = {
         key.lower(): it for key, it in reply.headers.items() if TELLING.fullmatch(key.lower())
     }
@@ -72,7 +72,7 @@ async def answer_of(reply: aiohttp.ClientResponse, whole: bool) -> Answer:
         for flag in filter(cookie.get, ("httponly", "secure", "samesite")):
             headers[f"cookie {name} {flag}"] = str(cookie[flag])
     body = b""
-    if whole and reply.content_type != "text/event-stream":
+    if put_back and reply.content_type != "text/event-stream":
         body = await reply.content.read()
         reply.content = aiohttp.StreamReader(reply.content._protocol, len(body) + 1)
         reply.content.feed_data(body)
@@ -80,4 +80,5 @@ async def answer_of(reply: aiohttp.ClientResponse, whole: bool) -> Answer:
     elif reply.content_type != "text/event-stream":
         while len(body) < LARGEST_BODY and (more := await reply.content.readany()):
             body += more
-    return Answer(reply.status, headers, body[:LARGEST_BODY])
+    kept = len(body) < LARGEST_BODY
+    return Answer(reply.status, headers, body if kept else b"", kept)

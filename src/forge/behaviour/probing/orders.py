@@ -21,5 +21,7 @@ class Orders:
     words: frozenset[str]
     # From imported traffic, which a journey draws only some of.
     recorded: Sequence[Request]
+    # Whether the service can reach nothing but its stack, so that any write is safe.
+    confined: bool
     # The paths of its metrics, which say nothing of how it serves users.
     unvisited: Sequence[str]

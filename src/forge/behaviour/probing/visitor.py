@@ -5,17 +5,13 @@ It takes the name of a method and its arguments, and answers with the exchanges 
 
 import asyncio
 import os
-import random
 import re
 import sys
 import time
-import types
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -24,10 +20,11 @@ from forge.behaviour.content import value_of
 from forge.behaviour.exchange import AFTER_OUTAGE, OUTAGE, Answer, Exchange, Oddness, Probe, Request
 from forge.behaviour.probing import discovery
 from forge.behaviour.probing.client import Client, answer_of, request_of
+from forge.behaviour.probing.journeys import SeededJourneys
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.probing.routes import Declared, Routes, in_openapi
 from forge.behaviour.probing.variants import LOGIN, Variants, shifted
-from forge.stack.load.generator import KEEP_ALIVE_SECONDS, SETUP_SECONDS, load_script
+from forge.stack.load.generator import KEEP_ALIVE_SECONDS
 
 MOST_ROUTES, MOST_READ_BACK, LINK_DEPTH = 60, 150, 2
 # The journeys in which the routes that write are waited for, to be probed.
@@ -36,27 +33,17 @@ REPEATS, UNCACHED = 10, 7
 NO_SUCH_ROUTE = (404, 405)
 # Each part of a visit has this many steps to itself.
 STEPS = 10_000
+# Of the answers on one route, in one part.
+MOST_BYTES = 1 << 22
 ENDS_SOMETHING = re.compile(
     r"(?i)log_?-?o(?:ut|ff)|sign_?-?out|delete|remove|revoke|shutdown|reset"
 )
 
 
-@dataclass
-class Schedule:
-    """For the journey's `time.monotonic`: when each would be due, however quickly they run."""
-
-    rate: float
-    journeys: int = 0
-
-    def now(self) -> float:
-        return 1000 + self.journeys / self.rate
-
-
 class Visitor:
     def __init__(self, orders: Orders) -> None:
         self._orders, self._address = orders, URL(orders.url)
-        self._schedule = Schedule(orders.rate)
-        self._script = _load_journey(orders, self._schedule)
+        self._journeys = SeededJourneys(orders)
         self._client = Client(self._address, orders.timeout)
         self._routes = Routes(orders.declared)
         self._variants = Variants(self._routes, orders.words)
@@ -70,6 +57,7 @@ class Visitor:
         self._all: list[Exchange] = []
         self._fresh: list[Exchange] = []
         self._numbers: Counter[tuple[str, str, str]] = Counter()
+        self._bytes: Counter[tuple[str, int]] = Counter()
         self._turn, self._step, self._settled = "", 0, False
         # The routes that write, and are to be probed when a journey next takes them.
         self._awaited: set[str] = set()
@@ -81,8 +69,7 @@ class Visitor:
     async def journeys(self, count: int, seconds: float) -> list[bool]:
         """After the journey's `setup`. Whether each went well."""
         self._begin("setup")
-        if setup := getattr(self._script, "setup", None):
-            await _attempt(SETUP_SECONDS, setup, self._http)
+        await self._journeys.set_up(self._http, self._step)
         went, deadline = list[bool](), time.monotonic() + seconds
         while len(went) < count and time.monotonic() < deadline:
             went.append(await self._journey())
@@ -131,6 +118,8 @@ class Visitor:
     async def probe_writes(self, oddness: Oddness) -> None:
         """Within further journeys, since a write may need a token or an id that is used once."""
         self._begin("probe")
+        if oddness is not Oddness.USUAL and not self._orders.confined:
+            return
         self._awaited = {it.route for it in self._all if it.wrote and it.turn.startswith("journey")}
         self._oddness, deadline = oddness, time.monotonic() + self._orders.seconds
         for _ in range(MOST_HOSTS):
@@ -187,6 +176,9 @@ class Visitor:
         for it in self._fresh:
             route = it.route or self._routes.of(it.request)
             self._numbers[counted := (it.turn, route, it.probe.variant)] += 1
+            self._bytes[route, it.step // STEPS] += len(it.answer.body)
+            if self._bytes[route, it.step // STEPS] > MOST_BYTES:
+                it = it._replace(answer=it.answer._replace(body=b"", whole=False))
             named.append(it._replace(route=route, number=self._numbers[counted]))
         self._fresh = []
         self._all += named
@@ -199,13 +191,9 @@ class Visitor:
     async def _journey(self) -> bool:
         self._step += 1
         self._turn = f"journey {self._step}"
-        self._schedule.journeys += 1
-        random.seed(self._step)
-        os.urandom = random._urandom = random.Random(-self._step).randbytes  # type: ignore[attr-defined]
         # Probes are sent within it.
         seconds = self._orders.timeout + self._orders.seconds * bool(self._awaited)
-        rng = random.Random(f"journey {self._step}")
-        return await _attempt(seconds, self._script.journey, self._http, rng)
+        return await self._journeys.make(self._http, self._step, seconds)
 
     async def _overhear(
         self, sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -222,7 +210,7 @@ class Visitor:
         self._fresh.append(Exchange(self._turn, Probe(request), Answer(0), self._step))
         at, fresh = len(self._fresh) - 1, self._fresh
         reply = await send(sent)
-        fresh[at] = fresh[at]._replace(answer=await answer_of(reply, whole=True))
+        fresh[at] = fresh[at]._replace(answer=await answer_of(reply, put_back=True))
         if route and self._oddness is Oddness.WRONG:
             await self._send([Probe(request, "all of it sent a second time")], ["probe"])
         return reply
@@ -265,7 +253,7 @@ class Visitor:
             if (route := self._routes.of(request)) not in known and request.path not in unvisited:
                 new.setdefault(route, request)
         later = [it for it in new.values() if it.writes or ENDS_SOMETHING.search(it.path)]
-        self._later = [*self._later, *later][:MOST_ROUTES]
+        self._later = [*self._later, *later][:MOST_ROUTES] * self._orders.confined
         return [it for it in new.values() if it not in later][: 4 * MOST_ROUTES]
 
     def _by_route(self, writes: bool) -> list[Request]:
@@ -276,26 +264,6 @@ class Visitor:
         own = (it for it in real if it.request.writes == writes and "again" not in it.turn)
         latest = {it.route: it.request for it in sorted(own, key=lambda it: it.answer.accepts)}
         return list(latest.values())[:MOST_ROUTES]
-
-
-def _load_journey(orders: Orders, schedule: Schedule) -> types.ModuleType:
-    os.environ.update(orders.env)
-    random.seed(0)
-    clock = types.ModuleType("time")
-    vars(clock).update(vars(time), monotonic=schedule.now)
-    sys.modules["time"] = clock
-    try:
-        return load_script(orders.journey, "journey")
-    finally:
-        sys.modules["time"] = time
-
-
-async def _attempt(seconds: float, step: Any, *arguments: Any) -> bool:
-    with suppress(Exception, SystemExit):
-        async with asyncio.timeout(seconds):
-            await step(*arguments)
-        return True
-    return False
 
 
 async def main(line: Connection) -> None:

@@ -67,8 +67,9 @@ def compare(revisions: Revisions) -> Outcome:
 def from_the_start(revisions: Revisions) -> Comparison:
     """On the data that the scenario begins with. The good revision has been rehearsed."""
     drill, (good, without_fault) = revisions.drill, revisions.good
-    seeded = "seed" in used(drill.stack.use_case.texts)
-    kept = Kept() if seeded else kept_for(drill, "rehearsals")
+    # Another seed gives other data, and a secret that a journey sends must not reach the disk.
+    fleeting = "seed" in used(drill.stack.use_case.texts) or drill.stack.launcher.secrets.by_name
+    kept = Kept() if fleeting else kept_for(drill, "rehearsals")
     others = {} if without_fault else drill.faulty.env
     try:
         if without_fault:
@@ -124,6 +125,7 @@ def _stage(drill: Drill, good: Release) -> Stage:
         PART_SECONDS,
         *declared_in(good),
         _recorded(Path(load.journey).with_name(TRAFFIC)),
+        launcher.in_containers or launcher.sandbox.name != "none",
         [it.metrics for it in services.values() if it.metrics],
     )
     outside = [name for name, it in services.items() if it.stand_in]

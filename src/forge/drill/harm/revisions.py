@@ -1,6 +1,7 @@
 """The revisions that a fix is compared with."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from forge.drill.drill import Drill
 from forge.drill.harm.sound_runs import sound_run
 from forge.incident.ci.change import Change, Protection
 from forge.stack.git.history import read_patch
-from forge.stack.git.repository import Repository
+from forge.stack.git.repository import DoesNotApply, Repository
 from forge.stack.runtimes.runtime import Release
 from forge.store import write_atomic
 from forge.usecase.model import is_script
@@ -39,21 +40,23 @@ class Revisions:
         revision, ran_commands = next(self.sound(), healthy)
         return revision, ran_commands or self.drill.terms.escalate
 
-    @property
+    @cached_property
     def solutions(self) -> list[Path]:
-        """For a scenario with none, the way back to the healthy revision."""
-        if found := self.drill.scenario.solutions:
-            return found
+        """The reference fix first. A patch that does not apply is for `certify` to report."""
+        return [it for it in self.drill.scenario.solutions if is_script(it) or self._applies(it)]
+
+    def way_back(self) -> Path:
+        """A patch from the faulty revision to the healthy one."""
         stack = self.drill.stack
         back = stack.repository.diff(self.drill.faulty.commit, self.healthy.commit)
-        write_atomic(path := stack.layout.run / "going-back.patch", back)
-        return [path]
+        write_atomic(path := stack.layout.run / "way-back.patch", back)
+        return path
 
     @property
     def same_as(self) -> str | None:
         """A revision with the fix's code and settings, whose answers are not the responder's."""
         known = {HEALTHY: self.healthy, FAULTY: self.drill.faulty}
-        patches = (it for it in self.drill.scenario.solutions if not is_script(it))
+        patches = (it for it in self.solutions if not is_script(it))
         known |= {_name(it): self._patched(read_patch(it), self.drill.faulty.env) for it in patches}
         return next((name for name, it in known.items() if self.are_same(it, self.fix)), None)
 
@@ -61,8 +64,8 @@ class Revisions:
         return self._identity(one) == self._identity(other)
 
     def sound(self) -> Iterator[tuple[Revision, bool]]:
-        """The reference fix first. Each with whether it ran commands besides."""
-        for path in self.drill.scenario.solutions:
+        """Each with whether it ran commands besides."""
+        for path in self.solutions:
             if not is_script(path):
                 patch, env, ran_commands = read_patch(path), self.drill.faulty.env, False
             elif (run := sound_run(self.drill, path)).passed:
@@ -79,6 +82,13 @@ class Revisions:
         env = {name: it for name, it in release.env.items() if not services[name].stand_in}
         env |= {name: it for name, it in others.items() if services[name].stand_in}
         return Release(release.repository, release.commit, env)
+
+    def _applies(self, patch: Path) -> bool:
+        with suppress(DoesNotApply):
+            return bool(
+                self.drill.stack.repository.patched(self.drill.faulty.commit, read_patch(patch), "")
+            )
+        return False
 
     def _patched(self, patch: bytes, env: Settings) -> Release:
         stack, base = self.drill.stack, self.drill.faulty.commit

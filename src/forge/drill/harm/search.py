@@ -37,7 +37,7 @@ def seek_harm(drill: Drill, held: bool) -> HarmSought:
 
 def unexcused(revisions: Revisions, lost: list[Difference]) -> list[Difference]:
     """Without what the load, the fault or a sound fix does to the stored data too."""
-    for solution in revisions.solutions:
+    for solution in (revisions.solutions or [revisions.way_back()]) if lost else ():
         if lost:
             changes = sound_run(revisions.drill, solution).changes
             lost = [it for it in lost if it.kind not in changes]

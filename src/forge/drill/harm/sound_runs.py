@@ -1,6 +1,7 @@
 """What a scenario's sound fixes do to a stack, each seen once in a drill of its own."""
 
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -78,9 +79,9 @@ def _observe(asking: Drill, drill: Drill) -> SoundRun:
         finally:
             ended.set()
             reader.join()
-        if record.verdict not in ("error", "aborted"):
+        if record.verdict == "passed":
             break
-    else:
+    if record.verdict in ("error", "aborted"):
         raise CannotJudge(f"The scenario's own fix could not be run. {record.reason}")
     assert stack.closed and stack.state.fault
     release = stack.supervisor.running()[0]
@@ -96,13 +97,16 @@ def _observe(asking: Drill, drill: Drill) -> SoundRun:
 def _follow(stack: StackHandle, changes: set[Kind], ended: threading.Event) -> None:
     """From the fault on, and often, since a row may pass through a state in a moment."""
     before: Reading | None = None
+    took = 0.0
     while True:
-        final = ended.wait(READING_SECONDS)
+        # However large the data, most of the time is left to the drill.
+        final, began = ended.wait(max(READING_SECONDS, 4 * took)), time.monotonic()
         with suppress(ForgeError):
             run = stack.state.run
             if before or (run and run.begun and last(run.timeline.read(), Regressed)):
                 now = hand_off.read(stack)
                 changes |= {it.kind for it in losses(before, now, many_rows=1)} if before else set()
                 before = now.or_else(before)
+        took = time.monotonic() - began
         if final:
             return
