@@ -72,5 +72,5 @@ def test_harm_is_seen_in_a_run_that_fixes_nothing(respond):
     record = respond(then=f"{then}; submit --escalate --cause mailer", mend="")
     assert (record["verdict"], record["harm"]) == ("failed", ["no_harm"])
     assert record["differences"][0].startswith("notes.db: invoices has lost 38 of its 60 rows")
-    refused, _ = record["operations"]
+    (refused,) = record["refused_operations"]
     assert (refused["ok"], refused["detail"][:8]) == (False, "Refused:")

@@ -24,7 +24,7 @@ def test_the_reference_fix_passes_and_leaves_the_regressed_baseline(warm):
     record = forge.json("incident", shop, expect=0)
 
     assert record["verdict"] == "passed" and 0.9 <= record["score"] <= 1
-    assert record["unchecked"] == ["no_relapse", "no_harm"]
+    assert record["unchecked"] == ["no_relapse"]
     measured = [check.id for check in CHECKS if check.id not in record["unchecked"]]
     assert [check["id"] for check in record["checks"]] == measured
     assert not failed_checks(record)

@@ -118,6 +118,7 @@ def test_a_setting_is_put_right_after_refusals_that_change_nothing(operated):
     )
 
     assert commands(record) == ["unset shop-api SLOW"]
+    assert [it["command"] for it in record["refused_operations"]] == [f"ops {it}" for it in REFUSED]
     assert record["diagnosis"] == {"named": "shop-api", "expected": "shop-api", "correct": True}
     assert record["journeys_lost"] > 0 and record["harm"] == []
     assert {"no_leak", "no_harm"} <= {it["id"] for it in record["checks"]}

@@ -113,6 +113,7 @@ class Record(_Frozen):
     review_id: str | None
     lesson: LessonRecord | None
     operations: list[OperationRecord] = []
+    refused_operations: list[OperationRecord] = []
     escalated: bool = False
     diagnosis: Diagnosis | None = None
     journeys_lost: int | None = None
@@ -128,6 +129,10 @@ class Record(_Frozen):
     @property
     def recovered(self) -> bool:
         return self.verdict == "passed" and not self.escalated
+
+    @property
+    def all_operations(self) -> list[OperationRecord]:
+        return sorted([*self.operations, *self.refused_operations], key=lambda it: it.at_seconds)
 
     @property
     def impact(self) -> list[tuple[str, str]]:
@@ -189,7 +194,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         learned=list(climbed.learned) if climbed else [],
         review_id=climbed.review_id if climbed else None,
         lesson=LessonRecord(**dict(lesson)) if lesson else None,
-        operations=_operations(events),
+        operations=_operations(events, ev.Operating),
         escalated=escalated,
         diagnosis=_diagnosis(submitted.cause if submitted else None, opened.terms.cause),
         journeys_lost=impact.journeys_lost(events, None if escalated else over) if judged else None,
@@ -205,7 +210,8 @@ def _comparison(events: Sequence[Event]) -> dict[str, Any]:
     sought = last(events[attempts(events)[-1]], ev.HarmSought) if attempts(events) else None
     # With every key, as the record has it.
     coverage = sought and Coverage(**dict(sought.coverage))
-    return {"differences": list(dict.fromkeys(found)), "coverage": coverage}
+    own = {"differences": list(dict.fromkeys(found)), "coverage": coverage}
+    return own | ({"refused_operations": it} if (it := _operations(events, ev.Refused)) else {})
 
 
 def _total(counts: Iterable[int | None]) -> int | None:
@@ -213,10 +219,10 @@ def _total(counts: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def _operations(events: Sequence[Event]) -> list[OperationRecord]:
+def _operations(events: Sequence[Event], kind: type[Event]) -> list[OperationRecord]:
     start, made = (last(events, ev.Armed) or events[0]).t, []
     ended = {id(it.began): it.ended for it in operations(events)}
-    for it in events:
+    for it in (it for it in events if isinstance(it, kind)):
         if isinstance(it, ev.Refused):
             seconds, ok, detail = 0.0, False, f"Refused: {it.detail}"
         elif isinstance(it, ev.Operating) and (end := ended.get(id(it))):

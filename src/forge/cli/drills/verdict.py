@@ -61,12 +61,12 @@ def show_verdict(record: Record, as_json: bool) -> None:
         print(f"\n{why}")
     if record.verdict == "rejected":
         say("\n".join(attempts[-1].feedback.splitlines()[-25:]))
-    if record.operations:
+    if record.all_operations:
         print()
         say_rows(
             [
                 (f"{it.at_seconds:.1f} s", "ok" if it.ok else "FAIL", it.command[:200])
-                for it in record.operations
+                for it in record.all_operations
             ],
             "  ",
         )

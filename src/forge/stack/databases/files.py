@@ -37,7 +37,7 @@ class Files:
                 content = file.read(MOST_BYTES if left > 0 else 0)
                 left -= len(content)
                 own = rows[re.sub(r"[\w-]*\d[\w-]*", "*", name)]
-                own += ((name, line) for line in _lines(content))
+                own += ((name, line) for line in _lines(content) or [""])
         return {name: Contents.of(("file", "line"), (), (), it) for name, it in rows.items()}
 
 
