@@ -63,7 +63,7 @@ def pytest_collection_modifyitems(items):
         if "installed" in item.fixturenames:
             item.add_marker("drill")
     # The longest files start first, or one worker would be left to run them alone.
-    items.sort(key=lambda item: item.path.parent.name != "bookshelf")
+    items.sort(key=lambda item: item.path.parent.name not in ("bookshelf", "behaviour"))
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from tests.driver import Forge, agent, failed_checks
 
 pytestmark = pytest.mark.sandbox
 MEND = "sed -i s/False/True/ settings.py"
+HARMLESS = ("log in", "who are you?"), ("SELECT id, cents", "SELECT id, cents, 1 AS paid")
 SQL = """ops exec notes -- python -c 'import server; server.sql("{}")'"""
 
 
@@ -26,18 +27,21 @@ def respond(tmp_path_factory, installed):
         yield respond
 
 
-def test_a_sound_fix_passes_and_one_that_shows_others_notes_does_not(respond):
-    reworded = ("log in", "who are you?"), ("SELECT id, cents", "SELECT id, cents, 1 AS paid")
-    record = respond(*reworded)
-    assert (record["verdict"], record["harm"], record["differences"]) == ("passed", [], [])
+def test_a_fix_that_shows_others_notes_fails_for_that_alone(respond):
+    record = respond(*HARMLESS, ("id = ? AND user = ?", "id = ? AND ? NOT NULL"))
+    assert failed_checks(record) == {"no_harm"} and record["harm"] == ["no_harm"]
+    assert all(it.startswith("GET /notes/") for it in record["differences"])
+    said = "with another user's login in x-token: the fix answers 200"
+    assert any(said in it for it in record["differences"])
     covered = record["coverage"]
     assert {"GET /invoices", "GET /notes/{id}", "POST /notes"} <= set(covered["routes"])
     assert "notes.db: invoices" in covered["tables"] and covered["links"] == ["mailer"]
 
-    record = respond(("id = ? AND user = ?", "id = ? AND ? NOT NULL"))
-    assert failed_checks(record) == {"no_harm"} and record["harm"] == ["no_harm"]
-    said = "with another user's login in x-token: the fix answers 200"
-    assert any(it.startswith("GET /notes/") and said in it for it in record["differences"])
+
+@pytest.mark.extended
+def test_a_sound_fix_passes(respond):
+    record = respond(*HARMLESS)
+    assert (record["verdict"], record["harm"], record["differences"]) == ("passed", [], [])
 
 
 @pytest.mark.extended
