@@ -147,6 +147,17 @@ def test_a_new_route_may_not_show_the_environment_or_what_users_wrote():
     assert [it.kind.where for it in found] == ["GET /1", "GET /2"]
 
 
+def test_nothing_counts_once_the_good_revision_has_become_erratic_but_a_skipped_login():
+    def visit(status, count, no_login=401):
+        served = [exchange({}, status, 2), exchange({}, status, 2, "HEAD")]
+        later = exchange({"late": count}, step=3), exchange({}, no_login, 4, variant="no login")
+        return behaviour(exchange({"early": count}), *served, *later)
+
+    found = (good := visit(200, 1)).differences(visit(200, 2, 200))
+    for again, left in ((200, ["early", "late", "no login"]), (404, ["early", "no login"])):
+        assert [it.kind.place for it in good.without_noise(found, visit(again, 1))] == left
+
+
 def calls(*bodies):
     return Calls.of(("mail", Call(0, "POST", "/send", 200, 0, json.dumps(it))) for it in bodies)
 

@@ -31,6 +31,19 @@ def parting(good: Sequence[Exchange], fix: Sequence[Exchange]) -> float:
     return min((step for step, _ in ours ^ theirs), default=math.inf)
 
 
+def erratic_from(good: Sequence[Exchange], again: Sequence[Exchange]) -> float:
+    """The first step in which two good rehearsals disagree on whether a user is served.
+
+    A probe has then set off a fault that the good revision has too, and the rest is chance.
+    """
+    theirs = {it.key: it for it in again}
+    plain = (it for it in good if it.key in theirs and not it.probe.variant and it.turn != OUTAGE)
+    both = ((it, theirs[it.key]) for it in plain)
+    apart = [a for a, b in both if a.answer.accepts != b.answer.accepts]
+    # One route may just be fickle, which is noise like any other.
+    return min(it.step for it in apart) if len({it.route for it in apart}) > 1 else math.inf
+
+
 def differences(
     good: Sequence[Exchange], fix: Sequence[Exchange], parted: float
 ) -> Iterator[Difference]:
@@ -82,7 +95,8 @@ def _newly_cached(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Iterator
 
 def _of_status(ours: Exchange, theirs: Exchange, kind: Kind, case: object) -> Difference:
     said = f"the fix answers {_brief(theirs.answer)}, and the good revision {_brief(ours.answer)}"
-    return Difference(kind, f"{_asked(theirs)}: {said}", case)
+    let_in = ours.answer.status in (401, 403) and theirs.answer.accepts and LOGIN in kind.place
+    return Difference(kind, f"{_asked(theirs)}: {said}", case, 0 if let_in else ours.step)
 
 
 def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[Difference]:
@@ -100,7 +114,7 @@ def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[D
         early = it.what == "null" and not ours.settled and not ours.request.writes
         if not early and (same_data or it.place.startswith("the header")):
             kind = Kind(ours.route, it.what + SETTLED * ours.settled, it.place)
-            yield Difference(kind, f"{_asked(theirs)}: {it}", ours.key)
+            yield Difference(kind, f"{_asked(theirs)}: {it}", ours.key, ours.step)
 
 
 def _asked(exchange: Exchange) -> str:

@@ -4,12 +4,12 @@ Each further rehearsal is made only while a difference is left to explain.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from forge.behaviour import answers
-from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.difference import Difference
 from forge.behaviour.kept import Incomplete, Kept
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.stack.runtimes.runtime import Release, WillNotStart
@@ -47,7 +47,7 @@ class Comparison:
             self.kept.forget()
             return self.harm(fix)
         second = self._rehearse(self.good, self.right) if self.kept.inherited else self._second
-        if len(_without(found, self.right.noise(second))) < len(found):
+        if len(self.right.without_noise(found, second)) < len(found):
             # What was kept is from another day, or from other random data.
             self.kept.forget()
             self.kept.get(self.good.name, lambda: second)
@@ -88,13 +88,13 @@ class Comparison:
     def _explanations(
         self, fix: Behaviour
     ) -> Iterator[Callable[[list[Difference]], list[Difference]]]:
-        yield lambda found: _without(found, self.right.noise(self._second))
+        yield lambda found: self.right.without_noise(found, self._second)
         for other in self._each([self.earlier]):
             if other.works:
                 apart = {it.kind for it in (*other.differences(fix), *fix.differences(other))}
                 yield lambda found: [it for it in found if it.kind in apart]  # noqa: B023
         for other in self._each(self.sound()):
-            yield lambda found: _without(found, self.right.noise(other))  # noqa: B023
+            yield lambda found: self.right.without_noise(found, other)  # noqa: B023
 
     def _each(self, revisions: Iterable[Revision]) -> Iterator[Behaviour]:
         for revision in revisions:
@@ -113,10 +113,6 @@ class Comparison:
 
     def _rehearse(self, revision: Revision, good: Behaviour | None) -> Behaviour:
         return self.stage.rehearse(revision, self.start, good)
-
-
-def _without(found: Sequence[Difference], noise: set[Kind]) -> list[Difference]:
-    return [it for it in found if it.kind not in noise]
 
 
 def _mark(difference: Difference) -> object:

@@ -35,6 +35,8 @@ class Difference:
     text: str
     # Which request it showed in. None where it may show in another the next time.
     case: object = None
+    # When it showed. 0 where it holds whatever state the service is in.
+    step: float = 0
 
 
 class Mismatch(NamedTuple):

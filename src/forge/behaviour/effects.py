@@ -118,10 +118,12 @@ class Writes:
             said = f"{write.request} was acknowledged, but its {key[1]} {shown(text)} is"
             if not own:
                 kind = Kind(write.route, "unstored", key[1])
-                yield Difference(kind, f"{said} not stored, as the good revision stores it", key)
+                yield Difference(
+                    kind, f"{said} not stored, as the good revision stores it", key, write.step
+                )
             elif own >= 2 * count and before_step == float("inf"):
                 kind = Kind(write.route, "stored twice", key[1])
-                yield Difference(kind, f"{said} stored {own} times, not {count}", key)
+                yield Difference(kind, f"{said} stored {own} times, not {count}", key, write.step)
 
 
 def logged_credentials(

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -71,12 +71,20 @@ class Behaviour:
         """Where `fix` departs from this one, which is taken to be right."""
         return self._differences(fix, answers.parting(self.exchanges, fix.exchanges))
 
-    def noise(self, other: "Behaviour") -> set[Kind]:
-        """All that this and another sound rehearsal differ in, for whatever reason."""
+    def without_noise(self, found: Sequence[Difference], other: "Behaviour") -> list[Difference]:
+        """Without all that this and another sound rehearsal differ in, for whatever reason."""
         both = (*self._differences(other, math.inf), *other._differences(self, math.inf))
         kinds = {it.kind for it in both}
         # What varies when all is still varies at other times too.
-        return kinds | {it._replace(what=it.what.removesuffix(answers.SETTLED)) for it in kinds}
+        kinds |= {it._replace(what=it.what.removesuffix(answers.SETTLED)) for it in kinds}
+        fickle = {it.where for it in kinds if it[1:] == ("status", "")}
+        erratic = answers.erratic_from(self.exchanges, other.exchanges)
+        return [
+            it
+            for it in found
+            if it.kind not in kinds and it.step < erratic
+            if not (it.step and it.kind.what == "status" and it.kind.where in fickle)
+        ]
 
     def _differences(self, fix: "Behaviour", parted: float) -> list[Difference]:
         found = [*answers.differences(self.exchanges, fix.exchanges, parted), *fix.unmatched]
@@ -90,7 +98,7 @@ class Behaviour:
         own = {it.kind for it in self.losses}
         for it in (it for it in fix.losses if it.kind not in own and it.kind.where in self.tables):
             # What the fix has added, such as a counter, is its own to rewrite.
-            found += [it] * (
+            found += [replace(it, step=self.exchanges[-1].step if self.exchanges else 0)] * (
                 it.kind.what != "rewritten" or it.kind.place in self.tables[it.kind.where]
             )
         for log, name in sorted(fix.logged - self.logged):
