@@ -151,11 +151,13 @@ def test_nothing_counts_once_the_good_revision_has_become_erratic_but_a_skipped_
     def visit(status, count, no_login=401):
         served = [exchange({}, status, 2), exchange({}, status, 2, "HEAD")]
         later = exchange({"late": count}, step=3), exchange({}, no_login, 4, variant="no login")
-        return behaviour(exchange({"early": count}), *served, *later)
+        probed = exchange({"probed": count}, step=1.5, variant="the next id")
+        return behaviour(exchange({"early": count}), probed, *served, *later)
 
     found = (good := visit(200, 1)).differences(visit(200, 2, 200))
-    for again, left in ((200, ["early", "late", "no login"]), (404, ["early", "no login"])):
-        assert [it.kind.place for it in good.without_noise(found, visit(again, 1))] == left
+    for again, between in ((200, ["probed", "late"]), (404, [])):
+        left = [it.kind.place for it in good.without_noise(found, visit(again, 1))]
+        assert left == ["early", *between, "no login"]
 
 
 def calls(*bodies):

@@ -32,16 +32,19 @@ def parting(good: Sequence[Exchange], fix: Sequence[Exchange]) -> float:
 
 
 def erratic_from(good: Sequence[Exchange], again: Sequence[Exchange]) -> float:
-    """The first step in which two good rehearsals disagree on whether a user is served.
+    """Where two good rehearsals disagree on whether users are served: the probes before that.
 
-    A probe has then set off a fault that the good revision has too, and the rest is chance.
+    They have set off a fault that the good revision has too, and the rest is chance.
     """
     theirs = {it.key: it for it in again}
     plain = (it for it in good if it.key in theirs and not it.probe.variant and it.turn != OUTAGE)
     both = ((it, theirs[it.key]) for it in plain)
     apart = [a for a, b in both if a.answer.accepts != b.answer.accepts]
     # One route may just be fickle, which is noise like any other.
-    return min(it.step for it in apart) if len({it.route for it in apart}) > 1 else math.inf
+    if len({it.route for it in apart}) < 2:
+        return math.inf
+    first = min(it.step for it in apart)
+    return max((it.step for it in good if it.probe.variant and it.step <= first), default=first)
 
 
 def differences(
