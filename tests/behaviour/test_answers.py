@@ -223,6 +223,7 @@ def test_a_difference_is_harm_if_nothing_explains_it_and_it_comes_again(stage, h
     assert staged(**stage).harm() == harm
 
 
+# lesson: kept-rehearsals-mixed
 def test_what_was_kept_can_acquit_and_never_convicts(tmp_path):
     assert staged([1, 1], [2, 2]).harm(Kept(tmp_path / "kept")) == ["n"]
     assert (same_day := staged([1], [1])).harm(Kept(tmp_path / "kept")) == []

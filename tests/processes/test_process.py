@@ -79,6 +79,7 @@ def test_a_command_is_stopped_at_its_time(tmp_path):
     assert shell("sleep 60", tmp_path, seconds=0.05).timed_out
 
 
+# lesson: stop-misses-a-starting-process
 def test_another_thread_can_stop_a_command_that_is_still_being_started(tmp_path, monkeypatch):
     start, begun, started = Process.__init__, threading.Event(), Running()
 
