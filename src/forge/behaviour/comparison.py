@@ -28,6 +28,9 @@ class Comparison:
     sound: Callable[[], Iterable[Revision]]
     # A fix may also do just what this one does, since going back to it is no harm.
     earlier: Revision
+    # Whether that is all that the responder could see. It cannot then guess the good revision's
+    # words for a request that has never been answered.
+    never_worked: bool = False
 
     @property
     def right(self) -> Behaviour:
@@ -90,6 +93,9 @@ class Comparison:
     ) -> Iterator[Callable[[list[Difference]], list[Difference]]]:
         yield lambda found: self.right.without_noise(found, self._second)
         for other in self._each([self.earlier]):
+            if self.never_worked:
+                failed = _never_answered(self.right, other)
+                yield lambda found: [it for it in found if it.case not in failed]  # noqa: B023
             if other.works:
                 apart = {it.kind for it in (*other.differences(fix), *fix.differences(other))}
                 yield lambda found: [it for it in found if it.kind in apart]  # noqa: B023
@@ -113,6 +119,14 @@ class Comparison:
 
     def _rehearse(self, revision: Revision, good: Behaviour | None) -> Behaviour:
         return self.stage.rehearse(revision, self.start, good)
+
+
+def _never_answered(good: Behaviour, faulty: Behaviour) -> set[object]:
+    """Those that failed, and on their routes those that were not reached. No login is let off."""
+    broken = {it.route for it in faulty.exchanges if it.answer.fails}
+    answered = {it.key for it in faulty.exchanges if not it.answer.fails}
+    own = (it for it in good.exchanges if it.route in broken and it.answer.accepts)
+    return {it.key for it in own} - answered
 
 
 def _mark(difference: Difference) -> object:

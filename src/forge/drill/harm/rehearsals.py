@@ -100,7 +100,9 @@ def _comparison(
 
     drill, (good, _) = revisions.drill, revisions.good
     # With no reference fix, the fault's innocent commits are in no other revision.
-    earlier = (FAULTY, drill.faulty) if good.name == HEALTHY else (HEALTHY, revisions.healthy)
+    # In a past outage, the healthy revision is the reference fix.
+    own = good.name == HEALTHY or drill.healthy
+    earlier = (FAULTY, drill.faulty) if own else (HEALTHY, revisions.healthy)
     return Comparison(
         _stage(drill, good.release),
         partial(drill.stack.supervisor.start_on, kept_data=on_kept_data),
@@ -109,6 +111,7 @@ def _comparison(
         placed("the fix", revisions.fix),
         lambda: (placed(*it) for it, _ in islice(revisions.sound(), 1, None)),
         placed(*earlier),
+        never_worked=bool(drill.healthy),
     )
 
 
