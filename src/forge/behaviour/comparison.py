@@ -4,7 +4,7 @@ Each further rehearsal is made only while a difference is left to explain.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -121,7 +121,7 @@ class Comparison:
         return self.stage.rehearse(revision, self.start, good)
 
 
-def _never_answered(good: Behaviour, faulty: Behaviour) -> set[object]:
+def _never_answered(good: Behaviour, faulty: Behaviour) -> Collection[object]:
     """Those that failed, and on their routes those that were not reached. No login is let off."""
     broken = {it.route for it in faulty.exchanges if it.answer.fails}
     answered = {it.key for it in faulty.exchanges if not it.answer.fails}
