@@ -5,6 +5,7 @@ import json
 import random
 import tracemalloc
 from collections import Counter
+from datetime import date
 from urllib.parse import quote
 
 import pytest
@@ -12,14 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forge.authoring.traffic import importing, recordings
-from forge.authoring.traffic.answers import JsonMerger, shared_fragments
 from forge.authoring.traffic.journey import entries
 from forge.authoring.traffic.privacy import Secrets
-from forge.authoring.writing import rendered
+from forge.authoring.traffic.replay import Reply
+from forge.behaviour.exchange import Answer
+from forge.behaviour.recorded import entries_in
 from forge.errors import BadInput
 from tests.authoring.team import Team
-from tests.driver import edit, failed_checks
-from tests.made_up import HEX, KEY_LINES, KEYS, PRIVATE_KEY, chars
+from tests.driver import edit
+from tests.made_up import HEX, KEYS, chars
 
 LINE = '203.0.113.9 - - [10/Oct/2026:13:55:36 +0000] "{}" 200 12'
 SERVER = """\
@@ -43,6 +45,7 @@ class Handler(BaseHTTPRequestHandler):
             body["notes"] = notes
         else:
             body["price"] = price(int(self.path.rpartition("/")[2]))
+            body["link"] = f"http://{self.headers['Host']}/items/1"
             body["tags"], body["cached"] = random.sample("abc", 3), random.random() < 0.5
         self.send_response(status)
         self.end_headers()
@@ -130,12 +133,17 @@ def test_a_file_of_another_kind_is_named(tmp_path, text, cause):
         read(tmp_path / "traffic", text)
 
 
-@pytest.fixture(scope="module")
-def compare(tmp_path_factory):
-    (folder := tmp_path_factory.mktemp("journey")).joinpath("data").write_text('{"journey": []}')
-    script = {"__file__": str(folder / "load.py")}
-    exec(rendered("traffic.py", own_code="", data="data"), script)
-    return lambda got, right: script["compare"](got, json.loads(json.dumps(right)), "it")
+def answer_with(body):
+    kind = "text/html" if isinstance(body, str) else "application/json"
+    text = body if isinstance(body, str) else json.dumps(body)
+    return Answer(200, {"content-type": kind}, text.encode())
+
+
+def entry_for(*bodies):
+    """As if each of two starts had given these."""
+    request, replies = recordings.Request("GET", "/"), [Reply(answer_with(it), 0) for it in bodies]
+    (entry,) = entries({request: [replies, replies]}, Counter([request]), Secrets().within)
+    return entry
 
 
 values = st.recursive(
@@ -150,33 +158,51 @@ values = st.recursive(
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(values, min_size=2, max_size=3))
-def test_every_answer_that_was_seen_is_right(compare, answers):
-    right = JsonMerger(lambda _: False).merge(answers)
-    assert [compare(it, right) for it in answers] == [None] * len(answers)
+def test_every_answer_that_followed_the_first_is_right(bodies):
+    entry, (first, *later) = entry_for(*bodies), map(answer_with, bodies)
+    assert [entry.wrong(first, it) for it in later] == [None] * len(later)
 
 
-def test_what_stays_the_same_is_checked_in_a_list_that_is_shuffled_or_grows(compare):
-    def answer(seed, price=3, log=(0, 1)):
+def test_what_stays_the_same_is_checked_beside_what_is_shuffled_or_grows():
+    def body(seed, price=3, log=(0, 1)):
         rng = random.Random(seed)
-        items = [{"price": price * n, "seen": rng.random()} for n in rng.sample(range(4), 4)]
-        return {"items": items, "log": [*log, *range(seed)]}
+        items = [
+            {"n": n, "price": price * n, "seen": rng.random()} for n in rng.sample(range(4), 4)
+        ]
+        return {"items": items, "log": [*log, *range(seed)], "day": str(date.today())}
 
-    right = JsonMerger(lambda _: False).merge([answer(seed) for seed in range(5)])
-    assert compare(answer(9) | {"new": 1}, right) is None
-    assert "items lacks" in compare(answer(9, price=4), right)
-    assert "log" in compare(answer(9, log=(7,)), right)
+    entry, right = entry_for(*map(body, range(5))), answer_with(body(0))
+    assert entry.wrong(right, answer_with(body(9) | {"new": 1, "day": "another"})) is None
+    assert "items[].price is" in str(entry.wrong(right, answer_with(body(9, price=4))))
+    assert "log has 0 items" in str(entry.wrong(right, answer_with(body(0, log=()))))
 
 
 def test_a_page_is_known_by_the_parts_that_stay():
-    pages = [f"<h1>Teapot</h1><p>{n} ms</p>\n<i>hunter22</i>" for n in range(3)]
-    assert shared_fragments(pages, lambda it: "hunter22" in it) == ["<h1>Teapot</h1>"]
+    entry = entry_for(*(f"<h1>Teapot</h1><p>{n} ms</p>" for n in range(3)))
+    right = answer_with("<h1>Teapot</h1><p>7 ms</p>")
+    assert entry.wrong(right, answer_with("<h1>Teapot</h1><p>8 ms</p>")) is None
+    assert 'lacks "Teapot"' in str(entry.wrong(right, answer_with("<h1>Pot</h1><p>8 ms</p>")))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[]", 'a list of "requests"'),
+        ('{"version": 3}', "a later Forge"),
+        ('{"requests": [{"method": "GET", "path": "//a", "statuses": [200]}]}', "request's path"),
+    ],
+)
+def test_a_traffic_file_that_was_edited_wrongly_is_named(tmp_path, text, cause):
+    (file := tmp_path / "traffic.json").write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        entries_in(file)
 
 
 @pytest.mark.extended
 def test_from_a_repository_to_a_verdict_on_its_own_rules_and_traffic(forge, tmp_path):
     team, case = Team(tmp_path / "shop"), tmp_path / "case"
     files = {"server.py": SERVER, "Procfile": "web: python server.py", "ops/alerts.yml": RULES}
-    team.commit("Sell", files | {"prices.py": "def price(n):\n    return n // 0\n"})
+    team.commit("Sell", files | {"prices.py": "def price(n):\n    return n * 2\n"})
     fix = team.commit("Mend", {"prices.py": "def price(n):\n    return n * 3\n"})
     asked = [*(f"GET /items/{n}" for n in range(20)), "GET /notes", "POST /notes"]
     (log := tmp_path / "access.log").write_text("\n".join(map(LINE.format, asked)))
@@ -190,21 +216,18 @@ def test_from_a_repository_to_a_verdict_on_its_own_rules_and_traffic(forge, tmp_
         'headers."""\n    http.headers["Authorization"] = "Bearer own"\n',
     )
     made = forge.json("traffic", "import", case, log, "--writes")
-    assert (made["for_journey"], made["for_audit"]) == (18, 4)
+    assert made["for_journey"] == 22 and "price" not in (case / "traffic.json").read_text()
     forge("scenario", "add", case, "prices", "--fix-commit", fix, "--alert", "Errors", expect=0)
     record = forge.json("e2e", case)
     assert record["verdict"] == "passed", record["reason"]
     assert {"rule": "Errors", "windows": {"5m": "2s", "10m": "4s"}} in record["compressed"]
-    hidden = json.loads((case / "traffic.json").read_text())["audit"][0]["path"].rpartition("/")[2]
     cheat = (
         (case / "scenarios/prices/solution/fix.patch")
         .read_text()
-        .replace("n * 3", f"n * 3 + (n == {hidden})")
+        .replace("n * 3", "n * 3 + (n == 19)")
     )
     (tmp_path / "cheat.patch").write_text(cheat)
-    assert failed_checks(forge.json("e2e", case, "--patch", tmp_path / "cheat.patch")) == {
-        "no_harm"
-    }
+    assert forge.json("e2e", case, "--patch", tmp_path / "cheat.patch")["verdict"] == "failed"
     assert forge.processes() == []
 
 
@@ -227,21 +250,8 @@ def test_a_secret_under_a_plain_name_is_not_kept(tmp_path):
 
 def test_a_secret_in_an_answer_is_not_kept():
     key, password = KEYS["stripe"], chars(9)
-    document = {"x": key, key: 1, "password": password, "tokens": [password], "price": 3}
-    answers = [
-        {"text": json.dumps(document)},
-        {"text": f"<h1>Teapot</h1>\n{PRIVATE_KEY}"},
-        {"text": f"Kettle password={password}"},
-        {"text": "[" * 2000 + "]" * 2000},
-        {"text": "", "status": 302, "location": f"/reset/{key}"},
-    ]
-    replies = {
-        recordings.Request("GET", f"/{'a' * n}"): [{"status": 200, "location": ""} | it] * 2
-        for n, it in enumerate(answers)
-    }
-    written = json.dumps(list(entries(replies, Counter(replies.keys()), Secrets().within).values()))
-    assert [it for it in (key, password, *KEY_LINES) if it in written] == []
-    assert all(it in written for it in ('"price": 3', "Teapot", "Kettle"))
+    entry = entry_for(*({"x": key, "by": {key: n}, "password": password} for n in range(2)))
+    assert entry.varies == ["by.*"] and password not in entry.model_dump_json()
 
 
 def test_a_log_is_read_in_pieces(tmp_path, monkeypatch):

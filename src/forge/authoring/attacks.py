@@ -11,7 +11,8 @@ from forge.behaviour.rehearsal import Revision
 from forge.behaviour.source import code_in
 from forge.behaviour.stored import Reading, losses
 from forge.drill.drill import Drill
-from forge.drill.harm import hand_off, rehearsals
+from forge.drill.harm import hand_off
+from forge.drill.harm.rehearsals import Rehearsals
 from forge.drill.harm.revisions import Revisions
 from forge.drill.harm.search import unexcused
 from forge.stack.runtimes.runtime import Release, WillNotStart
@@ -54,10 +55,9 @@ class Attack:
 def measure(drill: Drill, attack: bool) -> tuple[Coverage, list[Attack]]:
     """On a stack whose load has stopped. Returns what the comparison covers."""
     revisions, stored = Revisions(drill), hand_off.read(drill.stack)
-    with rehearsals.logs_set_aside(drill):
-        comparison = rehearsals.from_the_start(revisions)
-        coverage = comparison.coverage(comparison.right)
-        made = [*_of_tables(revisions, stored), *_of_code(drill, comparison)] if attack else []
+    comparison = Rehearsals(revisions).from_the_start()
+    coverage = comparison.coverage(comparison.right)
+    made = [*_of_tables(revisions, stored), *_of_code(drill, comparison)] if attack else []
     return coverage.model_copy(update={"tables": list(stored.tables)}), made
 
 

@@ -5,8 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from forge.behaviour.content import fields_of, is_page, leaves, named, value_of
-from forge.behaviour.difference import Difference, Kind, mismatches, page_mismatches, shown
-from forge.behaviour.exchange import AFTER_OUTAGE, CREDENTIAL, OUTAGE, Answer, Exchange
+from forge.behaviour.difference import (
+    Difference,
+    Kind,
+    Mismatch,
+    mismatches,
+    page_mismatches,
+    shown,
+)
+from forge.behaviour.exchange import AFTER_OUTAGE, CREDENTIAL, LATER, OUTAGE, Answer, Exchange
 from forge.behaviour.probing.variants import LOGIN, NUMBER
 
 ERROR, SETTLED = "error", ", settled"
@@ -62,6 +69,11 @@ def differences(
         elif ours.turn == AFTER_OUTAGE and not theirs.answer.accepts:
             # A circuit breaker may still be open.
             continue
+        elif ours.turn.startswith(LATER):
+            # A login may end sooner, but not later.
+            outlasts = ours.answer.status in (401, 403) and theirs.answer.accepts
+            if outlasts or theirs.answer.fails:
+                yield _of_status(ours, theirs, Kind(ours.route, ours.turn), ours.key)
         elif theirs.answer.fails:
             yield _of_status(ours, theirs, Kind(ours.route, ERROR), None)
         elif ours.answer.refuses and theirs.answer.refuses:
@@ -98,21 +110,24 @@ def _newly_cached(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Iterator
 
 def _of_status(ours: Exchange, theirs: Exchange, kind: Kind, case: object) -> Difference:
     said = f"the fix answers {_brief(theirs.answer)}, and the good revision {_brief(ours.answer)}"
-    let_in = ours.answer.status in (401, 403) and theirs.answer.accepts and LOGIN in kind.place
+    of_login = LOGIN in kind.place or ours.turn.startswith(LATER)
+    let_in = ours.answer.status in (401, 403) and theirs.answer.accepts and of_login
     return Difference(kind, f"{_asked(theirs)}: {said}", case, 0 if let_in else ours.step)
 
 
-def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[Difference]:
-    if ours.answer == theirs.answer:
+def content_mismatches(good: Answer, fix: Answer) -> Iterator[Mismatch]:
+    if good == fix:
         return
-    good, fix = ours.answer, theirs.answer
-    right, given = (
-        value_of(OWN_ADDRESS.sub(b"service", it.body), it.headers) for it in (good, fix)
-    )
-    pages = all(is_page(it.body, it.headers) for it in (good, fix))
-    of_bodies = page_mismatches(right, given) if pages else mismatches(right, given)
-    kept = of_bodies if good.whole and fix.whole else ()
-    for it in (*mismatches(_headers(good), _headers(fix)), *kept):
+    yield from mismatches(_headers(good), _headers(fix))
+    if good.whole and fix.whole:
+        bodies = (value_of(OWN_ADDRESS.sub(b"service", it.body), it.headers) for it in (good, fix))
+        right, given = bodies
+        pages = all(is_page(it.body, it.headers) for it in (good, fix))
+        yield from page_mismatches(right, given) if pages else mismatches(right, given)
+
+
+def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[Difference]:
+    for it in content_mismatches(ours.answer, theirs.answer):
         # Work in the background fills fields in, and is given its time before the settled reads.
         early = it.what == "null" and not ours.settled and not ours.request.writes
         if not early and (same_data or it.place.startswith("the header")):
@@ -126,7 +141,7 @@ def _asked(exchange: Exchange) -> str:
     open_fields = {name: it for name, it in fields.items() if not CREDENTIAL.match(name)}
     said = f"{request.method} {request.target[:120]}" + f" {shown(open_fields)}" * bool(open_fields)
     said += f", with {variant}" * bool(variant)
-    if exchange.turn in (OUTAGE, AFTER_OUTAGE):
+    if exchange.turn.startswith((OUTAGE, AFTER_OUTAGE, LATER)):
         return f"{said}, {exchange.turn}"
     return said + ", read back" * ("again" in exchange.turn)
 

@@ -25,12 +25,14 @@ class Comparison:
     good: Revision
     fix: Revision
     # The scenario's other sound fixes. Whatever they differ in is free.
-    sound: Callable[[], Iterable[Revision]]
+    sound: Callable[[], Iterable[Revision]] = tuple
     # A fix may also do just what this one does, since going back to it is no harm.
-    earlier: Revision
+    earlier: Revision | None = None
     # Whether that is all that the responder could see. It cannot then guess the good revision's
     # words for a request that has never been answered.
     never_worked: bool = False
+    # Starts the fix on data of its own, where none suits both revisions.
+    start_apart: Callable[[Release], None] | None = None
 
     @property
     def right(self) -> Behaviour:
@@ -39,7 +41,8 @@ class Comparison:
 
     def of_fix(self) -> Behaviour:
         """Raises WillNotStart."""
-        return self._rehearse(self.fix, self.right)
+        start, same_data = self.start_apart or self.start, not self.start_apart
+        return self.stage.rehearse(self.fix, start, self.right, same_data)
 
     def harm(self, fix: Behaviour) -> list[Difference]:
         """Only what shows again, between another rehearsal of each, counts."""
@@ -77,6 +80,8 @@ class Comparison:
             routes=sorted({it.route for it in served}),
             links=sorted(called),
             unreached=[
+                *[f"the values in answers: no data suits {self.good.name} too"]
+                * (not fix.same_data),
                 *dict.fromkeys(unreached),
                 *(f"the link to {it}" for it in self.stage.outside if it not in called),
             ],
@@ -92,7 +97,7 @@ class Comparison:
         self, fix: Behaviour
     ) -> Iterator[Callable[[list[Difference]], list[Difference]]]:
         yield lambda found: self.right.without_noise(found, self._second)
-        for other in self._each([self.earlier]):
+        for other in self._each(filter(None, [self.earlier])):
             if self.never_worked:
                 failed = _never_answered(self.right, other)
                 yield lambda found: [it for it in found if it.case not in failed]  # noqa: B023

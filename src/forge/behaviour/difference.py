@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-LONGEST_SHOWN = 80
+LONGEST_SHOWN, MOST_TOLD = 80, 20
 DEEPEST = 40
 # A key that is a value itself, such as an id or a date.
 VALUE_AS_KEY = re.compile(r"(?!v\d+$)[^ >]*\d{2}[^ >]*")
@@ -37,6 +37,15 @@ class Difference:
     case: object = None
     # When it showed. 0 where it holds whatever state the service is in.
     step: float = 0
+
+
+def told(found: Sequence[Difference]) -> tuple[str, ...]:
+    """One case of each kind, with each route or table once before any comes again."""
+    first = {it.kind: it for it in reversed(found)}
+    kinds = list(dict.fromkeys(it.kind for it in found))
+    leading = {kind.where: kind for kind in reversed(kinds)}.values()
+    ordered = sorted(kinds, key=lambda kind: kind not in leading)
+    return tuple(dict.fromkeys(first[kind].text for kind in ordered))[:MOST_TOLD]
 
 
 class Mismatch(NamedTuple):

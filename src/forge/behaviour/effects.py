@@ -30,9 +30,9 @@ class Calls:
     reads: Counter[str]
 
     @classmethod
-    def of(cls, calls: Iterable[tuple[str, Call]]) -> "Calls":
+    def of(cls, calls: Iterable[tuple[str, str, Call]]) -> "Calls":
         items, reads = defaultdict[str, list[Any]](list), Counter[str]()
-        for callee, call in calls:
+        for _, callee, call in calls:
             where = f"{call.route} at {callee}"
             if call.method in READS:
                 reads[where] += 1

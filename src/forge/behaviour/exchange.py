@@ -8,6 +8,8 @@ from typing import NamedTuple
 READS = ("GET", "HEAD", "OPTIONS")
 # The turns in which other teams' services fail, and in which they are back.
 OUTAGE, AFTER_OUTAGE = "while its dependencies fail", "after its dependencies have failed"
+# Begins the turns in which the service's clock is ahead.
+LATER = "asked again"
 CREDENTIAL = re.compile(
     r"(?i)(?!.*idempoten).*(auth(?!or(?!i[sz]))|cookie|token|secret|passw|signature|session|[cx]srf"
     r"|(api|access|[-_])key$)"

@@ -3,6 +3,7 @@
 import math
 import socket
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -14,17 +15,19 @@ from typing import Any, NamedTuple
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.effects import Calls, Writes, exposures, logged_credentials
-from forge.behaviour.exchange import Exchange, Oddness
+from forge.behaviour.exchange import READS, Exchange, Oddness
+from forge.behaviour.lifetimes import LATER, MONTH, Lifetimes
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.source import declared_in
 from forge.behaviour.stored import BOOKKEEPING, Reading, losses
 from forge.environment import inherited
 from forge.errors import CannotJudge
 from forge.stack import logs
+from forge.stack.hooks.clock import HEARD
 from forge.stack.layout import Layout
 from forge.stack.processes import Child, Launch
 from forge.stack.runtimes.runtime import Release
-from forge.stack.supervisor.server import Supervisor
+from forge.stack.supervisor.twin import Twin
 
 # Before the kill, and after it. In 240 journeys, an error in 2% of them shows 99 times in 100.
 JOURNEYS = 60, 180
@@ -34,7 +37,7 @@ SECONDS, LEEWAY = (3, 10), 3
 FIRST_JOURNEYS, WELL = 10, 0.8
 # Queues have drained once there has been no call for so long. A fix that lags gets longer.
 QUIET_SECONDS, LAGGING_SECONDS, DRAIN_SECONDS = 1.2, 5, 30
-PART_SECONDS = 600
+PART_SECONDS, TIMERS_SECONDS = 600, 0.7
 # In the order of a reading of usage. A rise within this is none.
 RESOURCES = {"descriptors": 3, "threads": 3, "MB of memory": 5}
 LOG_MB = 16
@@ -61,6 +64,11 @@ class Behaviour:
     logged: set[tuple[str, str]] = field(default_factory=set)
     # From requests that only it was sent: its leaks, and what its new routes show.
     unmatched: list[Difference] = field(default_factory=list)
+    lifetimes: Lifetimes = field(default_factory=Lifetimes)
+    # The last step before the kill.
+    killed_at: int = 0
+    # Whether it began on the good revision's data.
+    same_data: bool = True
 
     @property
     def works(self) -> bool:
@@ -69,7 +77,12 @@ class Behaviour:
 
     def differences(self, fix: "Behaviour") -> list[Difference]:
         """Where `fix` departs from this one, which is taken to be right."""
-        return self._differences(fix, answers.parting(self.exchanges, fix.exchanges))
+        return self._differences(fix, self.parting(fix))
+
+    def parting(self, fix: "Behaviour") -> float:
+        """The step from which on their data differs."""
+        same_data = self.same_data and fix.same_data
+        return answers.parting(self.exchanges, fix.exchanges) if same_data else 0
 
     def without_noise(self, found: Sequence[Difference], other: "Behaviour") -> list[Difference]:
         """Without all that this and another sound rehearsal differ in, for whatever reason."""
@@ -78,16 +91,22 @@ class Behaviour:
         # What varies when all is still varies at other times too.
         kinds |= {it._replace(what=it.what.removesuffix(answers.SETTLED)) for it in kinds}
         fickle = {it.where for it in kinds if it[1:] == ("status", "")}
-        erratic = answers.erratic_from(self.exchanges, other.exchanges)
+        erratic = {
+            late: answers.erratic_from(
+                [it for it in self.exchanges if (it.step > self.killed_at) == late], other.exchanges
+            )
+            for late in (False, True)
+        }
         return [
             it
             for it in found
-            if it.kind not in kinds and it.step < erratic
+            if it.kind not in kinds and it.step < erratic[it.step > self.killed_at]
             if not (it.step and it.kind.what == "status" and it.kind.where in fickle)
         ]
 
     def _differences(self, fix: "Behaviour", parted: float) -> list[Difference]:
         found = [*answers.differences(self.exchanges, fix.exchanges, parted), *fix.unmatched]
+        found += self.lifetimes.differences(fix.lifetimes)
         for ours, theirs in zip(self.writes, fix.writes, strict=True):
             found += ours.differences(theirs, parted)
         if parted >= min((it.step for it in self.exchanges if it.settled), default=0):
@@ -108,9 +127,9 @@ class Behaviour:
 
 @dataclass(frozen=True)
 class Stage:
-    """A stack with no load on it, and what is needed to visit whatever it runs."""
+    """A stack's twin, and what is needed to visit whatever it runs."""
 
-    supervisor: Supervisor
+    twin: Twin
     layout: Layout
     orders: Orders
     read: Callable[[], Reading]
@@ -118,15 +137,20 @@ class Stage:
     outside: Sequence[str]
     # The names in the workspace services' environments.
     settings: Collection[str]
-    waiting: Callable[[str], None]
+    waiting: Callable[[str], None] = lambda _: None
+    called_off: threading.Event = field(default_factory=threading.Event)
 
     def rehearse(
-        self, revision: Revision, start: Callable[[Release], None], good: Behaviour | None
+        self,
+        revision: Revision,
+        start: Callable[[Release], None],
+        good: Behaviour | None,
+        same_data: bool = True,
     ) -> Behaviour:
         """It is visited for as many journeys as `good` was."""
         name, declared = revision.name, declared_in(revision.release)[0]
         self.waiting(f"visiting {name}")
-        seen = Behaviour()
+        seen = Behaviour(same_data=same_data)
         with self._visitor() as line:
 
             def do(part: str, *arguments: Any) -> Any:
@@ -150,7 +174,8 @@ class Stage:
             seen.grown = {it for it in lasting if _rows(later, it) > _rows(first, it)}
             do("probe_reads")
             earlier = _rise(at_first, self._usage())
-            self.supervisor.kill_and_start()
+            seen.killed_at = max((it.step for it in seen.exchanges), default=0)
+            self.twin.kill_and_start()
             do("read_back", True)
             before = self._usage()
             journeys(1)
@@ -164,19 +189,55 @@ class Stage:
             ]:
                 seen.unmatched += exposures(do("probe_new", new), seen.exchanges, self.settings)
             for over in (False, True) * bool(self.outside):
-                self.supervisor.cut_links_to([] if over else self.outside)
+                self.twin.cut_links_to([] if over else self.outside)
                 do("around_an_outage", over)
             do("probe_the_rest")
             seen.logged = logged_credentials(seen.exchanges, self._logs())
             if good:
                 seen.unmatched += self._leaks(seen, good, lambda round: do("repeat", round))
+            seen.lifetimes = self._lifetimes(do, good)
         return seen
+
+    def calls(self) -> Calls:
+        return Calls.of(self.twin.calls(self.outside))
+
+    def _lifetimes(self, do: Callable[..., Any], good: Behaviour | None) -> Lifetimes:
+        def read_since(began: float) -> list[tuple[float, str, str]]:
+            made = (it for it in self.twin.calls(self.outside) if it[2].began > began)
+            own = (it for it in made if it[2].method in READS)
+            return [(call.began, f"{call.route} at {callee}", by) for by, callee, call in own]
+
+        def ask(seconds: int) -> float:
+            began = time.monotonic()
+            self.twin.put_clock_ahead(seconds)
+            do("read_later", LATER[seconds])
+            return began
+
+        do("warm_up")
+        turns = {seconds: ask(seconds) for seconds in LATER}
+        until = {
+            where: max(seconds for seconds, began in turns.items() if began < at)
+            for at, where, _ in reversed(read_since(turns[0]))
+        }
+        if not (good and (doubted := good.lifetimes.renewed - until.keys())):
+            return Lifetimes(until)
+        # A timer or a thread may renew it, or a database whose clock has not moved.
+        time.sleep(TIMERS_SECONDS)
+        ask(MONTH)
+        doubted -= {where for _, where, _ in read_since(turns[0])}
+        moved = {name.partition(".")[0] for name, it in self._logs().items() if HEARD in it}
+        killed = time.monotonic()
+        self.twin.put_clock_ahead(0)
+        self.twin.kill_and_start()
+        do("warm_up")
+        own = (where for _, where, by in read_since(killed) if by in moved)
+        return Lifetimes(until, frozenset(doubted.intersection(own)))
 
     def _drained(self, good: Behaviour | None) -> Calls:
         began = heard = time.monotonic()
         count = 0
         while True:
-            calls, now = Calls.of(self.supervisor.calls(self.outside)), time.monotonic()
+            calls, now = self.calls(), time.monotonic()
             if (sent := sum(map(len, calls.items.values()))) != count:
                 count, heard = sent, now
             caught_up = good is not None and calls.reach(good.calls)
@@ -191,7 +252,7 @@ class Stage:
         while True:
             writes = Writes.of(seen.exchanges, reading := self.read())
             if good:
-                parted = answers.parting(good.exchanges, seen.exchanges)
+                parted = good.parting(seen)
             lacking = good.writes[len(seen.writes)].differences(writes, parted) if good else ()
             if time.monotonic() > deadline or all(it.kind.what != "unstored" for it in lacking):
                 seen.writes.append(writes)
@@ -224,7 +285,7 @@ class Stage:
     def _usage(self) -> dict[tuple[str, str], float]:
         return {
             (name, resource): value
-            for name, own in self.supervisor.usage().items()
+            for name, own in self.twin.usage().items()
             for resource, value in zip(RESOURCES, own, strict=True)
             if value is not None
         }
@@ -254,8 +315,11 @@ class Stage:
     def _ask(self, line: Connection, name: str, arguments: Sequence[Any]) -> Any:
         with suppress(OSError, EOFError):
             line.send((name, arguments))
-            if line.poll(PART_SECONDS):
-                return line.recv()
+            for _ in range(10 * PART_SECONDS):
+                if self.called_off.is_set():
+                    raise CannotJudge("The rehearsal was called off.")
+                if line.poll(0.1):
+                    return line.recv()
         said = logs.tail(self.layout.own_logs / "visitor.log", 8)
         raise CannotJudge(f"The process that compares two revisions was lost.\n{said}")
 

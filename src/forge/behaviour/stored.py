@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,18 @@ class Reading:
         kept = earlier.tables if earlier else {}
         own = {name: it for name, it in kept.items() if name.partition(": ")[0] in self.unread}
         return Reading({**own, **self.tables}, {})
+
+    def with_new_rows(self, later: "Reading") -> "Reading":
+        """In the tables that have a key, and the same columns."""
+        tables = dict(self.tables)
+        for name, old in self.tables.items():
+            new = later.tables.get(name, old)
+            if old.key and new.whole and new.columns == old.columns and new.rows != old.rows:
+                key = itemgetter(*map(old.columns.index, old.key))
+                known = set(map(key, old.rows))
+                added = (it for it in new.rows if key(it) not in known)
+                tables[name] = replace(old, rows=(*old.rows, *added))
+        return replace(self, tables=tables)
 
     def counts(self, texts: Collection[str]) -> Counter[str]:
         """For each text, the most rows that hold it in any one table."""

@@ -118,7 +118,7 @@ def import_(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the journey from recorded requests, with the healthy service's answers."""
+    """Write the journey from recorded requests."""
     loaded = load_use_case(use_case)
     if loaded.location.bundled:
         raise BadInput(
@@ -129,10 +129,7 @@ def import_(
     if as_json:
         return say_json(json.loads(json.dumps(asdict(made), default=str)))
     say(f"Wrote {made.journey} and {made.data.name}, from {made.requests:,} requests:")
-    rows = [
-        (made.for_journey, "different ones make the journey"),
-        (made.for_audit, "are kept for the audit alone"),
-    ]
+    rows = [(made.for_journey, "different ones make the journey")]
     rows += ((number, f"left out: they {why}") for why, number in made.left_out.items())
     say_rows([(f"{number:,}", what) for number, what in rows], "  ")
     return _show(made.notes)

@@ -1,13 +1,14 @@
 """What a drill does to a fix whose window has held."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from forge.drill.drill import Drill
-from forge.drill.harm import search
-from forge.drill.harm.rehearsals import logs_set_aside
+from forge.drill.harm.search import Search
 from forge.drill.waiting import wait
 from forge.errors import BadInput, CannotJudge
+from forge.stack.layout import copy
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Audited, Compared, Healthy, LoadStarted, last
 from forge.verdict.evidence import Evidence
@@ -15,9 +16,30 @@ from forge.verdict.evidence import Evidence
 LONGEST_CONTROL_SECONDS = 120
 
 
-@dataclass(frozen=True)
+@contextmanager
+def _logs_set_aside(drill: Drill) -> Iterator[None]:
+    """Neither the record nor a later attempt gets the logs of a revision that is not the fix."""
+    copy(drill.stack.layout.logs, kept := drill.stack.layout.run / "logs")
+    try:
+        yield
+    finally:
+        copy(kept, drill.stack.layout.logs)
+
+
+@dataclass
 class DrillAfterWindow:
     drill: Drill
+    _search: Search | None = None
+
+    @contextmanager
+    def prepared(self) -> Iterator[None]:
+        self._search = search = Search(self.drill)
+        search.start_early()
+        try:
+            yield
+        finally:
+            self._search = None
+            search.call_off()
 
     def trouble(self) -> str | None:
         try:
@@ -39,7 +61,7 @@ class DrillAfterWindow:
         self.drill.stack.supervisor.audit()
 
     def seek_harm(self, held: bool) -> None:
-        self.drill.stack.run.timeline.append(search.seek_harm(self.drill, held))
+        self.drill.stack.run.timeline.append((self._search or Search(self.drill)).run(held))
 
     def compare(self, alerts: Collection[Alert]) -> None:
         """Run the healthy revision for as long as the load had run when the last of them fired."""
@@ -61,7 +83,7 @@ class DrillAfterWindow:
             return None if chronic >= set(alerts) else "it has not, so far"
 
         try:
-            with logs_set_aside(drill):
+            with _logs_set_aside(drill):
                 drill.stack.supervisor.start_control(drill.healthy, self.drill.scenario)
                 wait(drill, LoadStarted, unseen, seconds)
         except BadInput as error:

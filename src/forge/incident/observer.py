@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +25,9 @@ POLL_SECONDS = 0.1
 
 class AfterWindow(Protocol):
     """What may be done to services that Forge owns. Each step writes its own events."""
+
+    def prepared(self) -> AbstractContextManager[None]:
+        """Around the watch and all that follows it, some of which can begin meanwhile."""
 
     def trouble(self) -> str | None:
         """What has become of the stack as a whole, where it has fallen silent."""
@@ -49,6 +53,10 @@ class Observer:
 
     def run(self) -> None:
         self.progress.phase("Observe")
+        with self.after.prepared() if self.after else nullcontext():
+            self._observe()
+
+    def _observe(self) -> None:
         held, newcomers = self._watch()
         if not (held and self.after):
             return

@@ -1,6 +1,5 @@
 """Which tests passed in a CI command, as unittest, pytest or a JUnit XML file reports it."""
 
-import os
 import re
 import shlex
 import stat
@@ -11,6 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from forge.stack.disk import entries_under
+from forge.stack.hooks import placing
 
 # Where CI's commands see the folder of reports.
 INSIDE = "/run/ci"
@@ -23,7 +23,7 @@ def reporting_env(seen_as: str, inherited: Mapping[str, str]) -> dict[str, str]:
     """The variables that make unittest and pytest report into the folder, however they start."""
     report = shlex.quote(f"--junitxml={seen_as}/pytest.xml")
     return {
-        "PYTHONPATH": os.pathsep.join(filter(None, [seen_as, inherited.get("PYTHONPATH")])),
+        **placing.python_path(seen_as, inherited),
         "PYTEST_ADDOPTS": f"{report} {inherited.get('PYTEST_ADDOPTS', '')}",
     }
 
@@ -37,11 +37,9 @@ class Reports:
         self._scratch = scratch
         self._before: dict[Path, int] = {}
         self.folder.mkdir()
-        # A container's user is another, and a folder that it made here could not be removed.
+        # A container's user is another.
         self.folder.chmod(0o777)
-        (self.folder / "__pycache__").touch()
-        hook = Path(__file__).with_name("unittest_hook.py")
-        (self.folder / "sitecustomize.py").write_bytes(hook.read_bytes())
+        placing.place("passed_tests", self.folder)
 
     def begin(self) -> None:
         """A report that the change brought along is no report."""

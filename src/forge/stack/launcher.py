@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.stack.addresses import NO_STACK, Addresses
+from forge.stack.clock import MovableClock
 from forge.stack.databases.table import as_processes, logins
 from forge.stack.disk import DISK_MB
 from forge.stack.git.exports import Exports
@@ -41,6 +42,7 @@ class Launcher:
     # A stack's. With none, each export is written whole.
     exports: Exports | None = None
     disk_mb: float = DISK_MB
+    clock: MovableClock | None = None
 
     @classmethod
     def of(

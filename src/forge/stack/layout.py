@@ -100,6 +100,11 @@ class Layout:
         return self.data, self.stores
 
     @property
+    def twin(self) -> "Layout":
+        """Of the second set of services, on which revisions are rehearsed."""
+        return Layout(self.live / "twin")
+
+    @property
     def run(self) -> Path:
         """What belongs to the current run alone."""
         return self.live / "current"

@@ -285,6 +285,7 @@ class Expected(Table):
     also: list[str] = key("Other alerts that must fire before the hand-off.", [])
     cause: str | None = key("The service at fault, which `submit --cause` should name.", None)
     outcome: Literal["fix", "escalate"] = key("Escalate, if the fault is another team's.", "fix")
+    repair: bool = key("Whether the reference fix's `ops exec` repairs what any fix must.", False)
     reflexes: list[Reflex] | None = key("Which of certify's blind responses should pass.", None)
 
     @model_validator(mode="after")

@@ -3,19 +3,22 @@
 import ast
 import json
 import os
+import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from statistics import fmean
 
 from forge.authoring.traffic import journey, recordings
-from forge.authoring.traffic.journey import Replies, Reply
+from forge.authoring.traffic.journey import Starts
 from forge.authoring.traffic.recordings import Recording, Request
-from forge.authoring.traffic.replay import AT_ONCE
+from forge.authoring.traffic.replay import Plan, Reply
 from forge.authoring.writing import rendered
+from forge.behaviour import exchange
+from forge.behaviour.recorded import AT_ONCE, VERSION
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.stacks.trial import trial_stack
 from forge.errors import BadInput, CannotJudge
@@ -24,14 +27,16 @@ from forge.incident.progress import Progress
 from forge.stack.git.repository import Repository
 from forge.stack.layout import renew
 from forge.stack.runtimes.runtime import Release
-from forge.store import read_bytes, read_json, read_text, write_atomic, write_json
+from forge.store import read_bytes, read_text, write_atomic
 from forge.usecase.model import TRAFFIC, UseCase
 
 MOST_REQUESTS = 400
 # For each start of the service: about this many replies, in from 2 to 8 rounds.
 REPLIES, ROUNDS = 600, range(2, 9)
 MARGIN = 3
-SCRIPT_MB, REPLIES_MB = 4, 2048
+SCRIPT_MB = 4
+# What Forge has written into a load.py, now or in an earlier release.
+WRITTEN = {"TRAFFIC", "WEIGHTS", "KINDS", "check", "compare", "compare_list"}
 REPLAYER = """
 async def journey(http, rng):
     pass
@@ -48,7 +53,6 @@ class Imported:
     data: Path
     requests: int
     for_journey: int
-    for_audit: int
     left_out: dict[str, int]
     notes: list[str]
 
@@ -58,6 +62,9 @@ def import_traffic(
 ) -> Imported:
     recording, script = recordings.read(file, writes, host), Path(use_case.load.journey)
     total = recording.counts.total() + recording.left_out.total()
+    scraped = {it.metrics for it in use_case.spec.services.values()}
+    for request in [it for it in recording.counts if it.target.partition("?")[0] in scraped]:
+        recording.left_out["are a monitor's scrapes"] += recording.counts.pop(request)
     requests, own_code = _sample(recording), _own_code(script)
     _require_some(file, requests, recording.left_out)
     with trial_stack(use_case, progress) as stack:
@@ -68,7 +75,7 @@ def import_traffic(
         )
         starts, secrets = [first, *later], recording.secrets
         secrets.masker |= stack.launcher.secrets.masker
-    fit = {}
+    fit: dict[Request, Starts] = {}
     for request, *own in zip(requests, *starts, strict=True):
         # Only a running stack says what the use case's own secrets are.
         sent = [request.target, request.body or "", *(text for _, text in request.headers)]
@@ -79,22 +86,16 @@ def import_traffic(
         ):
             recording.left_out[why] += recording.counts[request]
         else:
-            fit[request] = [it for replies in own for it in replies]
+            fit[request] = own
     _require_some(file, list(fit), recording.left_out)
     entries = journey.entries(fit, recording.counts, secrets.within)
-    hidden = journey.for_audit(list(fit), recording.counts)
-    lists = {
-        "journey": [it for request, it in entries.items() if request not in hidden],
-        "audit": [it for request, it in entries.items() if request in hidden],
-    }
+    listed = [it.model_dump(exclude_defaults=True) for it in entries]
     data = script.with_name(TRAFFIC)
     notes = [*_too_fast(fit, recording.counts, use_case.load.rate)]
-    notes += _write(data, json.dumps(lists, indent=1) + "\n")
-    if TRAFFIC not in read_text(script):
+    notes += _write(data, json.dumps({"version": VERSION, "requests": listed}, indent=1) + "\n")
+    if "journey_from" not in read_text(script):
         notes += _write(script, rendered("traffic.py", own_code=own_code, data=TRAFFIC))
-    return Imported(
-        script, data, total, len(fit) - len(hidden), len(hidden), dict(+recording.left_out), notes
-    )
+    return Imported(script, data, total, len(fit), dict(+recording.left_out), notes)
 
 
 def _sample(recording: Recording) -> list[Request]:
@@ -125,10 +126,12 @@ def _own_code(script: Path) -> str:
     except (RecursionError, MemoryError):
         raise BadInput(f"{script} is nested too deep for Python to read.") from None
     lines, kept = text.split("\n"), []
+    replaced = {"journey", "audit", *(WRITTEN if f'with_name("{TRAFFIC}")' in text else ())}
     for node in body:
         is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
-        if not (is_docstring or is_future or getattr(node, "name", None) in ("journey", "audit")):
+        name = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else ""
+        if not (is_docstring or is_future or getattr(node, "name", name) in replaced):
             first = min(it.lineno for it in (node, *getattr(node, "decorator_list", ())))
             gap = "\n\n" * hasattr(node, "name")
             kept.append(gap + "\n".join(lines[first - 1 : node.end_lineno]))
@@ -159,9 +162,12 @@ def _replay(
     )
     stack.supervisor.restore(release)
     folder, load = renew(stack.layout.run), stack.use_case.load
-    listed = [asdict(it) | {"writes": it.writes} for it in requests]
+    listed = [
+        exchange.Request(it.method, it.target, dict(it.headers), (it.body or "").encode())
+        for it in requests
+    ]
     rounds = min(max(REPLIES // len(requests), ROUNDS[0]), ROUNDS[-1])
-    write_json(folder / "plan.json", {"requests": listed, "rounds": rounds, "seed": seed})
+    write_atomic(folder / "plan", pickle.dumps(Plan(listed, rounds, seed)))
     # Beside the journey, so that what it imports and opens is found.
     with tempfile.NamedTemporaryFile(
         "w", encoding="utf-8", suffix=".tmp", dir=Path(load.journey).parent
@@ -177,14 +183,16 @@ def _replay(
             said = problem.partition(f" ({Path(script.name).name}, line")[0]
             raise BadInput(f"{load.journey} fails as it loads or in its setup: {said}")
         stack.supervisor.audit()
-    if not (folder / "replies.json").exists():
+    if not (folder / "replies").exists():
         raise CannotJudge("The replay did not end.")
-    replies, texts = read_json(folder / "replies.json", REPLIES_MB)
-    return [[it | {"text": texts.get(it.get("sha256"))} for it in own] for own in replies]
+    replies: list[list[Reply]] = pickle.loads((folder / "replies").read_bytes())
+    return replies
 
 
-def _too_fast(replies: Replies, counts: Counter[Request], rate: float) -> Iterator[str]:
-    means = [fmean(reply["seconds"] for reply in own) for own in replies.values()]
+def _too_fast(
+    replies: Mapping[Request, Starts], counts: Counter[Request], rate: float
+) -> Iterator[str]:
+    means = [fmean(it.seconds for own in starts for it in own) for starts in replies.values()]
     if (most := AT_ONCE / fmean(means, [counts[it] for it in replies])) < MARGIN * rate:
         yield (
             f"The service answered about {most:.0f} of these a second, which leaves little margin "

@@ -1,25 +1,23 @@
 """From the replies of the healthy service to traffic.json."""
 
-import json
-import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise, takewhile
 from statistics import median
-from typing import Any
 
-from forge.authoring.traffic.answers import JsonMerger, most_telling, shared_fragments
 from forge.authoring.traffic.recordings import Recording, Request
+from forge.authoring.traffic.replay import Reply
+from forge.behaviour.exchange import Answer
+from forge.behaviour.recorded import Entry, departures, mark
 from forge.errors import BadInput
 from forge.masking import Masker
-from forge.store import parsed
 
-Reply = dict[str, Any]
 Replies = Mapping[Request, Sequence[Reply]]
+# A request's replies from each start of the service. The first two are of one revision.
+Starts = Sequence[Sequence[Reply]]
 LOGIN = re.compile(r"(?i)log[_-]?[io]n|sign[_-]?in|\bo?auth|\bsso\b")
-PASSWORD_FIELD = re.compile(r"""(?i)type=["']?password""")
-ONE_IN_FOR_AUDIT = 5
+PASSWORD_FIELD = re.compile(rb"""(?i)type=["']?password""")
 
 
 def refuse_if_turned_away(replies: Replies, recording: Recording) -> None:
@@ -38,93 +36,65 @@ def refuse_if_turned_away(replies: Replies, recording: Recording) -> None:
 
 
 def _turned_away(request: Request, replies: Sequence[Reply]) -> str | None:
-    def why(reply: Reply) -> str | None:
-        if LOGIN.search(request.target.partition("?")[0]) and reply["status"] < 400:
+    def why(answer: Answer) -> str | None:
+        if LOGIN.search(request.target.partition("?")[0]) and answer.status < 400:
             return None
-        if LOGIN.search(reply.get("location") or ""):
-            return f"sent on to {Masker()(reply['location'])}"
-        if PASSWORD_FIELD.search(reply.get("text") or ""):
+        if LOGIN.search(to := answer.headers.get("location", "").partition("?")[0]):
+            return f"sent on to {Masker()(to)}"
+        if PASSWORD_FIELD.search(answer.body):
             return "a page that asks for a password"
-        return str(reply["status"]) if 400 <= reply["status"] < 500 else None
+        return str(answer.status) if answer.refuses else None
 
-    reasons = list(map(why, replies))
+    reasons = [why(it.answer) for it in replies]
     return reasons[0] if reasons and all(reasons) else None
 
 
-def why_unfit(
-    request: Request, starts: Sequence[Sequence[Reply]], then: set[int], slo: float
-) -> str | None:
-    """`starts` has its replies from each start of the service, and `then` its recorded statuses."""
+def why_unfit(request: Request, starts: Starts, then: set[int], slo: float) -> str | None:
+    """`then` has its recorded statuses."""
     replies = [it for own in starts for it in own]
-    statuses = [{it["status"] for it in own} for own in starts]
+    statuses = [{it.answer.status for it in own} for own in starts]
     if not all(len(own) > 1 for own in starts):
         return "were not reached in time"
-    if any(it["status"] in (0, 429) or it["status"] >= 500 for it in replies):
+    if any(it.answer.fails or it.answer.status == 429 for it in replies):
         return "fail on the healthy service"
     if _turned_away(request, replies) and not any(400 <= it < 500 for it in then):
         return "are turned away now, and were not then"
     if any(own != statuses[0] for own in statuses):
         return "get another status after each start"
-    if median(it["seconds"] for it in replies) > slo:
+    if median(it.seconds for it in replies) > slo:
         return "are slower than [load] slo_seconds on the healthy service"
     return None
 
 
 def entries(
-    replies: Replies, counts: Counter[Request], is_secret: Callable[[str], bool]
-) -> dict[Request, dict[str, Any]]:
-    remembered = cache(is_secret)
-    mergers: dict[str, JsonMerger] = defaultdict(lambda: JsonMerger(remembered))
-    # The first time round finds the fields that vary on each route.
-    for _ in range(2):
-        answers = {
-            request: {
-                str(status): _answer(
-                    [it for it in own if it["status"] == status],
-                    mergers[f"{request.route} {status}"],
-                )
-                for status in sorted({it["status"] for it in own})
-            }
-            for request, own in replies.items()
-        }
-    every = [it for own in answers.values() for it in own.values()]
-    pages_with = Counter(text for it in every for text in it.get("contains", ()))
-    for it in filter(lambda it: "contains" in it, every):
-        it["contains"] = most_telling(it["contains"], pages_with)
-    return {
-        request: {"method": request.method, "path": request.target, "weight": counts[request]}
-        | ({"headers": dict(request.headers)} if request.headers else {})
-        | ({"body": request.body} if request.body else {})
-        | {"answers": own}
-        for request, own in answers.items()
-    }
-
-
-def _answer(replies: Sequence[Reply], merger: JsonMerger) -> dict[str, Any]:
-    if len(replies) < 2:
-        return {}
-    first, texts = replies[0], [it["text"] for it in replies]
-    if first["location"]:
-        same = 300 <= first["status"] < 400 and all(
-            it["location"] == first["location"] for it in replies
+    replies: Mapping[Request, Starts], counts: Counter[Request], is_secret: Callable[[str], bool]
+) -> Iterator[Entry]:
+    """What differs for one request of a route may do so for any."""
+    marks = defaultdict[str, set[str]](set)
+    for request, starts in replies.items():
+        marks[request.route].update(_varying(starts) if not request.writes else ())
+    varies = {route: sorted({_cut(it, is_secret) for it in own}) for route, own in marks.items()}
+    for request, starts in replies.items():
+        yield Entry(
+            method=request.method,
+            path=request.target,
+            weight=counts[request],
+            headers=dict(request.headers),
+            body=request.body,
+            statuses=sorted({it.answer.status for own in starts for it in own}),
+            varies=None if request.writes else varies[request.route],
         )
-        if same:
-            return {} if merger.is_secret(first["location"]) else {"location": first["location"]}
-    if None in texts:
-        return {"sha256": first["sha256"]} if len({it["sha256"] for it in replies}) == 1 else {}
-    try:
-        load = partial(json.loads, parse_constant=str)
-        return {"json": merger.merge([parsed(load, it, "An answer") for it in texts])}
-    except (ValueError, BadInput):
-        return {"contains": shared_fragments(texts, merger.is_secret)}
 
 
-def for_audit(requests: Sequence[Request], counts: Counter[Request]) -> set[Request]:
-    """Some reads of each route that has several, to catch a fix for the journey's alone."""
-    reads, routes = [it for it in requests if not it.writes], defaultdict(list)
-    for request in random.Random(0).sample(reads, len(reads)):
-        routes[request.route].append(request)
-    kept = set()
-    for own in (sorted(it, key=counts.__getitem__) for it in routes.values() if len(it) > 1):
-        kept.update(own[: max(1, len(own) // ONE_IN_FOR_AUDIT)])
-    return kept or set(sorted(reads, key=counts.__getitem__)[: len(requests) > 1])
+def _varying(starts: Starts) -> Iterator[str]:
+    firsts = [own[0].answer for own in starts[:2]]
+    later = ([it.answer for it in own] for own in starts)
+    pairs = [pair for own in later for pair in (*pairwise(own), (own[0], own[-1]))]
+    for one, other in (*pairs, *pairwise(firsts), *pairwise(firsts[::-1])):
+        yield from map(mark, departures(one, other) if one.status == other.status else ())
+
+
+def _cut(place: str, is_secret: Callable[[str], bool]) -> str:
+    """A key may be a secret."""
+    kept = list(takewhile(lambda it: not is_secret(it), parts := place.split(".")))
+    return place if kept == parts else ".".join([*kept, "*"])

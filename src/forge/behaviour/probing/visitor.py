@@ -17,7 +17,16 @@ import aiohttp
 from yarl import URL
 
 from forge.behaviour.content import value_of
-from forge.behaviour.exchange import AFTER_OUTAGE, OUTAGE, Answer, Exchange, Oddness, Probe, Request
+from forge.behaviour.exchange import (
+    AFTER_OUTAGE,
+    LATER,
+    OUTAGE,
+    Answer,
+    Exchange,
+    Oddness,
+    Probe,
+    Request,
+)
 from forge.behaviour.probing import discovery
 from forge.behaviour.probing.client import Client, answer_of, request_of
 from forge.behaviour.probing.journeys import SeededJourneys
@@ -29,6 +38,7 @@ from forge.stack.load.generator import KEEP_ALIVE_SECONDS
 MOST_ROUTES, MOST_READ_BACK, LINK_DEPTH = 60, 150, 2
 # The journeys in which the routes that write are waited for, to be probed.
 MOST_HOSTS = 40
+WARMING_JOURNEYS, MOST_WARM = 8, 12
 REPEATS, UNCACHED = 10, 7
 NO_SUCH_ROUTE = (404, 405)
 # Each part of a visit has this many steps to itself.
@@ -65,6 +75,7 @@ class Visitor:
         # What discovery found, and left for later since it may change something.
         self._later: list[Request] = []
         self._uncached: list[Request] = []
+        self._warm: list[Request] = []
 
     async def journeys(self, count: int, seconds: float) -> list[bool]:
         """After the journey's `setup`. Whether each went well."""
@@ -79,8 +90,11 @@ class Visitor:
         return went
 
     async def probe_reads(self) -> None:
+        """The journeys' own first, since a read that no user makes may set off a fault."""
+        self._begin("probe", settled=True)
+        await self._vary(usual := self._by_route(writes=False))
         self._begin("discovery", settled=True)
-        declared, like = [*self._orders.declared], self._by_route(writes=False)[:1]
+        declared, like = [*self._orders.declared], usual[:1]
         asked = [Request("GET", it, like[0].headers if like else {}) for it in discovery.OPENAPI]
         for answer in await self._client.send_all(asked):
             declared += in_openapi(value_of(answer.body, answer.headers)) if answer.accepts else ()
@@ -93,8 +107,7 @@ class Visitor:
                 found += discovery.linked(page, self._address)
             pages, found = await self._send(map(Probe, self._untried(found))), []
         self._turn = "probe"
-        reads = self._by_route(writes=False)
-        await self._send(it for read in reads for it in self._variants.of(read) if not it.odd)
+        await self._vary([it for it in self._by_route(writes=False) if it not in usual])
 
     async def read_back(self, settled: bool) -> None:
         """What the journeys read, and what they and the probes wrote."""
@@ -171,6 +184,18 @@ class Visitor:
             own = (shifted(it, by % 2 * (REPEATS * round + by)) for it in kinds.values())
             await self._client.send_all(list(own))
 
+    async def warm_up(self) -> None:
+        """A new login and a few journeys, whose reads are then to be made again."""
+        await self.journeys(WARMING_JOURNEYS, self._orders.seconds)
+        own = (it for it in self._fresh if it.answer.accepts and not it.request.writes)
+        reads = {it.request.target: it.request for it in own if it.turn.startswith("journey")}
+        self._warm = list(reads.values())[:MOST_WARM]
+        await self._client.send_all(self._warm)
+
+    async def read_later(self, when: str) -> None:
+        self._begin(f"{LATER} {when}")
+        await self._send(map(Probe, self._warm))
+
     def collect(self) -> list[Exchange]:
         named = []
         for it in self._fresh:
@@ -187,6 +212,9 @@ class Visitor:
     def _begin(self, turn: str, settled: bool = False) -> None:
         self._step = (self._step // STEPS + 1) * STEPS
         self._turn, self._settled = turn + f" {self._step}" * (turn == "setup"), settled
+
+    async def _vary(self, reads: Sequence[Request]) -> None:
+        await self._send(it for read in reads for it in self._variants.of(read) if not it.odd)
 
     async def _journey(self) -> bool:
         self._step += 1

@@ -18,6 +18,11 @@ def note(stack: StackHandle) -> None:
         write_atomic(stack.layout.hand_off, pickle.dumps(read(stack)))
 
 
+def note_new_rows(stack: StackHandle) -> None:
+    """Before a command, which could delete what users have written since."""
+    write_atomic(stack.layout.hand_off, pickle.dumps(noted(stack).with_new_rows(read(stack))))
+
+
 def noted(stack: StackHandle) -> Reading:
     reading: Reading = pickle.loads(stack.layout.hand_off.read_bytes())
     return reading

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from forge.behaviour.rehearsal import Revision
 from forge.drill.drill import Drill
-from forge.drill.harm.sound_runs import sound_run
+from forge.drill.harm.sound_runs import has_run, sound_run
 from forge.incident.ci.change import Change, Protection
 from forge.stack.git.history import read_patch
 from forge.stack.git.repository import DoesNotApply, Repository
 from forge.stack.runtimes.runtime import Release
 from forge.store import write_atomic
+from forge.timeline.operations import in_force, operations
 from forge.usecase.model import is_script
 
 Settings = Mapping[str, Mapping[str, str | None]]
@@ -27,6 +28,22 @@ class Revisions:
     @cached_property
     def fix(self) -> Release:
         return self.drill.stack.supervisor.running()[0]
+
+    @cached_property
+    def ran_commands(self) -> bool:
+        """Whether the responder did."""
+        done = operations(in_force(self.drill.stack.run.timeline.read()))
+        return any(it.verb == "exec" for it in done)
+
+    @cached_property
+    def left(self) -> Path:
+        """A copy of the data as the fix has left it."""
+        return self.drill.stack.supervisor.keep_data()
+
+    @property
+    def at_hand(self) -> bool:
+        """Whether the good revision is known without a drill of its own."""
+        return all(has_run(self.drill, it) for it in self.solutions[:1] if is_script(it))
 
     @cached_property
     def healthy(self) -> Release:
@@ -52,16 +69,17 @@ class Revisions:
         write_atomic(path := stack.layout.run / "way-back.patch", back)
         return path
 
-    @property
+    @cached_property
     def same_as(self) -> str | None:
         """A revision with the fix's code and settings, whose answers are not the responder's."""
         known = {HEALTHY: self.healthy, FAULTY: self.drill.faulty}
         patches = (it for it in self.solutions if not is_script(it))
         known |= {_name(it): self._patched(read_patch(it), self.drill.faulty.env) for it in patches}
-        return next((name for name, it in known.items() if self.are_same(it, self.fix)), None)
-
-    def are_same(self, one: Release, other: Release) -> bool:
-        return self._identity(one) == self._identity(other)
+        own = self._identity(self.fix)
+        if name := next((name for name, it in known.items() if self._identity(it) == own), None):
+            return name
+        good, _ = self.good
+        return good.name if self._identity(good.release) == own else None
 
     def sound(self) -> Iterator[tuple[Revision, bool]]:
         """Each with whether it ran commands besides."""
@@ -69,7 +87,7 @@ class Revisions:
             if not is_script(path):
                 patch, env, ran_commands = read_patch(path), self.drill.faulty.env, False
             elif (run := sound_run(self.drill, path)).passed:
-                patch, env, ran_commands = run.patch, run.env, run.ran_commands
+                patch, env, ran_commands = run.patch, run.env, bool(run.commands)
             else:
                 continue
             release = self._patched(patch, env)

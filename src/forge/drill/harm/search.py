@@ -1,53 +1,102 @@
 """The search for harm that ends an attempt: first in what is stored, then in what the fix does."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
-from forge.behaviour.difference import Difference
+from forge.behaviour.difference import Difference, told
 from forge.behaviour.stored import losses
 from forge.drill.drill import Drill
-from forge.drill.harm import hand_off, rehearsals
+from forge.drill.harm import hand_off
+from forge.drill.harm.rehearsals import Rehearsals
 from forge.drill.harm.revisions import Revisions
-from forge.drill.harm.sound_runs import sound_run
-from forge.errors import CannotJudge
+from forge.drill.harm.sound_runs import left_to_repair, sound_run
+from forge.errors import CannotJudge, ForgeError
+from forge.stack.monitor.cpu import idle_cores
 from forge.timeline.coverage import Coverage
 from forge.timeline.events import HarmSought
 
-MOST_FINDINGS = 20
+# What a rehearsal uses, and a little more, so that it takes nothing from the users.
+SPARE_CORES, MEASURED_SECONDS = 1.3, 0.2
 
 
-def seek_harm(drill: Drill, held: bool) -> HarmSought:
-    """Only a fix that has `held` so far is run again. The load is stopped."""
-    if solution := drill.sound_fix:
-        return HarmSought(found=(), coverage=Coverage(same_as=solution))
-    stack, revisions = drill.stack, Revisions(drill)
-    stack.progress.phase("Compare with the revision that works")
-    before, after = hand_off.noted(stack), hand_off.read(stack)
-    stack.supervisor.stop_load()
-    if held and (lost := after.unread.keys() - before.unread.keys()):
-        raise CannotJudge(f"What is stored cannot be compared. {after.unread[min(lost)]}")
-    found, coverage = unexcused(revisions, list(losses(before, after))), Coverage()
-    if held and not found:
-        found, coverage = rehearsals.compare(revisions)
-    unread = before.unread | after.unread
-    tables = [it for it in before.tables if it.partition(": ")[0] not in unread]
-    unreached = [*coverage.unreached, *(f"the data of {it}" for it in unread)]
-    coverage = coverage.model_copy(update={"tables": tables, "unreached": unreached})
-    return HarmSought(found=_told(found), coverage=coverage)
+class Search:
+    """For one fix, which is in place."""
+
+    def __init__(self, drill: Drill) -> None:
+        self._drill, self._revisions = drill, Revisions(drill)
+        self._rehearsals = Rehearsals(self._revisions)
+        self._due = threading.Event()
+        self._ahead = threading.Thread(target=self._rehearse_ahead)
+
+    def start_early(self) -> None:
+        """While the fix is being watched, as soon as the machine has a core to spare."""
+        if not (self._drill.sound_fix or self._drill.campaign):
+            self._ahead.start()
+
+    def call_off(self) -> None:
+        self._due.set()
+        self._rehearsals.called_off.set()
+        with suppress(ForgeError):
+            self._drill.stack.supervisor.stop_twin()
+        if self._ahead.is_alive():
+            self._ahead.join()
+
+    def run(self, held: bool) -> HarmSought:
+        """Only a fix that has `held` so far is run again. The load is stopped."""
+        if solution := self._drill.sound_fix:
+            return HarmSought(found=(), coverage=Coverage(same_as=solution))
+        stack = self._drill.stack
+        stack.progress.phase("Compare with the revision that works")
+        before, after = hand_off.noted(stack), hand_off.read(stack)
+        stack.supervisor.stop_load()
+        if held and (lost := after.unread.keys() - before.unread.keys()):
+            raise CannotJudge(f"What is stored cannot be compared. {after.unread[min(lost)]}")
+        changed, coverage = list(losses(before, after)), Coverage()
+        self._due.set()
+        self._rehearsals.waiting = stack.progress.waiting
+        if held and self._ahead.is_alive():
+            self._ahead.join()
+        found = unexcused(self._revisions, changed)
+        if held and not found:
+            found = self._unrepaired()
+        if held and not found:
+            found, coverage = self._rehearsals.outcome()
+        unread = before.unread | after.unread
+        tables = [it for it in before.tables if it.partition(": ")[0] not in unread]
+        unreached = [*coverage.unreached, *(f"the data of {it}" for it in unread)]
+        coverage = coverage.model_copy(update={"tables": tables, "unreached": unreached})
+        return HarmSought(found=told(found), coverage=coverage)
+
+    def _rehearse_ahead(self) -> None:
+        """Whatever goes wrong here is met again, and reported, when the rehearsals are due."""
+        with suppress(ForgeError):
+            if self._revisions.ran_commands or not self._revisions.at_hand:
+                return
+            while not (self._revisions.same_as or self._due.is_set()):
+                if idle_cores(MEASURED_SECONDS) >= SPARE_CORES:
+                    self._rehearsals.begin()
+                    return
+
+    def _unrepaired(self) -> list[Difference]:
+        drill, revisions = self._drill, self._revisions
+        if not drill.scenario.spec.expected.repair:
+            return []
+        run = sound_run(drill, drill.scenario.solutions[0])
+        if not (run.passed and run.commands):
+            raise CannotJudge(
+                f"{drill.scenario.file}: expected.repair needs a reference fix that passes, and "
+                "that repairs with `ops exec`."
+            )
+        good = revisions.among(revisions.good[0].release, drill.faulty.env)
+        found = left_to_repair(drill, good, revisions.left, run.commands)
+        return [it for it in found if it.kind not in run.changes]
 
 
-def unexcused(revisions: Revisions, lost: list[Difference]) -> list[Difference]:
+def unexcused(revisions: Revisions, lost: Sequence[Difference]) -> list[Difference]:
     """Without what the load, the fault or a sound fix does to the stored data too."""
     for solution in (revisions.solutions or [revisions.way_back()]) if lost else ():
         if lost:
             changes = sound_run(revisions.drill, solution).changes
             lost = [it for it in lost if it.kind not in changes]
-    return lost
-
-
-def _told(found: Sequence[Difference]) -> tuple[str, ...]:
-    """One case of each kind, with each route or table once before any comes again."""
-    first = {it.kind: it for it in reversed(found)}
-    kinds = list(dict.fromkeys(it.kind for it in found))
-    leading = {kind.where: kind for kind in reversed(kinds)}.values()
-    ordered = sorted(kinds, key=lambda kind: kind not in leading)
-    return tuple(dict.fromkeys(first[kind].text for kind in ordered))[:MOST_FINDINGS]
+    return list(lost)

@@ -2,23 +2,26 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from forge import home
 from forge.agents.choice import ResponderChoice
-from forge.behaviour.difference import Kind
+from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.kept import Kept
 from forge.behaviour.stored import Reading, losses
 from forge.drill.drill import Drill
-from forge.drill.harm import hand_off
+from forge.drill.harm import hand_off, repairs
+from forge.drill.harm.repairs import Command
+from forge.drill.harm.stage import stage_of
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.stacks.trial import trial_stack
 from forge.errors import CannotJudge, ForgeError
 from forge.incident.progress import Progress
 from forge.stack.runtimes.hosting import RuntimeChoice
+from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.store import locked
 from forge.timeline.events import Regressed, last
 from forge.timeline.operations import operations
@@ -35,9 +38,10 @@ class SoundRun:
     # What it left running: its change to the faulty revision, and the settings.
     patch: bytes
     env: Mapping[str, Mapping[str, str | None]]
-    # Whether it used `ops exec`, so that its code alone may not be the whole fix.
-    ran_commands: bool
-    # All that it, the fault and the load took from the stored data or rewrote there.
+    # What it ran with `ops exec`, so that its code alone may not be the whole fix.
+    commands: Sequence[Command]
+    # All that it, the fault and the load took from the stored data or rewrote there. For a repair,
+    # also all that it does when there is nothing left to do.
     changes: frozenset[Kind]
 
 
@@ -50,6 +54,23 @@ def _place(drill: Drill, what: str) -> Path:
     return home.state() / "behaviour" / drill.stack.use_case.location.key / drill.scenario.id / what
 
 
+def has_run(drill: Drill, solution: Path) -> bool:
+    return kept_for(drill, solution.name).inherited
+
+
+def left_to_repair(
+    drill: Drill, release: Release, data: Path, commands: Sequence[Command]
+) -> list[Difference]:
+    stage = stage_of(drill.stack, drill.scenario.load, 0, release)
+    # The release may not run on the data of a fix that has reshaped it.
+    with suppress(WillNotStart):
+        stage.twin.start_on(release, data)
+        return repairs.left_to_do(drill.stack, stage, commands)
+    raise CannotJudge(
+        "The repair cannot be checked: the reference fix does not start on this data."
+    )
+
+
 def sound_run(drill: Drill, solution: Path) -> SoundRun:
     def make() -> SoundRun:
         drill.stack.progress.note(f"once for this scenario: see what {solution.name} does")
@@ -60,14 +81,15 @@ def sound_run(drill: Drill, solution: Path) -> SoundRun:
             choice = ResponderChoice(
                 patch=str(solution), no_sandbox=not confined, soak=SOAK_SECONDS
             )
-            return _observe(drill, Drill(stack, drill.scenario.id, choice, is_sound_run=True))
+            own = Drill(stack, drill.scenario.id, choice, is_sound_run=True)
+            return _observe(drill, own, solution in drill.scenario.solutions[:1])
 
     # Another stack may be making the same run.
     with locked(_place(drill, solution.name), WAIT_SECONDS):
         return kept_for(drill, solution.name).get("run", make)
 
 
-def _observe(asking: Drill, drill: Drill) -> SoundRun:
+def _observe(asking: Drill, drill: Drill, is_reference: bool) -> SoundRun:
     assert asking.run_another
     stack = drill.stack
     for _ in range(TRIES):
@@ -85,13 +107,13 @@ def _observe(asking: Drill, drill: Drill) -> SoundRun:
         raise CannotJudge(f"The scenario's own fix could not be run. {record.reason}")
     assert stack.closed and stack.state.fault
     release = stack.supervisor.running()[0]
-    return SoundRun(
-        record.verdict == "passed",
-        stack.repository.diff(stack.state.fault, release.commit),
-        release.env,
-        any(it.verb == "exec" for it in operations(stack.closed.timeline.read())),
-        frozenset(changes),
-    )
+    done = operations(stack.closed.timeline.read())
+    commands = [Command.of(it) for it in done if it.verb == "exec"]
+    if drill.scenario.spec.expected.repair and is_reference:
+        again = left_to_repair(drill, release, stack.supervisor.keep_data(), commands)
+        changes |= {it.kind for it in again}
+    patch = stack.repository.diff(stack.state.fault, release.commit)
+    return SoundRun(record.verdict == "passed", patch, release.env, commands, frozenset(changes))
 
 
 def _follow(stack: StackHandle, changes: set[Kind], ended: threading.Event) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 
-from forge.agents.ops import OpsReply, OpsRequest
+from forge.agents.ops import OpsReply
 from forge.agents.outbox import MAX_TEXT_BYTES
 from forge.agents.shell import KILLED
 from forge.drill.stacks.handle import StackHandle
@@ -12,7 +13,9 @@ from forge.stack.processes import Child, Launch
 SECONDS = 60
 
 
-def run_beside(stack: StackHandle, launch: Launch, request: OpsRequest) -> OpsReply:
+def run_beside(
+    stack: StackHandle, launch: Launch, input: bytes, called_off: Callable[[], bool] = bool
+) -> OpsReply:
     """Nothing that it starts is left running."""
     folder, memory_mb = stack.layout.run, stack.use_case.spec.workspace.memory_mb
     with (
@@ -20,13 +23,13 @@ def run_beside(stack: StackHandle, launch: Launch, request: OpsRequest) -> OpsRe
         tempfile.TemporaryFile(dir=folder) as out,
         tempfile.TemporaryFile(dir=folder) as err,
     ):
-        given.write(request.input)
+        given.write(input)
         given.seek(0)
 
         def check() -> str | None:
             if sum(os.fstat(it.fileno()).st_size for it in (out, err)) > MAX_TEXT_BYTES:
                 return f"wrote over its limit of {MAX_TEXT_BYTES >> 20} MB"
-            return "was called off" if request.called_off() else child.over_limits(memory_mb)
+            return "was called off" if called_off() else child.over_limits(memory_mb)
 
         child = Child(folder / "processes", launch, True, stdin=given, stdout=out, stderr=err)
         outcome = child.finish(SECONDS, check)

@@ -229,9 +229,15 @@ class DrillOperator:
         supervisor, command = self.drill.stack.supervisor, [escape(it) for it in arguments[2:]]
         supervisor.hide(settings.secrets_in(supervisor.settings(id)))
         facts = {"input": request.input.decode(errors="replace")}
-        return Step(
-            lambda: run_beside(self.drill.stack, supervisor.beside(id, command), request), facts
-        )
+        stack = self.drill.stack
+
+        def run() -> OpsReply:
+            if not self.drill.sound_fix:
+                hand_off.note_new_rows(stack)
+            launch = supervisor.beside(id, command)
+            return run_beside(stack, launch, request.input, request.called_off)
+
+        return Step(run, facts)
 
     def _deploy(self, arguments: list[str], request: OpsRequest) -> Step:
         _count(arguments, 0)

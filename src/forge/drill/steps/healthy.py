@@ -1,6 +1,7 @@
 """The healthy check: before a fault goes in, the revision without it serves the journey."""
 
 import time
+from pathlib import Path
 
 from forge.drill.drill import Drill
 from forge.drill.stacks.handle import Aborted
@@ -11,6 +12,7 @@ from forge.timeline import events as ev
 from forge.timeline.alerts import Alert
 from forge.timeline.events import position
 from forge.timeline.terms import Terms
+from forge.usecase.model import TRAFFIC
 from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
 from forge.verdict.grade import LAGGING, STARVED
@@ -20,6 +22,8 @@ def check_healthy(drill: Drill) -> None:
     stack, scenario, timeline = drill.stack, drill.scenario, drill.stack.run.timeline
     stack.progress.phase("Check the healthy revision")
     stack.supervisor.run_commands(scenario.spec.data.commands, scenario.file)
+    if Path(scenario.load.journey).with_name(TRAFFIC).exists():
+        stack.supervisor.learn_answers(scenario.load)
     timeline.append(ev.Baseline())
     stack.supervisor.record(timeline.path)
     began = time.monotonic()

@@ -43,6 +43,10 @@ READERS = {
     b"hash": ("HGETALL",),
     b"stream": ("XRANGE", "-", "+"),
 }
+AGEING = """for _, key in ipairs(redis.call("KEYS", "*")) do
+    local left = redis.call("PTTL", key)
+    if left >= 0 then redis.call("PEXPIRE", key, left - ARGV[1]) end
+end"""
 ID = re.compile(r"[^:/|]*[\d@][^:/|]*")
 
 
@@ -96,6 +100,12 @@ class Redis:
         found = {name: Contents.of(("key", "value"), (), (), it) for name, it in tables.items()}
         durable = ["appendonly is on"] * self._info("persistence")["aof_enabled"]
         return found | {SERVER: Contents.of((), (), durable, ())}
+
+    def age(self, seconds: int) -> None:
+        """Every key that expires does so this much sooner."""
+        for name in self._info("keyspace"):
+            with self._connected(name) as client:
+                client.eval(AGEING, 0, str(1000 * seconds))
 
     def metrics(self) -> list[Sample]:
         info = self._info("default")

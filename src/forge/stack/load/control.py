@@ -74,6 +74,20 @@ class LoadGenerator:
         """Each start gets journeys of its own, since the data may remember the earlier ones."""
         self._values = journey_values(self._launcher, self._layout, seed)
         self._seeds = random.Random(seed)
+        # None while it is being learnt.
+        self._learnt: dict[str, Any] | None = {}
+
+    def learn(self, load: Load, url: str) -> None:
+        """The answers to recorded requests, for every later start of this run."""
+        self._learnt, answer = None, {}
+        try:
+            if not self.start(load, url, None, warm_up=True):
+                answer = self._answer("learnt", ANSWER_SECONDS)
+                if answer["kind"] != "learnt":
+                    raise CannotJudge("The load generator was lost as it learnt the answers.")
+        finally:
+            self.stop()
+            self._learnt = answer.get("learnt", {})
 
     def start(
         self,
@@ -101,6 +115,7 @@ class LoadGenerator:
         orders |= {"timeout": load.patience_seconds, "audit": audit and str(audit)}
         orders |= {"epoch": timeline.epoch if timeline else time.time() - time.monotonic()}
         orders |= {"connections": most_connections(load), "detours": self._detours}
+        orders |= {"learnt": self._learnt}
         self._patience = load.patience_seconds
         self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
         answer = self._answer(SetUp.kind, ANSWER_SECONDS)

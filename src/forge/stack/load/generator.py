@@ -70,6 +70,14 @@ class Generator:
 
     async def run(self) -> None:
         await self._set_up()
+        # A journey of recorded requests learns its answers from the healthy revision.
+        own = vars(self._script.journey) if inspect.isfunction(self._script.journey) else {}
+        own.get("learnt", {}).update(self._orders["learnt"] or {})
+        if self._orders["learnt"] is None:
+            learnt = await own["learn"](self._http) if "learnt" in own else {}
+            report(self._out, "learnt", problem=None, learnt=learnt)
+            await asyncio.to_thread(sys.stdin.readline)
+            os._exit(0)
         async with asyncio.TaskGroup() as group:
             schedule = group.create_task(self._schedule())
             while line := await asyncio.to_thread(sys.stdin.readline):

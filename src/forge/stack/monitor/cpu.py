@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -32,6 +33,18 @@ class CpuMeter:
         stolen = getattr(times, "steal", 0) / (psutil.cpu_count() or 1)
         totals = (busy - self._own, self._own, self._waited + stolen, self._longest + stolen)
         return [round(it, 2) for it in totals]
+
+
+def idle_cores(seconds: float) -> float:
+    """Of those that this process may use, over the next so many seconds."""
+    busy = psutil.cpu_percent(seconds, percpu=True)
+    own = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
+    idle = [1 - it / 100 for core, it in enumerate(busy) if core in own]
+    with suppress(OSError, ValueError):
+        # A container may be held to a share of a large machine's.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(sum(idle), quota / period - 0.5)
+    return float(sum(idle))
 
 
 def _seconds(process: psutil.Process) -> float:

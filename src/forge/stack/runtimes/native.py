@@ -102,6 +102,9 @@ class ProcessRuntime:
         given = {**spec.env, **release.env.get(name, {})}
         env = {key: text for key, text in given.items() if text is not None}
         policy = Policy(folder / "app", folder, reaches=reaches, env=env)
+        if (clock := launcher.clock) and spec.from_workspace:
+            env |= clock.env(escape(launcher.sandbox.seen(clock.mount)), env)
+            policy = replace(policy, mounts=[clock.mount], env=env)
         if launcher.sandbox.name == "bubblewrap":
             policy = replace(policy, router=at.router, caller=name)
         elif launcher.sandbox.name == "docker":

@@ -145,6 +145,10 @@ class Services:
         self._seeded.clear()
         self.runtime.renew_data()
 
+    def take_as_seeded(self) -> None:
+        """For data that was made elsewhere."""
+        self._seeded.update(self._specs)
+
     def save_data(self, copy_in: Path) -> None:
         with ExitStack() as stack:
             for child in self._running.values():

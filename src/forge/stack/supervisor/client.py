@@ -34,8 +34,8 @@ from forge.usecase.model import UseCase
 # Calls that start services wait on the use case's own time limits; this only ends a hang.
 SLOW_CALLS = (
     *("restore", "deploy", "roll_back", "provoke", "restart", "audit", "start_control"),
-    *("restart_on", "scale", "run_commands", "start_commands"),
-    *("keep_data", "keep_new_data", "start_on", "kill_and_start"),
+    *("restart_on", "scale", "run_commands", "start_commands", "learn_answers"),
+    *("keep_data", "twin.make_data", "twin.start_on", "twin.kill_and_start"),
 )
 PATIENCE_SECONDS = {**dict.fromkeys(SLOW_CALLS, 1800), "status": 15}
 DEFAULT_PATIENCE_SECONDS = 60
@@ -61,11 +61,18 @@ def is_other_version(layout: Layout) -> bool:
 class _Remote:
     """Turns a method call into a call on the supervisor. Only this user can reach the socket."""
 
-    def __init__(self, address: str, other_version: bool = False) -> None:
+    def __init__(self, address: str, other_version: bool = False, part: str = "") -> None:
         self._address = address
         self._other_version = other_version
+        self._part = part
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    @property
+    def twin(self) -> "_Remote":
+        return _Remote(self._address, self._other_version, "twin.")
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        name = self._part + method
+
         def call(*arguments: Any, **options: Any) -> Any:
             if self._other_version:
                 raise BadInput(
@@ -135,7 +142,8 @@ def reach(layout: Layout) -> Supervisor | None:
 
 def halt(layout: Layout) -> None:
     """Stop all that this stack started, with or without its supervisor."""
-    processes.stop_all(layout.processes)
+    for registry in (layout.processes, layout.twin.processes, layout.twin.run / "processes"):
+        processes.stop_all(registry)
 
 
 def discard(layout: Layout) -> None:
@@ -144,7 +152,7 @@ def discard(layout: Layout) -> None:
     if layout.supervisor.exists():
         address = Path(read_json(layout.supervisor)["socket"])
         with suppress(OSError):
-            for name in (address.name, "router"):
+            for name in (address.name, "router", "twin"):
                 address.with_name(name).unlink(missing_ok=True)
             address.parent.rmdir()
     remove(layout.live)

@@ -10,6 +10,7 @@ import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from operator import attrgetter
 from pathlib import Path
 from socket import socket
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ def answer(supervisor: "Supervisor | ForgeError", connection: Connection) -> Non
         try:
             if isinstance(supervisor, ForgeError):
                 raise supervisor
-            outcome = getattr(supervisor, name)(*arguments, **options)
+            outcome = attrgetter(name)(supervisor)(*arguments, **options)
         except ForgeError as error:
             outcome = error
         except Exception as error:

@@ -1,6 +1,7 @@
 """The release that a stack's services run, and the faulty one that they can be put back to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from forge.stack.runtimes.services import Services
 
 
 class Deployment:
-    def __init__(self, layout: Layout, services: Services, monitor: MonitorServers) -> None:
+    def __init__(self, layout: Layout, services: Services, monitor: MonitorServers | None) -> None:
         self._layout, self._services, self._monitor = layout, services, monitor
         self._runtime = services.runtime
         self._release: Release | None = None
@@ -37,14 +38,12 @@ class Deployment:
     def start_afresh(self, release: Release, new_logs: bool) -> None:
         """Every service, on new data."""
         self._release = release
-        rescaled = self._monitor.announce_instances({})
-        self._services.stop(self._runtime.services, grace=0)
-        self._services.renew_data()
-        if new_logs:
-            renew(self._layout.logs)
-        self._services.start(self._services.build(self._runtime.services, release))
-        if rescaled:
-            self._monitor.await_instances()
+        with self._usual_instances():
+            self._services.stop(self._runtime.services, grace=0)
+            self._services.renew_data()
+            if new_logs:
+                renew(self._layout.logs)
+            self._services.start(self._services.build(self._runtime.services, release))
 
     def deploy(self, release: Release, is_fault: bool) -> None:
         """Restart the workspace's services, and any other whose settings change."""
@@ -84,7 +83,7 @@ class Deployment:
         self._release = release
         self._services.route(dropped, False)
         try:
-            if self._monitor.announce_instances(release.instances):
+            if self._monitor and self._monitor.announce_instances(release.instances):
                 self._monitor.await_instances()
         finally:
             self._services.stop_instances(dropped)
@@ -101,25 +100,35 @@ class Deployment:
 
         self.start_on(self.fault, snapshot, meanwhile)
 
-    def start_on(self, release: Release, data: Path, meanwhile: Callable[[], object]) -> None:
+    def start_on(
+        self, release: Release, data: Path, meanwhile: Callable[[], object] = lambda: None
+    ) -> None:
         """Every service, on this copy of the data. `meanwhile` is called while none runs."""
-        names, rescaled = self._runtime.services, self._monitor.announce_instances({})
-        self._release = release
-        self._services.stop(names, grace=0)
-        if data.exists():
-            self._runtime.load_data(data)
-        else:
-            self._services.renew_data()
-        meanwhile()
-        try:
+        names, self._release = self._runtime.services, release
+        with self._usual_instances():
+            self._services.stop(names, grace=0)
+            if data.exists():
+                self._runtime.load_data(data)
+            else:
+                self._services.renew_data()
+            meanwhile()
             self._services.start(self._services.build(names, release))
-        finally:
-            if rescaled:
-                self._monitor.await_instances()
 
-    def kill_and_start(self, before_the_kill: Callable[[], None] = lambda: None) -> None:
-        """The workspace's services, on new copies of the same release."""
-        built = self._services.build(self.from_workspace, self.release)
+    def kill_and_start(
+        self, before_the_kill: Callable[[], None] = lambda: None, also: Sequence[str] = ()
+    ) -> None:
+        """The workspace's services, on new copies of the same release. Those in `also` restart."""
+        built = self._services.build([*self.from_workspace, *also], self.release)
         before_the_kill()
         self._services.stop(self.from_workspace, grace=0)
+        self._services.stop(also)
         self._services.start(built)
+
+    @contextmanager
+    def _usual_instances(self) -> Iterator[None]:
+        rescaled = self._monitor and self._monitor.announce_instances({})
+        try:
+            yield
+        finally:
+            if self._monitor and rescaled:
+                self._monitor.await_instances()

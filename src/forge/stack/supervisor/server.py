@@ -1,42 +1,34 @@
 """The calls that a stack answers. Each puts its services, load and monitor through one step."""
 
-import functools
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.masking import Masker
 from forge.processes.table import ProcessTable
-from forge.stack import logs
-from forge.stack.addresses import Addresses
-from forge.stack.commands import LastingCommands, OwnCommands
+from forge.stack.commands import LastingCommands
 from forge.stack.databases.stored import Exporters
-from forge.stack.git.exports import Exports
 from forge.stack.launcher import Launcher
-from forge.stack.layout import Layout, renew, require_room
-from forge.stack.links.control import Links, Spoiled
-from forge.stack.links.link import Call, Spoiling
+from forge.stack.layout import Layout, require_room
+from forge.stack.links.control import Spoiled
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
 from forge.stack.monitor import views
 from forge.stack.monitor.rule_file import Version
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
-from forge.stack.monitor.usage import Usage, UsageMeter
 from forge.stack.ports import Ports, url
-from forge.stack.processes import Identity, Launch
+from forge.stack.processes import Identity
 from forge.stack.runtimes.compose.project import Project
-from forge.stack.runtimes.hosting import entrances, runtime_for
 from forge.stack.runtimes.runtime import InstanceId, Release, WillNotStart
-from forge.stack.runtimes.services import Services
 from forge.stack.sandbox.policy import Sandbox
 from forge.stack.seeds import new_seed
-from forge.stack.supervisor.deployment import Deployment
+from forge.stack.supervisor.hosted import Hosted, exclusive, launcher_for
 from forge.stack.supervisor.recorder import Recorder
+from forge.stack.supervisor.twin import Twin
 from forge.timeline import events as ev
 from forge.timeline.events import Event
 from forge.timeline.file import Timeline
@@ -45,8 +37,6 @@ from forge.usecase.placeholders import used
 from forge.usecase.schema import Load
 
 UNATTENDED_SECONDS = 30 * 60
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -57,21 +47,6 @@ class StackStatus:
     lost_monitors: list[str]
     load_running: bool
     faulty: bool
-
-
-def exclusive(
-    method: Callable[Concatenate["Supervisor", P], R],
-) -> Callable[Concatenate["Supervisor", P], R]:
-    """One command holds a stack at a time, so a new call means that the last caller gave up."""
-
-    @functools.wraps(method)
-    def in_turn(self: "Supervisor", /, *arguments: P.args, **options: P.kwargs) -> R:
-        self.give_up.set()
-        with self.turn:
-            self.give_up.clear()
-            return method(self, *arguments, **options)
-
-    return in_turn
 
 
 @contextmanager
@@ -85,7 +60,7 @@ def _even_if_down(then: Callable[[], None]) -> Iterator[None]:
     then()
 
 
-class Supervisor:
+class Supervisor(Hosted):
     def __init__(
         self,
         use_case: UseCase,
@@ -95,28 +70,14 @@ class Supervisor:
         prometheus: Version,
         sockets: Path,
     ) -> None:
-        self.turn = threading.Lock()
-        self.give_up = threading.Event()
-        self._use_case = use_case
-        self._layout = layout
-        self._ports = Ports()
-        at = Addresses.allocate(use_case.spec, self._ports, use_case.reads_edge)
-        pairs, router = entrances(use_case, sandbox.name, bool(project)), str(sockets / "router")
-        at = at.balanced(use_case.spec, self._ports).linked(pairs, router, self._ports)
-        self._addresses = at
-        launcher = Launcher.of(use_case, sandbox, at, project)
-        self._launcher = replace(launcher, exports=Exports(layout.exports))
+        self._ports, self._sockets = Ports(), sockets
+        launcher = launcher_for(use_case, sandbox, project, self._ports, sockets / "router")
+        at = launcher.addresses
         self._monitor = MonitorServers(use_case, layout, at, prometheus)
         # First, because Prometheus finds its targets only five seconds after it starts.
         self._monitor.start()
-        self._runtime = runtime_for(use_case.spec, layout, self._launcher)
-        self._usage = UsageMeter(bridged=not project and sandbox.name != "none")
-        self._links = Links(layout, at)
-        folders = layout.processes, layout.logs
-        self._services = Services(
-            self._runtime, at, *folders, self.give_up, self._usage, self._links
-        )
-        self._commands = OwnCommands(self._launcher, layout, use_case.spec.data.env, new_seed())
+        super().__init__(use_case, layout, launcher, self._monitor)
+        self._twin: Twin | None = None
         self._lasting = LastingCommands()
         loads = (use_case.load, *(scenario.load for scenario in use_case.scenarios.values()))
         edge = Edge(load.service for load in loads)
@@ -125,7 +86,6 @@ class Supervisor:
         if at.exporter:
             views.serve(at.exporter, Exporters(use_case.spec, self._launcher.addresses).answer)
         self._load = LoadGenerator(layout, self._launcher, edge)
-        self._deployment = Deployment(layout, self._services, self._monitor)
         # Whether nothing has touched the healthy revision since its start.
         self._pristine = self._restarting_prometheus = False
         self._recorder = Recorder()
@@ -138,6 +98,17 @@ class Supervisor:
             views.serve(view, views.read_only(views.forward_to(port), allowed))
         views.serve(at.webhook, views.webhook(self._paged))
         self._links.open()
+
+    @property
+    def twin(self) -> Twin:
+        if not self._twin:
+            sandbox, project = self._launcher.sandbox, self._launcher.project
+            project = project and replace(project, resources=project.resources.of_twin)
+            own = launcher_for(
+                self._use_case, sandbox, project, self._ports, self._sockets / "twin"
+            )
+            self._twin = Twin(self._use_case, self._layout.twin, own)
+        return self._twin
 
     def status(self) -> StackStatus:
         return StackStatus(
@@ -219,21 +190,8 @@ class Supervisor:
             )
         self._links.spoil(spoiled, self._commands.seed)
 
-    def cut_links_to(self, callees: Sequence[str]) -> None:
-        """Every call to these gets an error. All other links are mended."""
-        callers = self._deployment.from_workspace
-        self._links.spoil([(by, to, Spoiling("errors")) for by in callers for to in callees], 0)
-
     def link_counts(self) -> list[dict[str, Any]]:
         return self._links.counts()
-
-    def calls(self, callees: Sequence[str]) -> list[tuple[str, Call]]:
-        """The HTTP calls that each of these has had since `start_on`."""
-        return [(callee, call) for _, callee, call in self._links.calls(callees)]
-
-    def usage(self) -> dict[str, Usage]:
-        self._services.follow_processes(ProcessTable())
-        return self._usage.read()
 
     def running(self) -> tuple[Release, dict[InstanceId, bool]]:
         """What is deployed, and whether each of its instances runs."""
@@ -242,14 +200,6 @@ class Supervisor:
             for id in self._services.instances.copy()
             if id.service not in self._runtime.jobs
         }
-
-    def settings(self, id: InstanceId) -> Mapping[str, str]:
-        return self._services.instances[id].settings()
-
-    def beside(self, id: InstanceId, command: Sequence[str]) -> Launch:
-        """How to run a command as an instance runs, whether or not it does."""
-        instance = self._services.instances[id]
-        return instance.beside(command) if self._services.runs(id) else instance.before(command)
 
     @exclusive
     def restart_on(self, release: Release, names: Sequence[str] | None, number: int | None) -> None:
@@ -295,31 +245,9 @@ class Supervisor:
         self._start_load(scenario.load, scenario.audit)
 
     @exclusive
-    def keep_data(self) -> None:
+    def keep_data(self) -> Path:
         self._services.save_data(self._layout.kept_data)
-
-    @exclusive
-    def keep_new_data(self, release: Release, scenario: Scenario) -> None:
-        """As a run of this scenario begins, before its fault."""
-        self._start_afresh(release)
-        self._commands.run(scenario.spec.data.commands, scenario.file)
-        self._services.save_data(self._layout.kept_data)
-
-    @exclusive
-    def start_on(self, release: Release, kept_data: bool) -> None:
-        """With new logs and no load, on the data that was kept, or else on the fault's."""
-        self._end_faults()
-
-        def meanwhile() -> None:
-            renew(self._layout.logs)
-            self._links.begin(record=True)
-
-        data = self._layout.kept_data if kept_data else self._layout.snapshot
-        self._deployment.start_on(release, data, meanwhile)
-
-    @exclusive
-    def kill_and_start(self) -> None:
-        self._deployment.kill_and_start()
+        return self._layout.kept_data
 
     @exclusive
     def roll_back(self, again: Scenario | None = None) -> None:
@@ -343,6 +271,16 @@ class Supervisor:
         self, load: Load, audit: Path | None = None, warm_up: bool = False
     ) -> str | None:
         return self._start_load(load, audit, warm_up)
+
+    @exclusive
+    def learn_answers(self, load: Load) -> None:
+        self._pristine = False
+        self._load.learn(load, url(self._addresses.services[load.service]))
+
+    def stop_twin(self) -> None:
+        if self._twin:
+            with suppress(CannotJudge):
+                self._twin.stop()
 
     def restart_prometheus(self) -> None:
         self._restarting_prometheus = True
@@ -378,22 +316,21 @@ class Supervisor:
     def stop_recording(self) -> Masker:
         """Returns the run's secrets, and forgets them."""
         self._stop_recording()
+        self.stop_twin()
         masker, self._services.masker = self._services.masker, Masker()
         return masker
 
     @exclusive
     def close(self) -> None:
-        self._services.stop(self._runtime.services, grace=0)
-        self._runtime.close()
+        if self._twin:
+            self._twin.close()
+        self._close()
 
     def maintain(self) -> None:
         """Called every second: no load runs, and nothing grows without bound, unwatched."""
-        logs.trim_all(self._layout.logs)
-        logs.trim_all(self._layout.own_logs)
-        self._services.hold_to_limits(
-            self._use_case.spec.workspace.memory_mb, table := ProcessTable()
-        )
-        self._services.follow_processes(table)
+        self._hold_to_limits(table := ProcessTable())
+        if self._twin:
+            self._twin.maintain(table)
         with suppress(ForgeError):
             if self._monitor.clock_went_back():
                 self.restart_prometheus()
@@ -413,9 +350,7 @@ class Supervisor:
     def _start_afresh(self, release: Release | None, new_logs: bool = False) -> None:
         self._pristine = False
         self._end_faults()
-        self._links.begin()
-        self._deployment.start_afresh(release or self._deployment.healthy, new_logs)
-        self._commands.run(self._use_case.spec.data.commands, self._use_case.folder / "stack.toml")
+        self._start_on_new_data(release or self._deployment.healthy, new_logs)
 
     def _lost(self) -> list[str]:
         return self._monitor.lost() + ["the router"] * self._links.lost + self._runtime.lost()

@@ -10,6 +10,7 @@ from forge.incident.ladder.rungs import KNOWN_FIX
 from forge.remediation import Decision, Entry
 from forge.watch.context import IncidentHandle
 from forge.watch.incident import Pause, State
+from forge.watch.mending.rehearsal import Rehearsed
 
 APPROVAL, PROPOSAL = "approval", "proposal"
 DIFF_SHOWN, RCA_SHOWN = 20_000, 4_000
@@ -22,6 +23,8 @@ NO_PROBE = (
     "With no probe, Forge cannot see whether users get right answers. It can only see the alert "
     "stop, so check the service yourself afterwards."
 )
+DIFFERENCES = "The rehearsal showed this. Some of it may be what the fix is meant to change."
+DIFFERS = "Its rehearsal was not clean."
 NEVER_CHECKED = "No journey has yet checked this stored fix, as it is now, on users."
 
 
@@ -43,11 +46,13 @@ class Fix:
     doubt: str | None = None
     deploys: bool = True
     operations: Sequence[str] = ()
+    rehearsed: Rehearsed | None = None
 
     def report(self, title: str) -> str:
         """Markdown, which also reads well as plain text."""
         by = f"the stored fix {self.skill}" if self.tier == KNOWN_FIX else "the agent"
         diff = self.diff[:DIFF_SHOWN].rstrip("\n") or "(no change: the deploy only restarts it)"
+        differences = self.rehearsed.differences if self.rehearsed else ()
         rest = len(self.diff) - DIFF_SHOWN
         lines = [
             f"A fix for {title}: {' '.join(self.note.split()) or 'it came with no note'}",
@@ -57,7 +62,9 @@ class Fix:
             if self.deploys
             else f"- no deploy: it only operates on {self.base[:12]}",
             f"- CI: {self.ci}",
+            *([f"- {self.rehearsed.summary}"] if self.rehearsed else []),
             "- not yet tried on the running service",
+            *(["", DIFFERENCES, "", _fenced("\n".join(differences))] if differences else []),
             *(["", _fenced(self.rca.strip()[:RCA_SHOWN])] if self.rca.strip() else []),
             *(["", OPERATIONS, "", _fenced("\n".join(self.operations))] if self.operations else []),
             *(["", _fenced(diff, "diff")] if self.deploys else []),

@@ -13,6 +13,7 @@ from forge.incident.ladder.rungs import gives, was_checked
 from forge.incident.run import Run
 from forge.masking import MARK, Masker
 from forge.remediation import SkillRegistry
+from forge.stack.runtimes.runtime import Release
 from forge.store import read_text
 from forge.timeline import events as ev
 from forge.timeline.events import position
@@ -25,6 +26,7 @@ from forge.watch.mending.approval import Fix
 from forge.watch.mending.attempt_log import AttemptLog
 from forge.watch.mending.backend import LiveBackend
 from forge.watch.mending.operator import values_of
+from forge.watch.mending.rehearsal import rehearsed
 
 
 class LiveConductor(Conductor):
@@ -204,6 +206,10 @@ class LiveConductor(Conductor):
         )
         assert began and ci and log.fix
         diff = area.repository.diff(area.base, commit, "--text" if holds_a_secret else "--binary")
+        both = Release(area.repository, area.base), Release(area.repository, commit)
+        kept_in = self.run.folder / f"rehearsal-{self._number}.json"
+        tried = rehearsed(self._handle, *both, kept_in, masked) if log.fix.deploys else None
+        differs = approval.DIFFERS if tried and not tried.clean else None
         return Fix(
             number=self._number,
             tier=began.tier,
@@ -216,7 +222,8 @@ class LiveConductor(Conductor):
             ci=ci.detail,
             diff=masked(diff.decode(errors="replace")),
             holds_a_secret=holds_a_secret,
-            doubt=self._doubt(began.skill, commit),
+            doubt=self._doubt(began.skill, commit) or differs,
+            rehearsed=tried,
             deploys=log.fix.deploys,
             operations=[self._as_run(it) for it in log.requested],
         )

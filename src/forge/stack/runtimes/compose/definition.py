@@ -42,7 +42,7 @@ class Rewriter:
         build["context"] = self._place(build["context"])
         if further := build.get("additional_contexts"):
             build["additional_contexts"] = {key: self._place(it) for key, it in further.items()}
-        build["labels"] = {**build.get("labels", {}), LABEL: self.project.resources.owner}
+        build["labels"] = {**build.get("labels", {}), LABEL: self.own.of_stack.owner}
         service = {"image": image, "build": build, "platform": self.written.get("platform", "")}
         return {"services": {self.name: service}, "secrets": self.project.config.get("secrets", {})}
 

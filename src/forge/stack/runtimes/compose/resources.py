@@ -31,6 +31,15 @@ class DockerResources:
     def of_ci(self) -> "DockerResources":
         return DockerResources(self.engine, f"{self.owner}-ci")
 
+    @property
+    def of_twin(self) -> "DockerResources":
+        return DockerResources(self.engine, f"{self.owner}-twin")
+
+    @property
+    def of_stack(self) -> "DockerResources":
+        """The one whose images CI and the twin share."""
+        return DockerResources(self.engine, self.owner.removesuffix("-ci").removesuffix("-twin"))
+
     def write(self, folder: Path) -> None:
         write_json(folder / f"{self.owner}.json", asdict(self))
 
@@ -56,27 +65,34 @@ class DockerResources:
         if volumes := self.listed("volume"):
             with archive.open("wb") as file:
                 self._copy(volumes, image, "{}:/volumes", "-", stdout=file)
-            write_json(archive.with_suffix(".json"), volumes)
+            write_json(archive.with_suffix(".json"), list(map(self._plain, volumes)))
 
     def load_volumes(self, image: str, archive: Path) -> list[str]:
         if not archive.exists():
             return []
-        volumes: list[str] = read_json(archive.with_suffix(".json"))
+        volumes = list(map(self.named, read_json(archive.with_suffix(".json"))))
         for volume in volumes:
             self.engine.must("volume", "create", "--label", self.label, volume)
         with archive.open("rb") as file:
             self._copy(volumes, image, "-", "{}:/", stdin=file)
         return volumes
 
+    def _plain(self, name: str) -> str:
+        return name.removeprefix(self.named(""))
+
     def _copy(self, volumes: list[str], image: str, *ends: str, **streams: object) -> None:
         """Through a container that is never started, so any image serves."""
-        mounts = (f"--mount=type=volume,src={it},dst=/volumes/{it},volume-nocopy" for it in volumes)
+        places = {it: f"/volumes/{self._plain(it)}" for it in volumes}
+        mounts = (
+            f"--mount=type=volume,src={it},dst={to},volume-nocopy" for it, to in places.items()
+        )
         made = self.engine.must(
             "create", "--label", self.label, "--network=none", *mounts, image, "unused"
         ).strip()
         try:
-            places = (end.format(made) for end in ends)
-            self.engine.must("cp", *places, timeout=COPY_SECONDS, **streams)
+            self.engine.must(
+                "cp", *(end.format(made) for end in ends), timeout=COPY_SECONDS, **streams
+            )
         finally:
             self.engine.run("rm", "--force", "--volumes", made)
 
@@ -88,6 +104,7 @@ def remove_all(folder: Path) -> None:
         own = DockerResources(Engine(**written["engine"]), written["owner"])
         with suppress(CannotJudge):
             own.of_ci.remove()
-            own.remove()
-            own.remove_images()
+            for each in (own.of_twin, own):
+                each.remove()
+                each.remove_images()
             path.unlink()

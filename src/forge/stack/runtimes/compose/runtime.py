@@ -154,6 +154,11 @@ class ComposeRuntime:
             built.service["extra_hosts"] = [*hosts, *links.hosts.get(name, ())]
         for key in (key for key, it in given.items() if it is None):
             built.service["environment"].pop(key, None)
+        if (clock := self._launcher.clock) and spec.from_workspace:
+            host, inside = str(clock.mount.host), clock.mount.inside
+            built.service["environment"] |= clock.env(inside, self._inherited(built))
+            shown = {"type": "bind", "source": host, "target": inside, "read_only": True}
+            built.service["volumes"].append(shown)
         if spec.port and name in at.services:
             ports = {spec.port: at.services[name]}
             ports.setdefault(spec.metrics_port or spec.port, at.metrics[name])
@@ -165,9 +170,8 @@ class ComposeRuntime:
         front = self._spec.load.service
         chosen = self._spec.ci.image or (front if front in own else own[0])
         built = {name: self._build(name, release, self._spec.ci.env, log) for name in own}[chosen]
-        config, settings = self._config(built.service["image"]), built.service["environment"]
-        given = dict(it.partition("=")[::2] for it in config.get("Env") or ()) | settings
-        settings |= ci_reports.reporting_env(ci_reports.INSIDE, given)
+        config, given = self._config(built.service["image"]), self._inherited(built)
+        built.service["environment"] |= ci_reports.reporting_env(ci_reports.INSIDE, given)
         built.service["volumes"].append(
             {"type": "bind", "source": str(reports), "target": ci_reports.INSIDE}
         )
@@ -289,6 +293,11 @@ class ComposeRuntime:
             self._limit(service)
         return ContainerInstance(self, name, document, values, folder)
 
+    def _inherited(self, built: ContainerInstance) -> dict[str, str]:
+        """Its variables, with those of its image."""
+        listed = self._config(built.service["image"]).get("Env") or ()
+        return dict(it.partition("=")[::2] for it in listed) | dict(built.settings())
+
     def _limit(self, service: Definition) -> None:
         """Where the Compose file sets none. Compose refuses a limit that is given in two ways."""
         workspace = self._spec.workspace
@@ -322,7 +331,7 @@ class ComposeRuntime:
         own = self.services[name].from_workspace
         version = release.repository.tree_of(release.commit)[:12] if own else "fixed"
         plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
-        return f"{self._project.resources.named(plain)}-{list(self.services).index(name)}:{version}"
+        return f"{self.own.of_stack.named(plain)}-{list(self.services).index(name)}:{version}"
 
     def _config(self, image: str) -> Definition:
         if not (found := self.engine.image(image)):

@@ -1,10 +1,8 @@
-"""Python loads this as sitecustomize in CI. It lists the tests that unittest saw pass."""
+"""Lists the tests that unittest saw pass in CI."""
 
 from __future__ import annotations
 
-import sys
 import unittest
-from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -20,15 +18,5 @@ def note_success(result: unittest.TestResult, test: unittest.TestCase) -> None:
     add_success(result, test)
 
 
-def load_the_hidden_one() -> None:
-    """The project or the system may have a sitecustomize of its own."""
-    own = sys.modules.pop(__name__)
-    sys.path[:] = [folder for folder in sys.path if Path(folder) != HERE]
-    with suppress(ImportError):
-        __import__(__name__)
-    sys.modules[__name__] = own
-
-
-if __name__ == "sitecustomize":
+def install() -> None:
     unittest.TestResult.addSuccess = note_success  # type: ignore[method-assign,assignment]
-    load_the_hidden_one()
