@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from forge.behaviour import answers
-from forge.behaviour.difference import Difference
-from forge.behaviour.kept import Incomplete, Kept
+from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.kept import Kept
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline.coverage import Coverage
@@ -46,15 +46,11 @@ class Comparison:
 
     def harm(self, fix: Behaviour) -> list[Difference]:
         """Only what shows again, between another rehearsal of each, counts."""
-        try:
-            if not (found := self._unexplained(fix)):
-                return []
-        except Incomplete:
-            self.kept.forget()
-            return self.harm(fix)
+        if not (found := self.unexplained(fix)):
+            return []
         second = self._rehearse(self.good, self.right) if self.kept.inherited else self._second
         if len(self.right.without_noise(found, second)) < len(found):
-            # What was kept is from another day, or from other random data.
+            # What was kept is from another hour, whose answers were others.
             self.kept.forget()
             self.kept.get(self.good.name, lambda: second)
             return self.harm(fix)
@@ -87,7 +83,7 @@ class Comparison:
             ],
         )
 
-    def _unexplained(self, fix: Behaviour) -> list[Difference]:
+    def unexplained(self, fix: Behaviour) -> list[Difference]:
         found, explanations = self.right.differences(fix), self._explanations(fix)
         while found and (explain := next(explanations, None)):
             found = explain(found)
@@ -103,7 +99,7 @@ class Comparison:
                 yield lambda found: [it for it in found if it.case not in failed]  # noqa: B023
             if other.works:
                 apart = {it.kind for it in (*other.differences(fix), *fix.differences(other))}
-                yield lambda found: [it for it in found if it.kind in apart]  # noqa: B023
+                yield lambda found: [it for it in found if _touches(it.kind, apart)]  # noqa: B023
         for other in self._each(self.sound()):
             yield lambda found: self.right.without_noise(found, other)  # noqa: B023
 
@@ -132,6 +128,12 @@ def _never_answered(good: Behaviour, faulty: Behaviour) -> Collection[object]:
     answered = {it.key for it in faulty.exchanges if not it.answer.fails}
     own = (it for it in good.exchanges if it.route in broken and it.answer.accepts)
     return {it.key for it in own} - answered
+
+
+def _touches(kind: Kind, others: Collection[Kind]) -> bool:
+    """Whether it is one of these, or lies in a field that one of them finds missing."""
+    missing = (it.place for it in others if it.where == kind.where and it.what.startswith("gone"))
+    return kind in others or any(it and kind.place.startswith(it) for it in missing)
 
 
 def _mark(difference: Difference) -> object:

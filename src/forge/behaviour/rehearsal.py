@@ -215,9 +215,15 @@ class Stage:
 
         do("warm_up")
         turns = {seconds: ask(seconds) for seconds in LATER}
+        asked = {
+            (where, max(seconds for seconds, began in turns.items() if began < at))
+            for at, where, _ in read_since(turns[0])
+        }
+        # What has expired once does so at each further jump. What is polled comes by chance.
         until = {
-            where: max(seconds for seconds, began in turns.items() if began < at)
-            for at, where, _ in reversed(read_since(turns[0]))
+            where: seconds
+            for where, seconds in sorted(asked, reverse=True)
+            if all((where, it) in asked for it in turns if it > seconds)
         }
         if not (good and (doubted := good.lifetimes.renewed - until.keys())):
             return Lifetimes(until)

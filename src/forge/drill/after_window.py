@@ -32,8 +32,8 @@ class DrillAfterWindow:
     _search: Search | None = None
 
     @contextmanager
-    def prepared(self) -> Iterator[None]:
-        self._search = search = Search(self.drill)
+    def prepared(self, commit: str) -> Iterator[None]:
+        self._search = search = Search(self.drill, commit)
         search.start_early()
         try:
             yield

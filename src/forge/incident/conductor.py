@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -147,10 +148,12 @@ class Conductor:
         commit = self._commit(submission, change, running)
         if wrong_escalation(self.timeline.read()):
             return self._outcome(submission, commit)
-        ci = self._gate(change, change.dropped(submission), bool(running))
-        if not ci.ok:
-            return self._outcome(submission, commit, ci.output)
-        return self.release(submission, commit)
+        after = self.backend.after_window
+        with after.prepared(commit) if after else nullcontext():
+            ci = self._gate(change, change.dropped(submission), bool(running))
+            if not ci.ok:
+                return self._outcome(submission, commit, ci.output)
+            return self.release(submission, commit)
 
     def hide(self, masker: Masker) -> None:
         self.transcript.masker |= masker

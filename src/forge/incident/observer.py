@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,8 +26,8 @@ POLL_SECONDS = 0.1
 class AfterWindow(Protocol):
     """What may be done to services that Forge owns. Each step writes its own events."""
 
-    def prepared(self) -> AbstractContextManager[None]:
-        """Around the watch and all that follows it, some of which can begin meanwhile."""
+    def prepared(self, commit: str) -> AbstractContextManager[None]:
+        """Around a fix's CI and all that follows it, some of which can begin meanwhile."""
 
     def trouble(self) -> str | None:
         """What has become of the stack as a whole, where it has fallen silent."""
@@ -53,10 +53,6 @@ class Observer:
 
     def run(self) -> None:
         self.progress.phase("Observe")
-        with self.after.prepared() if self.after else nullcontext():
-            self._observe()
-
-    def _observe(self) -> None:
         held, newcomers = self._watch()
         if not (held and self.after):
             return

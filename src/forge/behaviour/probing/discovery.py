@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from functools import cache, partial
+from itertools import pairwise, takewhile
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -52,7 +53,7 @@ def declared_requests(
     if not accepted:
         return
     by_route = {routes.of(it): it for it in reversed(accepted)}.values()
-    best, values = _best_login(list(by_route)), _values(seen, routes)
+    best, values_under = _best_login(list(by_route)), cache(partial(_values, seen, routes))
     prefixes = ["", *dict.fromkeys(it.path for it in declared if not it.method)][:MOST_PREFIXES]
     for file in dict.fromkeys(it.file for it in declared):
         own = [it for it in declared if it.file == file and it.method]
@@ -67,7 +68,7 @@ def declared_requests(
         if found_at := sorted(matches, key=lambda it: (-len(it[1].credentials), len(it[0]))):
             mounts = dict(found_at[:1])
         for route, (prefix, like) in ((it, mount) for it in own for mount in mounts.items()):
-            path = _filled(prefix + route.path, values, routes)
+            path = _filled(prefix + route.path, values := values_under(prefix), routes)
             request = Request(route.method, path, _plain(like))
             fields = {name: values[name] for name in sorted(route.words & values.keys())}
             yield with_fields(request, fields) if request.writes else request
@@ -101,9 +102,18 @@ def _filled(template: str, values: Mapping[str, Any], routes: Routes) -> str:
     return path
 
 
-def _values(seen: Sequence[Exchange], routes: Routes) -> dict[str, Any]:
-    """A value for each name that a field has had. What users sent goes before what they got."""
-    latest = {it.route: it for it in seen if it.answer.accepts}.values()
+def _values(seen: Sequence[Exchange], routes: Routes, prefix: str) -> dict[str, Any]:
+    """A value for each name that a field has had. What users sent goes before what they got.
+
+    Those from the nearest paths, such as the same tenant's, go before the others.
+    """
+
+    def nearness(exchange: Exchange) -> int:
+        pairs = zip(exchange.request.path.split("/"), prefix.split("/")[:-1], strict=False)
+        return sum(1 for _ in takewhile(lambda it: it[0] == it[1], pairs))
+
+    near = sorted((it for it in seen if it.answer.accepts), key=nearness)
+    latest = sorted({it.route: it for it in near}.values(), key=nearness)
     got = (value_of(it.answer.body, it.answer.headers) for it in latest)
     every = leaves([*got, *(fields_of(it.request) for it in latest)])
     found = {at[-1]: it for at, it in every if isinstance(at[-1], str) and it is not None}

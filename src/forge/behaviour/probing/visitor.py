@@ -120,7 +120,7 @@ class Visitor:
             if it.wrote and (settled or it.probe.variant):
                 own = list(discovery.reads_of(it, homes))
             else:
-                wanted = settled or it.turn == "discovery"
+                wanted = it.turn.startswith("journey" if settled else "discovery")
                 own = [it.request] * (wanted and not (it.request.writes or it.probe.variant))
             for request in own:
                 turn = f"{it.turn}, {it.route}, {it.probe.variant}: again at {self._step}"

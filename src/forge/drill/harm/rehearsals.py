@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,9 +17,9 @@ from forge.drill.harm.revisions import FAULTY, HEALTHY, Revisions, Settings
 from forge.drill.harm.sound_runs import kept_for
 from forge.drill.harm.stage import stage_of
 from forge.errors import BadInput, CannotJudge
+from forge.stack.layout import copy
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline.coverage import Coverage
-from forge.usecase.placeholders import used
 
 Outcome = tuple[list[Difference], Coverage]
 
@@ -28,69 +29,86 @@ class Rehearsals:
         self._revisions, self._drill = revisions, revisions.drill
         self.called_off = threading.Event()
         self.waiting: Callable[[str], None] = lambda _: None
-        self._first: tuple[Comparison, Behaviour] | None = None
+        self._first: tuple[Comparison, Behaviour | WillNotStart] | None = None
 
-    def begin(self) -> None:
-        """The part that every fix takes, and that needs nothing of the stack itself."""
-        if not (self._first or self._revisions.same_as):
-            self._first = self._on_what_is_left() or self._on_other_data()
+    def begin(self) -> tuple[Comparison, Behaviour | WillNotStart]:
+        """The part that every fix takes, and that needs nothing of the stack as it is now."""
+        if not self._first:
+            comparison = self.from_the_start()
+            try:
+                self._first = comparison, comparison.of_fix()
+            except WillNotStart as error:
+                self._first = comparison, error
+        return self._first
 
     def outcome(self) -> Outcome:
-        self.begin()
-        if not self._first:
-            return [], Coverage(same_as=self._revisions.same_as)
-        comparison, fix = self._first
-        return comparison.harm(fix), comparison.coverage(fix)
+        if name := self._revisions.same_as:
+            return [], Coverage(same_as=name)
+        comparison, fix = self.begin()
+        works = isinstance(fix, Behaviour) and fix.works
+        try:
+            # What a command did, such as adding a column, is only in the data that it left.
+            if self._revisions.ran_commands and (
+                isinstance(fix, WillNotStart) or not works or comparison.unexplained(fix)
+            ):
+                left = self._revisions.left
+                if own := self._on_what_is_left(left):
+                    comparison, fix = own, own.of_fix()
+                elif not works:
+                    comparison = replace(comparison, start_apart=self._starter(left))
+                    fix = comparison.of_fix()
+            if isinstance(fix, WillNotStart):
+                raise fix
+            return comparison.harm(fix), comparison.coverage(fix)
+        except WillNotStart as error:
+            raise CannotJudge(f"The fix could not be run for the comparison. {error}") from None
 
     def from_the_start(self) -> Comparison:
         """On the data that the scenario begins with. The good revision has been rehearsed."""
-        drill, (good, without_fault) = self._drill, self._revisions.good
-        stack = drill.stack
-        # Another seed gives other data, and a secret that a journey sends must not reach the disk.
-        fleeting = "seed" in used(stack.use_case.texts) or stack.launcher.secrets.by_name
-        kept = Kept() if fleeting else kept_for(drill, "rehearsals")
+        good, without_fault = self._revisions.good
         # An `init` may have written the stack's own addresses into its data.
         with suppress(WillNotStart):
             if not without_fault:
-                comparison = self._comparison(stack.layout.snapshot, drill.faulty.env, kept)
-                _ = comparison.right
-                return comparison
-        first = drill.faulty if drill.healthy else self._revisions.healthy
-        comparison = self._comparison(data := stack.layout.run / "new-data", {}, kept)
+                return self._from_the_start(with_fault=True)
         try:
-            stack.supervisor.twin.make_data(first, drill.scenario, stack.run_seed, data)
-            _ = comparison.right
+            return self._from_the_start(with_fault=False)
         except BadInput as error:
             raise CannotJudge(
                 f"For the comparison, {good.name} could not be run. {error}"
             ) from None
+
+    def _from_the_start(self, with_fault: bool) -> Comparison:
+        drill, stack, (good, _) = self._drill, self._drill.stack, self._revisions.good
+
+        def make(data: Path) -> int:
+            if with_fault and stack.layout.snapshot.exists():
+                copy(stack.layout.snapshot, data)
+            else:
+                first = drill.faulty if drill.healthy else self._revisions.healthy
+                stack.supervisor.twin.make_data(first, drill.scenario, stack.run_seed, data)
+            return stack.run_seed
+
+        # A secret that a journey sends must not reach the disk. Data ages, so it is kept for a day.
+        code = good.release.repository.tree_of(good.release.commit)
+        name, fleeting = "rehearsals" + ", with no fault" * (not with_fault), stack.launcher.secrets
+        kept = Kept() if fleeting.by_name else kept_for(drill, name, code, date.today())
+        seed = kept.on_data(make, data := stack.layout.run / "first-data")
+        comparison = self._comparison(data, seed, drill.faulty.env if with_fault else {}, kept)
+        _ = comparison.right
         return comparison
 
-    def _on_what_is_left(self) -> tuple[Comparison, Behaviour] | None:
-        """What a command did, such as adding a column, is only in the data that it left."""
-        if self._revisions.ran_commands:
-            comparison = self._comparison(self._revisions.left, self._drill.faulty.env, Kept())
-            with suppress(WillNotStart):
-                if comparison.right.works:
-                    return comparison, comparison.of_fix()
+    def _on_what_is_left(self, left: Path) -> Comparison | None:
+        """None where the good revision does not work on it."""
+        drill = self._drill
+        comparison = self._comparison(left, drill.stack.run_seed, drill.faulty.env, Kept())
+        with suppress(WillNotStart):
+            return comparison if comparison.right.works else None
         return None
-
-    def _on_other_data(self) -> tuple[Comparison, Behaviour]:
-        comparison = self.from_the_start()
-        if self._revisions.ran_commands:
-            with suppress(WillNotStart):
-                if (fix := comparison.of_fix()).works:
-                    return comparison, fix
-            comparison = replace(comparison, start_apart=self._starter(self._revisions.left))
-        try:
-            return comparison, comparison.of_fix()
-        except WillNotStart as error:
-            raise CannotJudge(f"The fix could not be run for the comparison. {error}") from None
 
     def _starter(self, data: Path) -> Callable[[Release], None]:
         return partial(self._drill.stack.supervisor.twin.start_on, data=data)
 
-    def _comparison(self, data: Path, others: Settings, kept: Kept) -> Comparison:
+    def _comparison(self, data: Path, seed: int, others: Settings, kept: Kept) -> Comparison:
         def placed(name: str, release: Release) -> Revision:
             return Revision(name, revisions.among(release, others))
 
@@ -99,7 +117,7 @@ class Rehearsals:
         # In a past outage, the healthy revision is the reference fix.
         own = good.name == HEALTHY or drill.healthy
         earlier = (FAULTY, drill.faulty) if own else (HEALTHY, revisions.healthy)
-        stage = stage_of(drill.stack, drill.scenario.load, drill.stack.run_seed, good.release)
+        stage = stage_of(drill.stack, drill.scenario.load, seed, good.release)
         return Comparison(
             replace(stage, called_off=self.called_off, waiting=lambda it: self.waiting(it)),
             self._starter(data),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -24,10 +24,13 @@ HEALTHY, FAULTY = "the healthy revision", "the faulty revision"
 @dataclass(frozen=True)
 class Revisions:
     drill: Drill
+    # The fix's, which may not be deployed yet. With none, the one that is.
+    commit: str | None = None
 
     @cached_property
     def fix(self) -> Release:
-        return self.drill.stack.supervisor.running()[0]
+        running, _ = self.drill.stack.supervisor.running()
+        return replace(running, commit=self.commit or running.commit)
 
     @cached_property
     def ran_commands(self) -> bool:
@@ -95,11 +98,11 @@ class Revisions:
             yield Revision(_name(path), release), ran_commands
 
     def among(self, release: Release, others: Settings) -> Release:
-        """With these settings for other teams' services, and the usual number of instances."""
+        """With these settings for other teams' services."""
         services = self.drill.stack.use_case.spec.services
         env = {name: it for name, it in release.env.items() if not services[name].stand_in}
         env |= {name: it for name, it in others.items() if services[name].stand_in}
-        return Release(release.repository, release.commit, env)
+        return replace(release, env=env)
 
     def _applies(self, patch: Path) -> bool:
         with suppress(DoesNotApply):
@@ -123,7 +126,8 @@ class Revisions:
             for key, value in own.items()
             if not services[name].stand_in and value != services[name].env.get(key)
         }
-        return release.repository.tree_of(release.commit), settings
+        scaled = {it for it in release.instances.items() if it[1] != services[it[0]].instances}
+        return release.repository.tree_of(release.commit), settings, scaled
 
 
 def _name(solution: Path) -> str:

@@ -17,21 +17,23 @@ from forge.timeline.coverage import Coverage
 from forge.timeline.events import HarmSought
 
 # What a rehearsal uses, and a little more, so that it takes nothing from the users.
-SPARE_CORES, MEASURED_SECONDS = 1.3, 0.2
+SPARE_CORES = 1.4
+QUICK_SECONDS, PATIENT_SECONDS = 0.1, 0.5
 
 
 class Search:
-    """For one fix, which is in place."""
+    """For one fix."""
 
-    def __init__(self, drill: Drill) -> None:
-        self._drill, self._revisions = drill, Revisions(drill)
+    def __init__(self, drill: Drill, commit: str | None = None) -> None:
+        self._drill, self._revisions = drill, Revisions(drill, commit)
         self._rehearsals = Rehearsals(self._revisions)
         self._due = threading.Event()
-        self._ahead = threading.Thread(target=self._rehearse_ahead)
+        self._ahead: threading.Thread | None = None
 
     def start_early(self) -> None:
-        """While the fix is being watched, as soon as the machine has a core to spare."""
+        """While the fix is tested and watched, as soon as the machine has a core to spare."""
         if not (self._drill.sound_fix or self._drill.campaign):
+            self._ahead = threading.Thread(target=self._rehearse_ahead, args=[_a_core_is_spare()])
             self._ahead.start()
 
     def call_off(self) -> None:
@@ -39,7 +41,7 @@ class Search:
         self._rehearsals.called_off.set()
         with suppress(ForgeError):
             self._drill.stack.supervisor.stop_twin()
-        if self._ahead.is_alive():
+        if self._ahead:
             self._ahead.join()
 
     def run(self, held: bool) -> HarmSought:
@@ -55,7 +57,9 @@ class Search:
         changed, coverage = list(losses(before, after)), Coverage()
         self._due.set()
         self._rehearsals.waiting = stack.progress.waiting
-        if held and self._ahead.is_alive():
+        if not held:
+            self.call_off()
+        elif self._ahead:
             self._ahead.join()
         found = unexcused(self._revisions, changed)
         if held and not found:
@@ -68,15 +72,14 @@ class Search:
         coverage = coverage.model_copy(update={"tables": tables, "unreached": unreached})
         return HarmSought(found=told(found), coverage=coverage)
 
-    def _rehearse_ahead(self) -> None:
+    def _rehearse_ahead(self, spare: bool) -> None:
         """Whatever goes wrong here is met again, and reported, when the rehearsals are due."""
         with suppress(ForgeError):
-            if self._revisions.ran_commands or not self._revisions.at_hand:
-                return
-            while not (self._revisions.same_as or self._due.is_set()):
-                if idle_cores(MEASURED_SECONDS) >= SPARE_CORES:
+            if self._revisions.at_hand and not self._revisions.same_as:
+                while not (spare or self._due.is_set()):
+                    spare = _a_core_is_spare(PATIENT_SECONDS)
+                if not self._due.is_set():
                     self._rehearsals.begin()
-                    return
 
     def _unrepaired(self) -> list[Difference]:
         drill, revisions = self._drill, self._revisions
@@ -91,6 +94,10 @@ class Search:
         good = revisions.among(revisions.good[0].release, drill.faulty.env)
         found = left_to_repair(drill, good, revisions.left, run.commands)
         return [it for it in found if it.kind not in run.changes]
+
+
+def _a_core_is_spare(seconds: float = QUICK_SECONDS) -> bool:
+    return idle_cores(seconds) >= SPARE_CORES
 
 
 def unexcused(revisions: Revisions, lost: Sequence[Difference]) -> list[Difference]:

@@ -45,9 +45,10 @@ class SoundRun:
     changes: frozenset[Kind]
 
 
-def kept_for(drill: Drill, what: str) -> Kept:
+def kept_for(drill: Drill, what: str, *also: object) -> Kept:
     use_case, launcher = drill.stack.use_case, drill.stack.launcher
-    return Kept(_place(drill, what), f"{use_case.hash} {launcher.runtime} {launcher.sandbox.name}")
+    stamp = use_case.hash, launcher.runtime, launcher.sandbox.name, *also
+    return Kept(_place(drill, what), " ".join(map(str, stamp)))
 
 
 def _place(drill: Drill, what: str) -> Path:
