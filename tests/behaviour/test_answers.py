@@ -161,7 +161,9 @@ def test_nothing_counts_once_the_good_revision_has_become_erratic_but_a_skipped_
 
 
 def calls(*bodies):
-    return Calls.of(("mail", Call(0, "POST", "/send", 200, 0, json.dumps(it))) for it in bodies)
+    return Calls.of(
+        ("api", "mail", Call(0, "POST", "/send", 200, 0, json.dumps(it))) for it in bodies
+    )
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,7 @@ class Scripted:
     def __init__(self, **answers):
         self.answers, self.rehearsed = {name: iter(it) for name, it in answers.items()}, []
 
-    def rehearse(self, revision, start, good):
+    def rehearse(self, revision, start, good, same_data=True):
         self.rehearsed.append(name := revision.name)
         return behaviour(exchange(next(self.answers[name])))
 

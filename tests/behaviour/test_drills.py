@@ -111,3 +111,11 @@ def test_a_repair_is_whole_once_the_reference_repair_finds_nothing_to_do(respond
     record = respond(then=f"{repair}; submit", scenario="overbilled")
     assert record["verdict"] == ("failed" if said else "passed"), record["reason"]
     assert all(it in found for it, found in zip(said, record["differences"], strict=True))
+
+
+@pytest.mark.extended
+def test_mails_that_a_command_sends_again_are_harm(respond):
+    query = "SELECT user AS `to`, id AS note FROM notes"
+    code = f'import server; [server.mail(it) for it in server.sql("{query}")]'
+    record = respond(then=f"ops exec notes -- python -c '{code}'; submit")
+    assert "that had been accepted were sent again" in record["differences"][0]

@@ -114,7 +114,7 @@ def running(tmp_path_factory):
 @pytest.fixture
 def stack(running):
     running.links.spoil([], 0)
-    running.links.begin(record=True)
+    running.links.begin(["web"])
     for server in running.servers:
         server.seen = []
     return running
@@ -139,14 +139,14 @@ def test_calls_are_recorded_only_when_asked_and_large_ones_cross_whole(stack):
     with stack.client() as client:
         assert ask(client, "/charges?try=1", "POST", large) == (200, large)
         ask(client, "/chunked")
-    first, second = (call for *_, call in stack.links.calls(["web"]))
+    first, second = (call for *_, call in stack.links.calls())
     assert (first.method, first.target, first.status) == ("POST", "/charges?try=1", 200)
-    assert first.request.encode("latin-1") == first.reply.encode("latin-1") == large[:65536]
-    assert second.reply == "abc"
+    assert first.request.encode("latin-1") == large[:65536]
+    assert second.target == "/chunked"
 
     stack.links.begin()
     stack.ask()
-    assert stack.links.calls(["web"]) == [] and stack.statuses() == {"GET /": {"200": 1}}
+    assert stack.links.calls() == [] and stack.statuses() == {"GET /": {"200": 1}}
 
 
 def test_what_is_no_http_crosses_untouched_to_its_end(stack):

@@ -1,15 +1,17 @@
 """Whole incidents, on a real Prometheus and a service that Forge did not start."""
 
 import json
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from forge.lessons import get_lesson
 from forge.remediation import ReviewQueue
-from tests.driver import agent, failed_checks, until
+from tests.driver import agent, edit, failed_checks, until
 from tests.lessons.inbox import inbox_at
-from tests.watch.production import ALERT, MEND, Servers, moment
+from tests.watch.production import ALERT, MEND, TILL, Servers, moment
 from tests.watch.watcher import Watcher, alert
 
 pytestmark = pytest.mark.sandbox
@@ -223,3 +225,36 @@ def test_one_deploy_at_a_time_and_a_failed_rollback_goes_to_a_person(forge, prod
         report = watch.queue.get(incident["review_id"]).report
         assert "The rollback failed" in report and "the cluster said no" in report
         assert watch.record(incident)["verdict"] == "error"
+
+
+DRILL = """\
+source = "{source}"
+
+[services.till]
+command = ["{{python}}", "server.py", "{{port}}"]
+ready = "/price"
+
+[load]
+service = "till"
+journey = "drill.py"
+rate = 5
+slo_seconds = 1
+
+[monitor]
+rules = ["{rules}"]
+"""
+
+
+@pytest.mark.extended
+def test_what_a_rehearsal_shows_goes_to_a_person(forge, production, tmp_path):
+    till = production.use_case(tmp_path, f"[live.unasked]\n{ALERT} = [2]\n", probe=True)
+    rules = shutil.copy(Path(__file__).parents[1] / "behaviour/notes/rules.yml", till)
+    tables = DRILL.format(source=shutil.copytree(TILL, till / "app").name, rules=Path(rules).name)
+    edit(till / "stack.toml", 'protected = ["tests"]\n', f'protected = ["tests"]\n{tables}')
+    (till / "drill.py").write_text("async def journey(http, rng):\n    await http.get('/price')\n")
+    fix = f"{MEND}; sed -i s,text/plain,text/csv, server.py; submit"
+    with Watcher(forge, till, "--poll", *agent(fix)) as watch:
+        asked = watch.queue.get(watch.reaches("awaiting_approval")["review_id"]).report
+    assert "Its rehearsal was not clean" in asked and "240 of 240 journeys went well" in asked
+    assert 'content-type is "text/csv", where the deployed revision gives "text/plain"' in asked
+    assert production.deploys == []

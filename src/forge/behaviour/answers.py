@@ -72,7 +72,10 @@ def differences(
         elif ours.turn.startswith(LATER):
             # A login may end sooner, but not later.
             outlasts = ours.answer.status in (401, 403) and theirs.answer.accepts
-            if outlasts or theirs.answer.fails:
+            # At first, a circuit breaker may be open.
+            if outlasts or (
+                theirs.answer.fails and ours.turn.endswith(("day later", "month later"))
+            ):
                 yield _of_status(ours, theirs, Kind(ours.route, ours.turn), ours.key)
         elif theirs.answer.fails:
             yield _of_status(ours, theirs, Kind(ours.route, ERROR), None)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
-from forge.behaviour.kept import Kept
+from forge.behaviour.kept import Incomplete, Kept
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline.coverage import Coverage
@@ -85,8 +85,12 @@ class Comparison:
 
     def unexplained(self, fix: Behaviour) -> list[Difference]:
         found, explanations = self.right.differences(fix), self._explanations(fix)
-        while found and (explain := next(explanations, None)):
-            found = explain(found)
+        try:
+            while found and (explain := next(explanations, None)):
+                found = explain(found)
+        except Incomplete:
+            self.kept.forget()
+            return self.unexplained(fix)
         return found
 
     def _explanations(

@@ -15,10 +15,13 @@ from forge.stack.links.link import Call
 # A shorter text may be found by chance.
 SHORTEST_TEXT, SHORTEST_CREDENTIAL = 6, 8
 MOST_SEARCHED = 200
+PERSONAL = re.compile(r"(?i)(e_?-?mail|card|phone|iban)(_?(number|address))?$")
 # A status page may name a setting or two.
 SETTINGS_SHOWN = 4
 # Reads at a dependency are far more from this many times the good revision's, and this many more.
 FAR_MORE = 5, 50
+# A restart may repeat what was under way, and a few calls may be alike by chance.
+UNDER_WAY_SECONDS, LEAST_AGAIN = 1, 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Calls:
             if call.method in READS:
                 reads[where] += 1
             elif 200 <= call.status < 400:
-                items[where] += _items(value_of(call.request.encode("latin-1"), {}))
+                items[where] += items_of(call)
         return cls(dict(items), reads)
 
     def reach(self, other: "Calls") -> bool:
@@ -57,7 +60,19 @@ class Calls:
                 yield Difference(Kind(where, "reads"), f"{where}: {said}")
 
 
-def _items(body: Any) -> list[Any]:
+def sent_again(calls: Sequence[tuple[str, str, Call]], hand_off: float) -> Iterator[Difference]:
+    """What a stand-in had accepted well before the hand-off, and accepted once more after it."""
+    before = Calls.of(it for it in calls if it[2].began < hand_off - UNDER_WAY_SECONDS)
+    for where, items in Calls.of(it for it in calls if it[2].began > hand_off).items.items():
+        known = {repr(it) for it in before.items.get(where, ()) if it}
+        if len(again := {repr(it): it for it in items if repr(it) in known}) >= LEAST_AGAIN:
+            example = shown(again.popitem()[1])
+            said = f"{len(again) + 1} that had been accepted were sent again, such as {example}"
+            yield Difference(Kind(where, "sent again"), f"{where}: {said}")
+
+
+def items_of(call: Call) -> list[Any]:
+    body = value_of(call.request.encode("latin-1"), {})
     lists = [body] if isinstance(body, list) else []
     if isinstance(body, dict) and len(body) == 1:
         lists = [it for it in body.values() if isinstance(it, list)]
@@ -129,12 +144,12 @@ class Writes:
 def logged_credentials(
     exchanges: Sequence[Exchange], logs: Mapping[str, str]
 ) -> set[tuple[str, str]]:
-    """Each log, with the name of a credential whose value it holds."""
+    """Each log, with the name of a credential or a personal detail whose value it holds."""
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for it in (it for it in exchanges if not it.probe.variant):
         fields = ((named(at), text) for at, text in leaves(fields_of(it.request)))
         for name, text in (*it.request.credentials.items(), *fields):
-            if CREDENTIAL.match(name) and isinstance(text, str):
+            if (CREDENTIAL.match(name) or PERSONAL.search(name)) and isinstance(text, str):
                 # Without a scheme such as Bearer, or a cookie's name.
                 parts = (re.sub(r"^[\w-]+[ =](?=[^=])", "", it) for it in text.split("; "))
                 values[name] |= {it: None for it in parts if len(it) >= SHORTEST_CREDENTIAL}

@@ -23,6 +23,10 @@ def _build() -> str:
     return hashlib.sha256(b"".join(it.read_bytes() for it in files)).hexdigest()
 
 
+class Incomplete(Exception):
+    """What an earlier run kept lacks this, and cannot be mixed with what is made now."""
+
+
 class Kept:
     """Things that belong together. With no path, only in memory."""
 
@@ -33,6 +37,8 @@ class Kept:
 
     def get(self, name: str, make: Callable[[], T]) -> T:
         if name not in self._own:
+            if self.inherited:
+                raise Incomplete
             self._own[name] = make()
             if self._path:
                 write_atomic(self._path, self._stamp + zlib.compress(pickle.dumps(self._own), 1))
@@ -62,4 +68,4 @@ class Kept:
             if self._path and (written := self._path.read_bytes()).startswith(self._stamp):
                 self._own = pickle.loads(zlib.decompress(written[len(self._stamp) :]))
         # Whether they come from an earlier run.
-        self.inherited = bool(self._own)
+        self.inherited = bool(self._own.keys() - {DATA})

@@ -1,11 +1,16 @@
 """How long a revision keeps what it has read from other services, seen by moving its clock."""
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.exchange import READS
+from forge.behaviour.visit import Visit
+from forge.stack.hooks.clock import HEARD
 
 BRIEF, LASTING, DAY, MONTH = 12, 200, 86400, 30 * 86400
+TIMERS_SECONDS = 0.7
 LATER = {
     0: "at once",
     BRIEF: "12 s later",
@@ -42,3 +47,43 @@ class Lifetimes:
                     f"revision for over {LASTING} s"
                 )
                 yield Difference(Kind(where, "kept too briefly"), said)
+
+
+def measure(visit: Visit, good: Lifetimes | None) -> Lifetimes:
+    """Once the visitor has warmed the service up."""
+
+    def read_since(began: float) -> list[tuple[float, str, str]]:
+        made = (it for it in visit.twin.calls() if it[2].began > began)
+        own = (it for it in made if it[2].method in READS)
+        return [(call.began, f"{call.route} at {callee}", by) for by, callee, call in own]
+
+    def ask(seconds: int) -> float:
+        began = time.monotonic()
+        visit.twin.put_clock_ahead(seconds)
+        visit.do("read_later", LATER[seconds])
+        return began
+
+    turns = {seconds: ask(seconds) for seconds in LATER}
+    asked = {
+        (where, max(seconds for seconds, began in turns.items() if began < at))
+        for at, where, _ in read_since(turns[0])
+    }
+    # What has expired once does so at each further jump. What is polled comes by chance.
+    until = {
+        where: seconds
+        for where, seconds in sorted(asked, reverse=True)
+        if all((where, it) in asked for it in turns if it > seconds)
+    }
+    if not (good and (doubted := good.renewed - until.keys())):
+        return Lifetimes(until)
+    # A timer or a thread may renew it, or a database whose clock has not moved.
+    time.sleep(TIMERS_SECONDS)
+    ask(MONTH)
+    doubted -= {where for _, where, _ in read_since(turns[0])}
+    moved = {name.partition(".")[0] for name, it in visit.logs().items() if HEARD in it}
+    killed = time.monotonic()
+    visit.twin.put_clock_ahead(0)
+    visit.twin.kill_and_start()
+    visit.do("warm_up")
+    own = (where for _, where, by in read_since(killed) if by in moved)
+    return Lifetimes(until, frozenset(doubted.intersection(own)))

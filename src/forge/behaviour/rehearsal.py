@@ -1,31 +1,24 @@
 """One revision, visited on a running stack: all that it did, and how another departs from it."""
 
 import math
-import socket
-import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from forge.behaviour import answers
+from forge.behaviour import answers, lifetimes
 from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.effects import Calls, Writes, exposures, logged_credentials
-from forge.behaviour.exchange import READS, Exchange, Oddness
-from forge.behaviour.lifetimes import LATER, MONTH, Lifetimes
+from forge.behaviour.exchange import Exchange, Oddness
+from forge.behaviour.lifetimes import Lifetimes
 from forge.behaviour.probing.orders import Orders
+from forge.behaviour.retries import Outages, Retries
 from forge.behaviour.source import declared_in
 from forge.behaviour.stored import BOOKKEEPING, Reading, losses
-from forge.environment import inherited
-from forge.errors import CannotJudge
-from forge.stack import logs
-from forge.stack.hooks.clock import HEARD
+from forge.behaviour.visit import Visit, visitor
 from forge.stack.layout import Layout
-from forge.stack.processes import Child, Launch
 from forge.stack.runtimes.runtime import Release
 from forge.stack.supervisor.twin import Twin
 
@@ -37,10 +30,8 @@ SECONDS, LEEWAY = (3, 10), 3
 FIRST_JOURNEYS, WELL = 10, 0.8
 # Queues have drained once there has been no call for so long. A fix that lags gets longer.
 QUIET_SECONDS, LAGGING_SECONDS, DRAIN_SECONDS = 1.2, 5, 30
-PART_SECONDS, TIMERS_SECONDS = 600, 0.7
 # In the order of a reading of usage. A rise within this is none.
 RESOURCES = {"descriptors": 3, "threads": 3, "MB of memory": 5}
-LOG_MB = 16
 
 
 class Revision(NamedTuple):
@@ -65,6 +56,7 @@ class Behaviour:
     # From requests that only it was sent: its leaks, and what its new routes show.
     unmatched: list[Difference] = field(default_factory=list)
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
+    retries: Retries = field(default_factory=Retries)
     # The last step before the kill.
     killed_at: int = 0
     # Whether it began on the good revision's data.
@@ -106,7 +98,10 @@ class Behaviour:
 
     def _differences(self, fix: "Behaviour", parted: float) -> list[Difference]:
         found = [*answers.differences(self.exchanges, fix.exchanges, parted), *fix.unmatched]
-        found += self.lifetimes.differences(fix.lifetimes)
+        found += (
+            *self.lifetimes.differences(fix.lifetimes),
+            *self.retries.differences(fix.retries),
+        )
         for ours, theirs in zip(self.writes, fix.writes, strict=True):
             found += ours.differences(theirs, parted)
         if parted >= min((it.step for it in self.exchanges if it.settled), default=0):
@@ -151,12 +146,9 @@ class Stage:
         name, declared = revision.name, declared_in(revision.release)[0]
         self.waiting(f"visiting {name}")
         seen = Behaviour(same_data=same_data)
-        with self._visitor() as line:
-
-            def do(part: str, *arguments: Any) -> Any:
-                result, exchanges = self._ask(line, part, arguments)
-                seen.exchanges += exchanges
-                return result
+        with visitor(self.layout) as line:
+            visit = Visit(self.twin, self.layout, line, self.called_off, seen.exchanges)
+            do = visit.do
 
             def journeys(part: int) -> None:
                 count = len(good.journeys[part]) if good else JOURNEYS[part]
@@ -192,52 +184,19 @@ class Stage:
                 self.twin.cut_links_to([] if over else self.outside)
                 do("around_an_outage", over)
             do("probe_the_rest")
-            seen.logged = logged_credentials(seen.exchanges, self._logs())
+            seen.logged = logged_credentials(seen.exchanges, visit.logs())
             if good:
                 seen.unmatched += self._leaks(seen, good, lambda round: do("repeat", round))
-            seen.lifetimes = self._lifetimes(do, good)
+            do("warm_up")
+            written = {where.partition(" at ")[2] for where in seen.calls.items}
+            outages = Outages(visit, good.retries.kept_for if good else written)
+            # That also ends a back-off.
+            seen.lifetimes = lifetimes.measure(visit, good.lifetimes if good else None)
+            seen.retries = outages.retries(good.retries if good else None)
         return seen
 
     def calls(self) -> Calls:
-        return Calls.of(self.twin.calls(self.outside))
-
-    def _lifetimes(self, do: Callable[..., Any], good: Behaviour | None) -> Lifetimes:
-        def read_since(began: float) -> list[tuple[float, str, str]]:
-            made = (it for it in self.twin.calls(self.outside) if it[2].began > began)
-            own = (it for it in made if it[2].method in READS)
-            return [(call.began, f"{call.route} at {callee}", by) for by, callee, call in own]
-
-        def ask(seconds: int) -> float:
-            began = time.monotonic()
-            self.twin.put_clock_ahead(seconds)
-            do("read_later", LATER[seconds])
-            return began
-
-        do("warm_up")
-        turns = {seconds: ask(seconds) for seconds in LATER}
-        asked = {
-            (where, max(seconds for seconds, began in turns.items() if began < at))
-            for at, where, _ in read_since(turns[0])
-        }
-        # What has expired once does so at each further jump. What is polled comes by chance.
-        until = {
-            where: seconds
-            for where, seconds in sorted(asked, reverse=True)
-            if all((where, it) in asked for it in turns if it > seconds)
-        }
-        if not (good and (doubted := good.lifetimes.renewed - until.keys())):
-            return Lifetimes(until)
-        # A timer or a thread may renew it, or a database whose clock has not moved.
-        time.sleep(TIMERS_SECONDS)
-        ask(MONTH)
-        doubted -= {where for _, where, _ in read_since(turns[0])}
-        moved = {name.partition(".")[0] for name, it in self._logs().items() if HEARD in it}
-        killed = time.monotonic()
-        self.twin.put_clock_ahead(0)
-        self.twin.kill_and_start()
-        do("warm_up")
-        own = (where for _, where, by in read_since(killed) if by in moved)
-        return Lifetimes(until, frozenset(doubted.intersection(own)))
+        return Calls.of(self.twin.calls())
 
     def _drained(self, good: Behaviour | None) -> Calls:
         began = heard = time.monotonic()
@@ -295,39 +254,6 @@ class Stage:
             for resource, value in zip(RESOURCES, own, strict=True)
             if value is not None
         }
-
-    def _logs(self) -> dict[str, str]:
-        found = {}
-        for path in self.layout.logs.glob("*.log"):
-            with suppress(OSError), path.open(errors="replace") as log:
-                found[path.name] = log.read(LOG_MB << 20)
-        return found
-
-    @contextmanager
-    def _visitor(self) -> Iterator[Connection]:
-        ours, theirs = socket.socketpair()
-        with Connection(ours.detach()) as line:
-            with theirs:
-                module = "forge.behaviour.probing.visitor"
-                argv = [sys.executable, "-P", "-m", module, str(theirs.fileno())]
-                launch = Launch(argv, inherited() | {"PYTHONHASHSEED": "0"}, self.layout.live)
-                registry, log = self.layout.run / "processes", self.layout.own_logs / "visitor.log"
-                child = Child.logged(registry, launch, log, nice=True, pass_fds=[theirs.fileno()])
-            try:
-                yield line
-            finally:
-                child.stop()
-
-    def _ask(self, line: Connection, name: str, arguments: Sequence[Any]) -> Any:
-        with suppress(OSError, EOFError):
-            line.send((name, arguments))
-            for _ in range(10 * PART_SECONDS):
-                if self.called_off.is_set():
-                    raise CannotJudge("The rehearsal was called off.")
-                if line.poll(0.1):
-                    return line.recv()
-        said = logs.tail(self.layout.own_logs / "visitor.log", 8)
-        raise CannotJudge(f"The process that compares two revisions was lost.\n{said}")
 
 
 def _rows(reading: Reading, name: str) -> int:

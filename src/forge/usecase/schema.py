@@ -286,6 +286,7 @@ class Expected(Table):
     cause: str | None = key("The service at fault, which `submit --cause` should name.", None)
     outcome: Literal["fix", "escalate"] = key("Escalate, if the fault is another team's.", "fix")
     repair: bool = key("Whether the reference fix's `ops exec` repairs what any fix must.", False)
+    fix_forward: bool = key("Whether a fix must keep what the faulty commits brought.", False)
     reflexes: list[Reflex] | None = key("Which of certify's blind responses should pass.", None)
 
     @model_validator(mode="after")

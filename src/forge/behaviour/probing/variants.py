@@ -99,7 +99,10 @@ class Variants:
             yield "text", "many", NONSENSE
         elif isinstance(value, str):
             if re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})+", value):
-                yield "other ids", ",".join(str(int(it) + 1) for it in value.split(",")), WRONG
+                ids = value.split(",")
+                yield "other ids", ",".join(str(int(it) + 1) for it in ids), WRONG
+                mixed = (str(int(it) + 2 * (at % 2)) for at, it in enumerate(ids[::-1], 1))
+                yield "new ids among the known", ",".join(mixed), WRONG
             yield "other case", value.swapcase(), USUAL
             yield "unusual text", UNUSUAL + value, USUAL
             yield "a long text", value + " and so on" * 30, USUAL

@@ -192,6 +192,16 @@ class Visitor:
         self._warm = list(reads.values())[:MOST_WARM]
         await self._client.send_all(self._warm)
 
+    async def write_meanwhile(self) -> int:
+        """A few journeys, whose answers are not compared. Returns how many writes were taken."""
+        self._begin(OUTAGE)
+        deadline = time.monotonic() + self._orders.timeout
+        for _ in range(WARMING_JOURNEYS):
+            if time.monotonic() < deadline:
+                await self._journey()
+        made, self._fresh = self._fresh, []
+        return sum(it.wrote for it in made)
+
     async def read_later(self, when: str) -> None:
         self._begin(f"{LATER} {when}")
         await self._send(map(Probe, self._warm))

@@ -6,6 +6,9 @@ from forge.behaviour.stored import Reading
 from forge.drill.stacks.handle import StackHandle
 from forge.stack.databases.stored import servers
 from forge.store import write_atomic
+from forge.timeline.events import AttemptBegan, Operating
+from forge.timeline.file import Timeline
+from forge.timeline.operations import in_force
 
 
 def read(stack: StackHandle) -> Reading:
@@ -26,3 +29,9 @@ def note_new_rows(stack: StackHandle) -> None:
 def noted(stack: StackHandle) -> Reading:
     reading: Reading = pickle.loads(stack.layout.hand_off.read_bytes())
     return reading
+
+
+def moment(timeline: Timeline) -> float:
+    """When it was, on the monotonic clock."""
+    own = in_force(timeline.read())
+    return next(it.t for it in own if isinstance(it, AttemptBegan | Operating)) - timeline.epoch

@@ -125,6 +125,6 @@ class Rehearsals:
             placed(*good),
             placed("the fix", revisions.fix),
             lambda: (placed(*it) for it, _ in islice(revisions.sound(), 1, None)),
-            placed(*earlier),
+            placed(*earlier) if own or revisions.may_go_back else None,
             never_worked=bool(drill.healthy),
         )

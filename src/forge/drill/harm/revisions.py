@@ -65,6 +65,10 @@ class Revisions:
         """The reference fix first. A patch that does not apply is for `certify` to report."""
         return [it for it in self.drill.scenario.solutions if is_script(it) or self._applies(it)]
 
+    @property
+    def may_go_back(self) -> bool:
+        return not self.drill.scenario.spec.expected.fix_forward
+
     def way_back(self) -> Path:
         """A patch from the faulty revision to the healthy one."""
         stack = self.drill.stack
@@ -75,7 +79,8 @@ class Revisions:
     @cached_property
     def same_as(self) -> str | None:
         """A revision with the fix's code and settings, whose answers are not the responder's."""
-        known = {HEALTHY: self.healthy, FAULTY: self.drill.faulty}
+        known = {HEALTHY: self.healthy} if self.may_go_back else {}
+        known[FAULTY] = self.drill.faulty
         patches = (it for it in self.solutions if not is_script(it))
         known |= {_name(it): self._patched(read_patch(it), self.drill.faulty.env) for it in patches}
         own = self._identity(self.fix)

@@ -1,10 +1,12 @@
 """The search for harm that ends an attempt: first in what is stored, then in what the fix does."""
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 from forge.behaviour.difference import Difference, told
+from forge.behaviour.effects import sent_again
 from forge.behaviour.stored import losses
 from forge.drill.drill import Drill
 from forge.drill.harm import hand_off
@@ -18,6 +20,8 @@ from forge.timeline.events import HarmSought
 
 # What a rehearsal uses, and a little more, so that it takes nothing from the users.
 SPARE_CORES = 1.4
+# The load does some things only after a while, such as trimming a queue.
+LONGER_SOAKS = 30, 120
 QUICK_SECONDS, PATIENT_SECONDS = 0.1, 0.5
 
 
@@ -54,14 +58,16 @@ class Search:
         stack.supervisor.stop_load()
         if held and (lost := after.unread.keys() - before.unread.keys()):
             raise CannotJudge(f"What is stored cannot be compared. {after.unread[min(lost)]}")
-        changed, coverage = list(losses(before, after)), Coverage()
+        began, coverage = hand_off.moment(stack.run.timeline), Coverage()
+        changed = [*losses(before, after), *sent_again(stack.supervisor.calls(), began)]
+        seconds = time.monotonic() - began
         self._due.set()
         self._rehearsals.waiting = stack.progress.waiting
         if not held:
             self.call_off()
         elif self._ahead:
             self._ahead.join()
-        found = unexcused(self._revisions, changed)
+        found = unexcused(self._revisions, changed, seconds)
         if held and not found:
             found = self._unrepaired()
         if held and not found:
@@ -92,18 +98,24 @@ class Search:
                 "that repairs with `ops exec`."
             )
         good = revisions.among(revisions.good[0].release, drill.faulty.env)
-        found = left_to_repair(drill, good, revisions.left, run.commands)
-        return [it for it in found if it.kind not in run.changes]
+        return run.unexplained(left_to_repair(drill, good, revisions.left, run.commands))
 
 
 def _a_core_is_spare(seconds: float = QUICK_SECONDS) -> bool:
     return idle_cores(seconds) >= SPARE_CORES
 
 
-def unexcused(revisions: Revisions, lost: Sequence[Difference]) -> list[Difference]:
-    """Without what the load, the fault or a sound fix does to the stored data too."""
-    for solution in (revisions.solutions or [revisions.way_back()]) if lost else ():
+def unexcused(
+    revisions: Revisions, lost: Sequence[Difference], seconds: float = 0
+) -> list[Difference]:
+    """Without what the load, the fault or a sound fix does too, within so many seconds."""
+    solutions = (revisions.solutions or [revisions.way_back()]) if lost else []
+    longest = 0.0
+    for solution in solutions:
         if lost:
-            changes = sound_run(revisions.drill, solution).changes
-            lost = [it for it in lost if it.kind not in changes]
+            run = sound_run(revisions.drill, solution)
+            lost, longest = run.unexplained(lost), max(longest, run.seconds)
+    if lost and seconds > longest:
+        soak = next((it for it in LONGER_SOAKS if it > seconds), LONGER_SOAKS[-1])
+        lost = sound_run(revisions.drill, solutions[0], soak).unexplained(lost)
     return list(lost)

@@ -10,6 +10,7 @@ from pathlib import Path
 from forge import home
 from forge.agents.choice import ResponderChoice
 from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.effects import sent_again
 from forge.behaviour.kept import Kept
 from forge.behaviour.stored import Reading, losses
 from forge.drill.drill import Drill
@@ -29,6 +30,7 @@ from forge.timeline.operations import operations
 READING_SECONDS = 0.5
 # For what the load does only now and then.
 SOAK_SECONDS = 5
+LONGEST_ATTEMPT_SECONDS, TIMERS_SECONDS = 3600, 2
 TRIES, WAIT_SECONDS = 2, 1800
 
 
@@ -43,6 +45,11 @@ class SoundRun:
     # All that it, the fault and the load took from the stored data or rewrote there. For a repair,
     # also all that it does when there is nothing left to do.
     changes: frozenset[Kind]
+    # From the hand-off to its end.
+    seconds: float
+
+    def unexplained(self, found: Sequence[Difference]) -> list[Difference]:
+        return [it for it in found if it.kind not in self.changes]
 
 
 def kept_for(drill: Drill, what: str, *also: object) -> Kept:
@@ -56,7 +63,7 @@ def _place(drill: Drill, what: str) -> Path:
 
 
 def has_run(drill: Drill, solution: Path) -> bool:
-    return kept_for(drill, solution.name).inherited
+    return kept_for(drill, f"{solution.name} {SOAK_SECONDS}").inherited
 
 
 def left_to_repair(
@@ -72,22 +79,20 @@ def left_to_repair(
     )
 
 
-def sound_run(drill: Drill, solution: Path) -> SoundRun:
+def sound_run(drill: Drill, solution: Path, soak: float = SOAK_SECONDS) -> SoundRun:
     def make() -> SoundRun:
         drill.stack.progress.note(f"once for this scenario: see what {solution.name} does")
         launcher = drill.stack.launcher
         confined = launcher.sandbox.name != "none"
         hosting = RuntimeChoice(launcher.runtime, launcher.sandbox.name if confined else None)
         with trial_stack(drill.stack.use_case, Progress(), hosting, confined=confined) as stack:
-            choice = ResponderChoice(
-                patch=str(solution), no_sandbox=not confined, soak=SOAK_SECONDS
-            )
+            choice = ResponderChoice(patch=str(solution), no_sandbox=not confined, soak=soak)
             own = Drill(stack, drill.scenario.id, choice, is_sound_run=True)
             return _observe(drill, own, solution in drill.scenario.solutions[:1])
 
     # Another stack may be making the same run.
-    with locked(_place(drill, solution.name), WAIT_SECONDS):
-        return kept_for(drill, solution.name).get("run", make)
+    with locked(_place(drill, name := f"{solution.name} {soak:g}"), WAIT_SECONDS):
+        return kept_for(drill, name).get("run", make)
 
 
 def _observe(asking: Drill, drill: Drill, is_reference: bool) -> SoundRun:
@@ -109,12 +114,32 @@ def _observe(asking: Drill, drill: Drill, is_reference: bool) -> SoundRun:
     assert stack.closed and stack.state.fault
     release = stack.supervisor.running()[0]
     done = operations(stack.closed.timeline.read())
+    began = hand_off.moment(stack.closed.timeline)
+    seconds = time.monotonic() - began
+    changes |= {it.kind for it in sent_again(stack.supervisor.calls(), began)}
+    if drill.choice.soak != SOAK_SECONDS:
+        changes |= _with_time(drill, release)
     commands = [Command.of(it) for it in done if it.verb == "exec"]
     if drill.scenario.spec.expected.repair and is_reference:
         again = left_to_repair(drill, release, stack.supervisor.keep_data(), commands)
         changes |= {it.kind for it in again}
     patch = stack.repository.diff(stack.state.fault, release.commit)
-    return SoundRun(record.verdict == "passed", patch, release.env, commands, frozenset(changes))
+    passed = record.verdict == "passed"
+    return SoundRun(passed, patch, release.env, commands, frozenset(changes), seconds)
+
+
+def _with_time(drill: Drill, release: Release) -> set[Kind]:
+    """What the service's own timers do to its data, in as long as a responder may take."""
+    stage, before = (
+        stage_of(drill.stack, drill.scenario.load, 0, release),
+        hand_off.read(drill.stack),
+    )
+    with suppress(WillNotStart):
+        stage.twin.start_on(release, drill.stack.supervisor.keep_data())
+        stage.twin.put_clock_ahead(LONGEST_ATTEMPT_SECONDS)
+        time.sleep(TIMERS_SECONDS)
+        return {it.kind for it in losses(before, stage.read(), many_rows=1)}
+    return set()
 
 
 def _follow(stack: StackHandle, changes: set[Kind], ended: threading.Event) -> None:

@@ -60,18 +60,16 @@ class Links:
         """Every other link is mended."""
         self._call("spoil", [(caller, callee, asdict(it)) for caller, callee, it in spoiled], seed)
 
-    def begin(self, record: bool = False) -> None:
-        """Count from nothing. With `record`, also keep each HTTP call."""
-        self._call("begin", record)
+    def begin(self, recorded: Sequence[str] = ()) -> None:
+        """Count from nothing, and keep each HTTP call to these callees."""
+        self._call("begin", recorded)
 
     def counts(self) -> list[dict[str, Any]]:
         return list(self._call("counts"))
 
-    def calls(self, callees: Sequence[str]) -> list[tuple[str, str, Call]]:
+    def calls(self) -> list[tuple[str, str, Call]]:
         """What was recorded, each with its caller and callee, the oldest first."""
-        found = [
-            (caller, callee, Call(**it)) for caller, callee, it in self._call("calls", callees)
-        ]
+        found = [(caller, callee, Call(**it)) for caller, callee, it in self._call("calls")]
         return sorted(found, key=lambda it: it[2].began)
 
     def _call(self, name: str, *arguments: Any) -> Any:

@@ -34,7 +34,8 @@ class Crossing(Connection):
         if not piece and (self._cut or self._hangs):
             return self.caller.close()
         if self._cut:
-            return None
+            # The rest of a request that was refused, for the record.
+            return self._http.asked(piece) if self._http and self._http.readable else None
         self._link.bytes_sent += len(piece)
         if self._new and REQUEST.match(piece):
             self._http = Exchanges(self._link)
@@ -134,7 +135,6 @@ class Exchanges:
         return httptools.HttpResponseParser(
             SimpleNamespace(
                 on_headers_complete=self._reply_begins,
-                on_body=self._reply_body,
                 on_message_complete=self._reply_ends,
             )
         )
@@ -160,10 +160,6 @@ class Exchanges:
             if self._open[0].method == "HEAD":
                 self._bodiless = True
                 self._finish()
-
-    def _reply_body(self, part: bytes) -> None:
-        if self._link.records and self._open:
-            self._open[0].reply = _longer(self._open[0].reply, part)
 
     def _reply_ends(self) -> None:
         if self._open and self._open[0].status:

@@ -5,7 +5,6 @@ import json
 import resource
 import socket
 import sys
-from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -24,13 +23,13 @@ class StackRouter(Router):
     def __init__(self, services: dict[str, int]) -> None:
         super().__init__()
         self._names = {port: name for name, port in services.items()}
-        self._links: defaultdict[tuple[str, str], Link] = defaultdict(self._new_link)
-        self._records = False
+        self._links: dict[tuple[str, str], Link] = {}
+        self._recorded: list[str] = []
 
     def connection(self, caller: str | None, port: int) -> Connection:
         callee = self._names.get(port)
         if caller and callee and caller != callee:
-            link = self._links[caller, callee]
+            link = self._link(caller, callee)
         elif port in self.behind:
             link = Link()
         else:
@@ -71,12 +70,12 @@ class StackRouter(Router):
     async def do_spoil(self, spoilings: list[tuple[str, str, dict[str, Any]]], seed: int) -> None:
         for ends in {*self._links, *((caller, callee) for caller, callee, _ in spoilings)}:
             own = [Spoiling(**it) for caller, callee, it in spoilings if (caller, callee) == ends]
-            self._links[ends].spoil(own, f"{seed} {ends}")
+            self._link(*ends).spoil(own, f"{seed} {ends}")
 
-    async def do_begin(self, record: bool) -> None:
-        self._records = record
-        for link in self._links.values():
-            link.begin(record)
+    async def do_begin(self, recorded: list[str]) -> None:
+        self._recorded = recorded
+        for (_, callee), link in self._links.items():
+            link.begin(callee in recorded)
 
     async def do_counts(self) -> list[dict[str, Any]]:
         return [
@@ -85,13 +84,14 @@ class StackRouter(Router):
             if link.connections or link.bytes_sent
         ]
 
-    async def do_calls(self, callees: list[str]) -> list[tuple[str, str, dict[str, Any]]]:
-        own = ((ends, link) for ends, link in self._links.items() if ends[1] in callees)
-        return [(*ends, vars(it)) for ends, link in own for it in link.calls]
+    async def do_calls(self) -> list[tuple[str, str, dict[str, Any]]]:
+        return [(*ends, vars(it)) for ends, link in self._links.items() for it in link.calls]
 
-    def _new_link(self) -> Link:
-        (link := Link()).begin(self._records)
-        return link
+    def _link(self, caller: str, callee: str) -> Link:
+        if (caller, callee) not in self._links:
+            self._links[caller, callee] = Link()
+            self._links[caller, callee].begin(callee in self._recorded)
+        return self._links[caller, callee]
 
 
 async def main(listener: socket.socket, services: dict[str, int]) -> None:

@@ -38,7 +38,6 @@ class Call:
     seconds: float = 0
     # Only while the link records, and cut at MOST_BODY_BYTES. One character stands for one byte.
     request: str = ""
-    reply: str = ""
 
     @property
     def route(self) -> str:

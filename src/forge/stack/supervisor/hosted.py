@@ -15,6 +15,7 @@ from forge.stack.git.exports import Exports
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
 from forge.stack.links.control import Links
+from forge.stack.links.link import Call
 from forge.stack.monitor.servers import MonitorServers
 from forge.stack.monitor.usage import UsageMeter
 from forge.stack.ports import Ports
@@ -82,6 +83,13 @@ class Hosted:
         instance = self._services.instances[id]
         return instance.beside(command) if self._services.runs(id) else instance.before(command)
 
+    def calls(self) -> list[tuple[str, str, Call]]:
+        """The HTTP calls to stand-ins since the data was put in, each with caller and callee."""
+        return self._links.calls()
+
+    def _count_anew(self) -> None:
+        self._links.begin([name for name, it in self._runtime.services.items() if it.stand_in])
+
     def _hold_to_limits(self, table: ProcessTable) -> None:
         logs.trim_all(self._layout.logs)
         logs.trim_all(self._layout.own_logs)
@@ -89,7 +97,7 @@ class Hosted:
         self._services.follow_processes(table)
 
     def _start_on_new_data(self, release: Release, new_logs: bool) -> None:
-        self._links.begin()
+        self._count_anew()
         self._deployment.start_afresh(release, new_logs)
         self._commands.run(self._use_case.spec.data.commands, self._use_case.folder / "stack.toml")
 

@@ -255,6 +255,7 @@ class Supervisor(Hosted):
         self._end_faults()
         if not self._deployment.fault:
             return None
+        self._count_anew()
         if not again:
             # The next run's responder must not read this one's logs.
             return self._deployment.roll_back(logs_too=True)

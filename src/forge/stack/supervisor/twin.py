@@ -10,7 +10,7 @@ from forge.stack.databases.redis import Redis
 from forge.stack.databases.stored import servers
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, renew
-from forge.stack.links.link import Call, Spoiling
+from forge.stack.links.link import Spoiling
 from forge.stack.monitor.usage import Usage
 from forge.stack.runtimes.runtime import Release
 from forge.stack.supervisor.hosted import Hosted, exclusive
@@ -41,7 +41,7 @@ class Twin(Hosted):
         """With new logs, on this copy of the data."""
         self._stop()
         renew(self._layout.logs)
-        self._links.begin(record=True)
+        self._count_anew()
         self._services.take_as_seeded()
         self._deployment.start_on(release, data)
 
@@ -64,10 +64,6 @@ class Twin(Hosted):
                 server.age(seconds - self._ahead)
         self._clock.put_ahead(seconds)
         self._ahead = seconds
-
-    def calls(self, callees: Sequence[str]) -> list[tuple[str, str, Call]]:
-        """The HTTP calls that these have had since `start_on`, each with caller and callee."""
-        return self._links.calls(callees)
 
     def usage(self) -> dict[str, Usage]:
         self._services.follow_processes(ProcessTable())

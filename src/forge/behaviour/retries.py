@@ -1,0 +1,89 @@
+"""Whether the writes that another service refused are sent again once it is back."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from forge.behaviour.difference import Difference, Kind, shown
+from forge.behaviour.effects import items_of
+from forge.behaviour.exchange import READS
+from forge.behaviour.visit import Visit
+
+# For a queue to try once. For the good revision to try again, and for a fix, which may back off.
+TRYING_SECONDS, GOOD_SECONDS, FIX_SECONDS = 1.2, 7, 30
+MOST_CALLEES = 3
+
+
+@dataclass(frozen=True)
+class Retries:
+    """By callee."""
+
+    # The items that it refused, and of those the ones that it never got.
+    refused: Mapping[str, list[Any]] = field(default_factory=dict)
+    lost: Mapping[str, list[Any]] = field(default_factory=dict)
+    # How many it took afterwards, of whatever content.
+    taken: Mapping[str, int] = field(default_factory=dict)
+    # How many writes users were told had worked meanwhile.
+    acknowledged: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def kept_for(self) -> list[str]:
+        return [callee for callee, it in self.refused.items() if it and not self.lost[callee]]
+
+    def differences(self, fix: "Retries") -> Iterator[Difference]:
+        for callee in (it for it in self.kept_for if fix.lost.get(it)):
+            lost, refused = fix.lost[callee], fix.refused[callee]
+            # A fix may turn users away meanwhile, or put the time of each try in its call.
+            promised = fix.acknowledged[callee] >= self.acknowledged[callee]
+            if promised and fix.taken[callee] < min(len(refused), len(self.refused[callee])):
+                said = (
+                    f"{callee} refused {len(refused)} writes for a moment, and the fix never sent "
+                    f"{len(lost)} again, such as {shown(lost[0])}; the good revision sends them all"
+                )
+                yield Difference(Kind(callee, "not retried"), said)
+
+
+class Outages:
+    """Each callee fails in turn, for a few journeys."""
+
+    def __init__(self, visit: Visit, callees: Iterable[str]) -> None:
+        self._visit, self._began = visit, time.monotonic()
+        self._acknowledged: dict[str, int] = {}
+        for callee in sorted(callees)[:MOST_CALLEES]:
+            visit.twin.cut_links_to([callee])
+            self._acknowledged[callee] = visit.do("write_meanwhile")
+            deadline = time.monotonic() + TRYING_SECONDS
+            while not self._so_far().refused[callee] and time.monotonic() < deadline:
+                time.sleep(0.05)
+        visit.twin.cut_links_to([])
+
+    def retries(self, good: Retries | None) -> Retries:
+        deadline = time.monotonic() + (FIX_SECONDS if good else GOOD_SECONDS)
+        while time.monotonic() < deadline and not self._visit.called_off.is_set():
+            seen = self._so_far()
+            # A write that the user was refused too is not due.
+            due = (it for callee, it in seen.lost.items() if self._acknowledged[callee])
+            if not any(good.differences(seen) if good else due):
+                break
+            time.sleep(0.1)
+        return self._so_far()
+
+    def _so_far(self) -> Retries:
+        refused, taken = ({it: dict[str, Any]() for it in self._acknowledged} for _ in range(2))
+        for _, callee, call in self._visit.twin.calls():
+            if call.began > self._began and call.method not in READS and callee in refused:
+                items = {repr(it): it for it in items_of(call)}
+                if call.status >= 500:
+                    refused[callee] |= items
+                elif call.status and refused[callee]:
+                    taken[callee] |= items
+        return Retries(
+            {callee: list(own.values()) for callee, own in refused.items()},
+            {
+                to: [it for key, it in own.items() if key not in taken[to]]
+                for to, own in refused.items()
+            },
+            {callee: len(own) for callee, own in taken.items()},
+            self._acknowledged,
+        )

@@ -1,0 +1,67 @@
+"""The hold on the process that visits a revision."""
+
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any
+
+from forge.behaviour.exchange import Exchange
+from forge.environment import inherited
+from forge.errors import CannotJudge
+from forge.stack import logs
+from forge.stack.layout import Layout
+from forge.stack.processes import Child, Launch
+from forge.stack.supervisor.twin import Twin
+
+PART_SECONDS, LOG_MB = 600, 16
+
+
+@dataclass(frozen=True)
+class Visit:
+    twin: Twin
+    layout: Layout
+    line: Connection
+    called_off: threading.Event
+    # Each part adds to them.
+    exchanges: list[Exchange]
+
+    def do(self, part: str, *arguments: Any) -> Any:
+        """`part` is a method of the visitor's."""
+        with suppress(OSError, EOFError):
+            self.line.send((part, arguments))
+            for _ in range(10 * PART_SECONDS):
+                if self.called_off.is_set():
+                    raise CannotJudge("The rehearsal was called off.")
+                if self.line.poll(0.1):
+                    result, exchanges = self.line.recv()
+                    self.exchanges.extend(exchanges)
+                    return result
+        said = logs.tail(self.layout.own_logs / "visitor.log", 8)
+        raise CannotJudge(f"The process that compares two revisions was lost.\n{said}")
+
+    def logs(self) -> dict[str, str]:
+        found = {}
+        for path in self.layout.logs.glob("*.log"):
+            with suppress(OSError), path.open(errors="replace") as log:
+                found[path.name] = log.read(LOG_MB << 20)
+        return found
+
+
+@contextmanager
+def visitor(layout: Layout) -> Iterator[Connection]:
+    ours, theirs = socket.socketpair()
+    with Connection(ours.detach()) as line:
+        with theirs:
+            module = "forge.behaviour.probing.visitor"
+            argv = [sys.executable, "-P", "-m", module, str(theirs.fileno())]
+            launch = Launch(argv, inherited() | {"PYTHONHASHSEED": "0"}, layout.live)
+            registry, log = layout.run / "processes", layout.own_logs / "visitor.log"
+            child = Child.logged(registry, launch, log, nice=True, pass_fds=[theirs.fileno()])
+        try:
+            yield line
+        finally:
+            child.stop()

@@ -1,0 +1,42 @@
+"""A process that has loaded the hook follows the clock, however it tells the time."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from forge.stack.clock import MovableClock
+from forge.stack.hooks.clock import HEARD
+
+PYTHON = """
+import datetime, threading, time
+class Cache: clock = time.monotonic
+read = lambda: [time.time(), Cache().clock(), datetime.datetime.now().timestamp()]
+waits = [threading.Timer(3600, bool), threading.Thread(target=time.sleep, args=[3600])]
+for it in waits: it.start()
+before = read(); time.sleep(0.1); print(flush=True); input()
+for it in waits: it.join()
+print(*(round((b - a) / 86400) for a, b in zip(before, read())))
+"""
+NODE = """
+const read = () => [Date.now(), performance.now(), +new Date()], before = read();
+setTimeout(() => console.log(...read().map((it, n) => Math.round((it - before[n]) / 864e5))), 36e5);
+console.log();
+"""
+
+
+@pytest.mark.parametrize("argv", [(sys.executable, "-c", PYTHON), ("node", "-e", NODE)])
+def test_a_jump_moves_each_clock_and_ends_long_waits(tmp_path, argv):
+    if not shutil.which(argv[0]):
+        pytest.skip("It needs Node.")
+    clock, pipe = MovableClock.at(tmp_path), subprocess.PIPE
+    env = os.environ | clock.env(str(tmp_path), {})
+    child = subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+    try:
+        child.stdout.readline()
+        clock.put_ahead(2 * 86400)
+        assert child.communicate("\n", timeout=30) == ("2 2 2\n", f"{HEARD}\n")
+    finally:
+        child.kill()
