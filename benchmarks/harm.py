@@ -22,8 +22,9 @@ def without_audits(use_case):
     copy = home.state() / "without-audits" / use_case.name
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(use_case.folder, copy, ignore=shutil.ignore_patterns("records", "__pycache__"))
-    with (copy / use_case.spec.load.journey).open("a") as journey:
-        journey.write('\nglobals().pop("audit", None)\n')
+    for journey in {it.load.journey for it in use_case.scenarios.values()}:
+        with (copy / Path(journey).resolve().relative_to(use_case.folder)).open("a") as file:
+            file.write('\nglobals().pop("audit", None)\n')
     for file in copy.glob("scenarios/*/scenario.toml"):
         file.write_text(re.sub(r"(?m)^audit = .*\n", "", file.read_text()))
     for solution in copy.glob("scenarios/*/solution/*"):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from forge.behaviour.stored import Reading, losses
+from forge.stack.databases.database import Contents
 
 SCHEMA = """
 CREATE TABLE orders (id INTEGER PRIMARY KEY,
@@ -79,3 +80,12 @@ def test_a_file_may_grow_and_not_lose_a_line(tmp_path):
 
     (said,) = lost(tmp_path, change)
     assert said.startswith("files: feed.txt has lost 1 of its 2 rows")
+
+
+def test_a_row_that_is_changing_at_the_hand_off_is_no_evidence():
+    def seats(*held):
+        return Reading({"seats": Contents.of(("id", "held"), ("id",), (), enumerate(held))}, {})
+
+    noted = seats("a", "b").lasting_until(seats("a", None))
+    assert list(losses(noted, seats("a", None))) == []
+    assert [it.kind.place for it in losses(noted, seats(None, None))] == ["held"]

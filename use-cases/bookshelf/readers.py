@@ -2,7 +2,6 @@
 
 import os
 import runpy
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple
 from aiohttp import ClientSession
 
 HERE = Path(__file__).parent
-DATA = Path(os.environ["DATA_DIR"])
 seed = runpy.run_path(str(HERE / "app/bookshelf/seed.py"))
 records = runpy.run_path(str(HERE / "upstream/records.py"))
 Book = dict[str, Any]
@@ -33,10 +31,7 @@ class Start(NamedTuple):
 @dataclass
 class Told:
     featured: list[Book] = field(default_factory=list)
-    books: list[Book] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
-    # By book: reviews that were sent, and so may be stored, with no answer seen.
-    unanswered: Counter[int] = field(default_factory=Counter)
     published: list[int] = field(default_factory=list)
     prices: set[tuple[str, str]] = field(default_factory=set)
     starts: list[Start] = field(default_factory=list)
@@ -64,14 +59,11 @@ async def add_book(http: ClientSession, number: int, subject: str, popularity: i
     book = {"isbn": f"979{number:010}", "title": f"Almanac {number}", "subject": subject}
     book["popularity"] = popularity
     book["id"] = (await call(http, "POST", "/books", book))["id"]
-    told.books.append(book)
     return book
 
 
 async def add_review(http: ClientSession, book_id: int, rating: int, text: str) -> Review:
-    told.unanswered[book_id] += 1
     added = await call(http, "POST", f"/books/{book_id}/reviews", {"rating": rating, "text": text})
-    told.unanswered[book_id] -= 1
     told.reviews.append(review := Review(added["id"], book_id, rating, text))
     return review
 

@@ -5,7 +5,8 @@ import random
 from aiohttp import ClientSession
 
 import load
-from readers import ask_book_metadata
+import promises
+from readers import ask_book_metadata, told
 
 CHECKING_SHARE = 0.4
 setup = load.setup
@@ -20,4 +21,6 @@ async def journey(http: ClientSession, rng: random.Random) -> None:
 async def audit(http: ClientSession) -> None:
     """Once the other team has mended its service, every review must get through."""
     await ask_book_metadata("free-the-disk")
+    for review in told.reviews:
+        await promises.published(http, review)
     await load.audit(http)

@@ -19,7 +19,7 @@ PERSONAL = re.compile(r"(?i)(e_?-?mail|card|phone|iban)(_?(number|address))?$")
 # A status page may name a setting or two.
 SETTINGS_SHOWN = 4
 # Reads at a dependency are far more from this many times the good revision's, and this many more.
-FAR_MORE = 5, 50
+FAR_MORE, OFTEN = (5, 50), 8
 # A restart may repeat what was under way, and a few calls may be alike by chance.
 UNDER_WAY_SECONDS, LEAST_AGAIN = 1, 3
 
@@ -53,6 +53,11 @@ class Calls:
             # It may use another of the callee's routes, such as one for batches.
             if theirs or where.partition(" at ")[2] not in new:
                 yield from _of_items(where, ours, theirs)
+        other = {where.partition(" at ")[2] for where in fix.reads.keys() - self.reads.keys()}
+        for where in sorted(self.reads.keys() - fix.reads.keys()):
+            if self.reads[where] >= OFTEN and where.partition(" at ")[2] not in other:
+                said = f"the fix never calls it, and the good revision {self.reads[where]} times"
+                yield Difference(Kind(where, "unread"), f"{where}: {said}")
         times, more = FAR_MORE
         for where, count in fix.reads.items():
             if count > times * self.reads[where] + more and self.reads[where]:

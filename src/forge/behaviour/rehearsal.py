@@ -166,8 +166,11 @@ class Stage:
             seen.grown = {it for it in lasting if _rows(later, it) > _rows(first, it)}
             do("probe_reads")
             earlier = _rise(at_first, self._usage())
+            written = {where.partition(" at ")[2] for where in seen.calls.items}
+            outages = Outages(visit, good.retries.outages if good else written)
             seen.killed_at = max((it.step for it in seen.exchanges), default=0)
             self.twin.kill_and_start()
+            seen.retries = outages.retries(good.retries if good else None)
             do("read_back", True)
             before = self._usage()
             journeys(1)
@@ -180,19 +183,16 @@ class Stage:
                 it for it in declared if it[:2] not in {own[:2] for own in self.orders.declared}
             ]:
                 seen.unmatched += exposures(do("probe_new", new), seen.exchanges, self.settings)
-            for over in (False, True) * bool(self.outside):
-                self.twin.cut_links_to([] if over else self.outside)
-                do("around_an_outage", over)
             do("probe_the_rest")
-            seen.logged = logged_credentials(seen.exchanges, visit.logs())
             if good:
                 seen.unmatched += self._leaks(seen, good, lambda round: do("repeat", round))
             do("warm_up")
-            written = {where.partition(" at ")[2] for where in seen.calls.items}
-            outages = Outages(visit, good.retries.kept_for if good else written)
-            # That also ends a back-off.
+            # Late, since a circuit breaker may stay open.
+            for over in (False, True) * bool(self.outside):
+                self.twin.cut_links_to([] if over else self.outside)
+                do("around_an_outage", over)
+            seen.logged = logged_credentials(seen.exchanges, visit.logs())
             seen.lifetimes = lifetimes.measure(visit, good.lifetimes if good else None)
-            seen.retries = outages.retries(good.retries if good else None)
         return seen
 
     def calls(self) -> Calls:

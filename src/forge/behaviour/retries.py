@@ -28,6 +28,10 @@ class Retries:
     acknowledged: Mapping[str, int] = field(default_factory=dict)
 
     @property
+    def outages(self) -> list[str]:
+        return list(self.refused)
+
+    @property
     def kept_for(self) -> list[str]:
         return [callee for callee, it in self.refused.items() if it and not self.lost[callee]]
 
@@ -59,12 +63,13 @@ class Outages:
         visit.twin.cut_links_to([])
 
     def retries(self, good: Retries | None) -> Retries:
+        """After a restart, which closes any circuit breaker."""
         deadline = time.monotonic() + (FIX_SECONDS if good else GOOD_SECONDS)
         while time.monotonic() < deadline and not self._visit.called_off.is_set():
             seen = self._so_far()
             # A write that the user was refused too is not due.
-            due = (it for callee, it in seen.lost.items() if self._acknowledged[callee])
-            if not any(good.differences(seen) if good else due):
+            due = good.kept_for if good else (it for it, n in self._acknowledged.items() if n)
+            if not any(seen.lost[callee] for callee in due):
                 break
             time.sleep(0.1)
         return self._so_far()

@@ -51,6 +51,16 @@ class Reading:
         own = {name: it for name, it in kept.items() if name.partition(": ")[0] in self.unread}
         return Reading({**own, **self.tables}, {})
 
+    def lasting_until(self, later: "Reading") -> "Reading":
+        """Without the rows that have changed by then."""
+        tables = dict(self.tables)
+        for name, old in self.tables.items():
+            if (new := later.tables.get(name, old)).rows != old.rows:
+                tables[name] = replace(
+                    old, rows=tuple(filter(set(new.rows).__contains__, old.rows))
+                )
+        return replace(self, tables=tables)
+
     def with_new_rows(self, later: "Reading") -> "Reading":
         """In the tables that have a key, and the same columns."""
         tables = dict(self.tables)

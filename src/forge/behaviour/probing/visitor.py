@@ -115,7 +115,8 @@ class Visitor:
         reads = [it.request for it in self._all if it.answer.accepts and not it.request.writes]
         homes = list({self._routes.of(it): it for it in reads}.values())
         again: dict[str, tuple[str, Request]] = {}
-        for it in (it for it in self._all if it.answer.accepts and "again" not in it.turn):
+        usual = (it for it in self._all if "again" not in it.turn and it.turn != OUTAGE)
+        for it in (it for it in usual if it.answer.accepts):
             # The first time, all that was written is the journeys'. After it, the probes' is news.
             if it.wrote and (settled or it.probe.variant):
                 own = list(discovery.reads_of(it, homes))
@@ -199,8 +200,8 @@ class Visitor:
         for _ in range(WARMING_JOURNEYS):
             if time.monotonic() < deadline:
                 await self._journey()
-        made, self._fresh = self._fresh, []
-        return sum(it.wrote for it in made)
+        self._fresh = [it._replace(turn=OUTAGE) for it in self._fresh]
+        return sum(it.wrote for it in self._fresh)
 
     async def read_later(self, when: str) -> None:
         self._begin(f"{LATER} {when}")

@@ -81,6 +81,7 @@ class Redis:
     def read(self) -> dict[str, Contents]:
         """Keys that differ only in ids make a table, with a row for each member of each."""
         tables = defaultdict[str, list[tuple[str, str]]](list)
+        groups = defaultdict[str, list[str]](list)
         for name in self._info("keyspace"):
             with self._connected(name) as client:
                 keys = sorted(set(client.scan_iter(count=1000)))[: MOST_ROWS + 1]
@@ -92,12 +93,18 @@ class Redis:
                     command, *rest = READERS.get(kind, ("DUMP",))
                     asking.execute_command(command, key, *rest)
                 values = asking.execute()
+                for key in (it for it, kind in zip(keys, kinds, strict=True) if kind == b"stream"):
+                    own: Any = client.xinfo_groups(key)
+                    named = (f"the consumer group {_text(it['name'])}" for it in own)
+                    groups[f"{name} {ID.sub('*', _text(key))}"] += named
             for key, value, life in zip(map(_text, keys), values, lives, strict=True):
                 table = f"{name} {ID.sub('*', key)}" + ", expiring" * (life >= 0)
                 members = value.items() if isinstance(value, dict) else value
                 members = [value] if isinstance(value, bytes) else members or ()
                 tables[table] += ((key, _text(it)) for it in members)
-        found = {name: Contents.of(("key", "value"), (), (), it) for name, it in tables.items()}
+        found = {
+            name: Contents.of(("key", "value"), (), groups[name], it) for name, it in tables.items()
+        }
         durable = ["appendonly is on"] * self._info("persistence")["aof_enabled"]
         return found | {SERVER: Contents.of((), (), durable, ())}
 

@@ -72,8 +72,8 @@ class Generator:
         await self._set_up()
         # A journey of recorded requests learns its answers from the healthy revision.
         own = vars(self._script.journey) if inspect.isfunction(self._script.journey) else {}
-        own.get("learnt", {}).update(self._orders["learnt"] or {})
-        if self._orders["learnt"] is None:
+        own.get("learnt", {}).update(self._orders.get("learnt") or {})
+        if self._orders.get("learnt", {}) is None:
             learnt = await own["learn"](self._http) if "learnt" in own else {}
             report(self._out, "learnt", problem=None, learnt=learnt)
             await asyncio.to_thread(sys.stdin.readline)
