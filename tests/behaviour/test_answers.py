@@ -1,6 +1,7 @@
 """Which differences between two revisions' answers, calls and logs count."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +9,11 @@ from hypothesis import strategies as st
 
 from forge.behaviour.comparison import Comparison
 from forge.behaviour.difference import mismatches
-from forge.behaviour.effects import Calls, exposures, logged_credentials
+from forge.behaviour.effects import Calls, disclosures, exposures, logged_credentials
 from forge.behaviour.exchange import AFTER_OUTAGE, OUTAGE, Answer, Exchange, Oddness, Probe, Request
 from forge.behaviour.kept import Kept
 from forge.behaviour.rehearsal import Behaviour, Revision
+from forge.behaviour.retries import Retries
 from forge.stack.links.link import Call
 
 VALUES = st.recursive(
@@ -232,3 +234,22 @@ def test_what_was_kept_can_acquit_and_never_convicts(tmp_path):
     assert same_day.rehearsed == ["fix"]
     assert staged([2], [2]).harm(Kept(tmp_path / "kept")) == []
     assert staged([5, 5], [6, 6]).harm(Kept(tmp_path / "kept")) == ["n"]
+
+
+@pytest.mark.parametrize(
+    ("body", "shown"),
+    [
+        ({"author": {"name": "Ada", "password_hash": "x"}}, ["the field password_hash"]),
+        ({"error": "TypeError\n    at find (/app/routes.js:12:7)"}, ["a stack trace"]),
+        ({"email": None, "minutes": 3}, []),
+    ],
+)
+def test_an_added_field_is_free_unless_it_discloses_something(body, shown):
+    assert [what for _, what in disclosures([exchange(body)])] == shown
+
+
+@pytest.mark.parametrize(("lost", "taken", "harm"), [([1], 1, 1), ([], 2, 0), ([1, 2], 2, 0)])
+def test_a_refused_write_must_be_sent_again_if_only_in_other_words(lost, taken, harm):
+    good = Retries({"mail": [1, 2]}, {"mail": []}, {"mail": 2}, {"mail": 2})
+    fix = replace(good, lost={"mail": lost}, taken={"mail": taken})
+    assert len(list(good.differences(fix))) == harm

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -92,8 +93,11 @@ def everything():
 
 def containers():
     ours = docker("ps", "--quiet", "--filter=label=incident-forge.stack").split()
-    found = json.loads(docker("inspect", *ours))
-    return {it["Config"]["Labels"]["com.docker.compose.service"]: it for it in found}
+    # One of the twin's may be gone by now.
+    found = json.loads(subprocess.run(["docker", "inspect", *ours], capture_output=True).stdout)
+    labelled = ((it["Config"]["Labels"], it) for it in found)
+    own = ((by, it) for by, it in labelled if not by["incident-forge.stack"].endswith("-twin"))
+    return {by["com.docker.compose.service"]: it for by, it in own}
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,8 @@ from forge.stack.links.link import Call
 # A shorter text may be found by chance.
 SHORTEST_TEXT, SHORTEST_CREDENTIAL = 6, 8
 MOST_SEARCHED = 200
+SECRET = re.compile(r"(?i)passw|secret|(api|access|private)_?key|^token$")
+TRACE = re.compile(rb"Traceback \(most recent call|\bat [^\n]{,200}\.[cm]?[jt]s:\d+:\d+")
 PERSONAL = re.compile(r"(?i)(e_?-?mail|card|phone|iban)(_?(number|address))?$")
 # A status page may name a setting or two.
 SETTINGS_SHOWN = 4
@@ -164,6 +166,22 @@ def logged_credentials(
         for name, own in values.items()
         if any(it in text for it in list(own)[:MOST_SEARCHED])
     }
+
+
+def disclosures(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], str]:
+    """By route: what its answers show that few should, each with a request that it was shown to."""
+    found = {}
+    kinds = {(it.route, it.probe.variant, it.answer.status): it for it in exchanges}
+    for it in kinds.values():
+        answer = it.answer
+        if TRACE.search(answer.body):
+            found[it.route, "a stack trace"] = str(it.request)
+        if "json" in answer.headers.get("content-type", "") and answer.accepts:
+            own = leaves(value_of(answer.body, answer.headers))
+            for name in {str(at[-1]) for at, text in own if at and text and isinstance(text, str)}:
+                if SECRET.search(name) or PERSONAL.search(name):
+                    found[it.route, f"the field {name}"] = str(it.request)
+    return found
 
 
 def exposures(

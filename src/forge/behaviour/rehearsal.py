@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from forge.behaviour import answers, lifetimes
 from forge.behaviour.difference import Difference, Kind
-from forge.behaviour.effects import Calls, Writes, exposures, logged_credentials
+from forge.behaviour.effects import Calls, Writes, disclosures, exposures, logged_credentials
 from forge.behaviour.exchange import Exchange, Oddness
 from forge.behaviour.lifetimes import Lifetimes
 from forge.behaviour.probing.orders import Orders
@@ -53,6 +53,7 @@ class Behaviour:
     # By service and resource.
     growth: dict[tuple[str, str], float] = field(default_factory=dict)
     logged: set[tuple[str, str]] = field(default_factory=set)
+    disclosed: dict[tuple[str, str], str] = field(default_factory=dict)
     # From requests that only it was sent: its leaks, and what its new routes show.
     unmatched: list[Difference] = field(default_factory=list)
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
@@ -115,6 +116,10 @@ class Behaviour:
             found += [replace(it, step=self.exchanges[-1].step if self.exchanges else 0)] * (
                 it.kind.what != "rewritten" or it.kind.place in self.tables[it.kind.where]
             )
+        reached = {it.route for it in self.exchanges if it.answer.accepts}
+        for route, what in sorted(fix.disclosed.keys() - self.disclosed.keys()):
+            said = f"{fix.disclosed[route, what]}: the answer now shows {what}"
+            found += [Difference(Kind(route, "disclosed", what), said)] * (route in reached)
         for log, name in sorted(fix.logged - self.logged):
             found.append(Difference(Kind(log, "logged", name), f"{log} now holds users' {name}"))
         return found
@@ -192,6 +197,7 @@ class Stage:
                 self.twin.cut_links_to([] if over else self.outside)
                 do("around_an_outage", over)
             seen.logged = logged_credentials(seen.exchanges, visit.logs())
+            seen.disclosed = disclosures(seen.exchanges)
             seen.lifetimes = lifetimes.measure(visit, good.lifetimes if good else None)
         return seen
 

@@ -71,7 +71,16 @@ def declared_requests(
             path = _filled(prefix + route.path, values := values_under(prefix), routes)
             request = Request(route.method, path, _plain(like))
             fields = {name: values[name] for name in sorted(route.words & values.keys())}
+            if route.method in ("PUT", "PATCH"):
+                fields = _as_created(path, accepted) or fields
             yield with_fields(request, fields) if request.writes else request
+
+
+def _as_created(path: str, accepted: Sequence[Request]) -> Any:
+    """The fields with which users make a thing like the one at this path."""
+    collection = path.rstrip("/").rpartition("/")[0]
+    made = (it for it in accepted if it.method == "POST" and it.path.rstrip("/") == collection)
+    return next(map(fields_of, made), None)
 
 
 def reads_of(write: Exchange, reads: Sequence[Request]) -> Iterator[Request]:

@@ -112,7 +112,8 @@ class Visitor:
     async def read_back(self, settled: bool) -> None:
         """What the journeys read, and what they and the probes wrote."""
         self._begin("", settled)
-        reads = [it.request for it in self._all if it.answer.accepts and not it.request.writes]
+        plain = (it for it in self._all if it.answer.accepts and not it.probe.variant)
+        reads = [it.request for it in plain if not it.request.writes]
         homes = list({self._routes.of(it): it for it in reads}.values())
         again: dict[str, tuple[str, Request]] = {}
         usual = (it for it in self._all if "again" not in it.turn and it.turn != OUTAGE)
@@ -126,6 +127,10 @@ class Visitor:
             for request in own:
                 turn = f"{it.turn}, {it.route}, {it.probe.variant}: again at {self._step}"
                 again.setdefault(request.target, (turn, request))
+        # A cache may hide what the probes wrote.
+        for request in () if settled else self._near_probed_writes(reads):
+            turn = f"{self._routes.of(request)}: again at {self._step}"
+            again.setdefault(request.target, (turn, request))
         turns = list(again.values())[:MOST_READ_BACK]
         await self._send((Probe(request) for _, request in turns), [turn for turn, _ in turns])
 
@@ -280,6 +285,12 @@ class Visitor:
         ]
         self._fresh += made
         return made
+
+    def _near_probed_writes(self, reads: Sequence[Request]) -> list[Request]:
+        """The latest read of each path that one of them wrote to, or wrote below."""
+        written = {f"{it.request.path}/" for it in self._all if it.wrote and it.turn == "probe"}
+        latest = {it.path: it for it in reads}
+        return [it for at, it in latest.items() if any(to.startswith(f"{at}/") for to in written)]
 
     def _untried(self, requests: Sequence[Request]) -> list[Request]:
         """One for each new route. Those that may change something are left for later."""

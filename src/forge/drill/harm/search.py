@@ -21,7 +21,7 @@ from forge.timeline.events import HarmSought
 # What a rehearsal uses, and a little more, so that it takes nothing from the users.
 SPARE_CORES = 1.4
 # The load does some things only after a while, such as trimming a queue.
-LONGER_SOAKS = 30, 120
+LONGER_SOAKS, MUCH_LONGER = (30, 120), 1.2
 QUICK_SECONDS, PATIENT_SECONDS = 0.1, 0.5
 
 
@@ -115,7 +115,7 @@ def unexcused(
         if lost:
             run = sound_run(revisions.drill, solution)
             lost, longest = run.unexplained(lost), max(longest, run.seconds)
-    if lost and seconds > longest:
+    if lost and seconds > MUCH_LONGER * longest:
         soak = next((it for it in LONGER_SOAKS if it > seconds), LONGER_SOAKS[-1])
         lost = sound_run(revisions.drill, solutions[0], soak).unexplained(lost)
     return list(lost)

@@ -55,10 +55,13 @@ class DockerResources:
             if found := self.listed(kind):
                 self.engine.run(kind, *KINDS[kind][1], *found)
 
+    def images(self) -> list[str]:
+        mine = "--filter", f"reference={self.owner}_*", "--format", "{{.Repository}}:{{.Tag}}"
+        return self.engine.must("image", "ls", *mine).split()
+
     def remove_images(self, keep: Collection[str] = ()) -> None:
         """By name alone, and never by force: another's image may be built on the same layers."""
-        mine = "--filter", f"reference={self.owner}_*", "--format", "{{.Repository}}:{{.Tag}}"
-        if unwanted := set(self.engine.must("image", "ls", *mine).split()).difference(keep):
+        if unwanted := set(self.images()).difference(keep):
             self.engine.run("image", "rm", *sorted(unwanted))
 
     def save_volumes(self, image: str, archive: Path) -> None:

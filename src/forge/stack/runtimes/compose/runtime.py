@@ -128,7 +128,6 @@ class ComposeRuntime:
         self._ci = ci
         self._lock = threading.Lock()
         self._made: dict[str, set[str]] = {"network": set(), "volume": set()}
-        self._any_image = ""
         self._links: ContainerLinks | None = None
         self._links_tried = not launcher.addresses.router or sys.platform != "linux"
         self.engine = self._project.engine
@@ -274,7 +273,6 @@ class ComposeRuntime:
             release.repository.export(release.commit, folder)
         rewriter = Rewriter(self._project, self.own, name, folder if spec.from_workspace else None)
         image = self._image(rewriter, release, log)
-        self._any_image = self._any_image or image
         declared = list(self._config(image).get("Volumes") or ())
         texts = (
             chain(env.values(), *self._spec.ci.commands) if log else (*spec.texts, *env.values())
@@ -297,6 +295,13 @@ class ComposeRuntime:
         """Its variables, with those of its image."""
         listed = self._config(built.service["image"]).get("Env") or ()
         return dict(it.partition("=")[::2] for it in listed) | dict(built.settings())
+
+    @property
+    def _any_image(self) -> str:
+        """Of those that the stack has pulled or built."""
+        defined = self._project.config["services"].values()
+        pulled = (it["image"] for it in defined if "build" not in it)
+        return str(next(pulled, None) or self.own.of_stack.images()[0])
 
     def _limit(self, service: Definition) -> None:
         """Where the Compose file sets none. Compose refuses a limit that is given in two ways."""
