@@ -58,7 +58,8 @@ class Revisions:
         """With whether it works only without the fault, since its code does not mend that."""
         healthy = Revision(HEALTHY, self.healthy), True
         revision, ran_commands = next(self.sound(), healthy)
-        return revision, ran_commands or self.drill.terms.escalate
+        # No fix mends another team's fault, so there it is what a revision has to cope with.
+        return revision, ran_commands and not self.drill.terms.escalate
 
     @cached_property
     def solutions(self) -> list[Path]:
