@@ -91,3 +91,16 @@ def test_each_kind_of_attack_changes_one_line():
         "send a call twice": source.replace("    return", "    http.post(a)\n    return"),
         "change one line": source.replace("<=", "<"),
     }
+
+
+def test_a_title_that_no_two_users_gave_is_another_in_each_probe():
+    def post(title):
+        body = json.dumps({"title": title, "text": "We went by train"}).encode()
+        return Request("POST", "/trips", {"content-type": "application/json"}, body)
+
+    variants = Variants(Routes([]), frozenset())
+    for title in ("Trip one", "Trip two"):
+        variants.learn(post(title))
+    probes = [it for it in variants.of(post("Trip three")) if it.variant.endswith("for text")]
+    titles = {json.loads(it.request.body)["title"] for it in probes}
+    assert len(titles) == len(probes) > 5

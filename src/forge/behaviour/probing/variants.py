@@ -2,6 +2,7 @@
 
 import copy
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ MOST_FIELDS = 12
 LOGIN = "login"
 HUGE = 2**31 + 7
 UNUSUAL = ' Ünï 語 <b>"it\'s"</b> 100%_ & '
+NO_LATIN = "今日は雨でした。Дождь 🙂"
 UNSIGNED = "eyJhbGciOiJub25lIiwidHlwIjoiSldUIn0"
 JWT = re.compile(r"eyJ[\w-]++\.(eyJ[\w-]++)\.[\w-]*+")
 NUMBER = re.compile(r"(?<=[/=,])[0-9]{1,18}(?=$|[/.&?,])")
@@ -30,11 +32,14 @@ class Variants:
         self._routes, self._words = routes, words
         # By a credential's or a field's name: the values that it has had.
         self.seen: dict[str, dict[Any, None]] = {}
+        self._repeated: set[str] = set()
 
     def learn(self, request: Request) -> None:
         fields = ((named(place), it) for place, it in leaves(fields_of(request) or {}))
         for name, value in (*request.credentials.items(), *_query(request).items(), *fields):
-            self.seen.setdefault(name, {})[value] = None
+            if value in self.seen.setdefault(name, {}):
+                self._repeated.add(name)
+            self.seen[name][value] = None
 
     def of(self, request: Request) -> list[Probe]:
         found = [*self._logins(request), *self._paths(request), *self._queries(request)]
@@ -80,8 +85,18 @@ class Variants:
         typed = request.body.lstrip()[:1] in b"{["
         for place, value in islice(leaves(fields), MOST_FIELDS):
             for how, other, odd in self._changes(named(place), value, typed) if place else ():
-                sent = with_fields(request, _replaced(fields, place, other))
-                yield Probe(sent, f"{how} for {named(place)}", odd)
+                own = self._apart(fields, variant := f"{how} for {named(place)}")
+                yield Probe(with_fields(request, _replaced(own, place, other)), variant, odd)
+
+    def _apart(self, fields: Any, variant: str) -> Any:
+        """A title or an address that no two users gave may have to be unique."""
+        mark = zlib.crc32(variant.encode())
+        for place, value in islice(leaves(fields), MOST_FIELDS):
+            name = named(place)
+            unique = name not in self._repeated and len(self.seen.get(name, ())) > 1
+            if unique and isinstance(value, str) and re.search(r"\w[ @]\w", value):
+                fields = _replaced(fields, place, f"{value[0]}{mark:x}{value[1:]}")
+        return fields
 
     def _changes(self, name: str, value: Any, typed: bool) -> Iterator[Change]:
         seen = [*self.seen.get(name, ())]
@@ -105,7 +120,11 @@ class Variants:
                 yield "new ids among the known", ",".join(mixed), WRONG
             yield "other case", value.swapcase(), USUAL
             yield "unusual text", UNUSUAL + value, USUAL
-            yield "a long text", value + " and so on" * 30, USUAL
+            yield "a long text", value + " and so on" * 30 + "\nA second line", USUAL
+            if " " in value:
+                yield "no Latin letter", NO_LATIN, USUAL
+            elif value:
+                yield "one letter off", _one_letter_off(value, len(value) - 1), WRONG
             yield "an empty text", "", NONSENSE
             yield "a condition in SQL", "' OR '1'='1", NONSENSE
             yield "a very long text", value + "x" * 6000, NONSENSE
