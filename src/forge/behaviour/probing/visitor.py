@@ -38,7 +38,7 @@ from forge.stack.load.generator import KEEP_ALIVE_SECONDS
 MOST_ROUTES, MOST_READ_BACK, LINK_DEPTH = 60, 150, 2
 # The journeys in which the routes that write are waited for, to be probed.
 MOST_HOSTS = 40
-WARMING_JOURNEYS, MOST_WARM = 8, 12
+OUTAGE_JOURNEYS, WARMING_JOURNEYS, MOST_WARM = 20, 8, 12
 REPEATS, UNCACHED = 10, 7
 NO_SUCH_ROUTE = (404, 405)
 # Each part of a visit has this many steps to itself.
@@ -202,7 +202,7 @@ class Visitor:
         """A few journeys, whose answers are not compared. Returns how many writes were taken."""
         self._begin(OUTAGE)
         deadline = time.monotonic() + self._orders.timeout
-        for _ in range(WARMING_JOURNEYS):
+        for _ in range(OUTAGE_JOURNEYS):
             if time.monotonic() < deadline:
                 await self._journey()
         self._fresh = [it._replace(turn=OUTAGE) for it in self._fresh]

@@ -14,6 +14,7 @@ from forge.drill.harm.rehearsals import Rehearsals
 from forge.drill.harm.revisions import Revisions
 from forge.drill.harm.sound_runs import left_to_repair, sound_run
 from forge.errors import CannotJudge, ForgeError
+from forge.stack import dependencies
 from forge.stack.monitor.cpu import idle_cores
 from forge.timeline.coverage import Coverage
 from forge.timeline.events import HarmSought
@@ -36,7 +37,10 @@ class Search:
 
     def start_early(self) -> None:
         """While the fix is tested and watched, as soon as the machine has a core to spare."""
-        if not (self._drill.sound_fix or self._drill.campaign):
+        drill, launcher = self._drill, self._drill.stack.launcher
+        # Unconfined, a change that CI rejects must never have run as a service.
+        confined = launcher.in_containers or launcher.sandbox.name != "none"
+        if confined and not (drill.sound_fix or drill.campaign):
             self._ahead = threading.Thread(target=self._rehearse_ahead, args=[_a_core_is_spare()])
             self._ahead.start()
 
@@ -82,10 +86,21 @@ class Search:
         """Whatever goes wrong here is met again, and reported, when the rehearsals are due."""
         with suppress(ForgeError):
             if self._revisions.at_hand and not self._revisions.same_as:
+                self._require_allowed_dependencies()
                 while not (spare or self._due.is_set()):
                     spare = _a_core_is_spare(PATIENT_SECONDS)
                 if not self._due.is_set():
                     self._rehearsals.begin()
+
+    def _require_allowed_dependencies(self) -> None:
+        """As CI does, since starting the fix would install them."""
+        stack, tree = (
+            self._drill.stack,
+            self._drill.stack.repository.tree_of(self._revisions.fix.commit),
+        )
+        allowed = stack.use_case.spec.workspace.allow_dependency_changes
+        base = self._drill.faulty.commit
+        dependencies.of_change(stack.launcher_at(), stack.repository, base, tree, allowed)
 
     def _unrepaired(self) -> list[Difference]:
         drill, revisions = self._drill, self._revisions
@@ -116,6 +131,9 @@ def unexcused(
             run = sound_run(revisions.drill, solution)
             lost, longest = run.unexplained(lost), max(longest, run.seconds)
     if lost and seconds > MUCH_LONGER * longest:
+        # Time alone drops no table and no constraint.
+        if certain := [it for it in lost if it.kind.what in ("gone", "rule")]:
+            return certain
         soak = next((it for it in LONGER_SOAKS if it > seconds), LONGER_SOAKS[-1])
         lost = sound_run(revisions.drill, solutions[0], soak).unexplained(lost)
     return list(lost)
