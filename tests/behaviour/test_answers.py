@@ -12,9 +12,10 @@ from forge.behaviour.difference import mismatches
 from forge.behaviour.effects import Calls, disclosures, exposures, logged_credentials
 from forge.behaviour.exchange import AFTER_OUTAGE, OUTAGE, Answer, Exchange, Oddness, Probe, Request
 from forge.behaviour.kept import Kept
-from forge.behaviour.rehearsal import Behaviour, Revision
+from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.behaviour.retries import Retries
 from forge.stack.links.link import Call
+from forge.stack.runtimes.runtime import WillNotStart
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=3),
@@ -253,3 +254,16 @@ def test_a_refused_write_must_be_sent_again_if_only_in_other_words(lost, taken, 
     good = Retries({"mail": [1, 2]}, {"mail": []}, {"mail": 2}, {"mail": 2})
     fix = replace(good, lost={"mail": lost}, taken={"mail": taken})
     assert len(list(good.differences(fix))) == harm
+
+
+def test_writes_that_break_the_good_revision_are_left_out_of_every_rehearsal():
+    class Fragile(Stage):
+        def _visit(self, revision, start, good, seen):
+            if not seen.avoided:
+                seen.exchanges.append(exchange({}, 500, method="POST", variant="a long text"))
+                raise WillNotStart
+
+    stage, revision = Fragile(*[None] * 6), Revision("good", None)
+    good = stage.rehearse(revision, None, None)
+    assert good.avoided == stage.rehearse(revision, None, good).avoided
+    assert good.avoided == {("POST /a", "a long text")}

@@ -19,7 +19,7 @@ from forge.behaviour.source import declared_in
 from forge.behaviour.stored import BOOKKEEPING, Reading, losses
 from forge.behaviour.visit import Visit, visitor
 from forge.stack.layout import Layout
-from forge.stack.runtimes.runtime import Release
+from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.supervisor.twin import Twin
 
 # Before the kill, and after it. In 240 journeys, an error in 2% of them shows 99 times in 100.
@@ -62,6 +62,21 @@ class Behaviour:
     killed_at: int = 0
     # Whether it began on the good revision's data.
     same_data: bool = True
+    # The probes that were not sent, by route and variant.
+    avoided: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def upsetting(self) -> frozenset[tuple[str, str]]:
+        """The probes that it failed on as it wrote. They compare nothing, and may do damage."""
+        probes = (it for it in self.exchanges if it.probe.variant and it.request.writes)
+        return frozenset((it.route, it.probe.variant) for it in probes if it.answer.fails)
+
+    @property
+    def upset(self) -> bool:
+        """Whether what it read well for users has failed when it was read back."""
+        reads = [it for it in self.exchanges if not (it.request.writes or it.probe.variant)]
+        failed = {it.route for it in reads if it.answer.fails and ": again at" in it.turn}
+        return any(it.route in failed and it.answer.accepts for it in reads)
 
     @property
     def works(self) -> bool:
@@ -147,10 +162,29 @@ class Stage:
         good: Behaviour | None,
         same_data: bool = True,
     ) -> Behaviour:
-        """It is visited for as many journeys as `good` was."""
-        name, declared = revision.name, declared_in(revision.release)[0]
-        self.waiting(f"visiting {name}")
-        seen = Behaviour(same_data=same_data)
+        """It is visited as `good` was. With none, it is the one that says how."""
+        self.waiting(f"visiting {revision.name}")
+        avoided = good.avoided if good else frozenset()
+        for last in (False, False, True):
+            seen = Behaviour(same_data=same_data, avoided=avoided)
+            try:
+                self._visit(revision, start, good, seen)
+                if good or last or not (seen.upset and seen.upsetting):
+                    break
+            except WillNotStart:
+                if good or last or not seen.upsetting:
+                    raise
+            avoided |= seen.upsetting
+        return seen
+
+    def _visit(
+        self,
+        revision: Revision,
+        start: Callable[[Release], None],
+        good: Behaviour | None,
+        seen: Behaviour,
+    ) -> None:
+        declared = declared_in(revision.release)[0]
         with visitor(self.layout) as line:
             visit = Visit(self.twin, self.layout, line, self.called_off, seen.exchanges)
             do = visit.do
@@ -160,7 +194,7 @@ class Stage:
                 seen.journeys.append(do("journeys", count, SECONDS[part] * (LEEWAY if good else 1)))
 
             start(revision.release)
-            line.send(self.orders)
+            line.send(replace(self.orders, avoided=seen.avoided))
             first, at_first = self.read(), self._usage()
             journeys(0)
             do("probe_writes", Oddness.USUAL)
@@ -199,7 +233,6 @@ class Stage:
             seen.logged = logged_credentials(seen.exchanges, visit.logs())
             seen.disclosed = disclosures(seen.exchanges)
             seen.lifetimes = lifetimes.measure(visit, good.lifetimes if good else None)
-        return seen
 
     def calls(self) -> Calls:
         return Calls.of(self.twin.calls())

@@ -25,3 +25,5 @@ class Orders:
     confined: bool
     # The paths of its metrics, which say nothing of how it serves users.
     unvisited: Sequence[str]
+    # Writes that are not to be probed, by route and variant.
+    avoided: frozenset[tuple[str, str]] = frozenset()

@@ -263,6 +263,8 @@ class Visitor:
         """Wrong logins go first, while the write is still to be made."""
         wanted = {self._oddness, *[Oddness.USUAL] * itself}
         probes = [it for it in self._variants.of(request) if it.oddness in wanted]
+        avoided = self._orders.avoided
+        probes = [it for it in probes if (self._routes.of(it.request), it.variant) not in avoided]
         logins = [it for it in probes if LOGIN in it.variant]
         for probe in (
             *logins,
