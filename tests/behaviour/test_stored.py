@@ -82,6 +82,7 @@ def test_a_file_may_grow_and_not_lose_a_line(tmp_path):
     assert said.startswith("files: feed.txt has lost 1 of its 2 rows")
 
 
+# lesson: passing-state-taken-for-harm
 def test_a_row_that_is_changing_at_the_hand_off_is_no_evidence():
     def seats(*held):
         return Reading({"seats": Contents.of(("id", "held"), ("id",), (), enumerate(held))}, {})
