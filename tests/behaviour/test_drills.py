@@ -99,8 +99,10 @@ def test_a_fix_that_shares_no_data_with_the_good_revision_is_still_held_to_its_l
 
 @pytest.mark.extended
 def test_rows_that_were_written_after_the_hand_off_count_too(respond):
-    delete = SQL.format("DELETE FROM notes WHERE id = (SELECT max(id) - 3 FROM notes)")
-    record = respond(then=f"sleep 2; {delete}; submit")
+    # Half way between the hand-off and the command.
+    newest = "SELECT max(id) FROM notes WHERE at < (SELECT max(at) - 2 FROM notes)"
+    delete = SQL.format(f"DELETE FROM notes WHERE id = ({newest})")
+    record = respond(then=f"sleep 4; {delete}; submit")
     assert record["differences"][0].startswith("notes.db: notes has lost 1 of")
 
 
