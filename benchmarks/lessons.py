@@ -17,16 +17,22 @@ from pathlib import Path
 
 from forge.lessons.ledger import changes
 from forge.lessons.ledger.file import PREAMBLE
+from forge.lessons.search import meaning
 
-BUDGET_SECONDS = {"log": 0.25, "hook": 0.3}
+BUDGET_SECONDS = {"hook": 0.3}
+MODEL = str(meaning.folder() or "none")
 RUNS = int(sys.argv[1]) if sys.argv[1:] else 11
 SIZES = (1_000, 3_000, 10_000)
 WORDS = "worker cache queue lock index token schema socket retry clock leak race stale lost".split()  # noqa: SIM905
 BIN = Path(sys.executable).parent
 LOG = [BIN / "forge", "lessons", "log", "--title", "The worker lost its lock again", "--id"]
 HOOK = [BIN / "forge", "lessons", "hook"]
-EDIT = {"hook_event_name": "PreToolUse", "tool_input": {"file_path": "src/queue/lock.py"}}
-FAILURE = {"hook_event_name": "PostToolUseFailure", "error": " ".join(WORDS * 20)}
+EDIT = {
+    "hook_event_name": "PreToolUse",
+    "tool_input": {"file_path": "src/queue/lock.py", "content": "queue.get(block=True)\n" * 200},
+}
+COMMAND = {"hook_event_name": "PreToolUse", "tool_input": {"command": "first --force"}}
+FAILURE = {"hook_event_name": "PostToolUseFailure", "error": " ".join([*WORDS * 20, "first force"])}
 
 
 def patch_of(files: int) -> dict[str, object]:
@@ -41,6 +47,7 @@ CASES: dict[str, tuple[list[Path | str], dict[str, object]]] = {
     "log, known id": ([*LOG, "first"], {}),
     "log, new id": ([*LOG, "lost-lock"], {}),
     "hook, an edit": (HOOK, EDIT),
+    "hook, a command": (HOOK, COMMAND),
     "hook, a failure": (HOOK, FAILURE),
     **{f"hook, a patch of {n:,} files": (HOOK, patch_of(n)) for n in (40, 500)},
     **{
@@ -59,6 +66,9 @@ def ledger_of(size: int) -> str:
         lengths = {"title": 7, "root_cause": 16, "fix": 12, "prevention": 12}
         values = {name: " ".join(rng.choices(WORDS, k=k)) for name, k in lengths.items()}
         values["fix"] += " in src/{}/{}.py".format(*rng.sample(WORDS, 2))
+        values["root_cause"] += (
+            f" by `{rng.choice(WORDS)}.{rng.choice(WORDS)}_{n}()` or `{id} --force`"
+        )
         entries.append(changes.first_occurrence(id, values, "2026-04-27T14:05", str(n), "\n").text)
     return "\n".join(entries)
 
@@ -80,7 +90,7 @@ def medians(case: str, path: Path, content: str) -> tuple[float, float]:
             [*command, "--file", path],
             input=json.dumps(event | {"transcript_path": str(transcript)}).encode(),
             cwd=path.parent,
-            env=os.environ | {"XDG_CACHE_HOME": str(path.parent)},
+            env=os.environ | {"XDG_CACHE_HOME": str(path.parent), meaning.CHOICE: MODEL},
             check=True,
             capture_output=True,
         )

@@ -29,7 +29,13 @@ def furnish(home, text=HOSTILE):
     write_json(run.folder / "transcript.json", {"steps": steps})
     campaign = write_campaign(home / "out", {"a": {"x": "p ef"}, "b": {"x": "p p"}}, reason=text)
     for _ in range(2):
-        log_incident("slow-shop", text, root_cause=text, guard="tests/test_cache.py")
+        log_incident(
+            "slow-shop",
+            text,
+            root_cause=text,
+            guard="tests/test_cache.py",
+            file=home / "LESSONS.md",
+        )
     SkillRegistry().learn(
         Skill.new("incident", text, {text: text}, f"--- a\n+{text}", {"run": text})
     )

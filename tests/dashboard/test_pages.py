@@ -9,7 +9,10 @@ from forge.dashboard import charts, views
 from forge.errors import BadInput
 from forge.incident.record import summarise
 from forge.incident.run import Run
+from forge.lessons import log_incident
 from forge.pages import text
+from forge.remediation import Skill, SkillRegistry
+from forge.remediation.skill import dump_skill
 from forge.timeline.events import Submitted
 from tests.campaign.made_up import change_json, command, write_campaign, write_run
 from tests.dashboard.furnish import HOSTILE, furnish
@@ -233,3 +236,20 @@ def test_a_damaged_entry_calls_for_a_person_too(tmp_path, monkeypatch):
     (entry := tmp_path / ".forge/review/x.json").parent.mkdir(parents=True)
     entry.write_text("{")
     assert ("/review", "Waiting for review: 1") in list(views._calls_for_a_person())
+
+
+def test_free_form_lessons_and_likely_repeats_are_shown(dashboard, tmp_path):
+    (ledger := tmp_path / "LESSONS.md").write_text(
+        "# Lessons\n\n- Never deploy <b>on</b> Friday.\n"
+    )
+    assert "Never deploy &lt;b&gt;on" in dashboard.page("/lessons?q=friday")
+    for id in ("pool-leak", "pool-leaks"):
+        log_incident(id, "The pool leaks", file=ledger)
+    assert "forge lessons merge pool-leak pool-leaks" in dashboard.page("/lessons")
+
+
+def test_a_skill_that_was_used_to_no_known_effect_says_so(dashboard):
+    used = Skill.new("incident", "Restart", {"alert": "Slow"}, "x", {"unjudged": "last used"})
+    SkillRegistry().path(used.id).parent.mkdir()
+    SkillRegistry().path(used.id).write_bytes(dump_skill(used))
+    assert "used, but nothing showed" in dashboard.page("/skills")

@@ -26,6 +26,7 @@ def project(tmp_path, monkeypatch):
     """An empty folder as the current one, out of reach of the developer's settings."""
     for name in [name for name in os.environ if name.startswith(("FORGE_", "GIT_"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("FORGE_LESSONS_MODEL", "none")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     folder = tmp_path / "my project"
@@ -76,3 +77,8 @@ def git(project):
     run("config", "user.email", "test@example.invalid")
     run.commit = commit
     return run
+
+
+@pytest.fixture
+def guard(project):
+    (project / "t.py").write_text("# lesson: a\n")

@@ -99,7 +99,7 @@ def test_a_week_is_not_clean_because_nobody_looked(forge, ledger):
         ("t.py", '"""a-b, and incident_id: c-d."""\n', "t.py:1 cites c-d"),
         ("t.py", "# a-b; see also lesson c-d.\n", "t.py:1 cites c-d"),
         ("gone.py", "", "does not exist"),
-        ("none", "", "name the guard's path"),
+        ("none", "", "names no file"),
         ("LESSONS.md", "", "not a file that can guard"),
         ("doctrine:Section-4", "## Section 4\n### 4.1\nSee a-b.\n", ""),
         ("doctrine:Section-10.4", "## 10.4 Rule\n## 10.5\na-b\n", "does not mention"),

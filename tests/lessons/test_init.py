@@ -1,6 +1,8 @@
 import json
 import subprocess
 
+import pytest
+
 from forge.lessons import log_incident
 from tests.lessons.sample import LEDGER
 
@@ -39,7 +41,8 @@ def test_a_fresh_project_checks_clean_and_its_cron_line_runs(forge, project):
     command = ["/bin/sh", "-c", cron.split(maxsplit=5)[5]]
     done = subprocess.run(command, cwd="/", env={"PATH": "/usr/bin:/bin"}, capture_output=True)
     assert b"Errors: 0" in done.stdout
-    assert b"1 lesson is due a guard" in done.stdout
+    assert b"Not tightened: lessons-orphan-recurrence has been clean only since" in done.stdout
+    assert (project / ".forge/LESSONS.md.nagged_week.json").exists()
 
 
 def test_a_ledger_elsewhere_gets_the_driver_and_is_named_in_the_rule(forge, git, project):
@@ -68,3 +71,31 @@ def test_broken_settings_stop_init_before_it_writes(forge, project):
     (project / ".claude" / "settings.json").write_text("{,}")
     assert forge("init", "--hooks", "claude-code").code == 2
     assert list(contents(project)) == [".claude/settings.json"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "said"),
+    [("gemini", "GEMINI.md", "forge lessons log"), ("claude-code", "CLAUDE.md", "@AGENTS.md")],
+)
+def test_the_rule_goes_where_the_agent_reads(forge, project, agent, file, said):
+    (project / file).write_text("Mine.\n")
+    for _ in range(2):
+        forge("init", "--hooks", agent)
+    text = (project / file).read_text()
+    assert (text.startswith("Mine.\n"), text.count(said)) == (True, 1)
+
+
+def test_a_file_that_leads_to_agents_md_gets_no_second_rule(forge, project):
+    (project / "GEMINI.md").symlink_to("AGENTS.md")
+    forge("init", "--hooks", "gemini")
+    assert (project / "AGENTS.md").read_text().count("forge-lessons-rule") == 1
+
+
+def test_an_earlier_hook_gains_the_tools_that_it_lacks(forge, project):
+    (path := project / ".codex/hooks.json").parent.mkdir()
+    old = {"matcher": "apply_patch", "hooks": [{"command": "forge lessons hook"}]}
+    path.write_text(json.dumps({"hooks": {"PreToolUse": [old]}}))
+    for _ in range(2):
+        forge("init", "--hooks", "codex")
+    first, added = json.loads(path.read_text())["hooks"]["PreToolUse"]
+    assert (first, added["matcher"]) == (old, "Bash")

@@ -37,7 +37,7 @@ def test_a_patch_of_500_files_reads_each_lesson_once(ledger, monkeypatch):
     ]
     patch = "".join(f"*** Update File: {it}\n" for it in files)
     said = hooks.answer({"tool_name": "apply_patch", "tool_input": {"command": patch}}, ledger)
-    assert said.startswith("Past lessons that may bear on these files (id-1, id-3)")
+    assert said.text.startswith("Past lessons that may bear on these files (id-1, id-3)")
     assert len(read) == 5
 
 

@@ -47,10 +47,10 @@ def test_a_high_blast_radius_needs_a_guard_at_once(blast):
 
 
 @pytest.mark.parametrize("status", [None, "tbd", "none", "proposed", "overdue"])
-def test_only_shipped_and_not_needed_settle_a_lesson(status):
+def test_only_shipped_and_not_needed_settle_a_lesson(status, guard):
     assert log_incident("a", "A", blast="high (security)", guard_status=status).guard_due
     assert not update_lesson("a", guard_status="Not needed").guard_due
-    assert not update_lesson("a", guard_status="shipped").guard_due
+    assert not update_lesson("a", guard="t.py", guard_status="shipped").guard_due
     assert get_lesson("a").seen_count == 1
 
 
@@ -84,7 +84,7 @@ def test_times_are_kept_in_utc():
 
 
 @pytest.mark.parametrize("status", ["shipped", "not-needed"])
-def test_an_occurrence_after_the_guard_makes_it_due_again(forge, status):
+def test_an_occurrence_after_the_guard_makes_it_due_again(forge, status, guard):
     log_incident("a", "A", date="2026-05-01")
     update_lesson("a", guard="t.py", guard_status=status, date="2026-05-05", proof="shown")
     assert not log_incident("a", "A", date="2026-05-04").guard_due
@@ -105,7 +105,7 @@ def test_within_one_minute_the_order_of_the_calls_decides():
 
 
 @pytest.mark.parametrize("status", ["shipped", "not-needed"])
-def test_a_script_that_repeats_its_flags_never_settles_a_failed_guard(status):
+def test_a_script_that_repeats_its_flags_never_settles_a_failed_guard(status, guard):
     # lesson: repeat-reships-failed-guard
     flags = {"guard": "t.py", "guard_status": status}
     assert [log_incident("a", "A", **flags).guard_due for _ in range(4)] == [False, *[True] * 3]
@@ -132,7 +132,9 @@ def test_a_flag_with_no_value_does_not_swallow_a_switch(forge, ledger):
 
 
 def test_a_guard_marked_shipped_by_hand_can_fail_too(ledger):
-    ledger.write_text(LEDGER.replace("proposed", "shipped"))
+    ledger.write_text(
+        LEDGER.replace("proposed", "shipped").replace("guard:** none", "guard:** t.py")
+    )
     assert not log_incident("worker-fork-race", "A", date="2026-04-28").guard_due
     assert log_incident("worker-fork-race", "A").guard_due
 

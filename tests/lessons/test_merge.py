@@ -112,7 +112,7 @@ def test_each_side_keeps_its_edits(sides):
 
 @pytest.mark.parametrize(("day", "due"), [("2026-05-04", False), ("2026-05-06", True)])
 @pytest.mark.parametrize("shipper", [1, 2])
-def test_a_guard_from_one_side_is_judged_by_the_other_sides_dates(sides, shipper, day, due):
+def test_a_guard_from_one_side_is_judged_by_the_other_sides_dates(sides, shipper, day, due, guard):
     flags = {"guard": "t.py", "guard_status": "shipped", "date": "2026-05-05"}
     update_lesson(RACE, **flags, file=sides[shipper])
     log_incident(RACE, "T", date=day, file=sides[3 - shipper])

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from forge.lessons import log_incident
+from forge.lessons import lessons_recurrence_scan, log_incident
 from tests.lessons.inbox import inbox_at
 from tests.lessons.sample import LEDGER, SAMPLES
 
@@ -53,3 +53,16 @@ def test_a_failed_delivery_is_tried_again(forge, ledger, inbox):
     assert "s3cret" not in failed.out + failed.err
     inbox.status = 200
     assert [nag(forge, day, "--json").json["sent"] for day in (4, 5)] == [True, False]
+
+
+def test_the_first_one_waits_for_sunday(forge, ledger):
+    ledger.write_text(LEDGER)
+    assert [day for day in (5, 6, 9, 10, 11) if nag(forge, day).out] == [10]
+
+
+def test_the_scan_gives_what_is_sent_and_sends_nothing(forge, ledger, inbox):
+    ledger.write_text(LEDGER)
+    log_incident("leak", "A token leaks", blast="high (security)", date="2026-05-01")
+    scanned = [it.id for it in lessons_recurrence_scan(today="2026-05-17")]
+    assert (scanned, inbox.messages) == (["leak", "worker-fork-race"], [])
+    assert [it["incident_id"] for it in nag(forge, 17, "--json").json["due"]] == scanned

@@ -49,7 +49,9 @@ def test_anything_else_is_no_proof(forge, ledger, history, cmd, code, said):
 def test_the_guard_can_bring_more_of_todays_files(forge, project, history):
     (project / "expected").write_text("42\n")
     assert prove(forge, "cmp answer expected").code == 1
-    assert prove(forge, "cmp answer expected", "--with", "expected", "--json").json["proved"]
+    assert prove(forge, "cmp answer expected", "--with", "expected").code == 1
+    (project / "guards/check.sh").write_text("cmp answer expected")
+    assert prove(forge, "sh guards/check.sh", "--with", "expected", "--json").json["proved"]
 
 
 def test_an_old_symlink_does_not_lead_the_copy_outside(forge, git, project, tmp_path):

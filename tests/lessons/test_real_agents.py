@@ -29,4 +29,6 @@ def test_each_lesson_reaches_the_model_at_its_moment(tmp_path, project, name):
     done = subprocess.run(launch.argv, env=launch.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     # At the start; then after an edit, a command that passes, one that fails, and that again.
-    assert json.loads(done.stdout) == [[1, 1], [2, 1], [2, 1], [2, 2], [2, 2]], done.stderr
+    # Then after a command that a lesson forbids, and that again.
+    counts = [[1, 1, 1], [2, 1, 1], [2, 1, 1], [2, 2, 1], [2, 2, 1], [2, 2, 2], [2, 2, 2]]
+    assert json.loads(done.stdout) == counts, done.stderr

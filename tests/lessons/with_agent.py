@@ -17,6 +17,7 @@ PROJECT = Path("/tmp/my project")
 NEW = str(PROJECT / "db/migrations/0043.py")
 FAILS = "echo Error: QueuePool limit reached, connection timed out >&2; exit 1"
 PASSES = "echo QueuePool limit reached, connection timed out"
+FORBIDDEN = "mkdir --parents /tmp/made; echo ran >> /tmp/ran"
 PATCH = "*** Begin Patch\n*** Add File: db/migrations/0043.py\n+x\n*** End Patch"
 WORK = {
     "claude-code": (
@@ -43,6 +44,8 @@ forge lessons log --id lock --title "A new column locked the orders" --fix "Fill
   --root-cause "db/migrations/0042.py rewrote the table"
 forge lessons log --id pool --title "Connection pool exhausted" --fix "Close each session." \\
   --root-cause "QueuePool limit reached, as sessions leaked"
+forge lessons log --id deep --title "A typo made a tree" --fix "Name one folder." \\
+  --prevention 'Never run `mkdir --parents`.'
 """
 
 if __name__ == "__main__":
@@ -51,8 +54,11 @@ if __name__ == "__main__":
     PROJECT.mkdir()
     how = {"cwd": PROJECT, "check": True, "stdin": subprocess.DEVNULL, "stdout": sys.stderr}
     subprocess.run(["sh", "-c", SETUP, "setup", name, GEMINI_SETTINGS], **how)
-    with serving(provider(edit, PASSES, FAILS, FAILS)) as server:
+    with serving(provider(edit, PASSES, FAILS, FAILS, FORBIDDEN, FORBIDDEN)) as server:
         env = os.environ | dict([base.format(server.origin).split("=")]) | {key: "made-up-key"}
         subprocess.run(command, shell=True, env=env, timeout=150, **how)
     sent = [json.dumps(it.body) for it in server.requests if it.body]
-    print(json.dumps([[it.count("in batches"), it.count("Close each")] for it in sent]))
+    assert "State the root cause" in sent[0], "the rule did not reach the model"
+    assert Path("/tmp/ran").read_text() == "ran\n", "it was to be held once, and then to run"
+    fixes = "in batches", "Close each", "Name one folder"
+    print(json.dumps([[it.count(fix) for fix in fixes] for it in sent]))

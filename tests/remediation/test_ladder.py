@@ -91,7 +91,8 @@ def test_a_proof_that_cannot_run_ends_the_climb_and_blames_no_skill():
     climb = ladder.climb("slow")
     assert (climb.ending, climb.resolved, climb.best) == (Ending.CANNOT_JUDGE, False, None)
     assert (climb.attempts[0].feedback, climb.review_id) == ("monitor gone", "slow")
-    assert ladder.skills.get(skill.id) == skill
+    used = ladder.skills.get(skill.id)
+    assert (used.successes, used.failures, "unjudged" in used.origin) == (1, 0, True)
 
 
 @pytest.mark.parametrize(

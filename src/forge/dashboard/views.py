@@ -22,7 +22,7 @@ from forge.dashboard import actions, archive, run_page, stacks
 from forge.dashboard.archive import NotFound
 from forge.errors import ForgeError
 from forge.incident.record import EXIT_CODES
-from forge.lessons import Lesson, list_lessons
+from forge.lessons import Lesson, home_ledger, list_lessons
 from forge.pages.chart import duration
 from forge.remediation import Entry, ReviewQueue
 
@@ -118,8 +118,12 @@ def campaign(query: Query, campaign_id: str) -> str:
 
 
 def lessons(query: Query) -> str:
-    newest = sorted(list_lessons(), key=lambda lesson: lesson.latest, reverse=True)
-    ledger, asked = sorted(newest, key=lambda lesson: not lesson.guard_due), query.get("q", "")
+    newest = sorted(
+        list_lessons(file=home_ledger(), free_form=True),
+        key=lambda lesson: lesson.latest,
+        reverse=True,
+    )
+    ledger, asked = sorted(newest, key=lambda lesson: not lesson.waits), query.get("q", "")
     found = [it for it in ledger if _mentions(it, asked.lower().split())]
     count, typed = max(1, math.ceil(len(found) / PAGE)), query.get("page", "")[:9]
     number = min(max(1, int(typed) if typed.isdecimal() else 1), count)
@@ -140,7 +144,7 @@ def lessons(query: Query) -> str:
 
 def _mentions(lesson: Lesson, words: list[str]) -> bool:
     own = lesson.id, *lesson.aliases, lesson.title, lesson.root_cause, lesson.fix, lesson.guard
-    text = " ".join([*own, *(it.note for it in lesson.recurrences)]).lower()
+    text = " ".join([*own, lesson.free_text, *(it.note for it in lesson.recurrences)]).lower()
     return all(word in text for word in words)
 
 
@@ -216,7 +220,11 @@ def _calls_for_a_person() -> Iterator[tuple[str, str]]:
     """A file that cannot be read calls for one too."""
     counts: list[tuple[str, str, Callable[[], int]]] = [
         ("/review", "Waiting for review", _waiting_for_review),
-        ("/lessons", "Guards due", lambda: sum(it.guard_due for it in list_lessons())),
+        (
+            "/lessons",
+            "Guards due",
+            lambda: sum(it.guard_due for it in list_lessons(file=home_ledger())),
+        ),
     ]
     for link, said, count in counts:
         try:

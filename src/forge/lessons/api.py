@@ -2,16 +2,20 @@
 
 import datetime
 import os
+import sys
 from dataclasses import dataclass
 
 from forge.errors import BadInput
 from forge.lessons.ledger import changes, times
-from forge.lessons.ledger.fields import SETTLED, given_id
+from forge.lessons.ledger.fields import SETTLED, given_id, split_value
 from forge.lessons.ledger.file import File, Ledger, editing, locate, read
-from forge.lessons.ledger.known import count_free_forms, known_lessons, lesson_of
-from forge.lessons.ledger.lesson import Lesson
+from forge.lessons.ledger.known import count_free_forms, known_lessons, lesson_of, told
+from forge.lessons.ledger.lesson import Lesson, by_urgency
 from forge.lessons.ledger.similar import close_ids
 from forge.lessons.ledger.text import MAX_VALUE_CHARS, clean, escape_key
+from forge.lessons.project import missing_guard
+from forge.lessons.search import meaning
+from forge.lessons.search.words import gist
 
 When = str | datetime.date | None
 
@@ -75,7 +79,10 @@ def log_incident(
     dated = times.given_time(date, "--date") if date else None
     # Without a key of its own, two branches could write the same bytes, and git would keep one.
     key = _occurrence_key(clean(occurrence or "", "--occurrence")) or os.urandom(5).hex()
-    with editing(locate(file)) as ledger:
+    path = locate(file, id)
+    if not new and meaning.is_wanting() and path.exists() and not read(path).find(id):
+        meaning.download(_tell)  # Before the lock is taken.
+    with editing(path) as ledger:
         time = dated or times.now()
         count_free_forms(ledger, id)
         if found := ledger.find(id):
@@ -93,7 +100,9 @@ def log_incident(
                 "Use that id for the same failure, or pass --new for a different one."
             )
         if not new:
-            similar = tuple(dict.fromkeys([*_repeated(ledger, id, values), *similar]))
+            likely = _repeated(ledger, id, values) or similar[:1]
+            similar = tuple(dict.fromkeys([*likely, *similar]))
+            values |= {"may_repeat": ", ".join(likely)} if likely else {}
         ledger.append(id, changes.first_occurrence(id, values, time, key, ledger.newline))
         return Logged(ledger.lesson(len(ledger.blocks) - 1), counted=True, similar=similar)
 
@@ -108,10 +117,21 @@ def _occurrence_key(given: str) -> str:
 
 
 def _repeated(ledger: Ledger, id: str, values: changes.Values) -> list[str]:
-    from forge.lessons.search.ranking import REPEAT, Ranking  # A known id has no need of SQLite.
+    from forge.lessons.search.ranking import Ranking  # A known id has no need of SQLite.
 
-    said = [values.get(name, "") for name in ("title", "root_cause", "fix", "prevention", "guard")]
-    return [it.id for it in Ranking(known_lessons(ledger)).alike(" ".join([id, *said]), REPEAT)]
+    said = told(id, *(values.get(it, "") for it in ("title", "root_cause", "fix", "prevention")))
+    remedy = " ".join(values[it] for it in ("fix", "prevention") if it in values)
+    ranking, texts = Ranking(known_lessons(ledger)), (gist(said), gist(remedy))
+    try:
+        found = ranking.repeated_by(*texts, meaning.folder())
+    except BadInput as error:  # The occurrence is logged all the same.
+        _tell(f"Lessons are matched by their words alone. {error}")
+        found = ranking.repeated_by(*texts, None)
+    return [it.id for it in found]
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr)  # noqa: T201
 
 
 def update_lesson(
@@ -129,12 +149,14 @@ def update_lesson(
     target_date: When = None,
     date: When = None,
     proof: str | None = None,
+    different: bool = False,
     file: File = None,
 ) -> Lesson:
     """Change fields without counting an occurrence.
 
     `date` is when the guard shipped or was found not to be needed; by default, now.
     `proof` says in a line what the guard failed on and what it passed on.
+    `different` says that it is no repeat of the lessons under `may_repeat`.
     """
     values = changes.given(
         title=title,
@@ -149,10 +171,11 @@ def update_lesson(
         guard_target=str(target_date or ""),
         guard_proved=proof and f"{times.now()} {proof}",
     )
+    values |= {"may_repeat": ""} if different else {}
     dated = times.given_time(date, "--date") if date else None
     if not values and not dated:
         raise BadInput("Nothing to update. Pass a field, such as --guard-status shipped.")
-    with editing(locate(file)) as ledger:
+    with editing(locate(file, id)) as ledger:
         count_free_forms(ledger, id)
         index = require(ledger, id)[0]
         lesson = ledger.lesson(index)
@@ -161,6 +184,13 @@ def update_lesson(
                 "--date says when a guard shipped, so it needs --guard-status shipped or "
                 "not-needed. For a planned date, use --target-date."
             )
+        claimed = values.get("guard_status", "guard" in values and lesson.guard_status)
+        named = split_value("guard", values.get("guard", lesson.guard))[0]
+        if claimed == "shipped" and (why := missing_guard(named, ledger.path)):
+            raise BadInput(
+                f"Nothing was changed: {lesson.id} cannot count as shipped, as {why}. Write the "
+                "guard and give --guard PATH, or decline one with --guard-status not-needed."
+            )
         time = dated or max(times.now(), lesson.latest)
         ledger.replace(index, changes.updated(ledger.entry(index), values, time))
         return ledger.lesson(index)
@@ -168,16 +198,25 @@ def update_lesson(
 
 def get_lesson(id: str, *, file: File = None) -> Lesson:
     """The lesson with this id, or the one that it was merged into. BadInput if there is none."""
-    ledger = read(locate(file))
+    ledger = read(locate(file, id))
     known = known_lessons(ledger, with_intro=True)
     free = [it for it in known if it.block is None and it.id.casefold() == id.strip().casefold()]
     block = None if free else require(ledger, id)[0]
     return lesson_of(ledger, (free or [it for it in known if it.block == block])[0])
 
 
-def list_lessons(*, file: File = None) -> list[Lesson]:
-    """The entries. Free-form lessons are left out."""
-    return read(locate(file)).lessons()
+def list_lessons(*, file: File = None, free_form: bool = False) -> list[Lesson]:
+    """The entries, and with `free_form` the lessons in the free text after them."""
+    ledger = read(locate(file))
+    return (
+        [lesson_of(ledger, it) for it in known_lessons(ledger)] if free_form else ledger.lessons()
+    )
+
+
+def lessons_recurrence_scan(*, file: File = None, today: When = None) -> list[Lesson]:
+    """What the weekly nag sends: those due a guard, the most urgent first, then likely repeats."""
+    day = times.day(times.given_time(today, "today")) if today else times.today()
+    return [lesson for lesson in by_urgency(list_lessons(file=file), day) if lesson.waits]
 
 
 def require(ledger: Ledger, id: str) -> list[int]:

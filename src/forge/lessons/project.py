@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from forge.lessons.ledger.text import is_blank
 from forge.store import read_json, require_version, write_atomic, write_json
 
 STATE_VERSION = 1
+MAX_GUARD_BYTES = 50_000_000
 DOCTRINE_FILES = ("FORGE-DOCTRINE.md", "AGENTS.md")
 # git sets these for its hooks. Passed on, they would aim a scratch checkout at the user's own.
 _REPOSITORY_VARIABLES = {
@@ -52,6 +54,51 @@ def guard_file(guard: GuardLocation, ledger: Path) -> Path | None:
     places = (folder / name for folder in folders for name in names)
     # Unlike Path.exists, this takes a name that is too long for an absent one.
     return next(filter(os.path.exists, places), None)
+
+
+def guard_text(value: str, ledger: Path) -> str | None:
+    """What the guard in a `guard` field says; None where there is no such file or section."""
+    guard = read_guard(value)
+    path = guard and guard_file(guard, ledger)
+    if not guard or not path or (ledger.exists() and path.samefile(ledger)):
+        return None
+    text = text_of(path)
+    return _section(text, guard.section) if text and guard.section else text
+
+
+def missing_guard(value: str, ledger: Path) -> str | None:
+    """Why a `guard` field stands for nothing that could guard, if it does."""
+    if not (guard := read_guard(value)):
+        return f"its guard is {value!r}, which names no file"
+    if not (path := guard_file(guard, ledger)):
+        return f"its guard {value} does not exist"
+    if guard_text(value, ledger):
+        return None
+    if guard.section:
+        return f"its guard {value} does not exist: {path.name} has no such section"
+    return f"its guard {value} is not a file that can guard"
+
+
+def text_of(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= MAX_GUARD_BYTES:
+            return path.read_text(encoding="utf-8-sig", errors="replace")
+    return None
+
+
+def _section(doctrine: str, name: str) -> str | None:
+    """The text under the heading, or from the numbered clause on, that `name` stands for."""
+    label = "[- ]".join(map(re.escape, re.split("[- ]", name)))
+    start = re.search(
+        rf"^(?:(#+) +|[-*] +|(?=[*\d§]))[*_]*(?:(?:section|clause)[- ]|§ ?)?{label}(?![\w]|\.\d)",
+        doctrine,
+        re.I | re.M,
+    )
+    if start is None:
+        return None
+    depth = len(start[1] or "######")
+    end = re.compile(rf"^#{{1,{depth}}} ", re.M).search(doctrine, start.end())
+    return doctrine[start.start() : end.start() if end else None]
 
 
 def repository_of(ledger: Path) -> Path | None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from forge.lessons.ledger.text import printable
 
-KEPT_BYTES = 4000
 NOT_FOUND, NOT_EXECUTABLE = 127, 126
 
 
@@ -33,6 +32,7 @@ def run(
     env: Mapping[str, str],
     timeout_seconds: float,
     stdin: Path | None = None,
+    kept_bytes: int = 4000,
 ) -> CommandExit:
     """A string goes to the shell, and a list is run as it is."""
     from forge.processes import process  # Most ledgers have no command to run.
@@ -41,7 +41,7 @@ def run(
     try:
         with (stdin or Path(os.devnull)).open("rb") as source:
             done = process.run(
-                argv, env, folder, seconds=timeout_seconds, kept_bytes=KEPT_BYTES, stdin=source
+                argv, env, folder, seconds=timeout_seconds, kept_bytes=kept_bytes, stdin=source
             )
     except (OSError, ValueError) as error:
         return CommandExit(NOT_FOUND, str(error))

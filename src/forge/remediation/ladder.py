@@ -21,6 +21,7 @@ from forge.remediation.climb import (
     Setback,
 )
 from forge.remediation.damage import read_each
+from forge.remediation.names import now
 from forge.remediation.registry import SkillRegistry
 from forge.remediation.review import Entry, ReviewQueue
 from forge.remediation.skill import Skill
@@ -120,10 +121,12 @@ class Ladder(Generic[S, C, E]):
             attempt = Attempt(tier, proposal, self.prove(climb, proposal))
         except CannotJudge as error:
             attempt = Attempt(tier, proposal, None, str(error))
-        if self.skills and attempt.proof:
+        if self.skills:
+            proof = attempt.proof
             for skill_id in proposal.skills:
-                spared = attempt.proof.unproven if attempt.held else attempt.proof.blameless
-                if skill_id not in spared:
+                if not proof or skill_id in (proof.unproven if attempt.held else proof.blameless):
+                    self.skills.add_origin(skill_id, "unjudged", f"last used on {now()[:10]}")
+                else:
                     self.skills.record(skill_id, held=attempt.held)
         climb = replace(climb, attempts=(*climb.attempts, attempt))
         if self.on_attempt:

@@ -15,7 +15,7 @@ from forge.cli.output.json_option import AsJson
 from forge.cli.output.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge
 from forge.lessons.ledger import times
-from forge.lessons.ledger.file import locate
+from forge.lessons.ledger.file import in_repository, locate
 
 
 def check(
@@ -56,7 +56,7 @@ def nag(
     file: opt.File = None,
     as_json: AsJson = False,
 ) -> None:
-    """Once a week, list the lessons that are due a guard. Run it nightly."""
+    """Once a week, list the guards that are due and the likely repeats. Run it nightly."""
     from forge.lessons.guards import nag as weekly
 
     day = opt.day_or(today, date.today())  # The local day: the one that cron goes by.
@@ -147,13 +147,16 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Add the ledger, its merge driver and the rule. Overwrites nothing."""
+    from forge.lessons.search import meaning
     from forge.lessons.search.hooks import AGENTS
     from forge.lessons.setup import scaffold
 
     if hooks is not None and hooks not in AGENTS:
         raise BadInput(f"--hooks {hooks!r} is not known. Choose from {', '.join(AGENTS)}.")
-    path = locate(file)
+    path = locate(file or in_repository())
     steps = scaffold.init(path, full=full, agent=AGENTS.get(hooks or ""))
+    if meaning.is_wanting(again=True):
+        meaning.download(tell)
     if as_json:
         say_json({"steps": [asdict(step) for step in steps], "cron": scaffold.cron_line(path)})
         return

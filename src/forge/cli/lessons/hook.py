@@ -10,7 +10,7 @@ from forge.errors import BadInput, ForgeError
 from forge.lessons.ledger.file import locate
 from forge.store import parsed, read_stream
 
-HOOK = "Answer a coding agent's hook with the lessons for a file or a failed command."
+HOOK = "Answer a coding agent's hook with the lessons for an edit, a command or its failure."
 
 
 def hook(words: Sequence[str]) -> None:
@@ -28,11 +28,10 @@ def hook(words: Sequence[str]) -> None:
         event = parsed(json.loads, sent.decode("utf-8-sig"), source)
         if not isinstance(event, dict):
             raise BadInput("Standard input must be the hook's event: a JSON object.")
-        text = hooks.answer(event, path)
+        answer = hooks.answer(event, path)
     except (ForgeError, ValueError) as error:
         # Exit code 2 would block the agent's tool.
         tell(f"forge: no lessons were given. {error}")
         return
-    if text:
-        output = {"hookEventName": event.get("hook_event_name"), "additionalContext": text}
-        say_json({"hookSpecificOutput": output})
+    if answer.text:
+        say_json(answer.for_event(event.get("hook_event_name")))

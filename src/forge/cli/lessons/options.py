@@ -8,7 +8,7 @@ import typer
 
 from forge.cli.output.terminal import tell
 from forge.lessons.ledger import times
-from forge.lessons.ledger.file import locate
+from forge.lessons.ledger.file import home_ledger, locate
 
 Text = str | None
 
@@ -32,4 +32,6 @@ def ledger_to_read(file: Text) -> Path:
     path = locate(file)
     if not path.exists():
         tell(f"There is no ledger at {path} yet.")
+    elif not file and (other := home_ledger()).exists() and not other.samefile(path):
+        tell(f"This is the repository's ledger. FORGE_HOME has another: --file {other}")
     return path

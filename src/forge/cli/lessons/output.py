@@ -18,7 +18,9 @@ def row(lesson: Lesson, today: date) -> dict[str, object]:
         "blast_radius": lesson.blast_radius,
         "guard": lesson.guard,
         "guard_status": lesson.status_on(today),
-    } | ({} if lesson.has_entry else {"free_text": lesson.free_text})
+        **({"may_repeat": lesson.may_repeat} if lesson.may_repeat else {}),
+        **({} if lesson.has_entry else {"free_text": lesson.free_text}),
+    }
 
 
 def details(lesson: Lesson, today: date) -> dict[str, object]:
@@ -32,6 +34,7 @@ def details(lesson: Lesson, today: date) -> dict[str, object]:
         "guard_due": lesson.guard_due,
         "guard_settled": lesson.guard_settled,
         "guard_failed": lesson.guard_failed,
+        "guard_missing": lesson.guard_missing,
         "guard_target": lesson.guard_target,
         "guard_proved": lesson.guard_proved,
     }
@@ -39,11 +42,15 @@ def details(lesson: Lesson, today: date) -> dict[str, object]:
 
 def standing(lesson: Lesson) -> str:
     """Whether a guard is due, and the next step if one is."""
-    if not lesson.guard_due:
-        reason = f"; guard {lesson.guard_status}" if lesson.needs_guard else ""
-        return f"{lesson.id}: {lesson.why_due}{reason}. No guard is needed now."
-    return (
-        f"{lesson.id}: {lesson.why_due}. A guard is due.\n"
-        "Propose one with its exact path, and ship it before you move on. Then:\n"
-        f"  forge lessons update {lesson.id} --guard PATH --guard-status shipped"
-    )
+    said = f"{lesson.id}: {lesson.why_due}"
+    if lesson.guard_due:
+        said += (
+            ". A guard is due.\n"
+            "Propose one with its exact path, and ship it before you move on. Then:\n"
+            f"  forge lessons update {lesson.id} --guard PATH --guard-status shipped"
+        )
+    elif lesson.may_repeat or lesson.guard_missing:
+        said += "."
+    else:
+        said += f"; guard {lesson.guard_status}" * lesson.needs_guard + ". No guard is needed now."
+    return f"{said}\nIt {lesson.repeat_advice}" if lesson.may_repeat else said

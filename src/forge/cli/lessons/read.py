@@ -11,14 +11,16 @@ from forge.cli.lessons import output as out
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.terminal import say, say_json, tell
 from forge.errors import BadInput, ForgeError
-from forge.lessons import Lesson, get_lesson
+from forge.lessons import Lesson, get_lesson, list_lessons
 from forge.lessons.ledger import times
 from forge.lessons.ledger.file import locate, read
 from forge.lessons.ledger.known import known_lessons, lesson_of
 
 
 def list_(
-    due: Annotated[bool, typer.Option("--due", help="Only those that are due a guard.")] = False,
+    due: Annotated[
+        bool, typer.Option("--due", help="Only those due a guard, and likely repeats.")
+    ] = False,
     free_form: Annotated[
         bool, typer.Option("--free-form", help="In JSON, also the lessons that have no entry.")
     ] = False,
@@ -26,18 +28,20 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List the entries in the ledger's order, then the free-form lessons."""
-    ledger = read(opt.ledger_to_read(file))
-    lessons = [lesson_of(ledger, it) for it in known_lessons(ledger)]
-    lessons = [lesson for lesson in lessons if lesson.guard_due or not due]
+    lessons = list_lessons(file=opt.ledger_to_read(file), free_form=True)
+    lessons = [lesson for lesson in lessons if lesson.waits or not due]
     entries = [lesson for lesson in lessons if lesson.has_entry]
     _table(entries if as_json and not free_form else lessons, as_json)
     if as_json and not free_form and len(entries) < len(lessons):
         tell(f"Free-form lessons left out: {len(lessons) - len(entries)}. Add --free-form.")
+    for lesson in lessons if due else ():
+        if lesson.may_repeat:
+            tell(f"{lesson.id} {lesson.repeat_advice}")
 
 
 def show(id: opt.Id, file: opt.File = None, as_json: AsJson = False) -> None:
     """Print one lesson whole."""
-    ledger, today = read(locate(file)), times.today()
+    ledger, today = read(locate(file, id)), times.today()
     lesson, found = get_lesson(id, file=file), ledger.find(id)
     entry = ledger.entry(found[0]) if found else None
     if as_json:
@@ -48,7 +52,7 @@ def show(id: opt.Id, file: opt.File = None, as_json: AsJson = False) -> None:
         entry = entry.with_field("guard_status", status)
     own = [entry.text.rstrip().replace(entry.newline, "\n")] if entry else []
     say("\n\n".join(filter(None, [*own, lesson.free_text])))
-    if lesson.guard_due:
+    if lesson.waits:
         tell("\n" + out.standing(lesson))
 
 
@@ -111,6 +115,7 @@ def _table(lessons: Sequence[Lesson], as_json: bool) -> None:
     rows = [("ID", "SEEN", "LAST", "GUARD", "TITLE")]
     for one in lessons:
         status = one.status_on(today) + (" (due)" if one.guard_due else "")
+        status += " (repeat?)" if one.may_repeat else ""
         status = status if one.has_entry else "(free-form)"
         rows.append((one.id, str(one.seen_count), one.last_seen, status, one.title))
     widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]

@@ -12,7 +12,9 @@ from forge.cli.lessons import output as out
 from forge.cli.output.terminal import say, say_json, tell
 from forge.errors import BadInput
 from forge.lessons import Lesson, log_incident, update_lesson
+from forge.lessons.checks.wording import slips
 from forge.lessons.ledger import times
+from forge.lessons.ledger.file import locate
 
 LOG = "Count an occurrence of a failure, and say whether a guard is due."
 UPDATE = "Change a lesson's fields without counting an occurrence."
@@ -45,22 +47,33 @@ def log(words: Sequence[str], prog: str = "forge lessons log") -> None:
     if not logged.counted:
         tell("This occurrence was already counted.")
     report(logged.lesson, as_json, counted=logged.counted, similar=logged.similar)
-    if logged.similar:
-        tell(
-            f"Similar to {', '.join(logged.similar)}. If it is the same failure:\n"
-            f"  forge lessons merge {logged.similar[0]} {logged.id}"
-        )
+    if close := [id for id in logged.similar if id not in logged.lesson.may_repeat]:
+        tell(f"Its id or title is also close to {', '.join(close)}.")
+    _advise(logged.lesson, flags)
 
 
 def update(words: Sequence[str]) -> None:
     parser = _parser("forge lessons update", UPDATE)
     parser.add_argument("lesson", nargs="?", metavar="ID", help="The lesson; or give --id.")
     parser.add_argument("--date", help="When the guard shipped, in UTC. Default: now.")
+    parser.add_argument("--different", action="store_true", help="It is no repeat after all.")
     flags = _parse(parser, words)
     as_json, ids = flags.pop("json"), {flags.pop("lesson"), flags.pop("id")} - {None}
     if len(ids) != 1:
         raise BadInput("Name one lesson: forge lessons update ID --guard-status shipped")
-    report(update_lesson(ids.pop(), **flags), as_json)
+    report(lesson := update_lesson(ids.pop(), **flags), as_json)
+    _advise(lesson, flags)
+
+
+def _advise(lesson: Lesson, flags: dict[str, Any]) -> None:
+    """What `check` would say later, said while its author is here."""
+    problems = list(slips(lesson))
+    if lesson.guard_status == "shipped" and not lesson.guard_missing:
+        from forge.lessons.checks.links import broken_link
+
+        problems += filter(None, [broken_link(lesson, locate(flags["file"], lesson.id))])
+    for problem in problems:
+        tell(f"Warning: {problem}.")
 
 
 def report(lesson: Lesson, as_json: bool, **more: object) -> None:
@@ -91,7 +104,7 @@ def _parser(prog: str, description: str, required: Sequence[str] = ()) -> Argume
 def _parse(parser: ArgumentParser, words: Sequence[str]) -> dict[str, Any]:
     # Joined to its flag, a value such as `--no-cache` is not taken for a flag itself.
     flags = {*_VALUES, "--date", "--occurrence"}
-    ours = {*flags, "--json", "--strict", "--new"}
+    ours = {*flags, "--json", "--strict", "--new", "--different"}
     joined: list[str] = []
     for word in words:
         if joined and joined[-1] in flags and word not in ours:

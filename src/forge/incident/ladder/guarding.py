@@ -17,7 +17,7 @@ from forge.incident.ladder.guards import Guard
 from forge.incident.ladder.learning import Case
 from forge.incident.preparation import require_confinable
 from forge.incident.progress import Progress
-from forge.lessons import get_lesson, update_lesson
+from forge.lessons import get_lesson, home_ledger, update_lesson, why_untested
 from forge.stack.layout import Layout
 from forge.usecase.model import UseCase
 
@@ -54,10 +54,15 @@ class StandaloneCi:
         """Why this test is no guard; None once it is proved to be one."""
         if not (fixed := self.run(case.fixed, [guard])).ok:
             return f"It fails on the fixed revision: {fixed.detail}\n{fixed.output}"
-        if self.run(case.faulty, [guard]).ok:
+        if (faulty := self.run(case.faulty, [guard])).ok:
             return (
                 "It passes on the faulty revision, so it would not have stopped it. (If CI does "
                 f"not find it as {guard.path}, give --at or --cmd.)"
+            )
+        if line := why_untested(faulty.output, guard.text, case.rca):
+            return (
+                f'On the faulty revision it stopped at "{line}", before it had tested anything. '
+                "Test what both revisions have, and assert what the fault did."
             )
         if not (alone := self.run(case.faulty)).ok:
             return f"The faulty revision is red without it, so that proves nothing: {alone.detail}"
@@ -83,7 +88,7 @@ def draft(held: StandaloneCi, case: Case, choice: ResponderChoice) -> Draft:
         drafts / "transcript.json", case.run_id, agent.access.masker | launcher.secrets.masker
     )
     brief = BRIEF.format(
-        title=get_lesson(case.lesson).title,
+        title=get_lesson(case.lesson, file=home_ledger()).title,
         rca=case.rca.strip(),
         folder=guards.tests_folder(use_case),
         commands="; ".join(f"`{shown(command)}`" for command in use_case.spec.ci.commands),
@@ -100,7 +105,7 @@ def draft(held: StandaloneCi, case: Case, choice: ResponderChoice) -> Draft:
             held.progress.phase("Try it on both revisions")
             made = _take(held, case, response.submission.tree, drafts, transcript)
         if not made.objection:
-            update_lesson(case.lesson, guard_status="proposed")
+            update_lesson(case.lesson, guard_status="proposed", file=home_ledger())
             break
         brief += f"\n## An earlier attempt\n\n{made.objection}\n"
     return made
@@ -115,6 +120,7 @@ def ship(held: StandaloneCi, case: Case, guard: Guard) -> Path:
         guard_status="shipped",
         prevention=f"{guard.path} runs in the CI gate of {held.use_case.name}",
         proof=f"fails on {case.faulty[:12]} and passes on {case.fixed[:12]} (run {case.run_id})",
+        file=home_ledger(),
     )
     return stored
 

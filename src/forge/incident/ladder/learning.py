@@ -12,7 +12,7 @@ from forge import home, upgrade
 from forge.errors import BadInput
 from forge.incident.conductor import Conductor
 from forge.incident.ladder.rungs import IncidentClimb, checked_on_users, held
-from forge.lessons import Lesson, get_lesson, log_incident, update_lesson
+from forge.lessons import Lesson, get_lesson, home_ledger, log_incident, update_lesson
 from forge.stack.git.repository import Repository
 from forge.store import locked, read_json, require_version, write_json
 from forge.timeline.events import LessonLogged
@@ -44,7 +44,7 @@ class Case:
 
     @classmethod
     def of(cls, lesson_id: str) -> "Case":
-        lesson = get_lesson(lesson_id)
+        lesson = get_lesson(lesson_id, file=home_ledger())
         for name in (lesson.id, *lesson.aliases):
             if (path := cls._path(name)).exists():
                 require_version(stored := read_json(path), "case_version", CASE_VERSION, path)
@@ -119,9 +119,11 @@ def log_occurrence(
                 area.repository
             )
     title = f"{climb.subject.name} fired on {use_case.name}"
-    lesson = log_incident(id, title, root_cause=cause, fix=fix, occurrence=run.id, new=True).lesson
+    lesson = log_incident(
+        id, title, root_cause=cause, fix=fix, occurrence=run.id, new=True, file=home_ledger()
+    ).lesson
     if lesson.guard_failed and guard_holds(lesson.id):
-        lesson = update_lesson(lesson.id, guard_status="shipped")
+        lesson = update_lesson(lesson.id, guard_status="shipped", file=home_ledger())
     run.timeline.append(
         LessonLogged(id=lesson.id, seen_count=lesson.seen_count, guard_due=lesson.guard_due)
     )

@@ -2,14 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from forge.errors import CannotJudge
 from forge.lessons.ledger.lesson import Lesson
-from forge.lessons.project import git, guard_file, read_guard, repository_of, root_of
+from forge.lessons.project import (
+    git,
+    guard_file,
+    guard_text,
+    missing_guard,
+    read_guard,
+    repository_of,
+    root_of,
+    text_of,
+)
 
-MAX_GUARD_BYTES = 50_000_000
 _LABEL = r"(?:lessons?|incident)(?:[ _-]id)?"
 _ID = r"\w(?:[\w.:/-]*\w)?"
 _POINTER = rf"LESSONS\.md(?:#|:? ?\[)({_ID})"
@@ -31,16 +38,9 @@ _IN_TEXT = re.compile(
 
 def broken_link(lesson: Lesson, ledger: Path) -> str | None:
     """Why a shipped guard cannot be traced to its lesson, if it cannot."""
-    guard = read_guard(lesson.guard)
-    if guard is None:
-        return f"is shipped, but its guard is {lesson.guard!r}; name the guard's path"
-    path = guard_file(guard, ledger)
-    if path is None:
-        return f"its guard {lesson.guard} does not exist"
-    if path.resolve() == ledger.resolve() or (text := _text_of(path)) is None:
-        return f"its guard {lesson.guard} is not a file that can guard; name one"
-    if guard.section and (text := _section(text, guard.section)) is None:
-        return f"its guard {lesson.guard} does not exist: {path.name} has no such section"
+    guard, text = read_guard(lesson.guard), guard_text(lesson.guard, ledger)
+    if not guard or text is None:
+        return f"is shipped, but {missing_guard(lesson.guard, ledger)}"
     if guard.line and guard.line > (lines := len(text.splitlines())):
         return f"its guard {lesson.guard} does not exist: the file ends at line {lines}"
     names = "|".join(map(re.escape, (lesson.id, *lesson.aliases)))
@@ -64,7 +64,7 @@ def unknown_citations(lessons: Sequence[Lesson], ledger: Path) -> Iterator[str]:
         if path.resolve() == ledger.resolve():
             continue
         shown = path.relative_to(root) if path.is_relative_to(root) else path
-        for number, line in enumerate((_text_of(path) or "").split("\n"), 1):
+        for number, line in enumerate((text_of(path) or "").split("\n"), 1):
             found = [
                 *_IN_COMMENT.finditer(line),
                 *(_IN_TEXT.finditer(line) if path in named else ()),
@@ -89,25 +89,3 @@ def _mentioning_lessons(ledger: Path) -> set[Path]:
 def _under_another_ledger(path: Path, ledger: Path, root: Path) -> bool:
     nearby = (folder / ledger.name for folder in path.parents if folder.is_relative_to(root))
     return not next(filter(Path.is_file, nearby), ledger).samefile(ledger)
-
-
-def _text_of(path: Path) -> str | None:
-    with suppress(OSError):
-        if path.is_file() and path.stat().st_size <= MAX_GUARD_BYTES:
-            return path.read_text(encoding="utf-8-sig", errors="replace")
-    return None
-
-
-def _section(doctrine: str, name: str) -> str | None:
-    """The text under the heading, or from the numbered clause on, that `name` stands for."""
-    label = "[- ]".join(map(re.escape, re.split("[- ]", name)))
-    start = re.search(
-        rf"^(?:(#+) +|[-*] +|(?=[*\d§]))[*_]*(?:(?:section|clause)[- ]|§ ?)?{label}(?![\w]|\.\d)",
-        doctrine,
-        re.I | re.M,
-    )
-    if start is None:
-        return None
-    depth = len(start[1] or "######")
-    end = re.compile(rf"^#{{1,{depth}}} ", re.M).search(doctrine, start.end())
-    return doctrine[start.start() : end.start() if end else None]

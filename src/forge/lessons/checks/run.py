@@ -15,6 +15,7 @@ from forge.lessons.checks.schema import (
     lines_without_heading,
     nonconformities,
 )
+from forge.lessons.checks.wording import slips
 from forge.lessons.ledger.fields import level_of
 from forge.lessons.ledger.file import Ledger, read
 from forge.lessons.ledger.lesson import Lesson
@@ -24,6 +25,8 @@ from forge.lessons.project import environment, recall, remember, root_of
 WEEK = timedelta(days=7)
 PARSES = "lessons-md-parses"
 FIELDS = "lessons-md-heading-without-fields"
+WORDING = "lessons-md-wording"
+REPEATS = "lessons-likely-repeat"
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,19 @@ def run_checks(path: Path, today: date, *, tighten: bool = False) -> Report:
     results = [
         CheckResult(c.id, c.severity, tuple(_run(c, ledger, lessons, today))) for c in checks
     ]
-    if any(check.id == SCHEMA for check in checks) and (bare := tuple(_without_fields(ledger))):
-        # Always a warning: free text has never stopped a commit.
-        results.append(CheckResult(FIELDS, "warning", bare))
+    # Always warnings: free text, wording and a guess at a repeat must not stop a commit.
+    ids, placed = {check.id for check in checks}, lessons.values()
+    for beside, id, problems in [
+        (SCHEMA, FIELDS, _without_fields(ledger)),
+        (SCHEMA, WORDING, (Problem(it, one.id, n) for one, n in placed for it in slips(one))),
+        (
+            ORPHANS,
+            REPEATS,
+            (Problem(it.repeat_advice, it.id, n) for it, n in placed if it.may_repeat),
+        ),
+    ]:
+        if beside in ids and (found := tuple(problems)):
+            results.append(CheckResult(id, "warning", found))
     if not path.exists():
         absent = Problem(f"{path} does not exist. `forge lessons init` starts it.")
         return Report((CheckResult(PARSES, "warning", (absent,)), *results))

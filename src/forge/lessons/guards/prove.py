@@ -1,20 +1,23 @@
 """Show that a guard can fail: it must catch the bad case and let the good one through."""
 
 import os
+import re
 import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forge.errors import BadInput
 from forge.home import home
 from forge.lessons import shell
 from forge.lessons.api import get_lesson, update_lesson
+from forge.lessons.guards.outcome import why_untested
 from forge.lessons.ledger.file import File, locate
-from forge.lessons.project import environment, git, guard_file, read_guard, root_of
+from forge.lessons.project import environment, git, guard_file, read_guard, root_of, text_of
 
+OUTPUT_BYTES = 200_000
 Case = str | Path  # a revision, or a file for a hook to read
 
 
@@ -30,6 +33,7 @@ class Proof:
     guard: str
     bad: GuardRun
     good: GuardRun
+    objection: str | None = None  # why the failure on the bad case shows nothing
 
     @property
     def judged(self) -> bool:
@@ -38,7 +42,8 @@ class Proof:
 
     @property
     def proved(self) -> bool:
-        return self.judged and self.bad.outcome.exit_code != 0 and self.good.outcome.exit_code == 0
+        failed, passed = self.bad.outcome.exit_code != 0, self.good.outcome.exit_code == 0
+        return self.judged and failed and passed and not self.objection
 
     @property
     def verdict(self) -> str:
@@ -53,6 +58,8 @@ class Proof:
             return (
                 "Not proved: the guard fails on the good case. --with brings files that it needs."
             )
+        if self.objection:
+            return f"Not proved: {self.objection}"
         return "Not proved: the guard passes on the bad case, so it would not have caught it."
 
 
@@ -68,7 +75,7 @@ def prove_guard(
     file: File = None,
 ) -> Proof:
     """Run `cmd` on both cases in scratch folders. Only a proof that holds is recorded."""
-    ledger = locate(file)
+    ledger = locate(file, id)
     lesson = get_lesson(id, file=ledger)
     if not cmd.strip():
         raise BadInput("--cmd is empty. Give the command that runs the guard.")
@@ -79,12 +86,33 @@ def prove_guard(
     root = root_of(inside)
     todays = [_relative(path, root) for path in (found, *carry)]
     cases = [_checked(case, root) for case in (bad, good)]
-    trials = [_try(case, cmd, todays, root, timeout_seconds) for case in cases]
-    proof = Proof(lesson.id, named, *trials)
+    on_bad, on_good = (_try(case, cmd, todays, root, timeout_seconds) for case in cases)
+    proof = Proof(lesson.id, named, on_bad, on_good)
     if proof.proved:
+        about, failure = f"{lesson.title} {lesson.root_cause}", proof.bad.outcome
+        if line := why_untested(failure.output, f"{text_of(found)} {cmd}", about):
+            objection = (
+                f'on the bad case, no test ran and failed. It stopped at "{line}". Test what '
+                "both revisions have, and assert what the failure did."
+            )
+            return replace(proof, objection=objection)
+        control = _try(cases[0], cmd, todays, root, timeout_seconds, emptied=todays[0]).outcome
+        if _ending(control) == _ending(failure):
+            objection = (
+                f"the command fails on the bad case in the same way when {todays[0]} is empty, "
+                "so something else fails it. Run the guard alone."
+            )
+            return replace(proof, objection=objection)
         words = f"fails on {proof.bad.case}, passes on {proof.good.case}, run as: {cmd}"
         update_lesson(lesson.id, guard=guard, proof=words, file=ledger)
     return proof
+
+
+def _ending(outcome: shell.CommandExit) -> tuple[int | None, str]:
+    """Its last line, but for counts, times and the scratch folder."""
+    return outcome.exit_code, re.sub(
+        r"forge-prove-\w+|[\d=]", "", outcome.output.rpartition("\n")[2]
+    )
 
 
 def _guard_file(id: str, named: str, ledger: Path) -> Path:
@@ -121,7 +149,14 @@ def _checked(case: Case, root: Path) -> Case:
     raise BadInput(f"{case!r} is not a commit in {root}. A shallow clone may need a fetch.")
 
 
-def _try(case: Case, cmd: str, todays: list[Path], root: Path, timeout_seconds: float) -> GuardRun:
+def _try(
+    case: Case,
+    cmd: str,
+    todays: list[Path],
+    root: Path,
+    timeout_seconds: float,
+    emptied: Path | None = None,
+) -> GuardRun:
     with tempfile.TemporaryDirectory(prefix="forge-prove-", ignore_cleanup_errors=True) as scratch:
         tree = Path(scratch).resolve() / "tree"
         env = environment() | {"FORGE_PROJECT": str(root), "FORGE_HOME": str(tree)}
@@ -140,7 +175,11 @@ def _try(case: Case, cmd: str, todays: list[Path], root: Path, timeout_seconds: 
         for path in todays:
             _clear_links(tree, path)
             _copy(root / path, tree / path)
-        outcome = shell.run(cmd, tree, env, timeout_seconds, source)
+        if emptied and (tree / emptied).is_file():
+            (tree / emptied).write_text("")
+        elif emptied:
+            shutil.rmtree(tree / emptied)
+        outcome = shell.run(cmd, tree, env, timeout_seconds, source, OUTPUT_BYTES)
     return GuardRun(f"input {case.name}" if isinstance(case, Path) else case[:12], outcome)
 
 

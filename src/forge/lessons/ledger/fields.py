@@ -20,7 +20,7 @@ REQUIRED = (
     "guard_status",
 )
 GUARD_TIMES = ("guard_target", "guard_shipped", "guard_waived", "guard_failed")
-OPTIONAL = ("first_occurrence", "aliases", *GUARD_TIMES, "guard_proved")
+OPTIONAL = ("first_occurrence", "aliases", "may_repeat", *GUARD_TIMES, "guard_proved")
 SECTIONS = {
     "root_cause": "Root cause",
     "fix": "Fix",

@@ -10,7 +10,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -30,8 +30,10 @@ from forge.lessons.ledger.markdown import (
     newline_of,
 )
 from forge.lessons.ledger.text import is_blank
+from forge.lessons.project import missing_guard, read_guard, repository_of
 from forge.store import LOCK_WAIT_SECONDS, write_atomic
 
+NAME = "LESSONS.md"
 VERSION = 1
 MAX_BYTES = 100_000_000
 MOST_JOINED = 200
@@ -97,7 +99,13 @@ class Ledger:
         return Entry(text + self._closing(index), newline_of(text))
 
     def lesson(self, index: int) -> Lesson:
-        return read_lesson(self.entry(index), self.blocks[index].id)
+        lesson = read_lesson(self.entry(index), self.blocks[index].id)
+        # A ledger outside any repository may lie far from the files that it names.
+        if lesson.guard_status != "shipped" or (
+            read_guard(lesson.guard) and not repository_of(self.path)
+        ):
+            return lesson
+        return replace(lesson, guard_missing=missing_guard(lesson.guard, self.path))
 
     def lessons(self) -> list[Lesson]:
         return [self.lesson(n) for n, block in enumerate(self.blocks) if block.id]
@@ -140,8 +148,26 @@ def check_joinable(id: str, count: int) -> None:
         )
 
 
-def locate(file: File) -> Path:
-    return Path(file).expanduser().absolute() if file else home() / "LESSONS.md"
+def locate(file: File, id: str = "") -> Path:
+    """The enclosing repository's ledger if it has one, and else the home's.
+
+    Forge's own runs log in the home's. So a lesson that only that one has is counted there.
+    """
+    if file:
+        return Path(file).expanduser().absolute()
+    own, at_home = in_repository(), home_ledger()
+    if not own or not own.exists() or own == at_home:
+        return at_home
+    return at_home if id and not read(own).find(id) and read(at_home).find(id) else own
+
+
+def home_ledger() -> Path:
+    return home() / NAME
+
+
+def in_repository() -> Path | None:
+    root = repository_of(Path(NAME).absolute())
+    return root and root / NAME
 
 
 def read(path: Path) -> Ledger:

@@ -5,16 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from forge.lessons.ledger import changes, times
+from forge.lessons.ledger.entry import Entry
 from forge.lessons.ledger.fields import OPTIONAL, REQUIRED, SECTIONS
 from forge.lessons.ledger.file import Ledger, check_joinable
 from forge.lessons.ledger.free_form import FreeForm, free_forms
 from forge.lessons.ledger.lesson import Lesson, read_lesson
-from forge.lessons.ledger.text import clean, unescape_block
+from forge.lessons.ledger.text import clean, is_blank, unescape_block
 
 _BLANK = read_lesson(changes.first_occurrence("blank", {"title": ""}, "0001-01-01", "", "\n"), "")
 _NAMES = "|".join((*REQUIRED, *OPTIONAL))
+# The ids under `may_repeat` are other lessons' words.
 _LABELS = re.compile(
-    rf"\n(?:[-*+] [*_]*(?:{_NAMES})[*_]*:[*_]*|### (?:{'|'.join(SECTIONS.values())})\b)"
+    rf"\n(?:[-*+] [*_]*may_repeat\b.*"
+    rf"|[-*+] [*_]*(?:{_NAMES})[*_]*:[*_]*|### (?:{'|'.join(SECTIONS.values())})\b)"
 )
 
 
@@ -24,6 +27,27 @@ class KnownLesson(NamedTuple):
     text: str  # What people wrote, without the format's own words.
     block: int | None  # Where its entry is, if it has one.
     free: tuple[FreeForm, ...] = ()
+    entry: str = ""
+
+    @property
+    def sections(self) -> dict[str, str]:
+        """Its cause, fix and prevention, where it has them."""
+        entry = Entry(self.entry)
+        said = {name: entry.section(name) for name in SECTIONS if self.entry}
+        return {name: it for name, it in said.items() if name != "recurrence" and not is_blank(it)}
+
+    @property
+    def remedy(self) -> str:
+        return " ".join(it for name, it in self.sections.items() if name != "root_cause")
+
+    @property
+    def said(self) -> str:
+        """In sentences, without its dates, counts and guard."""
+        return told(self.id, self.title, *self.sections.values(), *(it.text for it in self.free))
+
+
+def told(id: str, *parts: str) -> str:
+    return " ".join(f"{it.rstrip('.')}." for it in (id.replace("-", " "), *parts) if it)
 
 
 def known_lessons(ledger: Ledger, *, with_intro: bool = False) -> list[KnownLesson]:
@@ -34,7 +58,9 @@ def known_lessons(ledger: Ledger, *, with_intro: bool = False) -> list[KnownLess
         if block.id:
             places |= {id.casefold(): len(known) for id in (block.id, *block.aliases)}
             text = _LABELS.sub("\n", block.text)
-            known.append(KnownLesson(block.id, block.title, unescape_block(text), n))
+            known.append(
+                KnownLesson(block.id, block.title, unescape_block(text), n, entry=block.text)
+            )
     frees: dict[int, list[FreeForm]] = {}
     for free in free_forms(ledger):
         if with_intro or not free.is_intro or free.id.casefold() in places:

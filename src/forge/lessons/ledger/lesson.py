@@ -1,6 +1,7 @@
 """A lesson as a value, and the rule that says when it is due a guard."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -44,6 +45,8 @@ class Lesson:
     guard_failed: str | None  # when it happened again in spite of that
     guard_target: str | None
     guard_proved: str | None
+    may_repeat: tuple[str, ...] = ()  # lessons that nobody has yet merged it with, or told it from
+    guard_missing: str | None = None  # why a guard that is said to be shipped is not there
     free_text: str = ""  # What the ledger's free text says under this id.
     has_entry: bool = True
 
@@ -54,7 +57,13 @@ class Lesson:
 
     @property
     def guard_due(self) -> bool:
-        return self.needs_guard and (self.guard_status not in SETTLED or bool(self.guard_failed))
+        lacking = self.guard_status not in SETTLED or self.guard_failed or self.guard_missing
+        return self.needs_guard and bool(lacking)
+
+    @property
+    def waits(self) -> bool:
+        """For a guard, or for somebody to say whether it is a repeat."""
+        return self.guard_due or bool(self.may_repeat)
 
     @property
     def latest(self) -> str:
@@ -67,7 +76,17 @@ class Lesson:
             reasons.append(f"blast radius {self.blast_radius}")
         if self.guard_failed:
             reasons.append("the guard did not hold")
+        if self.guard_missing:
+            reasons.append(f"marked shipped, but {self.guard_missing}")
         return ", ".join(reasons)
+
+    @property
+    def repeat_advice(self) -> str:
+        return (
+            f"may repeat {', '.join(self.may_repeat)}. "
+            f"If so: `forge lessons merge {self.may_repeat[0]} {self.id}`. "
+            f"If not: `forge lessons update {self.id} --different`."
+        )
 
     def status_on(self, today: date) -> str:
         """The status to show: `overdue` once the target date of an unsettled guard has passed."""
@@ -76,6 +95,21 @@ class Lesson:
         if self.guard_target and day(self.guard_target) < today:
             return "overdue"
         return "proposed" if self.guard_status in SETTLED else self.guard_status
+
+
+def by_urgency(lessons: Iterable[Lesson], today: date) -> list[Lesson]:
+    """The unguarded first; then the dangerous, the frequent, the recent."""
+
+    def weight(lesson: Lesson) -> tuple[object, ...]:
+        return (
+            lesson.guard_due,
+            level_of(lesson.blast_radius) == "high",
+            bool(lesson.guard_failed) or lesson.status_on(today) == "overdue",
+            lesson.seen_count,
+            lesson.logged and lesson.latest,
+        )
+
+    return sorted(lessons, key=weight, reverse=True)
 
 
 def split_aliases(value: str) -> tuple[str, ...]:
@@ -124,6 +158,7 @@ def read_lesson(entry: Entry, id: str) -> Lesson:
         recurrences=recurrences,
         first_occurrence=entry.value("first_occurrence"),
         aliases=split_aliases(entry.value("aliases")),
+        may_repeat=split_aliases(re.sub(r"(?i)^none(?!\S).*", "", entry.value("may_repeat"))),
         guard_settled=settled,
         guard_failed=failed,
         # A target from before the guard failed belonged to that guard.

@@ -1,6 +1,7 @@
 """Two entries become one: two ids for the same failure, or two branches' copies of one id."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from forge.errors import BadInput
@@ -29,7 +30,7 @@ class EntryVersion(NamedTuple):
 
 def merge_lessons(keep: str, absorb: str, *, file: File = None) -> Lesson:
     """Join `absorb` into `keep`. The absorbed id stays on as an alias, so it is never reborn."""
-    with editing(locate(file)) as ledger:
+    with editing(locate(file, keep)) as ledger:
         count_free_forms(ledger, keep)
         count_free_forms(ledger, absorb)
         kept, *absorbed = dict.fromkeys([*require(ledger, keep), *require(ledger, absorb)])
@@ -40,9 +41,10 @@ def merge_lessons(keep: str, absorb: str, *, file: File = None) -> Lesson:
         for index in absorbed:
             side = combine(side, EntryVersion(ledger.entry(index), ledger.lesson(index)))
         ledger.replace(kept, side.entry)
+        merged = ledger.lesson(kept)
         for index in sorted(absorbed, reverse=True):
             del ledger.blocks[index]
-    return side.lesson
+    return merged
 
 
 def combine(
@@ -155,6 +157,7 @@ def _with_fields(
 
     names = dict.fromkeys([*ours.lesson.aliases, theirs.lesson.id, *theirs.lesson.aliases])
     entry = entry.with_field("aliases", ", ".join(n for n in names if n != ours.lesson.id))
+    entry = entry.with_field("may_repeat", ", ".join(_still_open(ours, theirs, base, names)))
     entry = _with_field_notes(entry, theirs.entry, base.entry if base else None)
     if base and theirs.lesson.title not in (base.lesson.title, ours.lesson.title):
         if ours.lesson.title == base.lesson.title:
@@ -165,6 +168,17 @@ def _with_fields(
         note = f"Set aside in a merge: {escape_inline('; '.join(set_aside))}"
         entry = entry.with_paragraph("", note)
     return entry
+
+
+def _still_open(
+    ours: EntryVersion, theirs: EntryVersion, base: EntryVersion | None, names: Iterable[str]
+) -> list[str]:
+    """The likely repeats, but for those that a side has dismissed, or that this merge answers."""
+    own = {name.casefold() for name in (ours.lesson.id, *names)}
+    sides = [side.lesson.may_repeat for side in (ours, theirs)]
+    dismissed = set(base.lesson.may_repeat if base else ()) - (set(sides[0]) & set(sides[1]))
+    asked = (id for side in sides if own.isdisjoint(map(str.casefold, side)) for id in side)
+    return [id for id in dict.fromkeys(asked) if id not in dismissed]
 
 
 def _with_field_notes(entry: Entry, theirs: Entry, base: Entry | None) -> Entry:

@@ -5,28 +5,22 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from pathlib import PurePosixPath
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 from forge.lessons.ledger.known import KnownLesson
+from forge.lessons.search import meaning
+from forge.lessons.search.words import WORD, gist, is_latin, parted, spaced, tokens
 
-# How alike a lesson must be, from 0 to 1. benchmarks/repeats.py shows what they give.
-REPEAT, FAILURE = 0.21, 0.14
+# How alike a lesson must be: by its words, and by its meaning too. benchmarks/repeats.py shows what
+# they give. For a command's output, the model did no better than the words.
+REPEAT, FAILURE, MEANT = 0.19, 0.07, 0.44
+CANDIDATES = 40
 FEW = 3
 LONGEST_PATH = 1024
 
-_COMMON = """a about after again all also an and any are as at be because been before being both but
-by can cause could did do does each every for from had has have how if in instead into is it its
-itself just more most n never no none not now of off on once one only or other our out over own s
-same should since so some still t tbd than that the their them then there these they this those
-through to too two under until up us use used uses using was we were what when where which while
-who will with without would you add added make made fix fixed error failed low medium
-proposed shipped occurrence py js ts tsx go md"""
-_STOP = frozenset(_COMMON.split())
 # They say nothing of what a file is for.
 _ANY_PROJECT = {"src", "lib", "app", "main", "index", "init", "test", "tests", "pkg", "internal"}
-_WORD = re.compile(r"[^\W_]+")
-# Scripts without spaces between words are compared by character.
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _PATH = re.compile(r"[\w@./-]+")
 
 _TABLES = """
@@ -45,7 +39,7 @@ class Ranking:
         self._db.executescript(_TABLES)
         self._db.executemany(
             "insert into lessons(rowid, title, text) values (?, ?, ?)",
-            ((n, _spaced(f"{it.id} {it.title}"), _spaced(it.text)) for n, it in enumerate(known)),
+            ((n, spaced(f"{it.id} {it.title}"), spaced(it.text)) for n, it in enumerate(known)),
         )
 
     def __del__(self) -> None:
@@ -63,20 +57,38 @@ class Ranking:
     def closest(self, text: str) -> list[KnownLesson]:
         return [self.known[n] for n in self._ranked(_words(text))[:FEW]]
 
-    def alike(self, text: str, least: float) -> list[KnownLesson]:
-        """The best few that share enough of the text's words, by the cosine of their weights.
+    def explaining(self, output: str) -> list[KnownLesson]:
+        """The best few that share enough words with what a failed command printed."""
+        picked = self._candidates(output, 10)
+        return _few(picked, self._cosines(output, picked), FAILURE)
 
-        FTS5's own score only orders them. It is no measure: in a ledger of one, it is always 0.
-        """
-        ours, cosines = self._weights(text), {}
-        for n in self._ranked(_words(text))[:10]:
-            theirs = self._weights(self.known[n].text)
-            shared = ours.keys() & theirs.keys()
-            # One word in common is chance, and two count for half.
-            trust = min(len(shared) - 1, 2) / 2
-            cosines[n] = trust * sum(ours[stem] * theirs[stem] for stem in shared)
-        best = sorted(cosines, key=cosines.__getitem__, reverse=True)[:FEW]
-        return [self.known[n] for n in best if cosines[n] >= least]
+    def repeated_by(self, text: str, remedy: str, model: Path | None) -> list[KnownLesson]:
+        """The best few that say much the same as a new lesson, in words or in meaning."""
+        picked = self._candidates(text, CANDIDATES)
+        worded = self._cosines(text, picked)
+        # To the model, all text in another script means the same.
+        if not (picked and is_latin(text) and model):
+            return _few(picked, worded, REPEAT)
+        ours, *theirs = (" ".join(tokens(it)) for it in (text, *(gist(it.said) for it in picked)))
+        meant = meaning.cosines(model, ours, theirs)
+        # Two failures of one part sound alike. It is the remedy that tells them apart.
+        remedies = {n: gist(it.remedy) for n, it in enumerate(picked) if remedy and it.remedy}
+        for n, it in zip(remedies, meaning.cosines(model, remedy, remedies.values()), strict=True):
+            meant[n] = (2 * meant[n] + it) / 3
+        scores = [a + b / 2 for a, b in zip(meant, worded, strict=True)]
+        # The more lessons come close, the less it means that one does.
+        crowd = sum(sorted(scores)[-3:-1]) / 2
+        return _few(picked, scores, MEANT + (min(max(crowd, 0.28), 0.55) - 0.28) / 2)
+
+    def _candidates(self, text: str, count: int) -> list[KnownLesson]:
+        """FTS5's score only orders them. It is no measure: in a ledger of one, it is always 0."""
+        newest = reversed(range(len(self.known)))
+        ranked = dict.fromkeys([*self._ranked(_words(parted(text))), *newest])
+        return [self.known[n] for n in islice(ranked, count)]
+
+    def _cosines(self, text: str, lessons: Sequence[KnownLesson]) -> list[float]:
+        ours = self._weights(text)
+        return [_cosine(ours, self._weights(gist(it.said))) for it in lessons]
 
     def about(self, paths: Iterable[str]) -> list[KnownLesson]:
         """Those that name a path, then its folder or a file beside it, then what it is called."""
@@ -84,7 +96,7 @@ class Ranking:
         given = [it for it in dict.fromkeys(given) if it.name]
         said = " ".join(str(it.with_suffix("")) for it in given)
         # A lesson that names any of a path holds one of its words.
-        holders = set[int]().union(*map(self._holding, set(_WORD.findall(said))))
+        holders = set[int]().union(*map(self._holding, set(WORD.findall(said))))
         places = _Places(map(str, given))
         nearness = {n: places.nearness(self.known[n].text) for n in holders}
         titled = cache(lambda word: self._holding(word, "title"))
@@ -97,7 +109,9 @@ class Ranking:
 
     def _weights(self, text: str) -> dict[str, float]:
         """By stem: more for one that the text repeats, and less for one that many lessons hold."""
-        self._db.execute("replace into one(rowid, text) values (1, ?)", [" ".join(_tokens(text))])
+        self._db.execute(
+            "replace into one(rowid, text) values (1, ?)", [" ".join(tokens(parted(text)))]
+        )
         weights = {
             stem: math.sqrt(min(count, 4)) * self._rarity(stem)
             for stem, count in self._db.execute("select term, cnt from one_stems").fetchall()
@@ -125,23 +139,24 @@ class Ranking:
 
     def _holding(self, word: str, columns: str = "title text") -> set[int]:
         rows = self._db.execute(
-            "select rowid from lessons(?)", [f'{{{columns}}}: "{_spaced(word)}"']
+            "select rowid from lessons(?)", [f'{{{columns}}}: "{spaced(word)}"']
         )
         return {n for (n,) in rows}
 
 
-def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text.casefold())
+def _few(lessons: Sequence[KnownLesson], scores: list[float], least: float) -> list[KnownLesson]:
+    best = sorted(zip(scores, lessons, strict=True), key=lambda it: -it[0])[:FEW]
+    return [lesson for score, lesson in best if score >= least]
 
 
-def _tokens(text: str) -> list[str]:
-    """Each is letters and digits alone, so FTS5 reads no syntax in it."""
-    words = _WORD.findall(_spaced(text).casefold())
-    return [word for word in words if word not in _STOP and not word[0].isdigit()]
+def _cosine(ours: dict[str, float], theirs: dict[str, float]) -> float:
+    shared = ours.keys() & theirs.keys()
+    # One word in common is chance, and two count for half.
+    return min(len(shared) - 1, 2) / 2 * sum(ours[stem] * theirs[stem] for stem in shared)
 
 
 def _words(text: str) -> list[str]:
-    return list(dict.fromkeys(_tokens(text)))[:300]
+    return list(dict.fromkeys(tokens(text)))[:300]
 
 
 class _Places:

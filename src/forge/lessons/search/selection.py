@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from datetime import date
 from pathlib import Path
 
 from forge.lessons.ledger import times
-from forge.lessons.ledger.fields import level_of
 from forge.lessons.ledger.file import read
 from forge.lessons.ledger.known import known_lessons, lesson_of
-from forge.lessons.ledger.lesson import Lesson
+from forge.lessons.ledger.lesson import Lesson, by_urgency
 from forge.lessons.ledger.text import printable, shorten
 from forge.lessons.project import root_of
 from forge.lessons.search.ranking import Ranking
@@ -30,21 +28,6 @@ def context(path: Path, paths: Sequence[str], max_chars: int) -> tuple[str, list
 def from_root(files: Iterable[Path], ledger: Path) -> list[str]:
     root = root_of(ledger)
     return [os.path.relpath(os.path.realpath(file), root) for file in files]
-
-
-def by_urgency(lessons: Iterable[Lesson], today: date) -> list[Lesson]:
-    """The unguarded first; then the dangerous, the frequent, the recent."""
-
-    def weight(lesson: Lesson) -> tuple[object, ...]:
-        return (
-            lesson.guard_due,
-            level_of(lesson.blast_radius) == "high",
-            bool(lesson.guard_failed) or lesson.status_on(today) == "overdue",
-            lesson.seen_count,
-            lesson.logged and lesson.latest,
-        )
-
-    return sorted(lessons, key=weight, reverse=True)
 
 
 def briefing(lessons: Sequence[Lesson], max_chars: int) -> tuple[str, list[Lesson]]:

@@ -42,6 +42,9 @@ def init(ledger: Path, *, full: bool = False, agent: Hooks | None = None) -> lis
     # file -> (what shows that it is already there, the start of a new file, the addition)
     rule = f"{MARK}\n{filled('rule.md')}"
     additions = {"AGENTS.md": (MARK, "# Working here\n", f"## Lessons\n\n{rule}")}
+    if agent and agent.memory and not _leads_to_agents_md(root / agent.memory):
+        own = "@AGENTS.md\n" if agent.imports else f"## Lessons\n\n{rule}"
+        additions[agent.memory] = (MARK, "# Working here\n", own)
     if full:
         clause = f"## 10.4 What breaks twice gets a guard\n\n{rule}"
         index = f"- [The lessons ledger]({REFERENCE}): the fields and commands of `{name}`.\n"
@@ -67,9 +70,14 @@ def init(ledger: Path, *, full: bool = False, agent: Hooks | None = None) -> lis
     return steps + [Step(file, _put(root / file, it)) for file, it in hooked.items()]
 
 
+def _leads_to_agents_md(path: Path) -> bool:
+    imported = re.search(r"(?<!\S)@(?:\./)?AGENTS\.md\b", _content(path))
+    return bool(imported) or path.resolve() == path.with_name("AGENTS.md").resolve()
+
+
 def cron_line(ledger: Path) -> str:
     flag = f"--file {shlex.quote(str(ledger))}"
-    runs = f"{_this_forge()} lessons check {flag}; {_this_forge()} lessons nag {flag}"
+    runs = f"{_this_forge()} lessons check --tighten {flag}; {_this_forge()} lessons nag {flag}"
     # cron reads a bare % as the end of the command.
     return f"0 3 * * * cd {shlex.quote(str(root_of(ledger)))} && {{ {runs}; }}".replace("%", r"\%")
 
@@ -149,10 +157,14 @@ def _with_hooks(root: Path, agent: Hooks, ledger_name: str) -> dict[str, Any] | 
         groups = hooks.setdefault(event, []) if isinstance(hooks, dict) else None
         if not isinstance(groups, list):
             raise BadInput(f"{path}: hooks must be an object, and hooks.{event} a list.")
-        if not re.search("lessons (context|hook)", str(groups)):
+        ours_so_far = [it for it in groups if re.search("lessons (context|hook)", str(it))]
+        matchers = [str(it.get("matcher") or "*") for it in ours_so_far if isinstance(it, dict)]
+        hooked = set("|".join(matchers).split("|"))
+        unhooked = "|".join(it for it in tools.split("|") if hooked.isdisjoint({it, "*"}))
+        if unhooked or not ours_so_far:
             verb = "context" if event == "SessionStart" and agent.takes_text else "hook"
             command = f"{forge} lessons {verb} --file {file} || true"
             hook = {"type": "command", "command": command, "timeout": agent.timeout}
-            groups.append(({"matcher": tools} if tools else {}) | {"hooks": [hook]})
+            groups.append(({"matcher": unhooked} if tools else {}) | {"hooks": [hook]})
             added = True
     return dict(settings) if added else None
