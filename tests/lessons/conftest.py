@@ -81,4 +81,4 @@ def git(project):
 
 @pytest.fixture
 def guard(project):
-    (project / "t.py").write_text("# lesson: a\n")
+    (project / "t.py").write_text("assert True\n")

@@ -145,7 +145,7 @@ def test_a_hand_edited_entry_reads_and_its_notes_survive(ledger):
     assert (lesson.first_seen, lesson.last_seen) == ("2026-04-27", "2026-04-30")
     log_incident("fork-race", "Race", date="2026-05-02T08:00", occurrence="k", fix="Mended.")
     (ledger.parent / "tests").mkdir()
-    (ledger.parent / "tests/test_fork.py").write_text("# lesson: fork-race")
+    (ledger.parent / "tests/test_fork.py").write_text("assert True")
     update_lesson("fork-race", root_cause="The fork.", guard_status="shipped", date="2026-05-03")
     assert ledger.read_text() == (
         HAND_EDITED.replace(": 2 <!--", ": 3 <!--")

@@ -86,7 +86,7 @@ def test_the_model_finds_a_repeat_that_shares_no_word(monkeypatch, tmp_path):
 
     assert similar(tmp_path / "words.md") == ()
     monkeypatch.delenv(meaning.CHOICE)
-    meaning.download(print)
+    meaning.download()
     assert similar(tmp_path / "meaning.md") == ("disk-full",)
     found, _, wrong, _ = measure("shop", tmp_path)["rewordings"]
     assert found >= 17 and wrong <= 2

@@ -2,8 +2,8 @@
 
 import datetime
 import os
-import sys
 from dataclasses import dataclass
+from functools import partial
 
 from forge.errors import BadInput
 from forge.lessons.ledger import changes, times
@@ -81,7 +81,7 @@ def log_incident(
     key = _occurrence_key(clean(occurrence or "", "--occurrence")) or os.urandom(5).hex()
     path = locate(file, id)
     if not new and meaning.is_wanting() and path.exists() and not read(path).find(id):
-        meaning.download(_tell)  # Before the lock is taken.
+        meaning.download()  # Before the lock is taken.
     with editing(path) as ledger:
         time = dated or times.now()
         count_free_forms(ledger, id)
@@ -121,17 +121,8 @@ def _repeated(ledger: Ledger, id: str, values: changes.Values) -> list[str]:
 
     said = told(id, *(values.get(it, "") for it in ("title", "root_cause", "fix", "prevention")))
     remedy = " ".join(values[it] for it in ("fix", "prevention") if it in values)
-    ranking, texts = Ranking(known_lessons(ledger)), (gist(said), gist(remedy))
-    try:
-        found = ranking.repeated_by(*texts, meaning.folder())
-    except BadInput as error:  # The occurrence is logged all the same.
-        _tell(f"Lessons are matched by their words alone. {error}")
-        found = ranking.repeated_by(*texts, None)
-    return [it.id for it in found]
-
-
-def _tell(line: str) -> None:
-    print(line, file=sys.stderr)  # noqa: T201
+    find = partial(Ranking(known_lessons(ledger)).repeated_by, gist(said), gist(remedy))
+    return [it.id for it in meaning.or_words(find)]
 
 
 def update_lesson(

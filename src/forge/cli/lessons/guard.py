@@ -156,7 +156,7 @@ def init(
     path = locate(file or in_repository())
     steps = scaffold.init(path, full=full, agent=AGENTS.get(hooks or ""))
     if meaning.is_wanting(again=True):
-        meaning.download(tell)
+        meaning.download()
     if as_json:
         say_json({"steps": [asdict(step) for step in steps], "cron": scaffold.cron_line(path)})
         return

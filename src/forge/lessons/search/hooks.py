@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from forge import home
 from forge.errors import ForgeError
 from forge.lessons.ledger.file import read
 from forge.lessons.ledger.known import KnownLesson, known_lessons, lesson_of
-from forge.lessons.search import quotes, selection
+from forge.lessons.search import meaning, quotes, selection
 from forge.lessons.search.ranking import FEW, LONGEST_PATH, Ranking
 from forge.lessons.search.words import gist_of_output
 from forge.store import locked, read_json, write_json
@@ -26,12 +27,6 @@ CODE_CHARS = 200_000
 _HELD = "Not run yet: past lessons warn against this. If they do not apply here, send it again"
 _COMMENT = re.compile(r"\s*(?:#|//|-- |/\*|\* )")
 _ONLY_MENTIONS = re.compile(r"\s*(?:\S*forge lessons|grep|rg|git (?:grep|commit|log))\b[^&;|]*$")
-_ANY_FAILURE = re.compile(
-    r"\b(?:tests?|run|line|file|traceback|recent|call|last|exit|code|status|fail|assert\w*|got|want"
-    r"|expected|found|passed|ok|npm|err|python|pytest|return|self|info|warning|site-packages|lib"
-    r"|usr|venv|home|src|app|output|process)\b",
-    re.I,
-)
 _EXIT_CODE = re.compile(r"^Exit Code: -?[1-9]", re.M)
 _SAYS_FAILED = re.compile(
     r"(?<!\b0 )(?:error|exception|\bfail(?:ed)?|\bfatal|\bpanic)\b(?!\w|: 0)", re.I
@@ -128,8 +123,9 @@ def answer(event: Mapping[str, Any], path: Path) -> Answer:
         found = Ranking(known).about(it for it in names if not it.startswith("../"))[:FEW]
     elif output:
         # Tools say what went wrong at the end.
-        said = _ANY_FAILURE.sub("", gist_of_output(output[-3000:]))[-700:]
-        subject, found = "this failure", Ranking(known).explaining(said)
+        said = gist_of_output(output[-3000:])[-700:]
+        subject = "this failure"
+        found = meaning.or_words(partial(Ranking(known).explaining, said))
     else:
         return Answer()
     lead = f"Past lessons that may bear on {subject} ({', '.join(it.id for it in found)})"

@@ -2,12 +2,14 @@
 
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
 from forge import home
 from forge.errors import BadInput
@@ -17,6 +19,7 @@ FILES = WEIGHTS, TOKENS = "onnx/model_quantized.onnx", "tokenizer.json"
 CHOICE = "FORGE_LESSONS_MODEL"
 MOST_TOKENS = 160
 RETRY_SECONDS = 86_400
+T = TypeVar("T")
 
 
 def folder() -> Path | None:
@@ -39,18 +42,27 @@ def is_wanting(*, again: bool = False) -> bool:
     return again or not tried.exists() or time.time() - tried.stat().st_mtime > RETRY_SECONDS
 
 
-def download(tell: Callable[[str], None]) -> None:
+def download() -> None:
     tried = _own() / "tried"
     try:
         tried.parent.mkdir(parents=True, exist_ok=True)
         tried.touch()
-        tell(f"Downloading {MODEL} (23 MB), to match lessons by their meaning.")
+        _tell(f"Downloading {MODEL} (23 MB), to match lessons by their meaning.")
         from huggingface_hub import hf_hub_download
 
         for name in FILES:
             hf_hub_download(MODEL, name, revision=REVISION, local_dir=_own() / "model", token=False)
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        tell(f"That failed ({type(error).__name__}), so lessons are matched by their words alone.")
+        _tell(f"That failed ({type(error).__name__}), so lessons are matched by their words alone.")
+
+
+def or_words(find: Callable[[Path | None], T]) -> T:
+    """What `find` gives with the model, or else without: a broken one must lose no occurrence."""
+    try:
+        return find(folder())
+    except BadInput as error:
+        _tell(f"Lessons are matched by their words alone. {error}")
+        return find(None)
 
 
 def cosines(place: Path, text: str, others: Iterable[str]) -> list[float]:
@@ -64,6 +76,10 @@ def cosines(place: Path, text: str, others: Iterable[str]) -> list[float]:
     embed = _embedder(place)
     ours, *theirs = (numpy.frombuffer(it, "f4") for it in [embed(text), *_kept([*others], place)])
     return [float(ours @ it) for it in theirs]
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr)  # noqa: T201
 
 
 def _own() -> Path:

@@ -25,9 +25,11 @@ _FORBIDS = re.compile(
     re.I | re.M,
 )
 _OUTRIGHT = re.compile(r" (?:(?:use|call|run|import) )?`?\w+(?:\(\))?`?(?: (?:on|in|for) .*)?")
-_ARGUMENT = re.compile(r"\b(?:(\w++) ?[=:] ?([Tt]rue|[Ff]alse|None)|([A-Z]\w++|async)(?! ?=))\b")
+_ARGUMENT = re.compile(
+    r"\b(\w++) ?[=:] ?([Tt]rue|[Ff]alse|None)\b|\b([A-Z]\w++|async\b)(?! ?=)|\.(\w++)\("
+)
 _FILLER = {"use", "run", "ran", "used", "using", "with", "the", "a", "and", "to", "of", "pass"}
-NEAR = 6
+NEAR, LONG_NAME = 8, 11
 
 
 def warning_of(code: str, known: Sequence[KnownLesson]) -> list[KnownLesson]:
@@ -44,7 +46,7 @@ def warning_of(code: str, known: Sequence[KnownLesson]) -> list[KnownLesson]:
 
 
 def _score(lesson: KnownLesson, holds: Callable[[Quote], bool]) -> int:
-    """2 for each quote of several words, and for a name that is forbidden outright; else 1."""
+    """2 for each quote of several words, a long name, or one that is forbidden outright; else 1."""
     said = lesson.sections
     advice = "\n".join([lesson.remedy, *(it.text for it in lesson.free)])
     clauses = _FORBIDS.findall(advice)
@@ -62,7 +64,7 @@ def _score(lesson: KnownLesson, holds: Callable[[Quote], bool]) -> int:
                 for it in found
                 if not remedy >= set(it) and (it in forbidden or remedy & set(it))
             }
-    return sum(2 if it in outright else min(len(it), 2) for it in found)
+    return sum(1 + (len(it) > 1 or it in outright or len(it[0]) >= LONG_NAME) for it in found)
 
 
 def _quotes(text: str) -> Iterator[Quote]:

@@ -12,15 +12,22 @@ from forge.lessons.ledger.known import KnownLesson
 from forge.lessons.search import meaning
 from forge.lessons.search.words import WORD, gist, is_latin, parted, spaced, tokens
 
-# How alike a lesson must be: by its words, and by its meaning too. benchmarks/repeats.py shows what
-# they give. For a command's output, the model did no better than the words.
-REPEAT, FAILURE, MEANT = 0.19, 0.07, 0.44
+# How alike a lesson must be, by its words alone and with its meaning. benchmarks/repeats.py shows
+# what they give.
+REPEAT, REPEAT_MEANT = 0.19, 0.44
+FAILURE, FAILURE_MEANT = 0.07, 0.62
 CANDIDATES = 40
 FEW = 3
 LONGEST_PATH = 1024
 
 # They say nothing of what a file is for.
 _ANY_PROJECT = {"src", "lib", "app", "main", "index", "init", "test", "tests", "pkg", "internal"}
+_ANY_FAILURE = re.compile(
+    r"\b(?:tests?|run|line|file|traceback|recent|call|last|exit|code|status|fail|assert\w*|got|want"
+    r"|expected|found|passed|ok|npm|err|python|pytest|return|self|info|warning|site-packages|lib"
+    r"|usr|venv|home|src|app|output|process)\b",
+    re.I,
+)
 _PATH = re.compile(r"[\w@./-]+")
 
 _TABLES = """
@@ -57,10 +64,19 @@ class Ranking:
     def closest(self, text: str) -> list[KnownLesson]:
         return [self.known[n] for n in self._ranked(_words(text))[:FEW]]
 
-    def explaining(self, output: str) -> list[KnownLesson]:
-        """The best few that share enough words with what a failed command printed."""
-        picked = self._candidates(output, 10)
-        return _few(picked, self._cosines(output, picked), FAILURE)
+    def explaining(self, output: str, model: Path | None) -> list[KnownLesson]:
+        """The best few that say what a failed command printed."""
+        words = _ANY_FAILURE.sub("", output)
+        picked = self._candidates(words, 10)
+        if not (is_latin(output) and model):
+            return _few(picked, self._cosines(words, picked), FAILURE)
+        # One word in common is enough where the meaning agrees. With none, no model is loaded.
+        worded = zip(self._cosines(words, picked, sure=1), picked, strict=True)
+        if not (near := sorted((it for it in worded if it[0]), key=lambda it: -it[0])[:5]):
+            return []
+        meant = meaning.cosines(model, output, (gist(it.said) for _, it in near))
+        scores = [a + 2 * b for a, (b, _) in zip(meant, near, strict=True)]
+        return _few([it for _, it in near], scores, FAILURE_MEANT)
 
     def repeated_by(self, text: str, remedy: str, model: Path | None) -> list[KnownLesson]:
         """The best few that say much the same as a new lesson, in words or in meaning."""
@@ -78,7 +94,7 @@ class Ranking:
         scores = [a + b / 2 for a, b in zip(meant, worded, strict=True)]
         # The more lessons come close, the less it means that one does.
         crowd = sum(sorted(scores)[-3:-1]) / 2
-        return _few(picked, scores, MEANT + (min(max(crowd, 0.28), 0.55) - 0.28) / 2)
+        return _few(picked, scores, REPEAT_MEANT + (min(max(crowd, 0.28), 0.55) - 0.28) / 2)
 
     def _candidates(self, text: str, count: int) -> list[KnownLesson]:
         """FTS5's score only orders them. It is no measure: in a ledger of one, it is always 0."""
@@ -86,9 +102,14 @@ class Ranking:
         ranked = dict.fromkeys([*self._ranked(_words(parted(text))), *newest])
         return [self.known[n] for n in islice(ranked, count)]
 
-    def _cosines(self, text: str, lessons: Sequence[KnownLesson]) -> list[float]:
-        ours = self._weights(text)
-        return [_cosine(ours, self._weights(gist(it.said))) for it in lessons]
+    def _cosines(self, text: str, lessons: Sequence[KnownLesson], sure: int = 3) -> list[float]:
+        """Of their words' weights. It counts in full from `sure` words in common: one is chance."""
+        ours, cosines = self._weights(text), []
+        for theirs in (self._weights(gist(it.said)) for it in lessons):
+            shared = ours.keys() & theirs.keys()
+            trust = 1 if len(shared) >= sure else 0.5 * (len(shared) > 1)
+            cosines.append(trust * sum(ours[stem] * theirs[stem] for stem in shared))
+        return cosines
 
     def about(self, paths: Iterable[str]) -> list[KnownLesson]:
         """Those that name a path, then its folder or a file beside it, then what it is called."""
@@ -147,12 +168,6 @@ class Ranking:
 def _few(lessons: Sequence[KnownLesson], scores: list[float], least: float) -> list[KnownLesson]:
     best = sorted(zip(scores, lessons, strict=True), key=lambda it: -it[0])[:FEW]
     return [lesson for score, lesson in best if score >= least]
-
-
-def _cosine(ours: dict[str, float], theirs: dict[str, float]) -> float:
-    shared = ours.keys() & theirs.keys()
-    # One word in common is chance, and two count for half.
-    return min(len(shared) - 1, 2) / 2 * sum(ours[stem] * theirs[stem] for stem in shared)
 
 
 def _words(text: str) -> list[str]:
