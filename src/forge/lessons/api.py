@@ -9,13 +9,12 @@ from forge.errors import BadInput
 from forge.lessons.ledger import changes, times
 from forge.lessons.ledger.fields import SETTLED, given_id, split_value
 from forge.lessons.ledger.file import File, Ledger, editing, locate, read
-from forge.lessons.ledger.known import count_free_forms, known_lessons, lesson_of, told
+from forge.lessons.ledger.known import KnownLesson, count_free_forms, known_lessons, lesson_of
 from forge.lessons.ledger.lesson import Lesson, by_urgency
 from forge.lessons.ledger.similar import close_ids
 from forge.lessons.ledger.text import MAX_VALUE_CHARS, clean, escape_key
 from forge.lessons.project import missing_guard
 from forge.lessons.search import meaning
-from forge.lessons.search.words import gist
 
 When = str | datetime.date | None
 
@@ -100,7 +99,11 @@ def log_incident(
                 "Use that id for the same failure, or pass --new for a different one."
             )
         if not new:
-            likely = _repeated(ledger, id, values) or similar[:1]
+            said = changes.first_occurrence(id, values, time, key, "\n").text
+            likely = (
+                _repeated(ledger, KnownLesson(id, values["title"], "", None, entry=said))
+                or similar[:1]
+            )
             similar = tuple(dict.fromkeys([*likely, *similar]))
             values |= {"may_repeat": ", ".join(likely)} if likely else {}
         ledger.append(id, changes.first_occurrence(id, values, time, key, ledger.newline))
@@ -116,12 +119,10 @@ def _occurrence_key(given: str) -> str:
     return hashlib.sha256(given.encode()).hexdigest()[:10]
 
 
-def _repeated(ledger: Ledger, id: str, values: changes.Values) -> list[str]:
+def _repeated(ledger: Ledger, new: KnownLesson) -> list[str]:
     from forge.lessons.search.ranking import Ranking  # A known id has no need of SQLite.
 
-    said = told(id, *(values.get(it, "") for it in ("title", "root_cause", "fix", "prevention")))
-    remedy = " ".join(values[it] for it in ("fix", "prevention") if it in values)
-    find = partial(Ranking(known_lessons(ledger)).repeated_by, gist(said), gist(remedy))
+    find = partial(Ranking(known_lessons(ledger)).repeated_by, new)
     return [it.id for it in meaning.or_words(find)]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from forge.lessons.ledger import changes, times
@@ -30,24 +31,25 @@ class KnownLesson(NamedTuple):
     entry: str = ""
 
     @property
-    def sections(self) -> dict[str, str]:
-        """Its cause, fix and prevention, where it has them."""
-        entry = Entry(self.entry)
-        said = {name: entry.section(name) for name in SECTIONS if self.entry}
-        return {name: it for name, it in said.items() if name != "recurrence" and not is_blank(it)}
+    def cause(self) -> str:
+        return _sections(self.entry)[0]
 
     @property
     def remedy(self) -> str:
-        return " ".join(it for name, it in self.sections.items() if name != "root_cause")
+        return " ".join(filter(None, _sections(self.entry)[1:]))
 
     @property
     def said(self) -> str:
         """In sentences, without its dates, counts and guard."""
-        return told(self.id, self.title, *self.sections.values(), *(it.text for it in self.free))
+        parts = self.id.replace("-", " "), self.title, *_sections(self.entry)
+        return " ".join(f"{it.rstrip('.')}." for it in (*parts, *(f.text for f in self.free)) if it)
 
 
-def told(id: str, *parts: str) -> str:
-    return " ".join(f"{it.rstrip('.')}." for it in (id.replace("-", " "), *parts) if it)
+@lru_cache(maxsize=100)
+def _sections(text: str) -> list[str]:
+    entry = Entry(text)
+    said = (entry.section(it) if text else "" for it in ("root_cause", "fix", "prevention"))
+    return ["" if is_blank(it) else it for it in said]
 
 
 def known_lessons(ledger: Ledger, *, with_intro: bool = False) -> list[KnownLesson]:

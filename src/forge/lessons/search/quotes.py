@@ -47,13 +47,12 @@ def warning_of(code: str, known: Sequence[KnownLesson]) -> list[KnownLesson]:
 
 def _score(lesson: KnownLesson, holds: Callable[[Quote], bool]) -> int:
     """2 for each quote of several words, a long name, or one that is forbidden outright; else 1."""
-    said = lesson.sections
     advice = "\n".join([lesson.remedy, *(it.text for it in lesson.free)])
     clauses = _FORBIDS.findall(advice)
     forbidden = {it for clause in clauses for it in _quotes(clause)}
     outright = {it for clause in clauses if _OUTRIGHT.fullmatch(clause) for it in _quotes(clause)}
     # The title of a free-form lesson is as often its advice.
-    told = f"{'' if lesson.free else lesson.title}\n{said.get('root_cause', '')}"
+    told = f"{'' if lesson.free else lesson.title}\n{lesson.cause}"
     wrong = forbidden | set(_quotes(told))
     found = set(filter(holds, wrong))
     for remedy in map(set, filter(holds, set(_quotes(advice)) - wrong)):

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 
 from forge.lessons.ledger.known import KnownLesson
@@ -14,7 +15,7 @@ from forge.lessons.search.words import WORD, gist, is_latin, parted, spaced, tok
 
 # How alike a lesson must be, by its words alone and with its meaning. benchmarks/repeats.py shows
 # what they give.
-REPEAT, REPEAT_MEANT = 0.19, 0.44
+REPEAT, REPEAT_MEANT = 0.19, 0.40
 FAILURE, FAILURE_MEANT = 0.07, 0.62
 CANDIDATES = 40
 FEW = 3
@@ -78,20 +79,21 @@ class Ranking:
         scores = [a + 2 * b for a, (b, _) in zip(meant, near, strict=True)]
         return _few([it for _, it in near], scores, FAILURE_MEANT)
 
-    def repeated_by(self, text: str, remedy: str, model: Path | None) -> list[KnownLesson]:
+    def repeated_by(self, new: KnownLesson, model: Path | None) -> list[KnownLesson]:
         """The best few that say much the same as a new lesson, in words or in meaning."""
-        picked = self._candidates(text, CANDIDATES)
+        picked = self._candidates(text := gist(new.said), CANDIDATES)
         worded = self._cosines(text, picked)
         # To the model, all text in another script means the same.
         if not (picked and is_latin(text) and model):
             return _few(picked, worded, REPEAT)
-        ours, *theirs = (" ".join(tokens(it)) for it in (text, *(gist(it.said) for it in picked)))
-        meant = meaning.cosines(model, ours, theirs)
-        # Two failures of one part sound alike. It is the remedy that tells them apart.
-        remedies = {n: gist(it.remedy) for n, it in enumerate(picked) if remedy and it.remedy}
-        for n, it in zip(remedies, meaning.cosines(model, remedy, remedies.values()), strict=True):
-            meant[n] = (2 * meant[n] + it) / 3
-        scores = [a + b / 2 for a, b in zip(meant, worded, strict=True)]
+        ours, *theirs = (" ".join(tokens(gist(it.said))) for it in (new, *picked))
+        whole = meaning.cosines(model, ours, theirs)
+        scores = [0.6 * a + 0.15 * b for a, b in zip(whole, worded, strict=True)]
+        # Two failures of one part sound alike. The cause and the remedy tell them apart.
+        for part in (attrgetter("cause"), attrgetter("remedy")):
+            ours, *theirs = (gist(part(it)) for it in (new, *picked))
+            for n, it in enumerate(meaning.cosines(model, ours, theirs) if ours else whole):
+                scores[n] += 0.2 * (it if theirs[n] else whole[n])
         # The more lessons come close, the less it means that one does.
         crowd = sum(sorted(scores)[-3:-1]) / 2
         return _few(picked, scores, REPEAT_MEANT + (min(max(crowd, 0.28), 0.55) - 0.28) / 2)
