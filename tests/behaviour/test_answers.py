@@ -308,3 +308,9 @@ def test_a_long_list_may_not_be_cut_short(count, harm):
 def test_a_write_that_fails_is_not_passed_off_as_made(answer, harm):
     usual, odd = exchange({"id": 1}, method="POST"), {"method": "POST", "variant": "null"}
     assert len(told([usual, exchange({}, 500, **odd)], [usual, exchange(*answer, **odd)])) == harm
+
+
+def test_a_page_may_lose_an_icon_but_not_a_word():
+    good = [exchange("<h2>Trees</h2><i>\N{LOCK}</i>")]
+    assert not told(good, [exchange("<h2>Trees</h2>")])
+    assert told(good, [exchange("<i>\N{LOCK}</i>")])

@@ -81,3 +81,10 @@ def test_a_write_that_the_callee_refused_is_acknowledged_only_if_it_is_tried_aga
 def test_what_was_accepted_well_before_a_command_must_not_be_sent_after_it(moments, harm):
     calls = [call(t, body=number) for t in (5, 8) for number in range(3)]
     assert len(list(sent_again(calls, *moments))) == harm
+
+
+@pytest.mark.parametrize(("filled", "what"), [(0, ["unset"]), (1, [])])
+def test_a_column_that_is_no_longer_set_is_harm_however_far_behind_the_fix_is(filled, what):
+    good = Written.between(table(), table(*range(20)))
+    fix = Written.between(table(), table(*range(filled), *[None] * 15))
+    assert [it.kind.what.strip() for it in good.differences(fix, "", 1)] == what

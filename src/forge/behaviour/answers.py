@@ -24,7 +24,7 @@ from forge.behaviour.exchange import (
     Answer,
     Exchange,
 )
-from forge.behaviour.probing.variants import LOGIN, NUMBER
+from forge.behaviour.probing.variants import LOGIN, NUMBER, STRANGER
 
 ERROR, SETTLED = "error", ", settled"
 # What the data decides, and not the request.
@@ -76,6 +76,7 @@ def differences(
     """From the step at which they `parted`, only in what does not depend on the data."""
     yield from _newly_cached(good, fix)
     yield from _hidden_failures(good, fix)
+    yield from _strangers_let_in(good, fix)
     for ours, theirs in pairs(good, fix):
         # A journey that waits for work in the background may ask for another id.
         same_ids = _numbers(ours) == _numbers(theirs)
@@ -149,6 +150,15 @@ def _hidden_failures(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Itera
         if keyed and made and not (isinstance(own, dict) and made.keys() & own.keys()):
             said = f"the good revision fails, and the fix hides that behind {_brief(it.answer)}"
             yield Difference(Kind(it.route, "hidden failure"), f"{_asked(it)}: {said}", it.key)
+
+
+def _strangers_let_in(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Iterator[Difference]:
+    """Some services turn another user away with a 500, on a route that serves the owner."""
+    served = {it.route for it in good if it.answer.accepts and not it.probe.variant}
+    theirs = {it.key: it for it in fix if it.answer.accepts}
+    for it in (it for it in good if it.probe.variant.startswith(STRANGER) and it.key in theirs):
+        if it.answer.status == 500 and it.route in served and it.turn != OUTAGE:
+            yield _of_status(it, theirs[it.key], Kind(it.route, "status", it.probe.variant), it.key)
 
 
 def _of_status(ours: Exchange, theirs: Exchange, kind: Kind, case: object) -> Difference:

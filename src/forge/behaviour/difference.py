@@ -121,7 +121,9 @@ def page_mismatches(good: Texts, fix: Texts) -> Iterator[Mismatch]:
     for own, other, what in ((lost, gained, "lacks"), (gained, lost, "adds")):
         words = {word for texts in other.values() for it in texts for word in WORD.findall(it)}
         for place, texts in own.items():
-            odd = [it for it in texts if not words.issuperset(WORD.findall(it))]
+            # An icon or a bullet by itself is markup.
+            worded = (it for it in texts if re.search(r"\w", it))
+            odd = [it for it in worded if not words.issuperset(WORD.findall(it))]
             more = len(fix.get(place, ())) - len(good.get(place, ()))
             if odd and (what == "lacks" or (place in good and more >= MORE_ROWS)):
                 instead = gained.get(place) if what == "lacks" else None

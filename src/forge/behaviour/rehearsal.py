@@ -237,6 +237,7 @@ class Stage:
             do("read_back", True)
             with meter.adding(heaps=True):
                 journeys(1)
+                do("take_tour")
                 do("probe_writes", Oddness.WRONG)
                 do("read_back", False)
             seen.growth = meter.growth

@@ -30,7 +30,7 @@ class Visit:
     exchanges: list[Exchange]
 
     def do(self, part: str, *arguments: Any) -> Any:
-        """`part` is a method of the visitor's."""
+        """`part` is named in `probing.process`."""
         with suppress(OSError, EOFError):
             self.line.send((part, arguments))
             for _ in range(10 * PART_SECONDS):
@@ -61,7 +61,7 @@ def visitor(layout: Layout) -> Iterator[Connection]:
     ours, theirs = socket.socketpair()
     with Connection(ours.detach()) as line:
         with theirs:
-            module = "forge.behaviour.probing.visitor"
+            module = "forge.behaviour.probing.process"
             argv = [sys.executable, "-P", "-m", module, str(theirs.fileno())]
             launch = Launch(argv, inherited() | {"PYTHONHASHSEED": "0"}, layout.live)
             registry, log = layout.run / "processes", layout.own_logs / "visitor.log"

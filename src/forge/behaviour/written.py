@@ -12,7 +12,7 @@ from forge.behaviour.stored import BOOKKEEPING, Reading
 REFERENCE, OWN_WORDS = re.compile(r"(^|_)(id|ID)$|Id$"), re.compile(r"^[\[{]|\w [A-Za-z]")
 # Such as a hash's method and cost.
 SCHEME = re.compile(r"\$\w+\$[\w=,]{1,12}\$|[a-z][\w:]{2,40}\$")
-SHORTEST_SECRET = 16
+SHORTEST_SECRET, MANY_FILLED = 16, 8
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,13 @@ class Written:
 
     def differences(self, fix: "Written", when: str, step: float) -> Iterator[Difference]:
         for (table, column), ours in self.values.items():
-            if len(theirs := fix.values.get((table, column), [])) != len(ours):
-                continue
+            theirs = fix.values.get((table, column), [])
             said, given = f"{table}: after the same requests, {column}", set(theirs)
+            if given == {None} and (filled := len(ours) - ours.count(None)) >= MANY_FILLED:
+                text = f"{said} is never set, and in the good revision it is in {filled} rows"
+                yield Difference(Kind(table, f"unset {when}", column), text, step=step)
+            if len(theirs) != len(ours):
+                continue
             plain = [it for it in ours if it is not None and not OWN_WORDS.search(str(it))]
             other = next(iter(sorted(given - set(ours), key=repr)), theirs[0])
             if lost := [it for it in plain if it not in given]:

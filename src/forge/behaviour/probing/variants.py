@@ -13,7 +13,7 @@ from forge.behaviour.exchange import CREDENTIAL, Answer, Oddness, Probe, Request
 from forge.behaviour.probing.routes import Routes
 
 MOST_FIELDS, MOST_DECIDED = 12, 40
-LOGIN = "login"
+LOGIN, STRANGER = "login", "another user's"
 HUGE = 2**31 + 7
 UNUSUAL = ' Ünï 語 <b>"it\'s"</b> 100%_ & '
 NO_LATIN = "今日は雨でした。Дождь 🙂"
@@ -90,17 +90,17 @@ class Variants:
             return
         typed = request.body.lstrip()[:1] in b"{["
         if first := next((at for at, _ in leaves(fields) if at and isinstance(at[-1], str)), None):
-            own = self._apart(fields, variant := "fields that the service decides")
+            own = self.apart(fields, variant := "fields that the service decides")
             sent = {at[-1] for at, _ in leaves(fields)}
             for name in sorted(self._decided.keys() - sent - {"id"})[:MOST_DECIDED]:
                 own = replaced(own, (*first[:-1], name), self._decided[name])
             yield Probe(with_fields(request, own), variant, WRONG)
         for place, value in islice(leaves(fields), MOST_FIELDS):
             for how, other, odd in self._changes(named(place), value, typed) if place else ():
-                own = self._apart(fields, variant := f"{how} for {named(place)}")
+                own = self.apart(fields, variant := f"{how} for {named(place)}")
                 yield Probe(with_fields(request, replaced(own, place, other)), variant, odd)
 
-    def _apart(self, fields: Any, variant: str) -> Any:
+    def apart(self, fields: Any, variant: str) -> Any:
         """A title or an address that no two users gave may have to be unique."""
         mark = zlib.crc32(variant.encode())
         for place, value in islice(leaves(fields), MOST_FIELDS):
@@ -154,7 +154,7 @@ def _wrong_logins(value: str, seen: Sequence[Any]) -> Iterator[tuple[str, str]]:
     if JWT.search(value):
         yield "an unsigned", JWT.sub(rf"{UNSIGNED}.\1.", value)
     if others := [it for it in seen if it != value and isinstance(it, str)]:
-        yield "another user's", others[0]
+        yield STRANGER, others[0]
 
 
 def _one_letter_off(text: str, at: int) -> str:
