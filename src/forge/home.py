@@ -1,6 +1,8 @@
 """Where Forge keeps things, and the settings in forge.toml."""
 
 import os
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,17 @@ def cache() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("incident-forge")
+
+
+def command() -> str:
+    """This Forge, for a shell that may have another PATH: cron's, git's or a second terminal's."""
+    script = Path(sys.executable).with_name("forge")
+    return shlex.join([str(script)] if script.exists() else [sys.executable, "-P", "-m", "forge"])
+
+
+def shell_command(use_case: Path) -> str:
+    """What opens a person's shell, from anywhere."""
+    return f"FORGE_HOME={shlex.quote(str(home()))} {command()} agent {shlex.quote(str(use_case))}"
 
 
 def place_of(folder: Path) -> list[str]:

@@ -186,3 +186,15 @@ def test_a_campaign_says_which_responder_is_better(dashboard, page, tmp_path):
     page.get_by_role("link", name="out").click()
     page.get_by_text("careful is better").wait_for()
     assert "careful is better" in command("campaign", "report", folder.path)[1]
+
+
+def test_a_campaign_with_long_names_fits_a_wide_screen(dashboard, page, tmp_path):
+    results = {"claude-code-sonnet-with-skills": "p p p", "mini-swe-agent-open-weights": "f f f"}
+    folder = write_campaign(tmp_path / "out", {n: {"x": it, "y": it} for n, it in results.items()})
+    for width in (1920, 1280):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(f"{dashboard.origin}/campaigns/{folder.id}")
+        hidden = page.locator(".scroll").evaluate_all(
+            "all => all.map(it => it.scrollWidth - it.clientWidth)"
+        )
+        assert hidden and not any(hidden)

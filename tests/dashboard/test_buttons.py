@@ -1,5 +1,8 @@
 """Real drills, started from the page in headless Chromium."""
 
+import subprocess
+from pathlib import Path
+
 import psutil
 import pytest
 
@@ -48,11 +51,15 @@ def test_a_person_takes_the_page(forge, shop, card_of):
     card = card_of("shop")
     card.get_by_role("button", name="Take the page yourself").click()
     card.get_by_role("log").get_by_text("Waiting for a person").wait_for()
-    assert (
-        card.locator(".yours code").last.inner_text()
-        == f"FORGE_HOME={forge.home} forge agent {shop}"
+    card.get_by_text("The page is yours").wait_for()
+    opens = card.locator(".yours code").last.inner_text()
+    assert opens in card.get_by_role("log").inner_text()
+    anywhere = {"shell": True, "cwd": "/", "env": {"PATH": "/usr/bin:/bin", "HOME": Path.home()}}
+    shown = subprocess.check_output(
+        opens, input=f"{MEND}; submit", text=True, stderr=-2, **anywhere
     )
-    forge("agent", shop, stdin=f"{MEND}; submit", expect=0)
+    assert "You have 60 minutes" in shown
+    card.locator(".ending.good", has_text="PASSED").wait_for()
     card.get_by_text("[exit code 0]").wait_for()
 
 
@@ -105,3 +112,29 @@ def test_errors_near_100_percent_where_every_journey_times_out(forge, shop, card
     forge("up", shop, expect=0)
     errors = card_of("shop").locator("figcaption", has_text="Errors").locator("strong")
     assert until(lambda: errors.inner_text().replace("unknown", "")) == "100.0%"
+
+
+@pytest.mark.sandbox
+def test_a_fix_that_was_submitted_on_an_armed_stack_is_graded(forge, shop, card_of):
+    for verb in ("up", "arm"):
+        forge(verb, shop, expect=0)
+    forge("agent", shop, stdin=f"{MEND}; submit", expect=0)
+    (card := card_of("shop")).get_by_role("button", name="Grade it").click()
+    card.locator(".ending.good", has_text="PASSED").wait_for()
+
+
+def test_a_take_that_another_dashboard_began_can_be_stopped(forge, shop, card_of):
+    take = forge.start("e2e", shop, "--runner", "external")
+    forge.await_event("armed")
+    (card := card_of("shop")).get_by_text("The page is yours").wait_for()
+    card.get_by_role("button", name="Stop").click()
+    take.communicate()
+    assert take.returncode == 130
+
+
+def test_a_take_ends_when_its_stack_goes_down(forge, shop):
+    forge("up", shop, expect=0)
+    take = forge.start("incident", shop, "--runner", "external")
+    until(lambda: list(forge.home.glob(".forge/stacks/*/**/awaited")))
+    forge("down", shop, expect=0)
+    assert "went down" in "".join(take.communicate())

@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import shutil
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from forge.dashboard import charts, views
+from forge.dashboard.charts import run_chart
 from forge.errors import BadInput
 from forge.incident.record import summarise
 from forge.incident.run import Run
@@ -16,7 +18,7 @@ from forge.remediation.skill import dump_skill
 from forge.timeline.events import Submitted
 from tests.campaign.made_up import change_json, command, write_campaign, write_run
 from tests.dashboard.furnish import HOSTILE, furnish
-from tests.verdict.timelines import READY, event, timeline, typed
+from tests.verdict.timelines import READY, alert, event, timeline, typed
 
 
 def run_ids(page):
@@ -253,3 +255,31 @@ def test_a_skill_that_was_used_to_no_known_effect_says_so(dashboard):
     SkillRegistry().path(used.id).parent.mkdir()
     SkillRegistry().path(used.id).write_bytes(dump_skill(used))
     assert "used, but nothing showed" in dashboard.page("/skills")
+
+
+@pytest.mark.parametrize("words", ["failed", "alert_cleared", "the date"])
+def test_runs_are_found_by_verdict_failed_check_and_date(dashboard, tmp_path, words):
+    passed, failed = (write_run(tmp_path / "runs", it) for it in ("passed", "failed"))
+    dated = words == "the date"
+    page = dashboard.page(f"/runs?q={failed.record().started_at[:10] if dated else words}")
+    assert (failed.id in page, passed.id in page) == (True, dated)
+
+
+@pytest.mark.parametrize("damage", ["", "[]", "{}", '{"path": 3}', '{"campaign_version": 1}'])
+@pytest.mark.parametrize("file", ["the note", "campaign.json", "a record"])
+def test_a_damaged_campaign_hides_no_other(dashboard, tmp_path, file, damage):
+    whole, bad = (write_campaign(tmp_path / it, {it: {"x": "p"}}) for it in ("whole", "bad"))
+    note, record = tmp_path / f".forge/campaigns/{bad.id}.json", bad.all_runs()[0].record_path
+    {"the note": note, "a record": record}.get(file, bad.manifest_path).write_text(damage)
+    assert f"/campaigns/{whole.id}" in (page := dashboard.page("/campaigns"))
+    assert "notice bad" in page and dashboard.page("/runs")
+
+
+def test_the_chart_shows_another_alert_and_counts_from_the_page(tmp_path):
+    made = timeline(alerts=lambda t: [alert("Errors")] * (t > 2), seconds=7)
+    (run := write_run(tmp_path)).timeline.path.write_text(
+        "".join(json.dumps(it) + "\n" for it in made)
+    )
+    chart = run_chart(events := run.timeline.read(), summarise(events, run.folder))
+    assert "bad" in {tone for tone, *_ in dict(chart.strips)["others"]}
+    assert "page at 0.0 s" in chart.label

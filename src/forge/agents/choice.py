@@ -80,9 +80,9 @@ class ResponderChoice:
             self.max_memory_mb or usual.memory_mb,
         )
 
-    def responder(self, scenario: Scenario, announce: Callable[[], None]) -> Responder | None:
+    def responder(self, scenario: Scenario) -> Responder | None:
         """For the ladder, its tier 2: None where no agent or model is configured."""
-        return RUNNERS[self.kind](self, scenario, announce)
+        return RUNNERS[self.kind](self, scenario)
 
     def agent_responder(self) -> Responder | None:
         if self.agent:
@@ -93,7 +93,7 @@ class ResponderChoice:
         return Builtin(settings, self.access, self.limits) if settings else None
 
 
-def _scripted(choice: ResponderChoice, scenario: Scenario, _: object) -> Scripted:
+def _scripted(choice: ResponderChoice, scenario: Scenario) -> Scripted:
     if choice.patch:
         return Scripted.from_file(Path(choice.patch).expanduser())
     if not scenario.reference_fix.is_file():
@@ -102,23 +102,23 @@ def _scripted(choice: ResponderChoice, scenario: Scenario, _: object) -> Scripte
     return Scripted.from_file(scenario.reference_fix, rca)
 
 
-def _external(choice: ResponderChoice, _: object, announce: Callable[[], None]) -> Responder | None:
+def _external(choice: ResponderChoice, _: object) -> Responder | None:
     if choice.agent or choice.agent_cmd is not None:
         return choice.agent_responder()
-    return Person(choice.agent_timeout or PERSON_SECONDS, announce)
+    return Person(choice.agent_timeout or PERSON_SECONDS)
 
 
-def _model(choice: ResponderChoice, *_: object) -> Responder:
+def _model(choice: ResponderChoice, _: object) -> Responder:
     if agent := choice.agent_responder():
         return agent
     raise BadInput("--runner model needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
 
 
-RUNNERS: dict[str, Callable[[ResponderChoice, Scenario, Callable[[], None]], Responder | None]] = {
+RUNNERS: dict[str, Callable[[ResponderChoice, Scenario], Responder | None]] = {
     "scripted": _scripted,
     "external": _external,
     "model": _model,
-    "ladder": lambda choice, *_: choice.agent_responder(),
+    "ladder": lambda choice, _: choice.agent_responder(),
 }
 
 

@@ -18,6 +18,7 @@ from forge.errors import BadInput
 from forge.incident.record import Record
 from forge.incident.run import Run, keep_out_of_git
 from forge.remediation import SkillRegistry
+from forge.remediation.damage import read_each
 from forge.stack.layout import remove
 from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.store import read_json, require_version, write_atomic, write_json
@@ -60,9 +61,9 @@ class CampaignFolder:
     path: Path
 
     @classmethod
-    def known(cls) -> list["CampaignFolder"]:
+    def known(cls, unreadable: list[str] | None = None) -> list["CampaignFolder"]:
         """The campaigns that were run under this home, and are still there."""
-        places = (upgrade.place(read_json(it)["path"]) for it in _index().glob("[!.]*.json"))
+        places = read_each(_index().glob("[!.]*.json"), _place, unreadable)
         noted = dict.fromkeys(cls(home.find_again(it, "campaign.json")) for it in places)
         return [folder for folder in noted if folder.manifest_path.is_file()]
 
@@ -194,6 +195,13 @@ class CampaignFolder:
             "responders": responders,
             "runs": [],
         }
+
+
+def _place(note: Path) -> list[str]:
+    try:
+        return [str(it) for it in upgrade.place(read_json(note)["path"])] or [""]
+    except (LookupError, TypeError):
+        raise BadInput(f"{note} is damaged. Delete it; its campaign is then not listed.") from None
 
 
 def _index() -> Path:

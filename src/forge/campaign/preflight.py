@@ -44,7 +44,7 @@ def check(
         with about(f"The responder {name} cannot start"):
             for scenario in scenarios:
                 check_inputs(Drill(stack, scenario, choice))
-            responder = choice.responder(use_case.scenario(scenarios[0]), lambda: None)
+            responder = choice.responder(use_case.scenario(scenarios[0]))
             if responder:
                 require_confinable(responder, sandbox, choice)
                 if warning := responder.describe().get("warning"):

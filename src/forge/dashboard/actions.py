@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forge import home
+from forge.drill.person import has_taken
 from forge.drill.stacks.state import StackState
 from forge.errors import BadInput
 from forge.faults.injection import load_use_case
@@ -68,7 +69,8 @@ def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
     verb, runner, fix = action, form.get("runner", ""), []
     if action in (DRILL, TAKE):
         verb = _drill_verb(Layout.of(location), form.get("scenario", ""))
-    if action == TAKE:
+    # A person's work is graded, whoever else the page had chosen to fix it.
+    if action == TAKE or (verb == "run" and has_taken(Layout.of(location))):
         runner = "external"
     elif "/" in runner:
         require_known("runner", "harmful fix", runner, known := cheats(load_use_case(location)))

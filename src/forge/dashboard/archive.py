@@ -97,8 +97,9 @@ def _summary(folder: str, changed: int) -> Row:
     record = record.model_copy(update={"checks": failed, "attempts": [], "machine": {}})
     kept = {key: getattr(record, key) for key in (*KEPT, "timings")}
     kept |= {"run_id": run.id, "who": responder_name(record), "record": record}
-    searched = ("run_id", "use_case", "scenario_id", "alert", "who")
-    return kept | {"text": " ".join(str(kept[key] or "") for key in searched).lower()}
+    searched = ("run_id", "use_case", "scenario_id", "alert", "who", "verdict", "started_at")
+    words = [*(str(kept[key] or "") for key in searched), *(it.id for it in failed)]
+    return kept | {"text": " ".join(words).lower()}
 
 
 def _without_a_record(run: Run) -> Row:
@@ -110,5 +111,6 @@ def _without_a_record(run: Run) -> Row:
 
 
 def _placeholder(run_id: str, verdict: str, reason: str) -> Row:
-    known = {"run_id": run_id, "verdict": verdict, "reason": reason, "text": run_id, "timings": {}}
+    known = {"run_id": run_id, "verdict": verdict, "reason": reason, "timings": {}}
+    known["text"] = f"{run_id} {verdict}"
     return dict.fromkeys((*KEPT, "who")) | known

@@ -1,11 +1,13 @@
 """What users saw, as the load generator timed it: over a whole run, and over the last minute."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from forge.incident.record import Record
 from forge.pages.chart import Chart, TimeAxis, duration, linear_scale, round_step, seconds_scale
 from forge.timeline import events as ev
+from forge.timeline.alerts import Alert
 from forge.timeline.events import Event, last, opening
 from forge.timeline.operations import operations
 from forge.timeline.terms import Terms, stale_after
@@ -60,7 +62,9 @@ def run_chart(events: Sequence[Event], record: Record, narrow: bool = False) -> 
     most = MOST_SLICES * width // RUN_WIDTH
     count = max(1, min(most, len(evidence.journeys) // FEWEST_JOURNEYS_IN_A_SLICE))
     slices = [(a, b, evidence.tally(a, b, terms.slo_seconds)) for a, b in x.slices(count)]
-    said = ", ".join(f"{name} at {t - x.times[0]:.1f} s" for t, name in sorted(marks))
+    # From the page, as the record counts its operations.
+    zero = (last(events, ev.Armed) or events[0]).t
+    said = ", ".join(f"{name} at {t - zero:.1f} s" for t, name in sorted(marks))
     chart = _latency(f"Latency over the run: {said}", x, slices, width, 6 + 15 * rows, 250)
     for start, end in pairwise(x.times):
         if room(start, end) < end - start and start not in restarts:
@@ -78,10 +82,17 @@ def run_chart(events: Sequence[Event], record: Record, narrow: bool = False) -> 
     chart.add_marks(marks, rows)
     if evidence.journeys:
         chart.add_strip("users", ((tone, a, b) for a, b, it in slices if (tone := _tone(it))))
-    chart.add_strip("alert", _alert_states(evidence, terms))
+    chart.add_strip("alert", _alert_states(evidence, terms, terms.expects))
+    others = [
+        *_alert_states(evidence, terms, lambda it: terms.scope.counts(it) and not terms.expects(it))
+    ]
+    if any(tone == "bad" for tone, *_ in others):
+        chart.add_strip("others", others)
     step = round_step(sum(room(a, b) for a, b in pairwise(x.times)) / 14)
-    offsets = (n * step for n in range(int((x.times[-1] - x.times[0]) / step) + 1))
-    chart.add_ticks((x.times[0] + it, f"{it:g} s") for it in offsets)
+    counts = range(
+        math.ceil((x.times[0] - zero) / step), math.floor((x.times[-1] - zero) / step) + 1
+    )
+    chart.add_ticks((zero + n * step, f"{n * step:g} s") for n in counts)
     return chart
 
 
@@ -163,9 +174,11 @@ def _tone(tally: Tally) -> str | None:
     return "good" if tally.right else None
 
 
-def _alert_states(evidence: Evidence, terms: Terms) -> Iterator[tuple[str, float, float]]:
+def _alert_states(
+    evidence: Evidence, terms: Terms, shown: Callable[[Alert], bool]
+) -> Iterator[tuple[str, float, float]]:
     """Where the monitor was silent, nothing is drawn."""
     for sample, following in pairwise(evidence.samples):
-        active = [alert for alert in sample.alerts if terms.expects(alert)]
+        active = [alert for alert in sample.alerts if shown(alert)]
         tone = "bad" if any(alert.firing for alert in active) else "warn" if active else "good"
         yield tone, sample.t, min(following.t, sample.t + stale_after(terms.interval_seconds))

@@ -100,7 +100,7 @@ async function followJobs() {
 
 async function follow(form, job) {
   form.dataset.job = job.id;
-  const [output, stop, yours, link] = ["pre.output", "[value=stop]", ".yours", ".its-run"].map((it) => form.querySelector(it));
+  const [output, stop, ending, link] = ["pre.output", ".stop", ".ending", ".its-run"].map((it) => form.querySelector(it));
   if (job.running && job.form.scenario) {
     form.elements.scenario.value = job.form.scenario;
     offerFixes(form);
@@ -109,9 +109,9 @@ async function follow(form, job) {
   const reply = await ask(`${form.dataset.to}/output`);
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   output.textContent = "";
-  output.hidden = stop.hidden = false;
-  link.hidden = true;
-  yours.hidden = job.form.action !== "take";
+  output.hidden = false;
+  link.hidden = ending.hidden = true;
+  form.classList.add("running");
   try {
     for (let piece; !(piece = await reader.read()).done && form.dataset.job === job.id; ) {
       const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 30;
@@ -121,7 +121,10 @@ async function follow(form, job) {
   } finally {
     if (form.dataset.job === job.id) {
       if (document.activeElement === stop) output.focus();
-      stop.hidden = yours.hidden = true;
+      form.classList.remove("running");
+      const verdict = output.textContent.match(/^(PASSED|FAILED|REJECTED|ERROR|ABORTED)  .*/m);
+      const tone = { PASSED: "good", FAILED: "bad", REJECTED: "bad" }[verdict?.[1]] ?? "warn";
+      if (verdict) Object.assign(ending, { textContent: verdict[0], className: `ending notice ${tone}`, hidden: false });
       if (form.dataset.refused === "busy") say(form, "");
       const run = output.textContent.match(/^Run (\d{8}-\d{6}-\w+)/m);
       if (run) Object.assign(link, { href: `/runs/${run[1]}`, hidden: false });

@@ -15,6 +15,8 @@ from forge.dashboard import actions, stacks, views
 from forge.dashboard.actions import Job
 from forge.dashboard.archive import NotFound
 from forge.errors import BadInput, ForgeError
+from forge.stack.claims import interrupt_holder
+from forge.stack.layout import Layout
 from forge.stack.ports import LOOPBACK
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -164,6 +166,9 @@ async def _start(request: web.Request) -> web.Response:
     if form.get("action") == "stop":
         if running:
             running.stop()
+        else:
+            # One from a terminal, or from a dashboard that was killed.
+            await asyncio.to_thread(interrupt_holder, Layout.of(location).claim)
     elif running and running.form != form:
         raise web.HTTPConflict(text=f"{running.arguments[0]} is still running. Wait, or stop it.")
     elif not running:

@@ -1,10 +1,10 @@
 """Every use case that this home knows, and what its stacks are doing."""
 
-import shlex
 import time
 from typing import Any
 
 from forge import home
+from forge.agents.work_area import read_submission
 from forge.dashboard import actions
 from forge.dashboard.archive import NotFound
 from forge.dashboard.charts import live_charts
@@ -22,7 +22,7 @@ from forge.usecase.locate import BUNDLED, Location
 MEANINGS = {
     "up": "The healthy revision is running.",
     "arming": "A drill is getting ready, and its alert has not fired yet.",
-    "regressed": "The fault is in.",
+    "regressed": "A fault is in. Whatever the last verdict, a stack stays so until the next drill.",
     "armed": "The fault's alert has fired, and waits for someone to fix it.",
     "running": "A fix is being made or graded.",
 }
@@ -44,8 +44,7 @@ def location(key: str) -> Location:
 
 def card(location: Location) -> dict[str, Any]:
     """One use case that is broken must not hide the others."""
-    named = location.name if location.bundled else str(location.folder)
-    shell = f"FORGE_HOME={shlex.quote(str(home.home()))} forge agent {shlex.quote(named)}"
+    shell = home.shell_command(location.folder)
     found = {"location": location, "stacks": (now := live(location)), "shell_command": shell}
     try:
         use_case = load_use_case(location)
@@ -73,14 +72,24 @@ def _layouts() -> list[Layout]:
 
 def _look(location: Location, layout: Layout) -> dict[str, Any]:
     worker = layout.folder.name.removeprefix(location.key).removeprefix(SLOT)
-    found: dict[str, Any] = {"worker": worker, "charts": [], "problem": ""}
+    found: dict[str, Any] = {"worker": worker, "charts": [], "problem": "", "offers": []}
     try:
         found |= overview.look(location, layout, StackState.read(layout).in_a_command)
+        found["offers"] = _offers(layout, found["state"] != "down") * (not worker)
         if found["state"] != "down" and (supervisor := client.reach(layout)):
             found["charts"] = live_charts(*supervisor.recent_load(), time.time())
     except ForgeError as error:
         found |= {"state": "unknown", "problem": str(error)}
     return found | dict(zip(("badge", "tone", "meaning"), _badge(layout, found), strict=True))
+
+
+def _offers(layout: Layout, is_up: bool) -> list[str]:
+    """What the page may offer, whoever began the command that holds the stack."""
+    if layout.claim.exists() and is_claimed(layout.claim):
+        awaited = (layout.work_area / "awaited").exists() and not read_submission(layout.work_area)
+        return ["stop", *["shell"] * awaited]
+    armed = is_up and StackState.read(layout).phase == "armed"
+    return ["grade" if read_submission(layout.work_area) else "shell"] * armed
 
 
 def _badge(layout: Layout, stack: dict[str, Any]) -> tuple[str, str, str]:

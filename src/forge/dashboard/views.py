@@ -99,14 +99,14 @@ def run(query: Query, run_id: str) -> str:
 
 def campaigns(query: Query) -> str:
     listed: list[dict[str, Any]] = []
-    known = CampaignFolder.known()
+    known = CampaignFolder.known(unlisted := list[str]())
     for folder in sorted(known, key=lambda it: it.manifest_path.stat().st_mtime, reverse=True):
         try:
             report, problems = archive.campaign_report(folder)
             listed.append({"folder": folder, "report": report, "problems": problems})
         except ForgeError as error:
             listed.append({"folder": folder, "report": None, "problems": [str(error)]})
-    return _render("campaigns", "campaigns", campaigns=listed, words=wording)
+    return _render("campaigns", "campaigns", campaigns=listed, unlisted=unlisted, words=wording)
 
 
 def campaign(query: Query, campaign_id: str) -> str:

@@ -98,10 +98,11 @@ class DrillBackend:
     def surroundings(self) -> Surroundings:
         area, at, use_case = self.area, self._launcher.addresses, self._stack.use_case
         front = self._scenario.load.service
+        kinds = {name: it.kind or "http" for name, it in use_case.spec.services.items()}
         places = {
             **{
-                name + " ($API_URL)" * (name == front): url(at.services[name])
-                for name in at.services
+                name + " ($API_URL)" * (name == front): url(port).replace("http", kinds[name], 1)
+                for name, port in at.services.items()
             },
             "Prometheus, read-only ($PROM_URL)": url(at.prometheus_view),
             "Alertmanager, read-only ($ALERTMANAGER_URL)": url(at.alertmanager_view),

@@ -57,9 +57,14 @@ def respond_to_armed(stack: StackHandle, asked: str | None, choice: ResponderCho
     lifecycle.go_on(drill, lifecycle.RESPONDING)
 
 
+def has_taken(layout: Layout) -> bool:
+    """Whether a person has submitted a fix for the armed incident, or has a shell open on it."""
+    return bool(read_submission(layout.work_area)) or is_claimed(layout.run / "shell")
+
+
 def _with_waiting_person(stack: StackHandle, choice: ResponderChoice) -> ResponderChoice:
     """A person's work is never passed over for another responder's."""
-    if not (read_submission(stack.layout.work_area) or is_claimed(stack.layout.run / "shell")):
+    if not has_taken(stack.layout):
         return choice
     chosen = choice.patch or choice.agent or choice.agent_cmd or choice.model
     if chosen or choice.runner not in (None, "external"):

@@ -15,6 +15,7 @@ from forge.processes.table import ProcessTable
 GRACE_SECONDS = 2.0
 KILL_WAIT_SECONDS = 10.0
 POLL_SECONDS = 0.005
+_NOT_YET = psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,11 @@ class Family:
         try:
             while running := set(self.members()) - held:
                 held |= running
-                send(sorted(running, key=_age), signal.SIGSTOP)
+                parents = set(map(_parent, running))
+                for process in sorted(running, key=_age):
+                    send([process], signal.SIGSTOP)
+                    if process.pid in parents:
+                        _await_stop(process)
             yield
         finally:
             # Parents stop first and go on last, so that a shell never sees its job stopped.
@@ -76,6 +81,20 @@ def wait(processes: Sequence[psutil.Process], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while any(map(alive, processes)) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
+
+
+def _await_stop(process: psutil.Process) -> None:
+    """A signal only wakes a shell. It would see a job that has stopped by the time it runs."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    with suppress(psutil.Error):
+        while process.status() in _NOT_YET and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS / 5)
+
+
+def _parent(process: psutil.Process) -> int | None:
+    with suppress(psutil.Error):
+        return process.ppid()
+    return None
 
 
 def _age(process: psutil.Process) -> tuple[float, int]:

@@ -39,3 +39,15 @@ def is_claimed(path: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def interrupt_holder(path: Path) -> None:
+    """As Ctrl-C would. The noted id counts only if that process has the lock's file open."""
+    import psutil
+
+    with suppress(OSError, ValueError, psutil.Error):
+        holder = psutil.Process(int(path.with_suffix(".pid").read_text()))
+        if holder.pid != os.getpid() and any(
+            Path(it.path) == path.resolve() for it in holder.open_files()
+        ):
+            holder.terminate()

@@ -24,7 +24,10 @@ PROMPT = r"PS1='on-call:\w\$ '"
 @dataclass(frozen=True)
 class Person:
     seconds: float
-    announce: Callable[[], None] = lambda: None
+    # It is given the time limit, in words.
+    announce: Callable[[str], None] = lambda _: None
+    # Raises once there is nothing left to fix.
+    check: Callable[[], None] = lambda: None
     access: Access = field(default_factory=Access)
     needs_sandbox: bool = False
 
@@ -32,13 +35,15 @@ class Person:
         return {"runner": "external", "agent": "person"}
 
     def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
-        transcript.begin("person", brief)
+        limit = f"{self.seconds / 60:g} minutes" if self.seconds >= 120 else f"{self.seconds:g} s"
+        transcript.begin("person", brief := f"{brief}\nYou have {limit} to submit.\n")
         deadline = awake() + self.seconds
         if not area.left():
             area.prepare(brief)
             (area.folder / "awaited").touch()
-            self.announce()
+            self.announce(limit)
         while not (submission := area.left()):
+            self.check()
             if awake() > deadline:
                 return Response(failure=f"Nobody submitted within {self.seconds:g} s.")
             time.sleep(0.1)

@@ -72,7 +72,7 @@ class LiveProgress(Progress):
                 took = f"  {time.monotonic() - self._began:.1f} s"
                 self._console.print(Text.assemble(("• ", "cyan"), self._title, (took, "dim")))
             for note in self._texts():
-                self._console.print(note)
+                self._console.print(note, soft_wrap=True)
         self._title, self._notes = "", []
 
     def _add(self, text: str, style: str) -> None:

@@ -21,7 +21,7 @@ def check_inputs(drill: Drill) -> None:
     """Find out now, with nothing started, whether the patches apply and the responder exists."""
     stack = drill.stack
     check_expected(stack.use_case, drill.scenario)
-    responder = drill.choice.responder(drill.scenario, lambda: None)
+    responder = drill.choice.responder(drill.scenario)
     preparation.set_up(stack.use_case, stack.layout, stack.progress)
     with tempfile.TemporaryDirectory(dir=stack.layout.folder) as scratch:
         repository = Repository.create(Path(scratch, "git"), stack.layout.origin)

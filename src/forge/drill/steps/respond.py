@@ -1,17 +1,20 @@
 """Handing the armed incident to a responder, or to the ladder."""
 
+from dataclasses import replace
 from typing import Any
 
+from forge import home
 from forge.agents.responder import Responder
 from forge.agents.responders.person import Person
 from forge.agents.responders.scripted import Scripted
 from forge.drill.backend import DrillBackend, ci_of
 from forge.drill.drill import Drill
-from forge.errors import ForgeError
+from forge.errors import CannotJudge, ForgeError
 from forge.incident.conductor import Conductor
 from forge.incident.ladder import guards, learning
 from forge.incident.ladder.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
 from forge.stack.git.repository import Repository
+from forge.stack.supervisor import client
 from forge.timeline.events import Taken
 
 
@@ -19,13 +22,22 @@ def choose_responder(drill: Drill) -> None:
     """It is refused before a run depends on it, if this stack cannot hold it."""
     stack, choice = drill.stack, drill.choice
 
-    def announce() -> None:
-        stack.progress.note(f"Waiting for a person: run {stack.hint('agent')} in another terminal.")
+    def announce(limit: str) -> None:
+        opens = home.shell_command(stack.use_case.location.folder)
+        stack.progress.note(f"Waiting for a person, for up to {limit}. In another terminal, run:")
+        stack.progress.note(opens)
+        stack.progress.pause()  # So that the command is printed whole, and can be copied.
+
+    def require_stack() -> None:
+        if not client.reach(stack.layout):
+            raise CannotJudge("The stack went down while the run waited for a person.")
 
     if choice.kind == "ladder":
         what = "The ladder runs fixes and guards that agents wrote, so it"
         stack.require_confined(choice.no_sandbox, what)
-    drill.responder = choice.responder(drill.scenario, announce)
+    drill.responder = choice.responder(drill.scenario)
+    if isinstance(drill.responder, Person):
+        drill.responder = replace(drill.responder, announce=announce, check=require_stack)
     if drill.responder and drill.responder.needs_sandbox:
         stack.require_confined(choice.no_sandbox)
         drill.responder.access.check(stack.launcher.sandbox.hidden)

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from forge import home
 from forge.errors import BadInput, CannotJudge
 from forge.lessons.checks import registry
 from forge.lessons.ledger import file as ledgers
@@ -77,15 +78,9 @@ def _leads_to_agents_md(path: Path) -> bool:
 
 def cron_line(ledger: Path) -> str:
     flag = f"--file {shlex.quote(str(ledger))}"
-    runs = f"{_this_forge()} lessons check --tighten {flag}; {_this_forge()} lessons nag {flag}"
+    runs = f"{home.command()} lessons check --tighten {flag}; {home.command()} lessons nag {flag}"
     # cron reads a bare % as the end of the command.
     return f"0 3 * * * cd {shlex.quote(str(root_of(ledger)))} && {{ {runs}; }}".replace("%", r"\%")
-
-
-def _this_forge() -> str:
-    """A command that needs no PATH: cron and git's callers often have a short one."""
-    script = Path(sys.executable).with_name("forge")
-    return shlex.join([str(script)] if script.exists() else [sys.executable, "-P", "-m", "forge"])
 
 
 def _content(path: Path) -> str:
@@ -137,7 +132,7 @@ def _merge_driver(ledger: Path) -> Iterator[Step]:
     if configured and not (ours and not shutil.which(ours[1].strip("'").replace("%%", "%"))):
         yield Step("git merge driver", "kept")
         return
-    command = f"{_this_forge().replace('%', '%%')} {DRIVER_ARGUMENTS}"
+    command = f"{home.command().replace('%', '%%')} {DRIVER_ARGUMENTS}"
     git(root, "config", f"{key}.name", "Merges the lessons ledger by id")
     git(root, "config", f"{key}.driver", command)
     yield Step("git merge driver", "created")
@@ -151,7 +146,7 @@ def _with_hooks(root: Path, agent: Hooks, ledger_name: str) -> dict[str, Any] | 
     # The file is shared with the team, so it names `forge` where PATH has this one.
     on_path = shutil.which("forge")
     ours = on_path and Path(on_path).resolve() == Path(sys.executable).with_name("forge").resolve()
-    forge, file = "forge" if ours else _this_forge(), f"{agent.root}/{shlex.quote(ledger_name)}"
+    forge, file = "forge" if ours else home.command(), f"{agent.root}/{shlex.quote(ledger_name)}"
     added = False
     for event, tools in agent.events.items():
         groups = hooks.setdefault(event, []) if isinstance(hooks, dict) else None
