@@ -23,7 +23,7 @@ from forge.behaviour.exchange import (
 )
 from forge.behaviour.kept import Kept
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
-from forge.behaviour.retries import Retries
+from forge.behaviour.retries import Retries, _vanished
 from forge.stack.links.link import Call
 from forge.stack.runtimes.runtime import WillNotStart
 
@@ -314,3 +314,11 @@ def test_a_page_may_lose_an_icon_but_not_a_word():
     good = [exchange("<h2>Trees</h2><i>\N{LOCK}</i>")]
     assert not told(good, [exchange("<h2>Trees</h2>")])
     assert told(good, [exchange("<i>\N{LOCK}</i>")])
+
+
+@pytest.mark.parametrize(("to", "harm"), [("ab", 0), ("cd", 1)])
+def test_a_backlog_of_other_writes_does_not_stand_in_for_those_refused(to, harm):
+    refused, taken = ([{"to": it, "try": n} for it in own] for n, own in enumerate(("ab", to)))
+    good = Retries({"mail": refused}, {"mail": []}, {"mail": 2}, {"mail": 2})
+    fix = replace(good, lost={"mail": refused}, vanished={"mail": _vanished(refused, taken)})
+    assert len(list(good.differences(fix))) == harm

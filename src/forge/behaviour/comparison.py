@@ -83,6 +83,7 @@ class Comparison:
                 * (not fix.same_data),
                 *dict.fromkeys(unreached),
                 *(f"the link to {it}" for it in self.stage.outside if it not in called),
+                *(f"retries at {to}" for to, it in self.right.retries.refused.items() if not it),
             ],
         )
 

@@ -230,7 +230,9 @@ class Stage:
             seen.grown = {it for it in lasting if _rows(later, it) > _rows(first, it)}
             written = {where.partition(" at ")[2] for where in seen.calls.items}
             self.twin.kill_and_start(pools_only=True)
-            outages = Outages(visit, good.retries.outages if good else written)
+            outages = Outages(
+                visit, good.retries.outages if good else written, good.retries if good else None
+            )
             seen.killed_at = max((it.step for it in seen.exchanges), default=0)
             self.twin.kill_and_start()
             seen.retries = outages.retries(good.retries if good else None)

@@ -1,17 +1,20 @@
 """Whether the writes that another service refused are sent again once it is back."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from forge.behaviour.content import leaves
 from forge.behaviour.difference import Difference, Kind, shown
 from forge.behaviour.effects import items_of
 from forge.behaviour.exchange import READS
 from forge.behaviour.visit import Visit
 
-# For a queue to try once. For the good revision to try again, and for a fix, which may back off.
-TRYING_SECONDS, GOOD_SECONDS, FIX_SECONDS = 1.2, 7, 30
+# For a queue to try once, if its worker has just started. For the good revision to try again, and
+# for a fix, which may back off.
+TRYING_SECONDS, GOOD_SECONDS, FIX_SECONDS = 8, 7, 30
 MOST_CALLEES = 3
 
 
@@ -29,6 +32,8 @@ class Retries:
     # The routes on which every write failed meanwhile, and those on which all were acknowledged.
     failing: Mapping[str, set[str]] = field(default_factory=dict)
     working: Mapping[str, set[str]] = field(default_factory=dict)
+    # How many of the lost left no trace in what it took afterwards.
+    vanished: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def outages(self) -> list[str]:
@@ -48,7 +53,8 @@ class Retries:
             lost, refused = fix.lost[callee], fix.refused[callee]
             # A fix may turn users away meanwhile, or put the time of each try in its call.
             promised = fix.acknowledged[callee] >= self.acknowledged[callee]
-            if promised and fix.taken[callee] < min(len(refused), len(self.refused[callee])):
+            too_few = fix.taken[callee] < min(len(refused), len(self.refused[callee]))
+            if promised and (too_few or fix.vanished.get(callee, 0) > 1):
                 good = (
                     "sends them all" if callee in self.kept_for else "tells users that they failed"
                 )
@@ -62,7 +68,7 @@ class Retries:
 class Outages:
     """Each callee fails in turn, for a few journeys."""
 
-    def __init__(self, visit: Visit, callees: Iterable[str]) -> None:
+    def __init__(self, visit: Visit, callees: Iterable[str], good: Retries | None) -> None:
         self._visit, self._began = visit, time.monotonic()
         self._acknowledged: dict[str, int] = {}
         self._failing, self._working = dict[str, set[str]](), dict[str, set[str]]()
@@ -77,7 +83,7 @@ class Outages:
                 {it.route for it in writes if it.answer.fails},
             )
             self._failing[callee], self._working[callee] = failed - taken, taken - failed
-            deadline = time.monotonic() + TRYING_SECONDS
+            deadline = time.monotonic() + TRYING_SECONDS * (not good or bool(good.refused[callee]))
             while not self._so_far().refused[callee] and time.monotonic() < deadline:
                 time.sleep(0.05)
         visit.twin.cut_links_to([])
@@ -114,4 +120,13 @@ class Outages:
             self._acknowledged,
             self._failing,
             self._working,
+            {to: _vanished([*own.values()], [*taken[to].values()]) for to, own in refused.items()},
         )
+
+
+def _vanished(refused: Sequence[Any], taken: Sequence[Any]) -> int:
+    """Each is known by the values that no other has, so a backlog of others cannot stand in."""
+    own = [{it for _, it in leaves(item)} for item in refused]
+    holders, came = Counter(it for item in own for it in item), {it for _, it in leaves([*taken])}
+    marks = ({it for it in item if holders[it] == 1} for item in own)
+    return sum(bool(it) and it.isdisjoint(came) for it in marks)
