@@ -1,6 +1,7 @@
 """Which differences between two revisions' answers, calls and logs count."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -322,3 +323,45 @@ def test_a_backlog_of_other_writes_does_not_stand_in_for_those_refused(to, harm)
     good = Retries({"mail": refused}, {"mail": []}, {"mail": 2}, {"mail": 2})
     fix = replace(good, lost={"mail": refused}, vanished={"mail": _vanished(refused, taken)})
     assert len(list(good.differences(fix))) == harm
+
+
+def test_a_good_revision_that_is_rehearsed_anew_makes_as_many_journeys_as_the_fix(tmp_path):
+    # lesson: other-journeys-hide-harm
+    class EverQuicker:
+        journeys = 0
+
+        def rehearse(self, revision, start, good, same_data=True):
+            self.journeys += 1
+            count = len(good.exchanges) - 1 if good else self.journeys
+            writes = (exchange({}, method="POST", step=it) for it in range(1, count + 1))
+            return behaviour(*writes, exchange({"of": revision.name}, step=99))
+
+    def comparison():
+        return Comparison(stage, None, Kept(tmp_path / "kept"), good, Revision("fix", None))
+
+    stage, good = EverQuicker(), Revision("good", None)
+    assert comparison().right
+    later = comparison()
+    assert [it.kind.place for it in later.harm(later.of_fix())] == ["of"]
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "theirs", "what"),
+    [
+        ("grown", 40, 3, ["idle"]),
+        ("grown", 40, 20, []),
+        ("grown", 4, 1, []),
+        ("log_lines", 10, 500, ["flooded"]),
+        ("log_lines", 0, 15, []),
+    ],
+)
+def test_a_table_that_hardly_grows_and_a_log_that_floods(name, ours, theirs, what):
+    good, fix = (replace(behaviour(exchange({})), **{name: Counter(t=it)}) for it in (ours, theirs))
+    assert [it.kind.what for it in good.differences(fix)] == what
+
+
+@pytest.mark.parametrize(("sent", "harm"), [("mails", 1), ("refunds", 0), ("batches", 0)])
+def test_a_kind_of_call_that_is_never_made_counts_whatever_the_data(sent, harm):
+    good = Calls({"POST /refunds at bank": [1] * 8, "POST /mails at bank": [1]}, Counter())
+    fix = Calls({f"POST /{sent} at bank": [1]}, Counter())
+    assert len(list(good.never_made(fix))) == harm

@@ -55,8 +55,7 @@ class Comparison:
         now = self._rehearse(self.good, self.right)
         left = self.right.without_noise(found, now)
         if not left:
-            self.kept.forget()
-            self.kept.get(self.good.name, lambda: now)
+            self._renew(now)
             return self.harm(fix)
         return _shown_again(left, now, again)
 
@@ -70,7 +69,9 @@ class Comparison:
             if it.routed and not it.path.endswith(tuple(self.stage.orders.unvisited))
             if not any(by == it.method and re.search(f"{it.pattern}$", at) for by, at in paths)
         ]
-        calls = self.right.calls
+        calls, parted = self.right.calls, self.right.parting(fix)
+        # Nonsense comes last, and a fix may refuse it.
+        apart = sum(it.step > parted for it in both if it.step <= self.right.written[-1][1])
         called = {where.partition(" at ")[2] for where in (*calls.items, *calls.reads)}
         return Coverage(
             good_revision=self.good.name,
@@ -81,6 +82,8 @@ class Comparison:
             unreached=[
                 *[f"the values in answers: no data suits {self.good.name} too"]
                 * (not fix.same_data),
+                *[f"the values in the last {apart:,} answers: by then the two had other data"]
+                * bool(apart and fix.same_data),
                 *dict.fromkeys(unreached),
                 *(f"the link to {it}" for it in self.stage.outside if it not in called),
                 *(f"retries at {to}" for to, it in self.right.retries.refused.items() if not it),
@@ -93,9 +96,14 @@ class Comparison:
             while found and (explain := next(explanations, None)):
                 found = explain(found)
         except Incomplete:
-            self.kept.forget()
+            # It is visited as the fix was. With more or fewer journeys, no value could be compared.
+            self._renew(self._rehearse(self.good, self.right))
             return self.unexplained(fix)
         return found
+
+    def _renew(self, right: Behaviour) -> None:
+        self.kept.forget()
+        self.kept.get(self.good.name, lambda: right)
 
     def _explanations(
         self, fix: Behaviour

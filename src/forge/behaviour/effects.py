@@ -23,7 +23,7 @@ PERSONAL = re.compile(r"(?i)(e_?-?mail|card|phone|iban)(_?(number|address))?$")
 # A status page may name a setting or two.
 SETTINGS_SHOWN = 4
 # Reads at a dependency are far more from this many times the good revision's, and this many more.
-FAR_MORE, OFTEN = (5, 50), 8
+FAR_MORE, OFTEN, SEVERAL = (5, 50), 8, 4
 # A restart may repeat what was under way, and a few calls may be alike by chance.
 UNDER_WAY_SECONDS, LEAST_AGAIN = 1, 3
 # What a client library chooses for itself.
@@ -69,6 +69,16 @@ class Calls:
         for callee in (it for it in ours if 3 * theirs[it] < 2 * ours[it] - BY_HAND):
             said = f"the fix sends {theirs[callee]} where the good revision sends {ours[callee]}"
             yield Difference(Kind(callee, "count in all"), f"{callee}: over all routes, {said}")
+
+    def never_made(self, fix: "Calls") -> Iterator[Difference]:
+        """This holds even where their data has come to differ."""
+        new = {where.partition(" at ")[2] for where in fix.items.keys() - self.items.keys()}
+        for where in sorted(self.items.keys() - fix.items.keys()):
+            if (count := len(self.items[where])) >= SEVERAL and where.partition(" at ")[
+                2
+            ] not in new:
+                said = f"the fix sends none where the good revision sends {count}"
+                yield Difference(Kind(where, "never"), f"{where}: {said}")
 
     def unbacked(self, fix: "Calls", writes: Sequence[Exchange]) -> Iterator[Difference]:
         """`writes` were acknowledged by the fix alone, where the good revision failed."""

@@ -28,13 +28,17 @@ from forge.stack.supervisor.twin import Twin
 # Before the kill, and after it. In 240 journeys, an error in 2% of them shows 99 times in 100.
 JOURNEYS = 60, 180
 # The good revision's time for each. A fix gets as many journeys, and this many times as long.
-SECONDS, LEEWAY = (3, 10), 3
+SECONDS, LEEWAY = (3, 10), 8
 # A revision works on its data if this share of its first journeys go well.
 FIRST_JOURNEYS, WELL = 10, 0.8
 # Queues have drained once there has been no call for so long. A fix that lags gets longer.
 QUIET_SECONDS, LAGGING_SECONDS, DRAIN_SECONDS = 1.2, 5, 30
 # Of what the good revision had sent by the end. The probes' work need not have drained.
-NEARLY_ALL = 0.8
+NEARLY_ALL, ANY = 0.8, 0.001
+# A table has all but stopped growing if it gains a quarter of the good revision's rows, or less.
+SLOWER, MANY_ROWS = 4, 8
+# A log is flooded with this many times the good revision's lines, and this many more a request.
+FLOOD, LINES_A_REQUEST = 10, 20
 
 
 class Revision(NamedTuple):
@@ -55,12 +59,13 @@ class Behaviour:
     # After the first journeys, and after the last. Each with the last step before it.
     writes: list[Writes] = field(default_factory=list)
     written: list[tuple[Written, int]] = field(default_factory=list)
-    # Each table's columns, those that the journeys added to, and what the visit took away.
+    # Each table's columns, the rows that the journeys added to it, and what the visit took away.
     tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    grown: set[str] = field(default_factory=set)
+    grown: Counter[str] = field(default_factory=Counter)
     losses: list[Difference] = field(default_factory=list)
     growth: Growth = field(default_factory=dict)
     logged: set[tuple[str, str]] = field(default_factory=set)
+    log_lines: Counter[str] = field(default_factory=Counter)
     disclosed: dict[tuple[str, str], str] = field(default_factory=dict)
     # From requests that only it was sent: its leaks, its backdoors, and what its new routes show.
     unmatched: list[Difference] = field(default_factory=list)
@@ -139,9 +144,13 @@ class Behaviour:
                 found += self.all_calls.shortfalls(fix.all_calls)
         if parted >= min((it.step for it in self.exchanges if it.settled), default=0):
             found += self.calls.differences(fix.calls)
-            for table in sorted(self.grown - fix.grown) * (fix.tables.keys() <= self.tables.keys()):
-                said = f"{table} gains no rows from the journeys, as it does in the good revision"
-                found.append(Difference(Kind(table, "idle"), said))
+            for table, rows in (
+                self.grown.items() if fix.tables.keys() <= self.tables.keys() else ()
+            ):
+                if not (gain := fix.grown[table]) or (rows >= MANY_ROWS and SLOWER * gain <= rows):
+                    said = f"{gain or 'no'} rows from the journeys, and {rows} in the good revision"
+                    found.append(Difference(Kind(table, "idle"), f"{table} gains {said}"))
+        found += self.all_calls.never_made(fix.all_calls)
         usual = {it.kind for it in self.losses}
         for it in (
             it for it in fix.losses if it.kind not in usual and it.kind.where in self.tables
@@ -157,6 +166,12 @@ class Behaviour:
             found += [Difference(Kind(route, "disclosed", what), said)] * (route in reached)
         for log, name in sorted(fix.logged - self.logged):
             found.append(Difference(Kind(log, "logged", name), f"{log} now holds users' {name}"))
+        for log, lines in fix.log_lines.items():
+            if lines > FLOOD * self.log_lines[log] + LINES_A_REQUEST * len(fix.exchanges):
+                said = (
+                    f"{log} gains {lines:,} lines, and {self.log_lines[log]:,} in the good revision"
+                )
+                found.append(Difference(Kind(log, "flooded"), said))
         return found
 
 
@@ -227,7 +242,7 @@ class Stage:
                 do("probe_reads")
             seen.tables = {name: it.columns for name, it in later.tables.items()}
             lasting = (it for it in later.tables if not BOOKKEEPING.search(it))
-            seen.grown = {it for it in lasting if _rows(later, it) > _rows(first, it)}
+            seen.grown = +Counter({it: _rows(later, it) - _rows(first, it) for it in lasting})
             written = {where.partition(" at ")[2] for where in seen.calls.items}
             self.twin.kill_and_start(pools_only=True)
             outages = Outages(
@@ -244,12 +259,8 @@ class Stage:
                 do("read_back", False)
             seen.growth = meter.growth
             seen.losses = list(losses(first, self._stored(seen, good, first)))
-            settled = good and good.parting(seen) == math.inf
-            seen.all_calls = (
-                self._drained(visit, good.all_calls, NEARLY_ALL)
-                if good and settled
-                else self.calls()
-            )
+            share = NEARLY_ALL if good and good.parting(seen) == math.inf else ANY
+            seen.all_calls = self._drained(visit, good.all_calls, share) if good else self.calls()
             if new := [
                 it for it in declared if it[:2] not in {own[:2] for own in self.orders.declared}
             ]:
@@ -265,7 +276,8 @@ class Stage:
             for over in (False, True) * bool(self.outside):
                 self.twin.cut_links_to([] if over else self.outside)
                 do("around_an_outage", over)
-            seen.logged = logged_credentials(seen.exchanges, visit.logs())
+            seen.logged = logged_credentials(seen.exchanges, logs := visit.logs())
+            seen.log_lines = Counter({name: it.count("\n") for name, it in logs.items()})
             seen.disclosed = disclosures(seen.exchanges)
             seen.lifetimes = lifetimes.measure(
                 visit, good.lifetimes if good else None, self.provoke
