@@ -1,5 +1,5 @@
 import pytest
-from PIL import Image, ImageEnhance, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from forge.assets import ContinuityAuditor
 from forge.errors import BadInput, CannotJudge
@@ -63,10 +63,20 @@ def test_pixels_show_a_fault_unless_the_lore_asks_for_it(audit, tmp_path, spoil,
     assert audit(spoil(), lore=tmp_path / "lore.md").is_consistent
 
 
-def test_darkness_is_allowed_only_where_the_lore_puts_it(audit, tmp_path):
+def test_one_strong_colour_or_a_low_key_is_no_fault(audit):
+    leaf = ImageOps.colorize(portrait().convert("L"), "#001400", "#a0f040")
+    spotlit = lit(0.1)
+    spotlit.paste(portrait().crop((180, 160, 330, 310)), (180, 160))
+    assert audit(leaf).is_consistent and audit(spotlit).is_consistent
+
+
+def test_darkness_is_allowed_only_where_the_lore_or_the_shot_asks_for_it(audit, tmp_path):
     assert audit(lit(0.15), prompt="Mara in the crypt").is_consistent
     assert audit(lit(0.15), overrides={"lighting": "night"}).is_consistent
-    assert not audit(lit(0.15), prompt="Mara in a dark alley").is_consistent
+    for asked in ("At night, moonlit, low-key lighting", "in a dark alley", "no hat, candlelight"):
+        assert audit(lit(0.15), prompt=f"Mara, {asked}").is_consistent
+    for other in ("with dark hair", "in a dark coat", "by a dark blue door", "not dark"):
+        assert not audit(lit(0.15), prompt=f"Mara {other}").is_consistent
     assert "blank" in audit(lit(0), prompt="Mara in the crypt").mismatch_report
     (tmp_path / "lore.md").write_text("## Mara\n- Hair: dark\n## Style\n- Lighting: never dark\n")
     assert not audit(lit(0.15), prompt="Mara", lore=tmp_path / "lore.md").is_consistent

@@ -158,6 +158,24 @@ def test_a_skill_earns_credit_only_from_a_check_of_the_picture(configure, new_lo
     assert asset_skills().get("starter-contradicts-lore").successes == sees
 
 
+@pytest.mark.parametrize(
+    "shot",
+    [
+        Shot("s", f"{MARA}, in a cellar. At night, moonlit, low-key lighting"),
+        Shot("s", f"{MARA}, in a cellar", columns={"time_of_day": "night"}),
+        Shot("s", f"{MARA}, running, motion blur"),
+    ],
+)
+def test_a_look_that_the_shot_asks_for_is_published_as_it_is(new_loop, shot):
+    result = (loop := new_loop()).remediate(shot)
+    assert (result.status, loop.renderer.prompts) == ("passed", [shot.prompt])
+
+
+def test_a_fix_cannot_excuse_a_fault_by_asking_for_it(configure, new_loop):
+    configure(model=adding("at night"))
+    assert new_loop().remediate(ECLIPSE).status == "needs_human_review"
+
+
 def test_an_unchanged_picture_is_no_fix(new_loop, tmp_path):
     wrong = MARA.replace("green", "blue")
     deaf = Recording(lambda job: replace(job, prompt=wrong, seed=1))

@@ -75,7 +75,6 @@ def test_a_correction_outlasts_an_edit_of_the_bible_and_needs_no_model(
     assert wordings(bible) == ["slate blue eyes", "red coat"]
     monkeypatch.delenv("FORGE_MODEL")
     monkeypatch.delenv("FORGE_MODEL_URL")
-    assert wordings(bible, "Flashback: the Cartographer")[-1] == "long hair"
     assert wordings(bible, overrides={"when": "flashback"})[-1] == "long hair"
     bible.write_text(f"{bible.read_text()}\nShe limps.")
     assert "has changed since a model read it" in ContinuityAuditor(bible).lore.notes[0]
@@ -118,29 +117,24 @@ LONG = claim("long hair", thing="hair", length="long")
 
 
 @pytest.mark.parametrize(
-    ("prompt", "reading", "consistent", "fix"),
+    ("prompt", "reading", "consistent"),
     [
-        ("Ilsa meets a baker with blue eyes", claim("blue eyes", "", colour="blue"), True, None),
-        (
-            "Ilsa lifts a lamp, blue eyes wide",
-            claim("blue eyes", colour="blue"),
-            False,
-            "Ilsa lifts a lamp, grey eyes wide",
-        ),
-        ("Ilsa, eyes like the sky", claim("eyes like the sky", colour="blue"), False, None),
-        ("Young Ilsa with long hair", LONG | {"conditions": ["In the flashbacks"]}, True, None),
-        ("Ilsa with long hair", LONG, False, "Ilsa with short hair"),
+        ("Ilsa meets a baker with blue eyes", claim("blue eyes", "", colour="blue"), True),
+        ("Ilsa lifts a lamp, blue eyes wide", claim("blue eyes", colour="blue"), False),
+        ("Ilsa, eyes like the sky", claim("eyes like the sky", colour="blue"), False),
+        ("Young Ilsa with long hair", LONG | {"conditions": ["In the flashbacks"]}, True),
+        ("Ilsa with long hair", LONG, False),
         # A model that is wrong can raise an alarm, but cannot have a prompt damaged.
-        ("Ilsa and a blue-eyed baker", claim("blue-eyed", colour="blue"), False, None),
-        ("Ilsa at sea", claim("blue eyes", colour="blue"), True, None),
-        ("Ilsa with blue eyes", {}, False, "Ilsa with grey eyes"),
-        ("Ilsa with blue eyes", {"claims": 3}, False, "Ilsa with grey eyes"),
+        ("Ilsa and a blue-eyed baker", claim("blue-eyed", colour="blue"), False),
+        ("Ilsa at sea", claim("blue eyes", colour="blue"), True),
+        ("Ilsa with blue eyes", {}, False),
+        ("Ilsa with blue eyes", {"claims": 3}, False),
     ],
 )
-def test_the_model_says_whose_a_phrase_is(configure, bible, prompt, reading, consistent, fix):
+def test_the_model_says_whose_a_phrase_is(configure, bible, prompt, reading, consistent):
     server = configure(model=reader({prompt: reading}))
     audit = ContinuityAuditor(bible).audit_asset(None, prompt)
-    assert (audit.is_consistent, audit.remediation_prompt) == (consistent, fix)
+    assert (audit.is_consistent, audit.remediation_prompt) == (consistent, None)
     assert not any("grey" in it.text for it in server.requests[1:])
 
 

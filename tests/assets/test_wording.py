@@ -20,23 +20,18 @@ def audit(prompt, **more):
     ("prompt", "fix"),
     [
         ("Mara with blue eyes by a blue door", "Mara with green eyes by a blue door"),
-        ("Blue-eyed Mara climbs", "green-eyed Mara climbs"),
-        ("Mara, her eyes an icy blue, waits", "Mara, her eyes green, waits"),
-        ("Mara, in a cap", "Mara"),
+        ("Mara with blue eyes standing on a pier", "Mara with green eyes standing on a pier"),
+        ("Blue-eyed Mara climbs", "Green-eyed Mara climbs"),
+        ("Portrait of Mara, icy blue eyes, 35mm", "Portrait of Mara, green eyes, 35mm"),
         ("Mara with short black hair", "Mara with long red hair"),
         ("Mara in an orange coat", "Mara in a yellow coat"),
-        ("Mara in a purple gown at dusk", "Mara in a yellow coat at dusk"),
-        ("Mara\xa0in\xa0a\xa0gown", "Mara\xa0in\xa0a\xa0yellow coat"),
-        ("Mara wearing a hat, at sea", "Mara, at sea"),
+        ("Mara in a red wool coat at dusk", "Mara in a yellow wool coat at dusk"),
+        ("Mara\xa0in\xa0a\xa0red\xa0coat", "Mara\xa0in\xa0a\xa0yellow\xa0coat"),
         ("Mara, (blue eyes:1.3), outdoors", "Mara, (green eyes:1.3), outdoors"),
         (
             "Mara with brown eyes and Tobin with green eyes",
             "Mara with green eyes and Tobin with brown eyes",
         ),
-        ("Mara at the harbour, blue eyes, 35mm", "Mara at the harbour, green eyes, 35mm"),
-        ("Mara stands on the pier in a red coat", "Mara stands on the pier in a yellow coat"),
-        ("Mara, a young sailor with blue eyes", "Mara, a young sailor with green eyes"),
-        ("Mara in a wide straw hat, at sea", "Mara, at sea"),
     ],
 )
 def test_a_fix_changes_only_what_contradicts_the_lore(prompt, fix):
@@ -58,7 +53,11 @@ def test_a_fix_changes_only_what_contradicts_the_lore(prompt, fix):
         "Mara buys bread from a blue-eyed baker",
         "Mara buys bread from a baker with blue eyes",
         "Mara waves at a baker in a red coat",
-        "Mara watches lamplighters with blue eyes",
+        "Tobin looks at Mara with brown eyes",
+        "Tobin, Mara, black hair, red hair",
+        "Mara beside Tobin, her red hair loose",
+        "Mara in a grey sweater under her yellow coat",
+        "Mara wearing Tobin's blue jacket",
         "Mara greets a lamplighter, blue eyes wide",
         "Mara's apprentice, blue eyes wide",
         "Mara and Jonas, who has blue eyes",
@@ -77,6 +76,15 @@ def test_what_only_looks_like_a_contradiction_passes(prompt):
     [
         "Mara under a wide straw hat",
         "Mara is wearing a hat.",
+        "Mara, in a cap",
+        "Mara in a purple gown at dusk",
+        "Mara at the harbour, blue eyes, 35mm",
+        "Mara stands on the pier in a red coat",
+        "Mara, blue eyes watching her from the reeds",
+        "Mara with white flour dusting hair and hands",
+        "Mara with a red coat in her arms",
+        "Old Mara with white hair",
+        "A wanted poster of Mara with black hair",
         "Mara in a hat that hides her face",
         "Mara, her hat in her hand",
         "Mara wearing a hat, a yellow coat and boots",
@@ -95,6 +103,46 @@ def test_an_edit_that_is_not_certain_is_passed_up(tmp_path, prompt):
     assert (verdict.error_category, verdict.remediation_prompt) == ("Semantic", None)
 
 
+@pytest.mark.parametrize(
+    ("prompt", "fix"),
+    [
+        (
+            "Mara in a blue blazer and Tobin in a yellow raincoat",
+            "Mara in a yellow raincoat and Tobin in a blue blazer",
+        ),
+        (
+            "Mara in a blue raincoat and Tobin in a yellow blazer",
+            "Mara in a yellow raincoat and Tobin in a blue blazer",
+        ),
+        ("Mara in a red jacket", "Mara in a yellow raincoat"),
+        ("Mara in a yellow blazer", None),
+    ],
+)
+def test_a_fix_gives_each_their_own_garment(tmp_path, prompt, fix):
+    lore = tmp_path / "lore.md"
+    lore.write_text("## Mara\n- Outfit: yellow raincoat\n## Tobin\n- Outfit: blue blazer\n")
+    verdict = ContinuityAuditor(lore).audit_asset(None, prompt)
+    assert (verdict.is_consistent, verdict.remediation_prompt) == (False, fix)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "- Hair: black (she bleaches it blonde for the heist)",
+        "- Hair: black, later white",
+        "- Hair: usually black",
+        "- Hair: black\n- Notes: in the heist her hair is blonde",
+        "- Hair: black\n- Disguise: blonde hair",
+        "- Hair: black\n\n# Plot\nFor the heist, Ilsa bleaches her hair.",
+        "She has black hair.",
+    ],
+)
+def test_no_edit_is_made_from_lore_that_says_more_than_forge_can_read(tmp_path, lines):
+    (lore := tmp_path / "lore.md").write_text(f"## Character: Ilsa\n{lines}\n")
+    verdict = ContinuityAuditor(lore).audit_asset(None, "Ilsa with blonde hair")
+    assert (verdict.is_consistent, verdict.remediation_prompt) == (False, None)
+
+
 def test_what_may_be_someone_elses_is_said_to_be_unchecked():
     auditor, prompt = ContinuityAuditor(LORE), "Mara meets a baker with blue eyes"
     notes = auditor.inspect(None, prompt, auditor.canon(prompt)).notes
@@ -105,7 +153,6 @@ def test_what_may_be_someone_elses_is_said_to_be_unchecked():
     ("prompt", "left"),
     [
         ("A pier, very dark, at sea", "A pier, at sea"),
-        ("A very dark pier", "A pier"),
         ("Mara with very dark hair", "Mara with very dark hair"),
         ("The sky is very dark", "The sky is very dark"),
         ("A very dark alley", "A very dark alley"),
@@ -119,7 +166,7 @@ def test_a_skill_removes_a_phrase_only_where_the_rest_stays_whole(prompt, left):
 def test_an_override_replaces_the_lore_for_one_shot():
     gown = {"Mara": {"outfit": "purple gown"}}
     assert audit("Mara in a purple gown", overrides=gown).is_consistent
-    assert audit("Mara in a yellow coat", overrides=gown).remediation_prompt.endswith("purple gown")
+    assert audit("Mara in a yellow coat", overrides=gown).error_category == "Semantic"
     assert not audit("Mara with blue eyes", overrides=gown).is_consistent
     with pytest.raises(BadInput, match="Say whose it is"):
         audit("Mara and Tobin", overrides={"outfit": "robe"})

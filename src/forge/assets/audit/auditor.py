@@ -82,10 +82,10 @@ class ContinuityAuditor:
         prompt: str | None,
         characters: Sequence[str] = (),
         overrides: Mapping[str, Any] | None = None,
-        location: str = "",
+        columns: Mapping[str, Any] | None = None,
     ) -> Canon:
         """What must hold in a shot, for `inspect`."""
-        return canon_for(self.lore, prompt, characters, overrides, location, self._reader)
+        return canon_for(self.lore, prompt, characters, overrides, columns, self._reader)
 
     def inspect(
         self, image: Path | None, prompt: str | None, canon: Canon, seconds: float = math.inf

@@ -1,6 +1,5 @@
 """Exposure, clipping, contrast, colour cast and blur, from the pixels of one frame."""
 
-import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from itertools import accumulate
@@ -11,13 +10,12 @@ from forge.assets.audit.findings import Category, Finding
 from forge.assets.lore.looks import Look
 
 # Levels run from 0 to 255. benchmarks/auditor.py measures what these thresholds catch.
-DARK_MEAN, DIM_MEAN, DIM_HIGHLIGHTS = 40, 60, 105
-BRIGHT_MEAN, PALE_MEAN, PALE_SHADOWS = 222, 195, 140
+DARK_MEAN, DIM_HIGHLIGHTS = 60, 105
+BRIGHT_MEAN, PALE_SHADOWS = 195, 170
 CLIPPED_HIGHLIGHTS, CLIPPED_SHADOWS = 0.30, 0.40
-BLANK_RANGE, FLAT_RANGE = 1, 64
-TINT, TINT_EVERYWHERE = 60, 20
-WEAK_TINT, TINTED_WHITES, OPPOSITE_TINT = 45, 75, -30
-SOFT_EDGES = 0.19
+BLANK_RANGE, FLAT_RANGE = 1, 56
+TINTED_BLACKS, TINTED_WHITES = 55, 45
+SOFT_EDGES = 0.17
 
 
 def photometric(frame: Image.Image, allowed: Collection[Look] = ()) -> list[Finding]:
@@ -33,8 +31,9 @@ def _faults(frame: Image.Image, allowed: Collection[Look]) -> Iterator[tuple[str
     mean = ImageStat.Stat(counts).mean[0]
     shadows, highlights = _percentile(counts, 0.01), _percentile(counts, 0.99)
     blown, crushed = sum(counts[252:]) / sum(counts), sum(counts[:4]) / sum(counts)
-    dark = mean < DARK_MEAN or (mean < DIM_MEAN and highlights < DIM_HIGHLIGHTS)
-    bright = mean > BRIGHT_MEAN or (mean > PALE_MEAN and shadows > PALE_SHADOWS)
+    # A low-key picture still has highlights, and a high-key one shadows.
+    dark = mean < DARK_MEAN and highlights < DIM_HIGHLIGHTS
+    bright = mean > BRIGHT_MEAN and (shadows > PALE_SHADOWS or blown > 2 * CLIPPED_HIGHLIGHTS)
     level = f"mean brightness is {mean:.0f} of 255"
     used = [level for level, count in enumerate(counts) if count]
 
@@ -50,7 +49,9 @@ def _faults(frame: Image.Image, allowed: Collection[Look]) -> Iterator[tuple[str
         yield "clipped-highlights", f"Highlights are clipped: {blown:.0%} is pure white.", 0.85
     elif crushed > CLIPPED_SHADOWS and not {Look.DARK, Look.HARSH} & {*allowed}:
         yield "clipped-shadows", f"Shadows are clipped: {crushed:.0%} is pure black.", 0.85
-    elif highlights - shadows < FLAT_RANGE and not (dark or bright or Look.FLAT in allowed):
+    elif highlights - shadows < FLAT_RANGE and not (
+        dark or bright or {Look.FLAT, Look.DARK} & {*allowed}
+    ):
         report = f"Contrast is low: 98% of the tones lie from {shadows} to {highlights} of 255."
         yield "low-contrast", report, 0.85
     else:
@@ -74,28 +75,19 @@ def _detail(luma: Image.Image, radius: int) -> int:
 
 
 def _cast(frame: Image.Image) -> str | None:
-    """A forest is green on average too. A cast also tints the whites, or spares no part."""
-    small = frame.resize((48, 48), Image.Resampling.BOX)
-    means = ImageStat.Stat(small).mean
-    tint = max(means) - min(means)
-    if tint < WEAK_TINT:
+    """A leaf fills the frame with green too. Only a cast tints both the blacks and the whites."""
+    bands = [band.histogram() for band in frame.split()]
+    blacks, whites = ([_percentile(it, share) for it in bands] for share in (0.002, 0.998))
+    means = ImageStat.Stat(frame).mean
+    most, least = means.index(max(means)), means.index(min(means))
+    if blacks[most] - blacks[least] < TINTED_BLACKS or whites[most] - whites[least] < TINTED_WHITES:
         return None
-    toward = [mean - sum(means) / 3 for mean in means]
-    data, length = small.tobytes(), math.hypot(*toward)
-    leanings = sorted(
-        (red * toward[0] + green * toward[1] + blue * toward[2]) / length
-        for red, green, blue in zip(data[::3], data[1::3], data[2::3], strict=True)
-    )
-    least = leanings[len(leanings) // 50]
-    # The whites of two eyes are enough to show that the light is neutral.
-    whites = [_percentile(band.histogram(), 0.998) for band in frame.split()]
-    everywhere = tint >= TINT and least >= TINT_EVERYWHERE
-    if not (everywhere or (max(whites) - min(whites) >= TINTED_WHITES and least > OPPOSITE_TINT)):
-        return None
-    strongest = max(range(3), key=lambda band: abs(toward[band]))
-    hues = ("red", "green", "blue") if toward[strongest] > 0 else ("cyan", "magenta", "yellow")
+    if sum(means) / 3 > sum(sorted(means)[::2]) / 2:
+        hue = ("cyan", "magenta", "yellow")[least]
+    else:
+        hue = ("red", "green", "blue")[most]
     levels = ", ".join(f"{mean:.0f}" for mean in means)
-    return f"There is a {hues[strongest]} colour cast: red, green and blue average {levels}."
+    return f"There is a {hue} colour cast: red, green and blue average {levels}."
 
 
 def _percentile(counts: list[int], share: float) -> int:

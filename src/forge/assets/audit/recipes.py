@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from forge.assets.audit.findings import Category, Finding
 from forge.assets.audit.wording import corrected
 from forge.assets.lore.canon import Canon
-from forge.assets.lore.phrases import mentions
 from forge.errors import BadInput
 from forge.remediation import Skill
 from forge.yaml_files import safe_load
@@ -66,31 +65,19 @@ def with_phrases(prompt: str, phrases: Sequence[str]) -> str:
 
 
 def _without(prompt: str, phrase: str) -> str:
-    """Only as a clause of its own, or as a noun's adjective after an article."""
-
-    def cut(found: re.Match[str]) -> str:
-        before, after = prompt[: found.start()], prompt[found.end() :]
-        whole = re.search(r"(?:^|[,;.]|\b(?:and|with|in) )\s*$", before) and re.match(
-            r"\s*(?:[,;.]|$)", after
-        )
-        adjective = re.search(r"\b(?:[Aa]|[Tt]he) $", before) and re.match(r" [^\Waeiou]", after)
-        described = any(it.start <= found.end() + 1 < it.end for it in mentions(prompt))
-        return "" if (whole or adjective) and not described else found[0]
-
-    shorter = _pattern(phrase).sub(cut, prompt)
-    if shorter == prompt:
-        return prompt
-    shorter = re.sub(r"(?<=[,;])\s*[,;]|\b(?:and|with|in)\s+(?=[,;.]|$)", "", shorter)
-    return re.sub(r" +(?=[ ,;.])", "", shorter).strip(" ,;")
+    """Only as a clause of its own."""
+    clauses = prompt.split(",")
+    kept = [it for it in clauses if it.strip(" .").casefold() != phrase.casefold()]
+    return ",".join(kept).strip() if kept else prompt
 
 
 def _pattern(phrase: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])", re.IGNORECASE)
 
 
-def _starter(fault: str, title: str, add: str, remove: str = "") -> Skill:
+def _starter(fault: str, title: str, add: str) -> Skill:
     # Each says what is wanted, never "no blur": image models draw the words that they are given.
-    recipe = PromptEdits(add=add.split(", "), remove=remove.split(", ") if remove else [])
+    recipe = PromptEdits(add=add.split(", "))
     return Skill(
         id=f"starter-{fault}",
         kind=KIND,
@@ -106,47 +93,32 @@ STARTERS = (
         "underexposed",
         "Light a picture that came out too dark",
         "well-lit, bright even lighting, balanced exposure",
-        "underexposed, very dark, too dark, pitch black, pitch-black, dimly lit, low-key lighting",
     ),
     _starter(
         "overexposed",
         "Tame a picture that came out too bright",
         "balanced exposure, soft even lighting, detail in the highlights",
-        "overexposed, blown out, blown-out, blinding light, extremely bright, high-key lighting",
     ),
     _starter(
         "clipped-highlights",
         "Bring back highlights that are pure white",
         "balanced exposure, soft even lighting, detail in the highlights",
-        "overexposed, blown out, blown-out, harsh light",
     ),
     _starter(
         "clipped-shadows",
         "Bring back shadows that are pure black",
         "well-lit, balanced exposure, soft fill light",
-        "underexposed, crushed blacks, pitch black, pitch-black",
     ),
     _starter(
         "low-contrast",
         "Give a flat picture its range of tones",
         "rich contrast, full tonal range, clear air",
-        "low contrast, low-contrast, washed out, washed-out, flat lighting",
     ),
     _starter(
-        "colour-cast",
-        "Take a tint off the whole picture",
-        "neutral white balance, natural colours",
-        "colour cast, color cast, tinted, sepia",
+        "colour-cast", "Take a tint off the whole picture", "neutral white balance, natural colours"
     ),
-    _starter(
-        "blur",
-        "Sharpen a blurred picture",
-        "sharp focus, crisp detail",
-        "motion blur, blurry, blurred, out of focus, out-of-focus, soft focus",
-    ),
-    _starter(
-        "blank", "Render again what came out blank", "detailed scene, well-lit, rich contrast"
-    ),
+    _starter("blur", "Sharpen a blurred picture", "sharp focus, crisp detail"),
+    _starter("blank", "Render again what came out blank", "detailed scene"),
     Skill(
         id="starter-contradicts-lore",
         kind=KIND,

@@ -5,10 +5,10 @@ A small model agrees with whatever a question suggests, so no question holds the
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
-from forge.assets.audit.answers import HIDDEN, MARKS, aspects, compared
+from forge.assets.audit.answers import HIDDEN, aspects, compared
 from forge.assets.audit.findings import Category, Finding
 from forge.assets.audit.wording import contradiction
 from forge.assets.lore import vocabulary as words
@@ -80,6 +80,8 @@ class _Questions:
 def look(ask: Callable[[str], str], canon: Canon) -> Answers:
     """Raises BadAnswer if the model refuses, or if its answers leave nothing to compare."""
     answers, answer_to = Answers(), _Questions(ask)
+    answers.unchecked += [(Category.SEMANTIC, str(it)) for it in canon.facts if it.maybe]
+    canon = replace(canon, facts=tuple(canon.settled))
     people = _people(answer_to) if canon.cast else None
     if people != 0:
         _count_limbs(answer_to, canon, people, answers)
@@ -168,9 +170,9 @@ def _question(fact: Fact, who: str | None) -> str:
         return f"Describe {its}, with its colour{more}."
     if fact.forbidden and fact.noun in HEADWEAR:
         return f"What, if anything, is on the head of {who}?"
-    if fact.forbidden and fact.noun in MARKS:
+    if fact.forbidden and fact.noun in words.MARKS:
         return f"Describe the face of {who}, and anything on it."
-    if fact.forbidden or (not fact.qualities and fact.noun not in MARKS):
+    if fact.forbidden or (not fact.qualities and fact.noun not in words.MARKS):
         return f"What is {who} wearing and carrying, from head to foot?"
     if "side" in fact.qualities or not fact.qualities:
         return f"Describe {its}, if there is one, and say on which of their own sides it is."
@@ -184,9 +186,8 @@ def _question(fact: Fact, who: str | None) -> str:
 
 def _compare(fact: Fact, answer: str, answers: Answers) -> None:
     found = compared(answer, fact)
-    has = f"rules out {fact.wording} for {fact.owner}" if fact.forbidden else ""
     report = (
-        f"The lore {has or f'gives {fact.owner} {fact.wording}'}, but asked about the {fact.noun} "
+        f"The lore {fact.stated}, but asked about the {fact.noun} "
         f'in the picture, the vision model said "{answer[:160].rstrip(".")}".'
     )
     finding = contradiction(fact, report, 0.8, in_prompt=False)

@@ -2,20 +2,22 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from forge.assets.lore import vocabulary as words
-from forge.assets.lore.facts import counts_of, facts_of, read_trait
+from forge.assets.lore.facts import condition_of, counts_of, facts_of, read_trait
 from forge.assets.lore.json_lore import pairs_in
 from forge.assets.lore.looks import Look, looks_in
 from forge.assets.lore.model import PROSE, Entity, Fact, Kind, Lore, plain_key
 from forge.assets.lore.prompts import PromptReader, Reading
-from forge.assets.lore.prose import letters
+from forge.assets.lore.story import RELATION, Moment
+from forge.assets.pictures import FRAME_SUFFIXES
 from forge.errors import BadInput
 
-PASSED_OVER = words.FUNCTION_WORDS | {"when", "during", "only", "scene", "scenes"}
+REFERENCE = re.compile(r"references?(?: \w+)?")
 LOOK_KEYS = re.compile(
     r".*(light|style|look|palette|mood|exposure|allow|atmosphere|weather|grade|tone|focus).*"
     r"|time( of day)?|dark|styli[sz]ed|contrast|photometric"
@@ -34,6 +36,13 @@ class Canon:
     notes: tuple[str, ...] = ()
     expected: tuple[str, ...] = ()  # Those of the cast who must be in the picture.
     reader: PromptReader | None = field(default=None, compare=False)
+    references: Mapping[str, tuple[Path, ...]] = field(default_factory=dict, hash=False)
+    # Those whom an override or the story has made unlike their references.
+    altered: tuple[str, ...] = ()
+
+    @property
+    def settled(self) -> list[Fact]:
+        return [it for it in self.facts if not it.maybe]
 
     def reading(self, prompt: str) -> Reading | None:
         """A model's, where there is one and the prompt needs it."""
@@ -45,24 +54,24 @@ def canon_for(
     prompt: str | None,
     characters: Sequence[str] = (),
     overrides: Mapping[str, Any] | None = None,
-    location: str = "",
+    columns: Mapping[str, Any] | None = None,
     reader: PromptReader | None = None,
 ) -> Canon:
-    overrides = dict(overrides or {})
-    stated = str(overrides.pop("when", ""))
+    overrides, columns = dict(overrides or {}), dict(columns or {})
+    columns |= {"when": overrides.pop("when")} if "when" in overrides else {}
     listed = [(name, _lookup(lore, name)) for name in characters]
     strangers = [name for name, entity in listed if entity is None and lore.entities]
-    found = lore.find_names(text := f"{prompt or ''}\n{location}")
+    found = lore.find_names(text := f"{prompt or ''}\n{columns.get('location', '')}")
     shown = [entity for _, entity in listed if entity]
     present = list(dict.fromkeys([*shown, *(entity for *_, entity in found)]))
     names = [it.name for it in present if it.kind is Kind.CHARACTER]
-    times = {it for it in lore.conditions if _speaks_of(f"{text} {stated}", it)}
+    moment = Moment(columns, lore.timeline, text, None)
     if (
         reading := reader.read(lore, prompt, names) if reader and prompt else None
     ) and reading.usable:
         shown += filter(None, map(lore.named, reading.present))
         present = list(dict.fromkeys([*present, *shown]))
-        times = {*reading.conditions, *(it for it in times if _speaks_of(stated, it))}
+        moment = replace(moment, read=reading.conditions)
     else:
         # "Mara's cabin" need not show her.
         shown += (it for _, end, it in found if text[end : end + 1] not in "'\u2019")
@@ -82,14 +91,27 @@ def canon_for(
         changed = Entity.of("", entity.kind, changes.get(entity.name, ()))
         for part, count in (counts_of(entity) | counts_of(changed)).items():
             counts[part] = max(count, counts.get(part, 0))
+    facts = {e.name: _overridden(e, moment, changes.get(e.name, [])) for e in present}
+    pictured = {it.name: references_of(it, lore.folder, moment) for it in cast}
+    # What the shot asks for is no fault. A fix cannot ask for more: it is held to this canon.
+    asked = [
+        *text.split(","),
+        *(f"{k}: {it}" for k, it in columns.items() if LOOK_KEYS.fullmatch(plain_key(k))),
+    ]
+    unsure = dict.fromkeys(it.when for each in facts.values() for it in each if it.maybe)
+    notes = [f"{name} is not in the lore, and was not checked." for name in strangers]
+    notes += (
+        f'The shot does not say if it is "{it}", so what changes then was not checked.'
+        for it in filter(None, unsure)
+    )
     return Canon(
         lore,
         cast=tuple(entity.name for entity in cast),
-        facts=tuple(
-            fact for e in present for fact in _overridden(e, times, changes.get(e.name, []))
-        ),
+        facts=tuple(fact for each in facts.values() for fact in each),
         counts=tuple(sorted(counts.items())),
-        allowed=looks_in("\n".join(line for e in scenery + cast for line in look_lines(e))),
+        allowed=looks_in(
+            "\n".join([*asked, *(it for e in scenery + cast for it in look_lines(e))])
+        ),
         style=tuple(
             text
             for entity in scenery
@@ -97,17 +119,31 @@ def canon_for(
             if re.fullmatch(r"(\w+ )?(style|look|palette|lighting|mood)", key)
         ),
         anyone=anyone and len(cast) > 1,
-        notes=tuple(f"{name} is not in the lore, and was not checked." for name in strangers),
+        notes=tuple(notes),
         expected=tuple(entity.name for entity in cast if entity in shown),
         reader=reader,
+        references={name: tuple(it) for name, it in pictured.items() if it},
+        altered=tuple(
+            name
+            for name, shown in pictured.items()
+            if name in changes
+            or (any(it.when and not it.forbidden for it in facts[name]) and not any(shown.values()))
+        ),
     )
 
 
-def _speaks_of(text: str, condition: str) -> bool:
-    def stems(said: str) -> set[str]:
-        return {it.removesuffix("s") for it in letters(said).split() if it not in PASSED_OVER}
-
-    return bool(stems(condition)) and stems(condition) <= stems(text)
+def references_of(entity: Entity, folder: Path, moment: Moment | None = None) -> dict[Path, str]:
+    """Its pictures, each with its condition. At a moment, the latest of those that hold then."""
+    found: dict[Path, str] = {}
+    for key, text in entity.traits:
+        name, when = condition_of(key)
+        files = (Path(it.strip().replace("\\", "/")) for it in re.split("[,;]", text))
+        if REFERENCE.fullmatch(name) and not (when and moment and not moment.holds(when)):
+            found |= {folder / it: when for it in files if it.suffix.lower() in FRAME_SUFFIXES}
+    if not moment:
+        return found
+    latest = max(filter(None, found.values()), key=moment.order, default="")
+    return {path: when for path, when in found.items() if when == latest}
 
 
 def _lookup(lore: Lore, name: str) -> Entity | None:
@@ -159,28 +195,46 @@ def _changes(
     return changes
 
 
-def _at(times: Collection[str], entity: Entity) -> list[Fact]:
-    """A fact that holds at these times takes the place of what it changes, and keeps the rest."""
-    facts = [it for it in facts_of(entity) if not it.when]
-    for special in (it for it in facts_of(entity) if it.when in times):
-        usual = next((it for it in facts if it.noun == special.noun and not it.forbidden), None)
-        if usual and not special.forbidden:
-            special = replace(special, qualities={**usual.qualities, **special.qualities})
-        replaced = [it for it in facts if not it.when and it.garment and special.garment]
-        facts = [it for it in facts if it.noun != special.noun and it not in replaced] + [special]
+def _at(moment: Moment, entity: Entity) -> list[Fact]:
+    """A fact that holds just now takes the place of what it changes, and keeps the rest."""
+    every = facts_of(entity)
+    facts = [it for it in every if not it.when]
+    for special in sorted((it for it in every if it.when), key=lambda it: moment.order(it.when)):
+        same = [it for it in facts if it.noun == special.noun and it.when != special.when]
+        if (holds := moment.holds(special.when)) is False:
+            # A scar that comes with episode 4 is a fault in episode 3.
+            alone = sum(it.noun == special.noun for it in every) == 1 and not special.forbidden
+            if alone and special.noun in words.MARKS and RELATION.search(special.when):
+                facts.append(Fact(entity.name, special.trait, special.noun, special.noun, {}, True))
+            continue
+        if same and special.noun in ("hair", "eyes") and not special.forbidden:
+            kept = {} if special.bald or same[-1].bald else same[-1].qualities
+            values = {**kept, **special.qualities}
+            said = [values[it].wording for it in ("length", "texture", "colour") if it in values]
+            special = replace(special, qualities=values, wording=" ".join([*said, special.noun]))
+        if special.garment:
+            same += (
+                it
+                for it in facts
+                if it.when != special.when and (it.garment or it.trait == "outfit")
+            )
+        facts = [
+            replace(it, maybe=True) if it in same else it
+            for it in facts
+            if not (holds and it in same)
+        ]
+        facts.append(replace(special, maybe=not holds))
     return facts
 
 
-def _overridden(
-    entity: Entity, times: Collection[str], changes: Sequence[tuple[str, str]]
-) -> list[Fact]:
+def _overridden(entity: Entity, moment: Moment, changes: Sequence[tuple[str, str]]) -> list[Fact]:
     keys = {plain_key(key) for key, _ in changes}
     new = [f for key, text in changes for f in read_trait(entity.name, plain_key(key), text)]
-    nouns = {fact.noun for fact in new} | {min(words.NOUNS.get(key, {key})) for key in keys}
+    nouns = {fact.noun for fact in new} | {words.family(key) for key in keys}
     new_garment = "outfit" in keys or any(noun in words.GARMENTS for noun in nouns)
 
     def stands(fact: Fact) -> bool:
         undressed = new_garment and (fact.garment or fact.noun == "clothes")
         return not (fact.trait in keys or fact.noun in nouns or undressed)
 
-    return [*filter(stands, _at(times, entity)), *new]
+    return [*filter(stands, _at(moment, entity)), *new]

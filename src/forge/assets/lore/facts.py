@@ -1,11 +1,11 @@
 """The facts in an entity's traits, as far as a fixed vocabulary can read them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from forge.assets.lore import vocabulary as words
-from forge.assets.lore.model import PROSE, Entity, Fact, Kind, Value
+from forge.assets.lore.model import PROSE, Entity, Fact, Kind
 from forge.assets.lore.phrases import Quality, mentions, qualities_in, tokens
 
 DESCRIPTIVE = re.compile(
@@ -16,15 +16,24 @@ FORBIDDING = re.compile(r"(never|must not|forbidden|avoid)( \w+)?")
 UNSEEN = re.compile(
     r"(full )?name|alias(es)?|aka|.*(story|history|personality|favou?rite|notes?|role|voice).*"
     r"|likes|dislikes|fears?|goals?|motto|lighting|palette|style|mood|allow.*|age|home|origin"
+    r"|timeline|references?( \w+)?"
 )
 QUALIFIED = re.compile(
     r"\b(?:mother|father|sister|brother|was|were|had|wore|once|used to|flashbacks?|when|until"
-    r"|before|after|during|if|only|except|unless|as a|in (?:act|chapter|episode|part))\b",
+    r"|before|after|during|if|only|except|unless|as a|in (?:act|chapter|episode|part)"
+    r"|usually|sometimes|often|later|now|then|or|varies)\b",
     re.IGNORECASE,
 )
 ASIDE = re.compile(
     r"(?<!\s)\s*(?:[(;]|,? \b(?:with|tied|flecked|streaked|when|but|like|except)\b).*"
 )
+CONDITION = re.compile(
+    r"\b(?:(?:from|since|after|until|before|in|at)(?! an? )|during|when|while|if) .*|^\w+ \d.*",
+    re.IGNORECASE,
+)
+# Between the parts of a line, each of which may have a condition of its own.
+PARTS = re.compile(r"[();]|,(?=[^,();]{0,80}\b(?:from|since|after|until|during|when) (?!an? ))")
+FIRST_CONDITION = re.compile(r"(?i)\b(?:from|since|after|until|before) \w+ ?\d.*|\buntil .*")
 
 
 def facts_of(entity: Entity) -> list[Fact]:
@@ -82,10 +91,38 @@ def numbers_in(text: str, part: str, *, bare: bool) -> list[int]:
 
 def read_trait(owner: str, key: str, text: str) -> list[Fact]:
     if key != PROSE:
-        return [replace(it, quote=f"{key}: {text}") for it in _read(owner, key, text)]
+        return _keyed(owner, key, text)
     # What holds only at times, or of someone else, takes a model to read.
     plain = (it for it in sentences(text) if not QUALIFIED.search(it))
     return [replace(fact, quote=it) for it in plain for fact in _read(owner, key, it)]
+
+
+def _keyed(owner: str, key: str, text: str) -> list[Fact]:
+    """From "Hair: short (long in flashbacks)" and "Hair (from episode 4): grey"."""
+    (name, always), found, plain = condition_of(key), list[Fact](), True
+    parts = [it.strip(" ,.") for it in PARTS.split(text) if it.strip(" ,.")]
+    last: list[Fact] = []
+    for number, part in enumerate(parts):
+        when = (CONDITION if number else FIRST_CONDITION).search(part)
+        if when and not mentions(when[0]):
+            own = _read(owner, name, value) if (value := part[: when.start()].strip()) else last
+            # In "Scar: left cheek (from episode 4)", it is the condition of what came before.
+            found = [it for it in found if value or it not in last]
+            last = [replace(it, when=when[0]) for it in own]
+        else:
+            value, listed = part, DESCRIPTIVE.fullmatch(name) or FORBIDDING.fullmatch(name)
+            last = _read(owner, name, part) if listed or not number else []
+        found += last
+        plain &= bool(last) and not QUALIFIED.search(value)
+    return [
+        replace(it, quote=f"{key}: {text}", when=it.when or always, plain=plain and it.plain)
+        for it in found
+    ]
+
+
+def condition_of(key: str) -> tuple[str, str]:
+    name, _, when = key.removesuffix(")").partition(" (")
+    return name, when
 
 
 def _read(owner: str, key: str, text: str) -> list[Fact]:
@@ -106,13 +143,14 @@ def _described(owner: str, key: str, text: str) -> list[Fact]:
     for sentence in sentences(text):
         for mention in mentions(sentence):
             if not mention.negated and (mention.qualities or key != PROSE):
-                end = max([mention.end, *(quality.end for quality in mention.qualities)])
-                if any(quality.dimension == "side" for quality in mention.qualities):
+                end = mention.end
+                if "side" in mention.qualities:
                     end += len(re.split(r"[,.;]", sentence[end:], maxsplit=1)[0])
                 wording = sentence[mention.start : end]
-                values = _values(sentence, mention.qualities)
-                found.append(Fact(owner, key, mention.noun, wording, values))
-    if key == "outfit" and not found and (values := _values(text, qualities_in(text))):
+                plain = key != PROSE and _single(mention.qualities)
+                about = mention.noun, wording, mention.qualities
+                found.append(Fact(owner, key, *about, plain=plain))
+    if key == "outfit" and not found and (values := qualities_in(text)):
         wording = text if len(text.split()) > 1 else f"{text} clothes"
         return [Fact(owner, key, "clothes", wording.rstrip("."), values)]
     return found
@@ -120,10 +158,10 @@ def _described(owner: str, key: str, text: str) -> list[Fact]:
 
 def _about(owner: str, key: str, noun: str, text: str) -> list[Fact]:
     main = ASIDE.sub("", text).rstrip(". ")
-    values = _values(main, qualities_in(main))
+    values = qualities_in(main)
     if noun == "hair" and not values.get("colour") and re.search(r"\bdark\b", main, re.I):
-        values["colour"] = Value(frozenset({"black", "brown"}), "dark")
-    family = min(words.NOUNS.get(noun, {noun}))
+        values["colour"] = Quality(frozenset({"black", "brown"}), "dark")
+    family = words.family(noun)
     if not values and family not in words.GARMENTS:
         return []
     if any(family in words.NOUNS.get(token.word, {token.word}) for token in tokens(main)):
@@ -133,7 +171,8 @@ def _about(owner: str, key: str, noun: str, text: str) -> list[Fact]:
     else:
         order = ("length", "texture", "colour")
         wording = " ".join([*(values[d].wording for d in order if d in values), noun])
-    return [Fact(owner, key, family, wording, values)]
+    plain = main == text.rstrip(". ") and _single(values)
+    return [Fact(owner, key, family, wording, values, plain=plain)]
 
 
 def _forbidden(owner: str, key: str, text: str) -> Iterator[Fact]:
@@ -149,11 +188,10 @@ def _forbidden(owner: str, key: str, text: str) -> Iterator[Fact]:
             r"^\s*(?:(?:wears?|wearing|has|have|carries|uses|an?|the|any)\s+)*", "", item
         )
         if said := tokens(thing):
-            word = said[-1].word
-            noun = min(words.NOUNS.get(word) or words.NOUNS.get(word.removesuffix("s")) or {word})
-            values = _values(thing, qualities_in(thing))
+            noun, values = words.family(said[-1].word), qualities_in(thing)
             yield Fact(owner, key, noun, thing.strip(), values, forbidden=True)
 
 
-def _values(text: str, qualities: Iterable[Quality]) -> dict[str, Value]:
-    return {q.dimension: Value(q.families, text[q.start : q.end].lower()) for q in qualities}
+def _single(values: dict[str, Quality]) -> bool:
+    """As "pale blue" is, and "blue and gold" is not."""
+    return all(re.fullmatch(r"(?:\w+ )?[\w-]+", it.wording) for it in values.values())

@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from forge.assets.lore import vocabulary as words
-from forge.assets.lore.model import Entity, Fact, Kind, Value
-from forge.assets.lore.phrases import qualities_in
+from forge.assets.lore.model import Entity, Fact, Kind
+from forge.assets.lore.phrases import Quality, qualities_in
 from forge.assets.own_files import ASIDE, names
 from forge.errors import BadInput
 from forge.store import read_text, require_version, unseen, write_atomic
@@ -68,12 +68,15 @@ class Described(_Written):
         return text
 
     @property
-    def noun(self) -> str:
-        word = self.thing.lower().split()[-1]
-        return min(words.NOUNS.get(word) or words.NOUNS.get(word.removesuffix("s")) or {word})
+    def word(self) -> str:
+        return self.thing.lower().split()[-1]
 
     @property
-    def qualities(self) -> dict[str, Value]:
+    def noun(self) -> str:
+        return words.family(self.word)
+
+    @property
+    def qualities(self) -> dict[str, Quality]:
         found = {it: value_of(it, getattr(self, it)) for it in words.QUALITIES}
         return {dimension: value for dimension, value in found.items() if value}
 
@@ -87,22 +90,19 @@ class WrittenFact(Described):
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
-        for it in qualities_in(self.wording):
-            if (own := self.qualities.get(it.dimension)) and not own.families & it.families:
-                raise ValueError(
-                    f'its {it.dimension} is {own.wording}, but its wording is "{self.wording}"'
-                )
+        for key, it in qualities_in(self.wording).items():
+            if (own := self.qualities.get(key)) and not own.families & it.families:
+                raise ValueError(f'its {key} is {own.wording}, but its wording is "{self.wording}"')
         return self
 
     def of(self, owner: str) -> Fact:
         said = [getattr(self, it) for it in ("length", "texture", "colour", "thing")]
         wording = self.wording or " ".join(filter(None, said))
         values = self.qualities
-        # For a fix, "amber" from the wording is better than the plain "orange".
-        for it in qualities_in(wording):
-            own = wording[it.start : it.end].lower()
-            if it.dimension in values and len(own.split()) == 1:
-                values[it.dimension] = Value(it.families | values[it.dimension].families, own)
+        # "Amber" in the wording is yellow too, whatever the colour says.
+        for key, it in qualities_in(wording).items():
+            if key in values and " " not in it.wording:
+                values[key] = it._replace(families=it.families | values[key].families)
         more = self.never, self.quote, self.when, tuple(self.aliases), self.outfit
         return Fact(owner, self.noun, self.noun, wording, values, *more)
 
@@ -215,6 +215,6 @@ def families(dimension: str) -> list[str]:
     return sorted(frozenset().union(*words.QUALITIES[dimension].values()))
 
 
-def value_of(dimension: str, text: str) -> Value | None:
-    found = (it for it in qualities_in(text) if it.dimension == dimension)
-    return next((Value(it.families, text.lower()) for it in found), None)
+def value_of(dimension: str, text: str) -> Quality | None:
+    found = qualities_in(text).get(dimension) if text else None
+    return found and Quality(found.families, text.lower())

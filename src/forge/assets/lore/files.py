@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from forge.assets.lore import prose
+from forge.assets.lore.canon import references_of
 from forge.assets.lore.facts import counts_of, facts_of, sentences
 from forge.assets.lore.facts_file import FactsFile, facts_path, facts_paths, place_for_facts
 from forge.assets.lore.json_lore import from_json
@@ -24,7 +25,7 @@ EXAMPLE = (
     "Write a heading such as `## Character: Mara`, then lines such as `- **Eyes:** green`. Prose "
     "takes a language model (FORGE_MODEL)."
 )
-NAMING = re.compile(r"alias(es)?|also known as|aka|nicknames?|(full )?name|type|kind")
+NAMING = re.compile(r"alias(es)?|also known as|aka|nicknames?|(full )?name|type|kind|timeline")
 SHORTEST_PROSE = 200
 Line = tuple[str, str]
 
@@ -49,6 +50,7 @@ def load_lore(path: Path | str, model: ModelClient | None = None) -> Lore:
     written = Lore(_merged(entities))
     file, notes = _facts(path, text, written, model if _has_prose(written, loose) else None)
     lore = Lore(_merged(_with_facts(written, file, text)), read_by_model=bool(file.read))
+    lore = replace(lore, folder=path.absolute().parent)
     keyed = any(key != PROSE for entity in lore.entities for key, _ in entity.traits)
     if not keyed and not any(e.kind is not Kind.THING or facts_of(e) for e in lore.entities):
         raise BadInput(
@@ -56,6 +58,8 @@ def load_lore(path: Path | str, model: ModelClient | None = None) -> Lore:
         )
     for entity in lore.entities:
         _require_agreement(entity, facts_path(path) if entity.facts else path)
+        if gone := [it for it in references_of(entity, lore.folder) if not it.is_file()]:
+            raise BadInput(f"{path}: there is no picture at {gone[0]}, {entity.name}'s reference.")
     found = list(_statements(written, loose, lore, file))
     unread = tuple(said for said, understood in found if not understood)
     return replace(lore, statements=len(found), not_understood=unread, notes=tuple(notes))
@@ -161,6 +165,7 @@ def _statements(
                     or (entity.name and NAMING.fullmatch(key))
                     or (about_looks and looks_in(said))
                     or counts_of(Entity("", entity.kind, ((key, said if key == PROSE else text),)))
+                    or references_of(Entity("", entity.kind, ((key, text),)), Path())
                     or quotes.overlap(own)
                 )
                 yield f"{entity.name}: {said}".removeprefix(": "), bool(understood)

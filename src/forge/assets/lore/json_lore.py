@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from forge.assets.lore.model import PROSE, Entity, Kind, kind_named, plain_key
+from forge.assets.lore.model import PROSE, TIMELINE, Entity, Kind, kind_named, plain_key
 
 
 def from_json(value: Any, kind: Kind | None) -> Iterator[Entity]:
@@ -29,6 +29,8 @@ def from_json(value: Any, kind: Kind | None) -> Iterator[Entity]:
         group = None if kind else kind_named(key)
         if group is Kind.STYLE or (not kind and plain_key(key).startswith("allow")):
             yield Entity.of("Style", Kind.STYLE, pairs_in({key: item}))
+        elif not kind and plain_key(key) == TIMELINE:
+            yield Entity.of("Timeline", Kind.THING, pairs_in({key: item}))
         elif group or isinstance(item, list):
             yield from from_json(item, group or kind)
         elif isinstance(item, Mapping):

@@ -1,7 +1,9 @@
-"""The looks that lore can ask for, so that the pixel checks do not take them for faults."""
+"""The looks that lore or a shot can ask for, which the pixel checks then take for no fault."""
 
 import re
 from enum import StrEnum
+
+from forge.assets.lore.vocabulary import NOUNS, QUALITIES
 
 
 class Look(StrEnum):
@@ -15,18 +17,24 @@ class Look(StrEnum):
     DRIFT = "drift"
 
 
+NIGHT = (
+    r"(?:mid)?night(?:time|s|fall)?|dusk|twilight|(?:moon|star|candle|fire|lamp|torch)li(?:gh)?t"
+)
 WORDS = {
-    Look.DARK: r"dark(?:ness)?(?! (?:hair|eye|skin|blue|green|red|brown))|night(?:time|s)?|noir"
-    r"|low (?:key|light)|nocturnal|moonlit|candlelit|dim(?:ly)?|under ?expos\w+|gloomy?"
-    r"|pitch black",
+    Look.DARK: rf"{NIGHT}|dark(?:ness|ened)?(?! (?:{'|'.join([*NOUNS, *QUALITIES['colour']])})\b)"
+    r"|noir|low (?:key|light)|nocturnal|dim(?:ly)?|under ?expos\w+|gloomy?|unlit|shadowy"
+    r"|pitch black|black (?:background|backdrop)|chiaroscuro|silhouettes?|blackout",
     Look.BRIGHT: r"high key|over ?expos\w+|white (?:background|backdrop|paper)|whiteout|snow\w*"
-    r"|line art|blown out|bleached",
-    Look.HARSH: r"high contrast|silhouettes?|noir|line art|chiaroscuro|clipp\w+|styli[sz]ed",
-    Look.FLAT: r"low contrast|fog(?:gy)?|misty?|haz[ey]|washed out|faded|pastel|styli[sz]ed",
-    Look.TINTED: r"colou?r casts?|(?:red|green|blue|warm|cold|cool) (?:cast|wash|light\w*|grad\w+)"
-    r"|tint(?:ed|s)?|sepia|monochrom\w+|duotone|neon|underwater|moonlit|candlelit|firelit"
-    r"|golden hour|styli[sz]ed",
-    Look.SOFT: r"soft focus|blur(?:red|ry)?|dream(?:y|like)|fog(?:gy)?|misty?|out of focus",
+    r"|line art|blown out|bleached|blizzard|blinding|watercolou?r|sketch",
+    Look.HARSH: r"high contrast|silhouettes?|noir|line art|chiaroscuro|clipp\w+|styli[sz]ed"
+    r"|backlit",
+    Look.FLAT: r"low contrast|fog(?:gy)?|misty?|haz[ey]|washed out|faded|pastel|styli[sz]ed"
+    r"|overcast|underwater|blizzard|(?:sand|dust) ?storm",
+    Look.TINTED: rf"{NIGHT}|(?:{'|'.join(QUALITIES['colour'])}|warm|cold|cool|colou?r)"
+    r" (?:casts?|wash|light\w*|grad\w+|glow|tones?|hour|palette)|tint(?:ed|s)?|sepia|monochrom\w+"
+    r"|duotone|neon|underwater|sunset|sunrise|dawn|infrared|styli[sz]ed",
+    Look.SOFT: r"soft focus|blur(?:red|ry)?(?! back)|dream(?:y|like)|fog(?:gy)?|misty?|out of focus"
+    r"|defocus\w*|long exposure",
     Look.FLICKER: r"flicker\w*|strob\w+|lightning",
     Look.DRIFT: r"drift|fades?|time ?lapse",
 }

@@ -3,14 +3,25 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
 from forge.assets.lore import vocabulary as words
 from forge.assets.lore.facts import facts_of
-from forge.assets.lore.model import LONGEST_LINE, PROSE, Entity, Kind, kind_named, plain_key
+from forge.assets.lore.model import (
+    LONGEST_LINE,
+    PROSE,
+    TIMELINE,
+    Entity,
+    Kind,
+    kind_named,
+    plain_key,
+)
 
-PAIR = re.compile(r"([^\W\d][\w '/-]{0,40}?)\s*(?:[:\uff1a=]|\s[-\u2013\u2014]\s)\s*(.*)")
+PAIR = re.compile(
+    r"([^\W\d][\w '/-]{0,40}?(?:\([^()]{1,80}\))?)\s*(?:[:\uff1a=]|\s[-\u2013\u2014]\s)\s*(.*)"
+)
 # Below any heading: a bold line or a table's row that stands in for one.
 ROW = 7
 # Headings within a character's section.
@@ -42,7 +53,9 @@ def from_markdown(text: str) -> tuple[list[Entity], list[tuple[str, str]]]:
         above = [section for section in above if section.level < level]
         parent, kind = above[-1], kind_named(line)
         in_a_section = parent.name and not parent.is_group and (parent.level > 1 or not kind)
-        if pair and declared:
+        if plain_key(line) == TIMELINE:
+            section = _Section(level, line, Kind.THING, traits=[(TIMELINE, "")])
+        elif pair and declared:
             section = _Section(level, pair[2], declared)
             if declared is Kind.STYLE:
                 section.traits.append(("style", pair[2]))
@@ -86,7 +99,7 @@ def _entity(section: _Section) -> Entity | None:
 
 def _add_line(traits: list[tuple[str, str]], line: str, pair: re.Match[str] | None) -> None:
     wrapped = traits and traits[-1][0] == PROSE and _goes_on(traits[-1][1])
-    if pair and len(pair[1].split()) <= 4 and not (wrapped and line[0].islower()):
+    if pair and len(pair[1].partition("(")[0].split()) <= 4 and not (wrapped and line[0].islower()):
         traits.append((pair[1], pair[2]))
     elif wrapped and len(traits[-1][1]) <= LONGEST_LINE:
         traits[-1] = PROSE, f"{traits[-1][1]} {line}"
@@ -143,6 +156,8 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
                     plain += "\n"
                 elif child.type in ("text", "code_inline") and not struck:
                     plain += child.content.replace("**", "")
+                elif child.type == "image" and plain.lower().startswith("reference"):
+                    plain += f"{unquote(str(child.attrs['src']))},"
             if rows:
                 rows[-1].append(plain.strip())
             else:

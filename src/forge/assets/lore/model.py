@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from pathlib import Path
 from unicodedata import normalize
 
 from forge.assets.lore import vocabulary as words
+from forge.assets.lore.phrases import Quality
 
 
 class Kind(StrEnum):
@@ -23,7 +24,7 @@ KINDS = {
     r"|(?:\w+ )?rule|world|tone|cinematography|global|photometric|visual|allow|allowance",
 }
 OUTFIT = r"(?:default |usual |signature )?(?:outfit|costume|clothing|clothes|attire|wardrobe|wears)"
-PROSE = "description"
+PROSE, TIMELINE = "description", "timeline"
 LONGEST_LINE = 50_000
 
 
@@ -34,15 +35,13 @@ def kind_named(label: str) -> Kind | None:
 
 def plain_key(key: str) -> str:
     """One spelling for each trait: "Eye_Colour" and "eyes" are the same, as are outfit's names."""
+    key, _, when = key.partition("(")
+    if when := when.strip(" )"):  # "Hair (from episode 4)"
+        return f"{plain_key(key)} ({when})"
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key)
     key = " ".join(re.findall(r"[^\W_]+", spaced.lower()))
     key = re.sub(r"(?<=\w) colou?rs?$", "", key)
     return "outfit" if re.fullmatch(OUTFIT, key) else "eyes" if key == "eye" else key
-
-
-class Value(NamedTuple):
-    families: frozenset[str]
-    wording: str
 
 
 @dataclass(frozen=True)
@@ -53,27 +52,33 @@ class Fact:
     trait: str  # the key that it was written under
     noun: str  # a family in the vocabulary, or the lore's own word
     wording: str  # fit for a prompt: "emerald green eyes"
-    qualities: Mapping[str, Value] = field(hash=False)  # by dimension
+    qualities: Mapping[str, Quality] = field(hash=False)  # by dimension
     forbidden: bool = False
     quote: str = ""  # where the lore says so
     when: str = ""  # it holds only then: "in the flashbacks"
     aliases: tuple[str, ...] = ()  # other words for the thing
     outfit: bool = False  # a main garment that the vocabulary may not know
+    plain: bool = False  # from a keyed line that has no word of doubt
+    maybe: bool = False  # The shot leaves open whether it holds.
 
     @property
-    def nouns(self) -> dict[str, frozenset[str]]:
-        """The words for it, as `mentions` takes them."""
+    def nouns(self) -> set[str]:
+        """The words for it."""
         known = [word for word, families in words.NOUNS.items() if self.noun in families]
         own = [it.lower().split()[-1] for it in self.aliases if it.strip()]
         own += [] if known else [self.noun]
         # No hat means no hats either.
         own += known * self.forbidden
         forms = (form for it in own for form in (it, it.removesuffix("s"), f"{it}s"))
-        return dict.fromkeys([*known, *forms], frozenset({self.noun}))
+        return {*known, *forms}
 
     @property
     def garment(self) -> bool:
         return not self.forbidden and (self.outfit or self.noun in words.GARMENTS)
+
+    @property
+    def bald(self) -> bool:
+        return self.noun == "hair" and any("bald" in it.families for it in self.qualities.values())
 
     @property
     def plural(self) -> bool:
@@ -82,6 +87,22 @@ class Fact:
     @property
     def worn(self) -> bool:
         return self.outfit or self.noun in words.GARMENTS or self.noun in words.ACCESSORIES
+
+    @property
+    def stated(self) -> str:
+        """To follow "the lore"."""
+        if self.forbidden:
+            return f"rules out {self.wording} for {self.owner}"
+        return f"gives {self.owner} {self.wording} {self.when}".rstrip()
+
+    def agrees(self, dimension: str, said: Quality) -> bool:
+        own, alike = self.qualities[dimension].families, words.LOOKS_LIKE.get(self.noun, {})
+        return bool(said.families & own.union(*(alike.get(it, ()) for it in own)))
+
+    def covers(self, said: Mapping[str, Quality]) -> bool:
+        """Whether a thing has all of these qualities, as a forbidden one must to count."""
+        own = self.qualities.items()
+        return all(key in said and it.families & said[key].families for key, it in own)
 
     def __str__(self) -> str:
         return f"{self.owner}: {'never ' * self.forbidden}{self.wording}"
@@ -133,6 +154,7 @@ class Lore:
     not_understood: tuple[str, ...] = ()
     read_by_model: bool = False
     notes: tuple[str, ...] = ()
+    folder: Path = Path()  # Its reference pictures are named from here.
     _by_name: Mapping[str, Entity] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -152,6 +174,15 @@ class Lore:
     @property
     def conditions(self) -> list[str]:
         return list(dict.fromkeys(f.when for it in self.entities for f in it.facts if f.when))
+
+    @property
+    def timeline(self) -> list[str]:
+        """Its scenes in the order of the story: a line for each, or one line of them all."""
+        lines = [text for it in self.entities for key, text in it.traits if key == TIMELINE]
+        return re.split(r"\s*[,;]\s*", lines[0]) if len(lines) == 1 else lines
+
+    def names_in(self, text: str) -> list[str]:
+        return [it.name for *_, it in self.find_names(text)]
 
     def of_kind(self, kind: Kind) -> list[Entity]:
         return [entity for entity in self.entities if entity.kind is kind]

@@ -1,21 +1,13 @@
-"""Find what a text says about a thing: in "her long, icy blue eyes", a colour and a length."""
+"""Find the qualities that stand right beside a thing: in "long, icy blue hair", two of them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from forge.assets.lore import vocabulary as words
 
-TOKEN = re.compile(r"[^\W_]+(?:[-'][^\W_]+)*|[.,;:!?()=\n/]")
-JOINERS = {",", "and", "or", "/"}
-MOST_UNKNOWN_ADJECTIVES = 2
-HAIR_WORDS = {
-    "redhead": "red",
-    "redheaded": "red",
-    "brunette": "brown",
-    "bald": "bald",
-} | dict.fromkeys(("blond", "blonde"), "blonde")
+TOKEN = re.compile(r"[^\W_]+(?:-(?!eyed|haired|skinned)[^\W_]+)*|['\u2019]s\b|[.,;:!?()\n/]")
+MOST_ADJECTIVES, MOST_UNKNOWN_ADJECTIVES = 8, 2
 
 
 class Token(NamedTuple):
@@ -24,165 +16,106 @@ class Token(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
-class Quality:
-    dimension: str
+class Quality(NamedTuple):
     families: frozenset[str]
-    start: int
-    end: int
-    suffix: str = ""  # what a replacement needs in order to stand in its place
+    wording: str
+    start: int = 0
 
 
-@dataclass(frozen=True)
-class Mention:
-    noun: str  # its family
+class Mention(NamedTuple):
+    word: str
     start: int  # of the adjectives before it
     end: int
-    qualities: tuple[Quality, ...]
+    qualities: dict[str, Quality]  # by dimension
     negated: bool
+
+    @property
+    def noun(self) -> str:
+        return words.family(self.word)
 
 
 def tokens(text: str) -> list[Token]:
-    found = []
-    for match in TOKEN.finditer(text.replace("\u2019", "'")):
-        word, (start, end) = match[0].lower(), match.span()
-        first, _, last = word.rpartition("-")
-        if first and last.endswith("ed") and last in words.BODY:  # blue-eyed
-            cut = end - len(last)
-            found += [Token(first, start, cut - 1), Token(last, cut, end)]
-        else:
-            found.append(Token(word, start, end))
-    return found
+    return [Token(it[0].lower().replace("\u2019", "'"), *it.span()) for it in TOKEN.finditer(text)]
 
 
-def mentions(text: str, nouns: Mapping[str, frozenset[str]] = words.NOUNS) -> list[Mention]:
+def mentions(text: str, nouns: Collection[str] = words.NOUNS) -> list[Mention]:
     line, found = tokens(text), []
-    for index, token in enumerate(line):
-        following = line[index + 1].word if index + 1 < len(line) else ""
-        if token.word not in nouns or following in words.COMPOUNDS or following in words.GARMENTS:
+    for at, (word, _, end) in enumerate(line):
+        following = line[at + 1].word if line[at + 1 : at + 2] else ""
+        if word not in nouns or following in words.COMPOUNDS or following in words.GARMENTS:
             continue
-        first, noun = _phrase_start(line, index, nouns), min(nouns[token.word])
-        before = [q for q in _qualities(line[first:index]) if q.dimension != "side"]
-        if noun == "hair" and not before and index and line[index - 1].word == "dark":
-            before = [Quality("colour", frozenset({"black", "brown"}), *line[index - 1][1:])]
-        qualities = (*before, *_qualities(_predicate(line, index)), *_side(line, index))
-        found.append(Mention(noun, line[first].start, token.end, qualities, _negated(line, first)))
-    if "hair" in nouns:
-        found += _hair_words(line, found)
+        first = _phrase_start(line, at)
+        said = _qualities(text, line[first:at]) | _qualities(text, _predicate(line, at))
+        said.pop("side", None)
+        if words.family(word) in words.MARKS:  # In "a scar over her left eye", the side is its own.
+            clause = re.split(r"[,.;]", text[end : end + 25])[0]
+            if side := qualities_in(clause).get("side"):
+                said["side"] = side._replace(start=end + side.start)
+        end = max([end, *(it.start + len(it.wording) for it in said.values())])
+        found.append(Mention(word, line[first].start, end, said, _negated(line, first)))
     return found
 
 
-def qualities_in(text: str) -> list[Quality]:
+def qualities_in(text: str) -> dict[str, Quality]:
     """The qualities of a text that is all about one thing, less those that it denies."""
     line = tokens(text)
-    return _qualities([token for index, token in enumerate(line) if not _negated(line, index)])
+    return _qualities(text, [it for at, it in enumerate(line) if not _negated(line, at)])
 
 
 def _meaning(word: str) -> tuple[str, frozenset[str]] | None:
     """A compound means what it ends in: jet-black is black, red-rimmed is nothing."""
-    parts = word.removesuffix("-coloured").removesuffix("-colored").split("-")
+    parts = re.sub("-colou?red$", "", word).split("-")
     for dimension, table in words.QUALITIES.items():
-        if word in table:
-            return dimension, table[word]
-        if parts[-1] in table:
-            return dimension, frozenset().union(*(table.get(part, ()) for part in parts))
+        if word in table or parts[-1] in table:
+            return dimension, frozenset().union(*(table.get(it, ()) for it in (word, *parts)))
     return None
 
 
-def _qualities(line: Sequence[Token]) -> list[Quality]:
+def _qualities(text: str, line: Sequence[Token]) -> dict[str, Quality]:
     found: dict[str, Quality] = {}
-    for index, token in enumerate(line):
-        if not (meaning := _meaning(token.word)):
-            continue
-        dimension, families = meaning
-        shaded = dimension == "colour" and index and line[index - 1].word in words.SHADES
-        start = line[index - 1].start if shaded else token.start
-        if earlier := found.get(dimension):
-            start, families = earlier.start, earlier.families | families
-        found[dimension] = Quality(dimension, families, start, token.end)
-    return list(found.values())
+    for at, (word, start, end) in enumerate(line):
+        if meaning := _meaning(word):
+            dimension, families = meaning
+            if earlier := found.get(dimension):
+                start, families = earlier.start, earlier.families | families
+            elif dimension == "colour" and at and line[at - 1].word in words.SHADES:
+                start = line[at - 1].start
+            found[dimension] = Quality(families, text[start:end].lower(), start)
+    return found
 
 
-def _phrase_start(line: Sequence[Token], noun: int, nouns: Mapping[str, frozenset[str]]) -> int:
+def _phrase_start(line: Sequence[Token], noun: int) -> int:
     """Walk back over the noun's adjectives, as far as the last one that is known."""
     first, unknown = noun, 0
-    for index in range(noun - 1, max(-1, noun - 12), -1):
-        word = line[index].word
-        if _meaning(word) or (word in words.SHADES and index + 1 == first):
-            first = index
-        elif word in JOINERS:
+    for at in range(noun - 1, max(-1, noun - 1 - MOST_ADJECTIVES), -1):
+        word = line[at].word
+        if _meaning(word) or (word in words.SHADES and at + 1 == first):
+            first = at
+        elif word in (",", "and", "or"):
             # "long, black hair" goes on; "dressed in black, long hair" does not.
-            listed = index and index + 1 < noun and _meaning(line[index - 1].word)
-            if not listed or (index > 1 and line[index - 2].word in {"in", "is", "are", "of"}):
+            before = [it.word for it in line[max(0, at - 2) : at]]
+            if not (at + 1 < noun and before and _meaning(before[-1])) or before[0] == "in":
                 break
-        elif (
-            word in words.FUNCTION_WORDS
-            or word in words.BEINGS
-            or word in nouns
-            or word in words.NOUNS
-            or word.endswith("'s")
-            or not word[0].isalnum()
-            or (unknown := unknown + 1) > MOST_UNKNOWN_ADJECTIVES
-        ):
+        elif word in words.FUNCTION_WORDS or word in words.NOUNS or not word[0].isalnum():
             break
+        else:
+            unknown += 1
+            if unknown > MOST_UNKNOWN_ADJECTIVES:
+                break
     return first
 
 
 def _predicate(line: Sequence[Token], noun: int) -> Sequence[Token]:
-    """The adjectives after a noun: "eyes are a pale blue", "hair: black", "her eyes blue,"."""
-    start = noun + 1
-    while start < len(line) and line[start].word in words.LINKS:
-        start += 1
-    end = start
-    for index, token in enumerate(line[start : start + 8], start):
-        if meaning := _meaning(token.word):
-            following = line[index + 1].word if index + 1 < len(line) else "."
-            closes = following in words.FUNCTION_WORDS or not following[0].isalnum()
-            if closes and meaning[0] != "side":  # Otherwise it belongs to the next noun.
-                end = index + 1
-        elif token.word not in words.SHADES and not (token.word in JOINERS and end > start):
-            break
-    return line[start:end]
+    """As in "her eyes are a pale blue"."""
+    verb, *rest = line[noun + 1 : noun + 2 + MOST_ADJECTIVES] or [line[noun]]
+    stops = (n for n, it in enumerate(rest) if not (_meaning(it.word) or it.word in words.FILLERS))
+    return rest[: next(stops, len(rest))] if verb.word in ("is", "are", ":") else []
 
 
-def _side(line: Sequence[Token], noun: int) -> list[Quality]:
-    """In "a scar over her left eye", the side is the scar's."""
-    if not words.BODY.get(line[noun].word, frozenset()) & {"scar", "tattoo", "eyepatch"}:
-        return []
-    after = line[noun + 1 : noun + 6]
-    stop = next((n for n, t in enumerate(after) if not t.word[0].isalnum()), len(after))
-    return [quality for quality in _qualities(after[:stop]) if quality.dimension == "side"]
+def _negated(line: Sequence[Token], at: int) -> bool:
+    return any(it.word in words.NEGATIONS for it in _clause(line[max(0, at - 3) : at]))
 
 
-def _hair_words(line: Sequence[Token], found: Sequence[Mention]) -> Iterator[Mention]:
-    """Words that speak of hair without naming it."""
-    taken = {
-        at for it in found for quality in it.qualities for at in range(quality.start, quality.end)
-    }
-    for index, (word, start, end) in enumerate(line):
-        meaning = _meaning(HAIR_WORDS.get(word, ""))
-        following = line[index + 1].word if index + 1 < len(line) else ""
-        if meaning and start not in taken and following not in {"wood", "eagle", "ale"}:
-            quality = Quality(*meaning, start, end, "-haired")
-            yield Mention("hair", start, end, (quality,), _negated(line, index))
-
-
-def _negated(line: Sequence[Token], index: int) -> bool:
-    fillers = {
-        "a",
-        "an",
-        "the",
-        "her",
-        "his",
-        "their",
-        "of",
-        "any",
-        "wearing",
-        "have",
-        "in",
-        "with",
-    }
-    for token in reversed(line[max(0, index - 3) : index]):
-        if token.word not in fillers:
-            return token.word in words.NEGATIONS
-    return False
+def _clause(before: Sequence[Token]) -> Sequence[Token]:
+    breaks = [n for n, it in enumerate(before) if not it.word[0].isalnum() or it.word == "but"]
+    return before[breaks[-1] + 1 :] if breaks else before

@@ -1,6 +1,7 @@
 """Have a language model say what a prompt claims, and of whom. It is not told the lore's facts."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from forge.assets.lore import vocabulary as words
 from forge.assets.lore.facts import facts_of
 from forge.assets.lore.facts_file import Described, Text
 from forge.assets.lore.model import Kind, Lore
-from forge.assets.lore.phrases import mentions, qualities_in, tokens
+from forge.assets.lore.phrases import Mention, mentions, qualities_in
 from forge.assets.lore.prose import QUALITIES, described, letters
 from forge.errors import BadInput
 from forge.model import BadAnswer, ModelClient, ModelOutage
@@ -40,6 +41,13 @@ Give a thing's own colour, not that of light or dirt on it. A side is the charac
 class Claim(Described):
     about: Text = ""
     absent: bool = False
+
+    @classmethod
+    def of(cls, said: Mention, prompt: str) -> "Claim":
+        """As the vocabulary reads it."""
+        given: dict[str, Any] = {key: it.wording for key, it in said.qualities.items()}
+        given |= {"quote": prompt[said.start : said.end], "outfit": said.word in words.GARMENTS}
+        return cls.model_construct(thing=said.word, **given)
 
 
 @dataclass(frozen=True)
@@ -84,15 +92,15 @@ def _in_doubt(lore: Lore, prompt: str, cast: Sequence[str]) -> bool:
     """Whether it describes anything, besides in the very words of its cast's keyed lines."""
     own = [it for entity in map(lore.named, cast) if entity for it in facts_of(entity)]
     for said in mentions(prompt):
-        values = [it.qualities for it in own if it.noun == said.noun and not it.forbidden]
+        same = [it for it in own if it.noun == said.noun and not (it.forbidden or it.when)]
         if not said.qualities or not all(
-            any(q.dimension in it and it[q.dimension].families & q.families for it in values)
-            for q in said.qualities
+            any(key in it.qualities and it.agrees(key, quality) for it in same)
+            for key, quality in said.qualities.items()
         ):
             return bool(own)
         prompt = prompt[: said.start].ljust(said.end) + prompt[said.end :]
-    wearing = {it.word for it in tokens(prompt)} & words.WEARING
-    return bool(own and (wearing or qualities_in(prompt)))
+    wearing = re.search(r"(?i)\b(?:wear|wore|dress|don|sport|wield|hold|carr)", prompt)
+    return bool(own and (wearing or qualities_in(prompt) or any(it.when for it in own)))
 
 
 def _question(lore: Lore, prompt: str, cast: Sequence[str]) -> str:
@@ -107,7 +115,7 @@ def _question(lore: Lore, prompt: str, cast: Sequence[str]) -> str:
     ]
     asked = {"names": names, "conditions": lore.conditions, "prompt": prompt}
     # The shot list may say who is in it, where the prompt says only "she".
-    unnamed = set(cast).difference(it.name for *_, it in lore.find_names(prompt))
+    unnamed = set(cast).difference(lore.names_in(prompt))
     return json.dumps(
         asked | ({"also in it": sorted(unnamed)} if unnamed else {}), ensure_ascii=False
     )

@@ -11,6 +11,10 @@ def _families(table: str) -> dict[str, frozenset[str]]:
     return found
 
 
+def family(word: str) -> str:
+    return min(NOUNS.get(word) or NOUNS.get(word.removesuffix("s")) or {word})
+
+
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -44,7 +48,7 @@ QUALITIES = {
         right
     """),
 }
-# A vision model mixes these up in good pictures, so its answer gets the benefit of the doubt.
+# Writers and vision models alike mix these up, so they get the benefit of the doubt.
 LOOKS_LIKE = {
     "eyes": {"hazel": {"green", "brown"}, "brown": {"black", "hazel"}, "green": {"hazel"}},
     "hair": {"grey": {"white"}, "white": {"grey"}, "red": {"orange"}},
@@ -64,7 +68,8 @@ BODY = _families("""
 """)
 # Of these, a character wears one at a time, so naming another contradicts the lore.
 GARMENTS = _families("""
-    coat jacket overcoat raincoat trenchcoat greatcoat parka blazer oilskin duster
+    coat jacket overcoat raincoat trenchcoat greatcoat parka oilskin duster
+    jacket coat blazer
     cloak cape
     dress gown ballgown frock
     robe robes kimono
@@ -103,23 +108,20 @@ WEAPONS = _families("""
     gun pistol revolver rifle blaster shotgun
 """)
 NOUNS = BODY | GARMENTS | ACCESSORIES | WEAPONS
+MARKS = _words("scar tattoo eyepatch beard glasses wings")
 COUNTED = _words("fingers arms legs heads eyes wings tails horns")
 
 SHADES = _words("""
     dark light pale deep bright vivid icy ice piercing dull rich soft warm cold very jet sky sea
     forest steel blood snow ash strawberry midnight royal electric striking intense brilliant
 """)
-LINKS = _words("""
-    is are was were be appear appears seem seems look looks to of now turned turning dyed glowing
-    glow glows shining gleaming flashing blazing burning colour color coloured colored a an : = (
-""")
-NEGATIONS = _words("no not never without nor non instead than avoid isn't aren't formerly once")
+FILLERS = SHADES | {"a", "an", "and"}
+NEGATIONS = _words("no not never without nor non instead than avoid isn aren formerly once")
 FUNCTION_WORDS = NEGATIONS | _words("""
     a an the her his their its my your our this that these those with in on at of by for from to
     into onto over under near behind beside across through against as and or but while is are
     was were has have had wears wearing wear dressed she he they it who whose which
 """)
-WEARING = _words("wears wearing wear wore dressed dons sporting wielding wields holding carrying")
 # After one of these, the noun before it is only a modifier: a red hair ribbon is not red hair.
 COMPOUNDS = _words("""
     ribbon band clip tie pin shadow patch liner makeup mask level contact rack hook hanger button

@@ -103,15 +103,11 @@ def _runs(clause: str, known: Collection[str]) -> Iterator[str]:
 def _impersonal(phrase: str, canon: Canon) -> list[str]:
     """The parts of a phrase that name no one and give no one's looks."""
     spans = [(start, end) for start, end, _ in canon.lore.find_names(phrase)]
-    spans += [
-        (m.start, max(m.end, *(q.end for q in m.qualities)))
-        for m in mentions(phrase)
-        if m.qualities
-    ]
+    spans += [(it.start, it.end) for it in mentions(phrase) if it.qualities]
     personal = {word for start, end in spans for word in _content(phrase[start:end])}
     return list(_runs(phrase, personal)) if personal else [phrase]
 
 
 def _content(text: str) -> set[str]:
-    said = {token.word.removesuffix("'s") for token in tokens(text) if token.word[0].isalnum()}
+    said = {token.word for token in tokens(text) if token.word[0].isalnum()}
     return said - (vocabulary.FUNCTION_WORDS - vocabulary.NEGATIONS)

@@ -118,12 +118,8 @@ class RemediationLoop:
         return result
 
     def canon(self, shot: Shot) -> Canon:
-        overrides = {key: shot.columns[key] for key in shot.columns.keys() & {"when"}}
-        location = str(shot.columns.get("location", ""))
         try:
-            return self.auditor.canon(
-                shot.prompt, shot.characters, {**overrides, **shot.overrides}, location
-            )
+            return self.auditor.canon(shot.prompt, shot.characters, shot.overrides, shot.columns)
         except BadInput as error:
             raise BadInput(f"Shot {shot.shot_id}: {error}") from None
 

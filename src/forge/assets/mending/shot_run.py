@@ -201,7 +201,9 @@ def _failed(inspection: Inspection, category: Category, fault: str, report: str)
 def _negative(canon: Canon, prompt: str) -> str:
     """What the lore rules out, unless someone else in the shot has it."""
     wanted = {it.noun for it in canon.facts if not it.forbidden}
-    banned = (it for it in canon.facts if it.forbidden and (it.qualities or it.noun not in wanted))
+    banned = (
+        it for it in canon.settled if it.forbidden and (it.qualities or it.noun not in wanted)
+    )
     free = (
         it
         for it in banned
