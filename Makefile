@@ -61,6 +61,7 @@ test-all: test test-extended test-containers
 # the system's packages. Each harness and agent is installed by its tests, into a folder of its own.
 test-extended: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[ray]' playwright
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[identity]'
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qqy chromium; } || \
 		{ echo 'The browser tests need Chromium: sudo apt-get install chromium' >&2; exit 1; }

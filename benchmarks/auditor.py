@@ -18,7 +18,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
 
 from forge.assets import Category, ContinuityAuditor, load_lore
 from forge.assets.demo import LORE
@@ -55,6 +55,7 @@ SPOILED = {
     "contrast x 0.5": lambda photo: ImageEnhance.Contrast(photo).enhance(0.5),
     "40% magenta": lambda photo: tinted(photo, "magenta", 0.4),
     "20% magenta": lambda photo: tinted(photo, "magenta", 0.2),
+    "blue x 0.6": lambda photo: ImageChops.multiply(photo, Image.new("RGB", photo.size, "#ff9")),
     "blur of 4 px": lambda photo: photo.filter(ImageFilter.GaussianBlur(4)),
     "blur of 2 px": lambda photo: photo.filter(ImageFilter.GaussianBlur(2)),
 }
@@ -62,6 +63,9 @@ SHOTS = {
     "good: a pan": lambda frame, n: frame,
     "one frame at x 0.6": lambda frame, n: lit(frame, 0.6 if n == 5 else 1),
     "every other frame at x 0.85": lambda frame, n: lit(frame, 0.85 if n % 2 else 1),
+    "frames 5 to 8 blurred": lambda frame, n: frame.filter(
+        ImageFilter.GaussianBlur(2 * (3 < n < 8))
+    ),
     "a fade to x 0.5": lambda frame, n: lit(frame, 1 - 0.5 * n / (FRAMES - 1)),
     "a slide to 30% magenta": lambda frame, n: tinted(frame, "magenta", 0.3 * n / (FRAMES - 1)),
 }

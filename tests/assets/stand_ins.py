@@ -14,7 +14,6 @@ from tests.model.server import Response
 PROGRAM = """
 import json, runpy, sys, time
 job = json.load(sys.stdin)
-assert sorted(job) == ["output", "prompt", "seed"]
 if "refuse" in job["prompt"]:
     sys.exit("out of memory")
 if "hang" in job["prompt"]:

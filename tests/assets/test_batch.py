@@ -136,3 +136,29 @@ def test_progress_from_a_later_forge_is_refused(new_loop):
     (loop.out / "shots" / "good" / "progress.json").write_text('{"progress_version": 99}')
     with pytest.raises(BadInput, match="progress_version 99"):
         run_batch(loop, [GOOD])
+
+
+def test_one_picture_for_every_prompt_passes_no_shot(new_loop, tmp_path):
+    deaf = Recording(lambda job: replace(job, prompt=MARA, seed=1))
+    shots = [Shot(name, f"{MARA}, at the {name}") for name in ("pier", "inn", "mill")]
+    for _ in range(2):
+        results = run_batch(loop := new_loop(deaf), shots)
+        assert all("very same picture" in it.doubt and not it.settled for it in results)
+        assert not list(loop.out.glob("final/*")) and len(deaf.jobs) == 3
+        assert len(ReviewQueue().entries(decided_too=True)) == 3
+    assert not new_loop(deaf).remediate(Shot("late", TOBIN)).settled
+    assert all(it.final for it in run_batch(new_loop(), shots, fresh=True))
+
+
+def test_a_doubt_is_lifted_when_the_other_picture_changes(new_loop):
+    one, two = Shot("one", f"{MARA}, waving", seed=1), Shot("two", f"{MARA}, sitting", seed=1)
+    assert not any(it.settled for it in run_batch(new_loop(), [one, two]))
+    results = run_batch(new_loop(), [one, replace(two, seed=2)], jobs=1)
+    assert all(Path(it.final).exists() for it in results) and not ReviewQueue().entries()
+
+
+def test_shots_may_share_a_prompt_or_a_picture_of_their_own(new_loop, tmp_path):
+    plate = saved(tmp_path / "plate.png")
+    shots = [Shot("a", MARA, seed=1), Shot("b", f"{MARA}.", seed=1)]
+    shots += [Shot("c", "Mara waves", plate), Shot("d", "Mara sits", plate)]
+    assert {it.status for it in run_batch(new_loop(), shots)} == {"passed"}

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from forge.dashboard import views
 from forge.processes.family import alive
 from forge.remediation import Entry, ReviewQueue
 from tests.assets.stand_ins import ComfyUI
@@ -105,7 +106,7 @@ def test_the_demo_needs_nothing_and_teaches_the_home_nothing(forge):
     assert {shot["status"] for shot in ran.json} == {"passed", "remediated", "needs_human_review"}
     assert "example" in ran.err
     assert "An example" in Path("forge-demo/contact-sheet.html").read_text()
-    assert (Path("skills").exists(), ReviewQueue().entries()) == (False, [])
+    assert not Path("skills").exists() and "Shot eclipse" in views.review({})
     Path("forge-demo/lore.md").write_text("my own")
     assert forge("assets", "demo").code == 2
 
@@ -138,9 +139,9 @@ def test_a_person_accepts_retries_and_dismisses_shots(forge):
     ("verb", "decision"), [("accept", "accepted"), ("retry", "retry"), ("dismiss", "dismissed")]
 )
 def test_an_entry_of_any_other_kind_just_gets_its_decision(forge, verb, decision):
-    entry = Entry(id="shop-1", kind="incident", title="Slow", report="a\x1b[2Jb", data={"run": 7})
+    entry = Entry(id="shop-1", kind="approval", title="Slow", report="a\x1b[2Jb", data={"run": 7})
     ReviewQueue().add(entry)
-    assert forge("review", "list").out.splitlines()[1].split()[:3] == ["shop-1", "incident", "open"]
+    assert forge("review", "list").out.splitlines()[1].split()[:3] == ["shop-1", "approval", "open"]
     assert "a\ufffd[2Jb" in forge("review", "show", "shop").out
     assert "is for shots" in forge("review", "retry", "shop-1", "--prompt", "x").err
     ran = forge("review", verb, "shop-1", "--note", "seen", "--json")

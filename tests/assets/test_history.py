@@ -179,7 +179,7 @@ def test_a_decision_made_while_other_shots_run_shows_in_the_results(new_loop):
     queue = ReviewQueue()
     (first,) = run_batch(new_loop(max_iterations=0), [ECLIPSE])
     loop = new_loop(
-        Recording(lambda job: accept(queue, queue.get(first.review_id), 0, "", None) and None)
+        Recording(lambda job: accept(queue, queue.get(first.review_id), 0, "") and None)
     )
     run_batch(loop, [GOOD])
     assert [it["decision"] for it in listed(loop)] == ["accepted", None]

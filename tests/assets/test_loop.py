@@ -1,10 +1,11 @@
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
 
-from forge.assets import Shot, run_batch
+from forge.assets import ExampleRenderer, Shot, run_batch
 from forge.assets.audit.known_fixes import asset_skills
 from forge.errors import BadInput
 from forge.remediation import ReviewQueue, Skill
@@ -203,6 +204,26 @@ def test_audit_then_pass_the_report_then_audit_again(configure, new_loop, tmp_pa
     result = loop.remediate(Shot("s", "Mara with red hair, in a yellow coat", image), form(report))
     assert loop.renderer.prompts == [report.remediation_prompt]
     assert loop.auditor.audit_asset(result.final, "Mara").is_consistent
+
+
+@pytest.mark.parametrize("form", [Shot, dict])
+@pytest.mark.parametrize("drawn", [False, True])
+def test_a_report_alone_is_enough_to_mend_its_shot(new_loop, tmp_path, form, drawn):
+    wrong = "Mara with blue eyes standing at the harbour"
+    image = str(saved(tmp_path / "s.png", portrait(wrong))) if drawn else None
+    bad_asset = form(shot_id="s", prompt=wrong, image=image)
+    engine = new_loop(Mock(wraps=ExampleRenderer(), spec=["dispatch_shots"]))
+
+    report = engine.auditor.audit_asset(bad_asset)
+    assert not report.is_consistent and report == engine.auditor.audit_asset(image, wrong)
+    result = engine.remediate(report)
+
+    ((job,),) = engine.renderer.dispatch_shots.call_args.args
+    assert job.prompt == "Mara with green eyes standing at the harbour"
+    assert (result.shot_id, result.status) == ("s", "remediated")
+    assert engine.auditor.audit_asset(result.final, job.prompt).is_consistent
+    with pytest.raises(BadInput, match="knows no prompt"):
+        engine.remediate(engine.auditor.audit_asset(result.final))
 
 
 def test_a_reported_fault_that_forge_cannot_see_is_mended_and_stays_unchecked(configure, new_loop):

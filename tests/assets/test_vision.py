@@ -1,9 +1,12 @@
 """Each character is checked on the picture, by a truthful stand-in."""
 
+from pathlib import Path
+
 import pytest
 
 from forge.assets import ContinuityAuditor
-from tests.assets.studio import saved
+from forge.errors import CannotJudge
+from tests.assets.studio import DRAWN, MARA, RUN, looking, saved, shots
 
 LORE = """\
 ## Character: Ilsa
@@ -100,3 +103,62 @@ def test_a_room_that_is_only_hers_need_not_show_her(inspect):
 def test_a_count_of_fingers_is_only_advice(inspect):
     seen = inspect("Ilsa", seeing(ILSA, fingers="Six."))
     assert seen.audit.is_consistent and "look at the hands" in seen.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "swapped", "kinds", "unchecked"),
+    [
+        ("Ann and Bea", True, [], ("Ann: green coat", "Bea: red coat")),
+        ("Ann on the left, Bea on the right", True, ["Ann coat", "Bea coat"], ()),
+        ("Bea, and Ann on the left", False, [], ()),
+    ],
+)
+def test_clothes_cannot_vouch_for_who_wears_them(
+    tmp_path, configure, prompt, swapped, kinds, unchecked
+):
+    coats = [ILSA, ILSA | {"wearing": "A red coat."}]
+    configure(vision=seeing(*coats[:: -1 if swapped else 1]))
+    twin = "## {}\n- Eyes: grey\n- Outfit: {} coat\n"
+    (tmp_path / "lore.md").write_text(twin.format("Ann", "green") + twin.format("Bea", "red"))
+    auditor = ContinuityAuditor(tmp_path / "lore.md")
+    seen = auditor.inspect(saved(tmp_path / "shot.png"), prompt, auditor.canon(prompt))
+    assert [it.kind.removeprefix("semantic ") for it in seen.findings] == kinds
+    assert seen.unchecked_facts == unchecked
+    assert (seen.audit.confidence_score == 0.95) is not swapped
+
+
+@pytest.mark.parametrize("people", ["One.", "Nine."])
+def test_a_shot_of_which_the_model_saw_nothing_goes_to_a_person(forge, configure, people):
+    server = configure(vision=lambda it: people if "people" in it.text else "It is not visible.")
+    shots(far=MARA)
+    for _ in range(2):
+        ran, asked = forge(*DRAWN), len(server.requests)
+        assert ran.code == 1 and "needs_human_review  not judged" in ran.out
+        assert "made out nothing of Mara" in ran.err and not list(Path("out/final").iterdir())
+    assert "Shots to do: 0" in ran.err and forge(*DRAWN) and len(server.requests) == asked
+    assert len(list(Path("out/shots/far").rglob("*.png"))) == 1
+    assert forge("review", "accept", "far").code == forge(*DRAWN).code == 0
+    assert forge("assets", "audit", "out/final/far.png", *RUN[3:5], "--prompt=Mara").code == 3
+    with pytest.raises(CannotJudge, match="nothing of Mara"):
+        ContinuityAuditor(RUN[4]).audit_asset("out/final/far.png", "Mara")
+
+
+def test_each_pass_says_how_far_it_was_checked(forge, configure):
+    def row(*words):
+        return " ".join(forge(*words).out.splitlines()[1].split())
+
+    shots(s=MARA)
+    assert row(*RUN, "--audit-only") == "s passed (prompt only) ok"
+    assert row(*DRAWN) == "s passed (no vision check) ok"
+    configure(vision=lambda it: "Closed." if "eyes" in it.text else looking(it))
+    assert row(*DRAWN, "--fresh") == "s passed (checked in part) ok"
+    configure(vision=looking)
+    assert row(*DRAWN, "--fresh") == "s passed ok"
+
+
+def test_with_no_picture_and_nobody_from_the_lore_nothing_has_passed(forge):
+    shots(sea="The open sea")
+    ran = forge(*RUN, "--audit-only", "--json")
+    assert (ran.code, ran.json[0]["status"]) == (1, "needs_human_review")
+    assert "Nothing was checked" in ran.err
+    assert forge(*DRAWN).code == 0 and "Nothing waits" in forge("review", "list").out

@@ -45,7 +45,8 @@ def serving(script):
         def answer(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            request = Request(self.path, headers, json.loads(sent) if sent else None)
+            form = headers.get("content-type", "").startswith("multipart/")
+            request = Request(self.path, headers, sent if form else json.loads(sent or "null"))
             server.requests.append(request)
             response = script(request)
             response = completion(response) if isinstance(response, str) else response

@@ -250,7 +250,7 @@ def test_a_shot_with_an_image_of_its_own_is_the_same_shot_after_a_move(site, abs
 def test_the_demo_moves(site):
     site.forge("assets", "demo", "--out", site.root / "demo")
     site.move("demo", "moved")
-    site.use("moved", "moved")
+    site.forge("assets", "demo", "--out", site.root / "moved")
     site.forge("review", "accept", "eclipse")
-    assert (site.batch / "final/eclipse.png").exists()
+    assert (site.root / "moved/final/eclipse.png").exists()
     assert not (site.root / "demo").exists()

@@ -25,7 +25,10 @@ def run(request, forge, tmp_path):  # noqa: F811
     rows = json.loads((HERE / request.param / "shots.json").read_text())
 
     def run(*more, only=None, **changes):
-        Path("shots.json").write_text(json.dumps([it | changes for it in rows[:only]]))
+        edited = [it | changes for it in rows[:only]]
+        if "seed" in changes:  # From one seed, the example draws these prompts alike.
+            edited = [it | {"seed": it["seed"] + n} for n, it in enumerate(edited)]
+        Path("shots.json").write_text(json.dumps(edited))
         return {it["shot_id"]: it for it in forge(*RUN, *more).json}
 
     return run

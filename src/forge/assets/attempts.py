@@ -48,6 +48,9 @@ class ShotAttempt(Frozen):
     notes: tuple[str, ...] = ()
     error: str = ""
     unchecked_facts: tuple[str, ...] = ()
+    doubt: str = ""
+    pixels: str = ""
+    likeness: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, attempt: Attempt[Candidate, Evidence]) -> "ShotAttempt":
@@ -114,6 +117,36 @@ class ShotResult(Frozen):
     earlier: tuple[Round, ...] = ()
     columns: dict[str, Any] = Field(default_factory=dict)  # the rest of its row, as of its last run
     left_alone: tuple[str, ...] = ()  # files of its name in final/ that are not its winner
+    doubt: str = ""  # why it waits for a person, though its audit found no fault
+    rendered: str = ""  # a digest of its best picture, if a renderer made that
+    looks: dict[str, str] = Field(default_factory=dict)  # as in its canon
+    references: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    likeness: dict[str, float] = Field(default_factory=dict)  # to those, or to the other shots
+
+    @property
+    def best(self) -> ShotAttempt:
+        return self.attempts[self.best_attempt or 0]
+
+    @property
+    def held(self) -> bool:
+        """Whether its own audit found no fault."""
+        return self.status is not Status.NEEDS_HUMAN_REVIEW or bool(self.doubt)
+
+    @property
+    def state(self) -> str:
+        """For a person to read: their decision, or else the status."""
+        return {Decision.RETRY: "sent back", None: self.status}.get(self.decision) or str(
+            self.decision
+        )
+
+    @property
+    def gap(self) -> str:
+        """How a pass falls short of a check in full."""
+        if not self.best.image:
+            return "prompt only"
+        if self.prompt_only or {Category.SEMANTIC, Category.ANATOMICAL} <= {*self.unchecked}:
+            return "no vision check"
+        return "checked in part" * bool(self.unchecked)
 
     @property
     def images(self) -> list[str]:

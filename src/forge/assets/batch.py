@@ -5,11 +5,13 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from forge.assets.attempts import ShotResult
+from forge.assets.audit.vision import MOST_QUESTIONS
+from forge.assets.budget import OverBudget
 from forge.assets.lore.canon import canon_for
 from forge.assets.mending.loop import RemediationLoop
 from forge.assets.output import migration
@@ -20,11 +22,12 @@ from forge.assets.renderers.example import ExampleRenderer
 from forge.assets.review import decisions
 from forge.assets.review.results import write_results
 from forge.assets.shots import Shot
-from forge.errors import BadInput, CannotJudge
-from forge.remediation.names import now
-from forge.store import LaterVersion, locked, read_json, require_version, write_json
+from forge.errors import BadInput
+from forge.store import LaterVersion, read_json, require_version, write_json
 
 BATCH_VERSION = 1
+# For each attempt, a model may read its prompt, and what a known fix makes of that.
+READINGS = 2
 
 
 def run_batch(
@@ -35,27 +38,64 @@ def run_batch(
     fresh: bool = False,
     on_result: Callable[[ShotResult], object] = lambda result: None,
 ) -> list[ShotResult]:
-    """Results in the order of `shots`. They join the folder's others in results.json."""
-    _check(loop, shots)
+    """Results in the order of `shots`. They join the folder's others in results.json.
+
+    Raises OverBudget at a cap, once those that are finished are there.
+    """
+    check(loop, shots)
+    if isinstance(loop.renderer, BaseRenderer):
+        loop.renderer.check(shots)
     make_folder(loop.out)
-    with ExitStack() as held:
-        try:
-            held.enter_context(locked(loop.out / "batch.json", wait_seconds=0))
-        except CannotJudge:
-            raise BadInput(
-                f"Another batch is running in {loop.out}. Choose another --out."
-            ) from None
-        batch = _open(loop.out, fresh) | {"example": isinstance(loop.renderer, ExampleRenderer)}
+    with decisions.holding(loop.out):
+        loop.forget_peers()
+        others = {it.name for it in loop.out.glob("shots/*/")} - {it.name for it in shots}
+        batch = _open(loop.out, fresh) | {
+            "example": isinstance(loop.renderer, ExampleRenderer),
+            "renders": bool(loop.renderer),
+            "unlisted": sorted(others),
+        }
         migration.record_results(loop.out)
         write_json(loop.out / "batch.json", batch)
         for folder in ("final", "shots"):
             make_folder(loop.out / folder)
-        started = now()
-        results = _side_by_side(loop, shots, jobs, fresh, on_result)
-        decisions.catch_up(loop.queue, loop.out, started)
-        results = [_as_decided(it, shot, loop.out) for it, shot in zip(results, shots, strict=True)]
-        write_results(loop.out, loop.queue, results)
-    return results
+        ended = _side_by_side(loop, shots, jobs, fresh, on_result)
+        done = {shot.shot_id: (shot, it) for shot, it in ended if isinstance(it, ShotResult)}
+        try:
+            loop.peers.compare(loop.auditor.likeness)
+            done |= {key: (shot, _beside_peers(loop, shot, it)) for key, (shot, it) in done.items()}
+        finally:
+            write_results(loop.out, loop.queue, [it for _, it in done.values()])
+    decisions.record(loop.queue, loop.out)
+    if spent := next((it for _, it in ended if isinstance(it, OverBudget)), None):
+        raise OverBudget(
+            f"{spent} {len(shots) - len(done)} of {len(shots)} shots are not finished. The same "
+            "command, without --fresh, goes on from here, with that budget again."
+        )
+    return [_as_decided(it, shot, loop.out) for shot, it in done.values()]
+
+
+def forecast(loop: RemediationLoop, shots: Sequence[Shot], fresh: bool = False) -> dict[str, int]:
+    """The most that the batch may take, if each picture is a still and every fix fails."""
+    left = [it for it in shots if fresh or not loop.is_finished(it)]
+    fixes, auditor = loop.settings.max_iterations, loop.auditor
+    # A retry with a prompt renders even a shot that came with an image.
+    first = sum(not it.image or (loop.out / "shots" / it.name).exists() for it in left)
+    asked = min(fixes, loop.settings.max_model_calls) * bool(loop.model)
+    drawn = sum(bool(it.image or loop.renderer) for it in left)
+    return {
+        "shots": len(left),
+        "renders": (first + fixes * len(left)) * bool(loop.renderer),
+        "language_model_calls": len(left) * (asked + READINGS * (fixes + 1) * bool(auditor.reader)),
+        "vision_model_calls": drawn * (fixes + 1) * MOST_QUESTIONS * bool(auditor.vision),
+    }
+
+
+def _beside_peers(loop: RemediationLoop, shot: Shot, result: ShotResult) -> ShotResult:
+    """A shot may have been judged before the shots that cast doubt on it, or lift that."""
+    now = loop.doubt(result), loop.peers.likeness(result)
+    entry = loop.queue.find(result.review_id) if result.review_id else None
+    open_ = result.held and result.best.image and not (entry and entry.decision)
+    return loop.remediate(shot) if open_ and now != (result.doubt, result.likeness) else result
 
 
 def batch_id(out: Path) -> str:
@@ -63,6 +103,14 @@ def batch_id(out: Path) -> str:
     path = out / "batch.json"
     require_version(batch := read_json(path), "batch_version", BATCH_VERSION, path)
     return str(batch["id"])
+
+
+def obstacle_to_retry(out: Path, name: str) -> str:
+    """What would keep the batch, run as it last was, from rendering this shot again."""
+    batch = read_json(path) if (path := out / "batch.json").exists() else {}
+    if name in batch.get("unlisted", ()):
+        return "The batch's last list did not have this shot, so put it back first."
+    return "Its last run had no renderer, so give it one." * (batch.get("renders") is False)
 
 
 def _open(out: Path, fresh: bool) -> dict[str, Any]:
@@ -83,7 +131,7 @@ def _as_decided(result: ShotResult, shot: Shot, out: Path) -> ShotResult:
     return stored.result if stored and stored.result else result
 
 
-def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
+def check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
     """Whatever the user must correct, before the first render."""
     if loop.out.exists() and not loop.out.is_dir():
         raise BadInput(f"--out {loop.out} is a file. Name a folder.")
@@ -100,8 +148,6 @@ def _check(loop: RemediationLoop, shots: Sequence[Shot]) -> None:
                 f"Shot {shot.shot_id}: its image is in {loop.out / 'final'}, which this batch "
                 "rewrites. Choose another --out."
             )
-    if isinstance(loop.renderer, BaseRenderer):
-        loop.renderer.check(shots)
 
 
 def _side_by_side(
@@ -110,18 +156,23 @@ def _side_by_side(
     jobs: int,
     fresh: bool,
     on_result: Callable[[ShotResult], object],
-) -> list[ShotResult]:
+) -> list[tuple[Shot, ShotResult | OverBudget]]:
     waiting = iter(list(shots))
-    finished: queue.SimpleQueue[ShotResult | BaseException] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[tuple[Shot, ShotResult | OverBudget] | BaseException] = (
+        queue.SimpleQueue()
+    )
 
     def work() -> None:
         try:
             while not loop.stopping.is_set() and (shot := next(waiting, None)):
-                finished.put(loop.remediate(shot, fresh=fresh))
+                try:
+                    finished.put((shot, loop.remediate(shot, fresh=fresh)))
+                except OverBudget as error:  # The others may need nothing more.
+                    finished.put((shot, error))
         except BaseException as error:
             finished.put(error)
 
-    def next_finished() -> ShotResult | BaseException:
+    def next_finished() -> tuple[Shot, ShotResult | OverBudget] | BaseException:
         # A signal that another thread takes does not end a wait with no limit.
         while True:
             with suppress(queue.Empty):
@@ -136,8 +187,9 @@ def _side_by_side(
         for _ in shots:
             if isinstance(result := next_finished(), BaseException):
                 raise result
-            results[result.shot_id] = result
-            on_result(result)
+            results[result[0].shot_id] = result
+            if isinstance(result[1], ShotResult):
+                on_result(result[1])
     except BaseException:
         loop.stopping.set()
         if isinstance(loop.renderer, BaseRenderer):

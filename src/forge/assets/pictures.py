@@ -1,4 +1,4 @@
-"""Open a still, an animated image or a folder of frames, within limits."""
+"""Open a still, an animated image, a video or a folder of frames, within limits."""
 
 import hashlib
 import io
@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -25,13 +24,21 @@ SUFFIXES = {
     "AVIF": ".avif",
     "PPM": ".ppm",
 }
+# By how the file starts, with FFmpeg's name for it. Left to guess, FFmpeg would follow a playlist.
+VIDEOS = {
+    ".mov": (rb"....(ftypqt|moov|mdat|wide)", "mov"),
+    ".mp4": (rb"....ftyp(?!avi[fs]|hei|mif1)", "mov"),
+    ".webm": (rb"\x1aE\xdf\xa3.*webm", "matroska"),
+    ".mkv": (rb"\x1aE\xdf\xa3", "matroska"),
+    ".avi": (rb"RIFF....AVI ", "avi"),
+}
 FRAME_SUFFIXES = {*SUFFIXES.values(), ".jpeg", ".tiff"}
 MOST_PIXELS = 64_000_000
 MOST_BYTES = 256 * 2**20
 MOST_FRAMES = 2000
 MOST_SHOT_PIXELS = 5_000_000_000
+MISSING_SECONDS = 0.25  # of the length that a video states
 WORKING_SIDE = 768
-THUMBNAIL_SIDE = 32
 
 # Pillow warns at 89 megapixels, before Forge can refuse the image in its own words.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
@@ -41,27 +48,21 @@ class Unreadable(BadInput):
     """A picture that is missing, corrupt or too large."""
 
 
-@dataclass(frozen=True)
-class Frames:
-    """A thumbnail of every frame, and the first, middle and last at working size."""
-
-    thumbnails: tuple[Image.Image, ...]
-    samples: dict[int, Image.Image]  # by frame number, from 1
-
-
-def load(path: Path) -> Frames:
-    thumbnails, samples, pixels = [], {}, 0
+def frames(path: Path) -> Iterator[Image.Image]:
+    """Each in turn, at working size."""
+    pixels = 0
     with _explained(path):
-        for number, (frame, count) in enumerate(_frames(path), 1):
+        for number, frame in enumerate(_frames(path), 1):
             pixels += frame.width * frame.height
-            if pixels > MOST_SHOT_PIXELS:
+            if pixels > MOST_SHOT_PIXELS or number > MOST_FRAMES:
                 raise _too_long(path)
             flat = _flattened(frame)
-            thumbnails.append(flat.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX))
-            if number in (1, (count + 1) // 2, count):
-                flat.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.LANCZOS)
-                samples[number] = flat
-    return Frames(tuple(thumbnails), samples)
+            flat.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.LANCZOS)
+            yield flat
+
+
+def first_frame(path: Path) -> Image.Image:
+    return next(frames(path))
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -81,6 +82,8 @@ def suffix(path: Path) -> str:
             with _opened(frame):
                 pass
         return ""
+    if video := _video_suffix(path):
+        return video
     with _opened(path) as image:
         return SUFFIXES.get(image.format or "", ".jpg")  # A camera's JPEG opens as MPO.
 
@@ -131,16 +134,57 @@ def _frame_count(image: Image.Image) -> int:
     return sum(1 for _ in islice(ImageSequence.Iterator(image), MOST_FRAMES + 1))
 
 
-def _frames(path: Path) -> Iterator[tuple[Image.Image, int]]:
+def _video_suffix(path: Path) -> str:
+    _require_file(path)
+    with _explained(path), path.open("rb") as file:
+        start = file.read(64)
+    return next((it for it, (sign, _) in VIDEOS.items() if re.match(sign, start, re.DOTALL)), "")
+
+
+def _video_frames(path: Path, container: str) -> Iterator[Image.Image]:
+    try:
+        import av
+    except ImportError:
+        extra = "pip install 'incident-forge[video]'"
+        raise Unreadable(f"{path} is a video, which takes an extra: {extra}.") from None
+    with path.open("rb") as file, av.open(file, "r", format=container) as video:
+        if not video.streams.video:
+            raise Unreadable(f"{path} holds no picture, only sound.")
+        stream, count, end = video.streams.video[0], 0, 0.0
+        if (pixels := stream.width * stream.height) > MOST_PIXELS:
+            raise Image.DecompressionBombError(path)
+        for packet in (it for it in video.demux() if it.size):
+            count += packet.stream is stream
+            end = max(
+                end,
+                float(
+                    ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * packet.time_base
+                ),
+            )
+            if count > MOST_FRAMES or count * pixels > MOST_SHOT_PIXELS:
+                raise _too_long(path)
+        if not count or end + MISSING_SECONDS < (video.duration or 0) / av.time_base:
+            raise Unreadable(f"{path} is corrupt: it ends before its last frame.")
+    with path.open("rb") as file, av.open(file, "r", format=container) as video:
+        # A frame that the decoder would patch up is an error, or the clip would pass unseen.
+        video.streams.video[0].codec_context.options = {"err_detect": "explode"}
+        for frame in video.decode(video=0):
+            yield frame.to_image().rotate(frame.rotation, expand=True)
+
+
+def _frames(path: Path) -> Iterator[Image.Image]:
     if path.is_dir():
-        for file in (files := _checked_frames(path)):
+        for file in _checked_frames(path):
             with _opened(file) as image:
                 image.load()
-                yield image, len(files)
+                yield image
+        return
+    if video := _video_suffix(path):
+        yield from _video_frames(path, VIDEOS[video][1])
         return
     with _opened(path) as image:
         if image.format == "MPO":  # Its further frames are previews and depth maps.
-            yield image, 1
+            yield image
             return
         with _opened(path) as again:
             count = _frame_count(again)
@@ -148,15 +192,19 @@ def _frames(path: Path) -> Iterator[tuple[Image.Image, int]]:
             raise _too_long(path)
         for frame in ImageSequence.Iterator(image):
             _require_size(frame, path)
-            yield frame, count
+            yield frame
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _require_file(path: Path) -> None:
     if not path.is_file():
         raise Unreadable(f"There is no image at {path}.")
     if path.stat().st_size > MOST_BYTES:
         raise Unreadable(f"{path} is too large: the limit is {MOST_BYTES // 2**20} MB.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    _require_file(path)
     Image.init()
     formats = [name for name in SUFFIXES if name in Image.OPEN]
     with _explained(path), Image.open(path, formats=formats) as image:
@@ -179,7 +227,8 @@ def _explained(path: Path) -> Iterator[None]:
         limit = MOST_PIXELS // 10**6
         raise Unreadable(f"{path} is too large: the limit is {limit} megapixels.") from None
     except UnidentifiedImageError:
-        raise Unreadable(f"{path} is corrupt, or is not {', '.join(SUFFIXES)}.") from None
+        kinds = ", ".join([*SUFFIXES, *(it[1:].upper() for it in VIDEOS)])
+        raise Unreadable(f"{path} is corrupt, or is not {kinds}.") from None
     except Exception as error:  # Pillow's decoders raise nearly anything on a damaged file.
         raise Unreadable(f"{path} is corrupt: {error}.") from None
 

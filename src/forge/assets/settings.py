@@ -19,6 +19,9 @@ class Settings(Frozen):
     max_model_calls: int = Field(default=10, ge=0)
     min_confidence: float = Field(default=MIN_CONFIDENCE, ge=0, le=1)
     render_timeout: float = Field(default=900, gt=0, le=1e6)
+    budget_renders: int | None = Field(default=None, ge=0)
+    budget_calls: int | None = Field(default=None, ge=0)
+    identity: bool | None = None
 
     @property
     def limits(self) -> Limits:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from forge.assets import demo
+from forge.assets import batch, demo
 from forge.assets.audit.recipes import KIND as ASSET
 from forge.assets.review import decisions, handover
 from forge.assets.shots import LONGEST_PROMPT
@@ -15,9 +15,10 @@ from forge.cli.main import summary
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.terminal import say, say_json, say_table
 from forge.errors import BadInput
-from forge.home import home
+from forge.home import home, state
 from forge.remediation import Decision, Entry, ReviewQueue
 
+INCIDENT = "incident"
 ONLY_PROPOSED = (
     " It is a proposal, so this deploys nothing. If `forge watch` now runs without --propose-only "
     "and the alert still fires, it opens a new incident and tries this fix first."
@@ -26,6 +27,7 @@ ONLY_PROPOSED = (
 group = typer.Typer(no_args_is_help=True, help=summary("review"))
 Id = Annotated[str, typer.Argument(metavar="ID", help="An entry's id, its start, or a shot's id.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept with the decision.")]
+Seen = Annotated[str | None, typer.Option(metavar="MARK", help="From `show`: refuse if changed.")]
 
 
 @group.command("list")
@@ -60,8 +62,8 @@ def show(entry_id: Id, as_json: AsJson = False) -> None:
         return
     seen = f" --seen {handover.seen(entry)}" if entry.kind == ASSET else ""
     say("Decide with one of:")
-    for verb, more in (("accept", seen), ("retry", ""), ("dismiss", "")):
-        say(f"  {_forge()} review {verb} {entry.id}{more}")
+    for verb in ("accept", *["retry"] * (not _has_no_next_run(entry)), "dismiss"):
+        say(f"  {_forge()} review {verb} {entry.id}{seen}")
 
 
 @group.command()
@@ -72,18 +74,15 @@ def accept(
     ] = None,
     note: Note = "",
     as_json: AsJson = False,
-    seen: Annotated[
-        str | None,
-        typer.Option(metavar="MARK", help="From `show`: refuse if changed."),
-    ] = None,
+    seen: Seen = None,
 ) -> None:
     """Approve it as it is. For a shot, the picture goes to final/."""
-    entry = _undecided(entry_id, for_shots={"--attempt": attempt})
+    entry = _undecided(entry_id, seen, for_shots={"--attempt": attempt})
     if entry.kind != ASSET:
         then = ONLY_PROPOSED if entry.kind == "proposal" else ""
         _decide(entry, Decision.ACCEPTED, note, as_json, f"Accepted {entry.id}.{then}")
         return
-    decided, final = decisions.accept(ReviewQueue(), entry, attempt, note, seen)
+    decided, final = decisions.accept(ReviewQueue(), entry, attempt, note)
     _tell(decided, as_json, f"Accepted attempt {decided.choices['attempt']} of {entry.id}: {final}")
 
 
@@ -95,34 +94,41 @@ def retry(
     ] = None,
     note: Note = "",
     as_json: AsJson = False,
+    seen: Seen = None,
 ) -> None:
     """Send it up the ladder again. A shot starts over, with new seeds, when its batch next runs."""
-    entry = _undecided(entry_id, for_shots={"--prompt": prompt})
+    entry = _undecided(entry_id, seen, for_shots={"--prompt": prompt})
     message = f"{entry.id} is to be tried again."
     if prompt is not None and not 0 < len(prompt := prompt.strip()) <= LONGEST_PROMPT:
         raise BadInput(
             f"--prompt must hold words, and at most {LONGEST_PROMPT} characters. Leave it out to "
             "keep the shot's own."
         )
+    if why := _has_no_next_run(entry):
+        raise BadInput(f"Nothing would try {entry.id} again. {why}")
+    if entry.kind == INCIDENT:
+        message += " `forge watch` takes it up, now or when it next runs, if the alert still fires."
     if entry.kind == ASSET:
         out = shlex.quote(entry.data["out"])
         if demo.is_demo(Path(entry.data["out"])):
             message += f" Run `forge assets demo --out {out}` to render it."
         else:
             message += f" Repeat `{_forge()} assets run` with --out {out} to render it."
+        obstacle = batch.obstacle_to_retry(Path(entry.data["out"]), entry.data["name"])
+        message = f"{message} {obstacle}".rstrip()
     _decide(entry, Decision.RETRY, note, as_json, message, **({"prompt": prompt} if prompt else {}))
 
 
 @group.command()
-def dismiss(entry_id: Id, note: Note = "", as_json: AsJson = False) -> None:
+def dismiss(entry_id: Id, note: Note = "", as_json: AsJson = False, seen: Seen = None) -> None:
     """Close it with no fix."""
-    entry = _undecided(entry_id, for_shots={})
+    entry = _undecided(entry_id, seen, for_shots={})
     _decide(entry, Decision.DISMISSED, note, as_json, f"Dismissed {entry.id}.")
 
 
 @group.command()
 def reopen(entry_id: Id, as_json: AsJson = False) -> None:
-    """Take back an accepted or dismissed shot, so that it waits for a decision again."""
+    """Take back the decision on a shot, so that it waits for one again."""
     if (entry := _find(entry_id, decided_too=True)).kind != ASSET:
         raise BadInput(f"Only a shot can be reopened, and {entry.id} is of the kind {entry.kind}.")
     _tell(decisions.reopen(ReviewQueue(), entry), as_json, f"{entry.id} is open again.")
@@ -139,9 +145,31 @@ def _find(typed: str, decided_too: bool = False) -> Entry:
     return shots[0] if len(shots) == 1 else queue.get(typed)
 
 
-def _undecided(typed: str, for_shots: dict[str, object]) -> Entry:
+def _has_no_next_run(entry: Entry) -> str:
+    """Why a retry would come to nothing, if it would."""
+    if entry.kind == ASSET and entry.folder and entry.folder.missing:
+        where = f"Its shot is no longer in {entry.folder.path}."
+        return f"{where} If the batch has moved, run it there first; otherwise dismiss this."
+    if entry.kind != INCIDENT:
+        return ""
+    from forge.watch.intake.store import Store
+    from forge.watch.watching import STORE
+
+    stores = map(Store, state().glob(f"live/*/{STORE}"))
+    if any(
+        it.review_id == entry.id for own in stores for it in own.unfinished() + own.handed_over()
+    ):
+        return ""
+    return (
+        "No `forge watch` has this incident. If it is a drill's, run that again, and dismiss this."
+    )
+
+
+def _undecided(typed: str, seen: str | None, for_shots: dict[str, object]) -> Entry:
     entry = _find(typed)
     entry.require_open()
+    if entry.kind == ASSET and seen not in (None, handover.seen(entry)):
+        raise BadInput(f"{entry.id} has been rendered again since you saw it. Look at it again.")
     for flag, value in for_shots.items():
         if value is not None and entry.kind != ASSET:
             raise BadInput(f"{flag} is for shots, and {entry.id} is of the kind {entry.kind}.")
@@ -152,8 +180,8 @@ def _decide(
     entry: Entry, decision: Decision, note: str, as_json: bool, message: str, **choices: Any
 ) -> None:
     decided = (queue := ReviewQueue()).decide(entry.id, decision, note, **choices)
-    if entry.kind == ASSET and decision is Decision.DISMISSED:
-        decisions.record(queue, decided)
+    if entry.kind == ASSET and entry.folder:
+        decisions.record(queue, entry.folder.path)
     _tell(decided, as_json, message)
 
 

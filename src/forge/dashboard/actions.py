@@ -51,8 +51,8 @@ RUNNERS = {
 DRILL, TAKE = "drill", "take"
 DECISIONS = {
     "accept": ("note", "attempt", "seen"),
-    "retry": ("note", "prompt"),
-    "dismiss": ("note",),
+    "retry": ("note", "prompt", "seen"),
+    "dismiss": ("note", "seen"),
 }
 MOST_OUTPUT_BYTES = 1 << 20
 

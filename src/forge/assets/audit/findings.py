@@ -1,8 +1,11 @@
 """What the auditor concludes."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+
+from forge.assets.shots import Shot
 
 
 class Category(StrEnum):
@@ -15,6 +18,14 @@ class Category(StrEnum):
 # The faults that the auditor does not find itself: one in a report that the caller gave, and a
 # picture that is the same as one that failed.
 REPORTED, UNCHANGED = "reported", "unchanged"
+UNLIKE = "unlike-reference"
+
+
+@dataclass(frozen=True)
+class About:
+    """The shot that an audit is of. It is no part of the verdict, even when two are compared."""
+
+    shot: Shot | None = field(default=None, compare=False)
 
 
 class Frozen(BaseModel):
@@ -29,6 +40,7 @@ class Audit(Frozen):
     error_category: Category | None
     mismatch_report: str
     remediation_prompt: str | None = None
+    _about: About = PrivateAttr(default=About())
 
 
 class Finding(Frozen):
@@ -72,6 +84,9 @@ class Inspection(Frozen):
     unchecked_facts: tuple[str, ...] = ()
     checked: frozenset[str] = frozenset()  # the kinds of finding that the vision model ruled out
     notes: tuple[str, ...] = ()  # why, and any single question that went unanswered
+    doubt: str = ""  # why it is no pass, though nothing was found
+    pixels: str = ""  # a digest
+    likeness: dict[str, float] = Field(default_factory=dict)  # to each character's references
 
     def rules_out(self, finding: Finding) -> bool:
         """Whether the picture itself was checked for this earlier fault."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from forge.assets.audit.findings import Finding
+from forge.assets.audit.findings import UNLIKE, Finding
 from forge.assets.audit.recipes import KIND, STARTERS, PromptEdits
 from forge.assets.audit.wording import corrected
 from forge.assets.lore.canon import Canon
@@ -41,7 +41,7 @@ def known_fix(
     None too where the prompt contradicts the lore, and no edit of it is certain.
     """
     chosen: dict[str, Skill] = {}
-    for finding in findings:
+    for finding in (it for it in findings if it.fault != UNLIKE):  # No words are known to help.
         fitting = registry.find(KIND, finding.observed, min_confidence)
         unused = (skill for skill in fitting if skill.id not in used)
         if skill := next(read_each(unused, _with_a_sound_fix), None):

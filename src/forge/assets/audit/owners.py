@@ -16,7 +16,7 @@ IN_COMPANY = re.compile(rf"{SUBJECT}(?:'s |(?:, )?{WEARS}){CHAIN}$")
 # With no "a baker" since the name, whom it might be about; or else after a pronoun.
 LIKELY = re.compile(
     rf"@ (?:'s |(?!'s )(?:(?!an? |who)\S+ )*?(?:[.,;(\n] |{WEARS}|under )|(?!'s ).* (?:her|his) )"
-    rf"{CHAIN}(?:under an? )?(?:(?!{'|'.join(f'{it} ' for it in words.FUNCTION_WORDS)})[\w-]+ ){{0,2}}$",
+    rf"{CHAIN}(?:under an? )?(?:(?!(?:{'|'.join(words.FUNCTION_WORDS)}) )[\w-]+ ){{0,2}}$",
     re.DOTALL,
 )
 UNNAMED = re.compile(r"(?i)\W*(?:s?he\b|(?:an?|the)(?: (?!with\b|in\b)[\w-]+){1,2})")

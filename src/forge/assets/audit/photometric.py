@@ -15,19 +15,32 @@ BRIGHT_MEAN, PALE_SHADOWS = 195, 170
 CLIPPED_HIGHLIGHTS, CLIPPED_SHADOWS = 0.30, 0.40
 BLANK_RANGE, FLAT_RANGE = 1, 56
 TINTED_BLACKS, TINTED_WHITES = 55, 45
-SOFT_EDGES = 0.17
+SOFT_EDGES, LEAST_EDGES = 0.17, 6
 
 
-def photometric(frame: Image.Image, allowed: Collection[Look] = ()) -> list[Finding]:
+def photometric(
+    frame: Image.Image, allowed: Collection[Look] = ()
+) -> tuple[list[Finding], float | None]:
+    """Its faults, and its sharpness where that counts and can be measured."""
+    faults = list(_faults_of_tone(frame, allowed))
+    luma, sharpness = frame.convert("L"), None
+    # With next to no tones, as in an allowed night scene, there are no edges to measure.
+    exposed = not any(fault.endswith("exposed") for fault, *_ in faults)
+    if Look.SOFT not in allowed and exposed and (edges := _detail(luma, 4)) >= LEAST_EDGES:
+        sharpness = max(0, _detail(luma, 1) - 1) / edges
+        if sharpness < SOFT_EDGES:
+            report = f"The picture is blurred: sharpness is {sharpness:.3f}, under {SOFT_EDGES}."
+            faults.append(("blur", report, 0.85))
     return [
         Finding(category=Category.PHOTOMETRIC, fault=fault, report=report, confidence=confidence)
-        for fault, report, confidence in _faults(frame, allowed)
-    ]
+        for fault, report, confidence in faults
+    ], sharpness
 
 
-def _faults(frame: Image.Image, allowed: Collection[Look]) -> Iterator[tuple[str, str, float]]:
-    luma = frame.convert("L")
-    counts = luma.histogram()
+def _faults_of_tone(
+    frame: Image.Image, allowed: Collection[Look]
+) -> Iterator[tuple[str, str, float]]:
+    counts = frame.convert("L").histogram()
     mean = ImageStat.Stat(counts).mean[0]
     shadows, highlights = _percentile(counts, 0.01), _percentile(counts, 0.99)
     blown, crushed = sum(counts[252:]) / sum(counts), sum(counts[:4]) / sum(counts)
@@ -37,8 +50,7 @@ def _faults(frame: Image.Image, allowed: Collection[Look]) -> Iterator[tuple[str
     level = f"mean brightness is {mean:.0f} of 255"
     used = [level for level, count in enumerate(counts) if count]
 
-    # Only the first fault of tone is named: the others follow from it, and so would a blur.
-    toned = False
+    # Only the first fault of tone is named: the others follow from it.
     if dark and Look.DARK not in allowed:
         yield "underexposed", f"The picture is underexposed, too dark: {level}.", 0.95
     elif bright and Look.BRIGHT not in allowed:
@@ -54,18 +66,9 @@ def _faults(frame: Image.Image, allowed: Collection[Look]) -> Iterator[tuple[str
     ):
         report = f"Contrast is low: 98% of the tones lie from {shadows} to {highlights} of 255."
         yield "low-contrast", report, 0.85
-    else:
-        toned = True
 
     if Look.TINTED not in allowed and (cast := _cast(frame)):
         yield "colour-cast", cast, 0.75
-    if Look.SOFT not in allowed and (toned or not (dark or bright)):
-        fine, coarse = _detail(luma, 1), _detail(luma, 4)
-        # With next to no tones, as in an allowed night scene, there are no edges to measure.
-        measurable = coarse >= 12 or (toned and highlights - shadows >= FLAT_RANGE)
-        if measurable and (sharpness := max(0, fine - 1) / max(1, coarse)) < SOFT_EDGES:
-            report = f"The picture is blurred: sharpness is {sharpness:.3f}, under {SOFT_EDGES}."
-            yield "blur", report, 0.85
 
 
 def _detail(luma: Image.Image, radius: int) -> int:

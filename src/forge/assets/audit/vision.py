@@ -4,9 +4,10 @@ A small model agrees with whatever a question suggests, so no question holds the
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import permutations
+from functools import partial
+from itertools import combinations, permutations
 
 from forge.assets.audit.answers import HIDDEN, aspects, compared
 from forge.assets.audit.findings import Category, Finding
@@ -49,6 +50,7 @@ class Answers:
     checked: set[str] = field(default_factory=set)
     unchecked: list[tuple[Category, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    seen: bool = False  # Something that someone should have was compared.
     garbled: dict[Category, str] = field(default_factory=dict)
 
     def unanswered(self, category: Category, what: str, answer: str) -> None:
@@ -77,6 +79,28 @@ class _Questions:
         return self.answers.get(question, "")
 
 
+def look_through(
+    ask: Callable[[bytes, str], str], frames: Mapping[int, bytes], canon: Canon
+) -> Answers:
+    """What is wrong in any frame, or else the fullest view. People may come and go in a clip."""
+    views: list[Answers] = []
+    for number, frame in frames.items():
+        view = look(partial(ask, frame), canon)
+        if wrong := [it for it in view.findings if it.fault != "missing"]:
+            return replace(view, findings=[_later(it, number) for it in wrong]) if views else view
+        views.append(view)
+    return min(views, key=lambda it: (len(it.findings), len(it.unchecked)))
+
+
+def _later(finding: Finding, frame: int) -> Finding:
+    changes = {
+        "report": f"The shot starts right, but has drifted by frame {frame}. {finding.report}"
+    }
+    if finding.category is not Category.ANATOMICAL:
+        changes |= {"category": Category.TEMPORAL, "fault": "identity-drift"}
+    return finding.model_copy(update=changes)
+
+
 def look(ask: Callable[[str], str], canon: Canon) -> Answers:
     """Raises BadAnswer if the model refuses, or if its answers leave nothing to compare."""
     answers, answer_to = Answers(), _Questions(ask)
@@ -87,13 +111,27 @@ def look(ask: Callable[[str], str], canon: Canon) -> Answers:
         _count_limbs(answer_to, canon, people, answers)
     for fact in (it for it in canon.facts if it.owner not in canon.cast):
         _compare(fact, answer_to(_question(fact, None)), answers)
+    answers.seen = False  # A door says nothing of the people before it.
     places = _who_is_where(answer_to, canon, people)
     if people is None and len(places) == 1 and any(map(NOBODY.search, answer_to.answers.values())):
         places, people = {}, 0
+    alike = _only_clothes_differ(answer_to, canon, places)
     for name in canon.cast:
         own = [it for it in canon.facts if it.owner == name]
         for fact in own if name in places else ():
-            _compare(fact, answer_to(_question(fact, places[name])), answers)
+            answer = answer_to(_question(fact, places[name]))
+            other = alike.get(name) if fact.noun not in words.BODY else None
+            shared = any(it.owner == other and it.wording == fact.wording for it in canon.facts)
+            if other and not shared and all(compared(answer, fact).values()):
+                answers.answered.add(Category.SEMANTIC)
+                answers.unchecked.append((Category.SEMANTIC, str(fact)))
+                pair = " and ".join(sorted([name, other]))
+                answers.notes.append(
+                    f"Only their clothes tell {pair} apart, so a swap would not show. Say in the "
+                    "prompt who is on the left."
+                )
+            else:
+                _compare(fact, answer, answers)
         if name in places:
             answers.checked.add(_missing(name, "").kind)
         elif name in canon.expected and people is not None and people < len(canon.expected):
@@ -155,6 +193,27 @@ def _who_is_where(answer_to: _Questions, canon: Canon, people: int | None) -> di
     return dict(min(ways, key=lambda way: sum(misfit[it] for it in way)))
 
 
+def _only_clothes_differ(
+    answer_to: _Questions, canon: Canon, places: dict[str, str]
+) -> dict[str, str]:
+    """Who could be whom, by their bodies. If the prompt says where they stand, `places` follows."""
+
+    def misfits(name: str, place: str) -> int:
+        body = (it for it in canon.facts if it.owner == name and it.noun in words.BODY)
+        return sum(not all(compared(answer_to(_question(it, place)), it).values()) for it in body)
+
+    alike: dict[str, str] = {}
+    for (one, here), (other, there) in combinations(list(places.items()), 2):
+        if misfits(one, there) + misfits(other, here) > misfits(one, here) + misfits(other, there):
+            continue
+        stated = [it for it in (one, other) if it in canon.sides and len(places) == 2]
+        if not stated or not any(it.endswith(canon.sides[stated[0]]) for it in (here, there)):
+            alike |= {one: other, other: one}
+        elif not places[stated[0]].endswith(canon.sides[stated[0]]):
+            places |= {one: there, other: here}
+    return alike
+
+
 def _question(fact: Fact, who: str | None) -> str:
     verb = "are" if fact.plural else "is"
     if not who:
@@ -193,6 +252,7 @@ def _compare(fact: Fact, answer: str, answers: Answers) -> None:
     finding = contradiction(fact, report, 0.8, in_prompt=False)
     if found.keys() & set(aspects(fact)) or not all(found.values()):
         answers.answered.add(Category.SEMANTIC)
+        answers.seen |= not fact.forbidden
     if not all(found.values()):
         answers.findings.append(finding)
     elif missing := [it for it in aspects(fact) if it not in found]:

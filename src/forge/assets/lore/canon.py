@@ -16,7 +16,9 @@ from forge.assets.lore.prompts import PromptReader, Reading
 from forge.assets.lore.story import RELATION, Moment
 from forge.assets.pictures import FRAME_SUFFIXES
 from forge.errors import BadInput
+from forge.remediation.names import stable_id
 
+SIDE = re.compile(r"[^,.;]*?\bon the (left|right)(?=\W*(?:[,.;]|$)| (?:and|in|with)\b)", re.I)
 REFERENCE = re.compile(r"references?(?: \w+)?")
 LOOK_KEYS = re.compile(
     r".*(light|style|look|palette|mood|exposure|allow|atmosphere|weather|grade|tone|focus).*"
@@ -39,10 +41,19 @@ class Canon:
     references: Mapping[str, tuple[Path, ...]] = field(default_factory=dict, hash=False)
     # Those whom an override or the story has made unlike their references.
     altered: tuple[str, ...] = ()
+    sides: Mapping[str, str] = field(default_factory=dict, hash=False)  # where the prompt puts them
 
     @property
     def settled(self) -> list[Fact]:
         return [it for it in self.facts if not it.maybe]
+
+    @property
+    def looks(self) -> dict[str, str]:
+        """For each who must be in the picture, a digest that is the same wherever they look so."""
+        return {
+            name: stable_id("", sorted(str(it) for it in self.facts if it.owner == name))
+            for name in self.expected
+        }
 
     def reading(self, prompt: str) -> Reading | None:
         """A model's, where there is one and the prompt needs it."""
@@ -122,6 +133,11 @@ def canon_for(
         notes=tuple(notes),
         expected=tuple(entity.name for entity in cast if entity in shown),
         reader=reader,
+        sides={
+            it.name: side[1].lower()
+            for _, end, it in found
+            if (side := SIDE.match(text, end)) and not lore.find_names(side[0])
+        },
         references={name: tuple(it) for name, it in pictured.items() if it},
         altered=tuple(
             name

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from forge.assets import pictures
 from forge.assets.lore import prose
 from forge.assets.lore.canon import references_of
 from forge.assets.lore.facts import counts_of, facts_of, sentences
@@ -58,8 +59,10 @@ def load_lore(path: Path | str, model: ModelClient | None = None) -> Lore:
         )
     for entity in lore.entities:
         _require_agreement(entity, facts_path(path) if entity.facts else path)
-        if gone := [it for it in references_of(entity, lore.folder) if not it.is_file()]:
-            raise BadInput(f"{path}: there is no picture at {gone[0]}, {entity.name}'s reference.")
+        for it in references_of(entity, lore.folder):
+            if not it.is_file():
+                raise BadInput(f"{path}: there is no picture at {it}, {entity.name}'s reference.")
+            pictures.suffix(it)  # One that cannot be read would fail every shot.
     found = list(_statements(written, loose, lore, file))
     unread = tuple(said for said, understood in found if not understood)
     return replace(lore, statements=len(found), not_understood=unread, notes=tuple(notes))

@@ -92,10 +92,20 @@ def unless_edited(
     return stored.model_copy(update={"asked": asked}) if same else None
 
 
-def judge_of(canon: Canon, vision: str | None) -> str:
+def rewritten(stored: Progress, asked: Inputs) -> bool:
+    """Whether the row has another prompt or image than the one that a person reviewed."""
+    before = stored.asked
+    return not before or (before.prompt, before.image) != (asked.prompt, asked.image)
+
+
+def judge_of(canon: Canon, vision: str | None, compares: bool) -> str:
     """A digest of what a picture is held to."""
     facts = [(fact.owner, fact.wording, fact.forbidden) for fact in canon.facts]
-    rest = [canon.counts, sorted(canon.allowed)]
+    rest: list[Any] = [canon.counts, sorted(canon.allowed)]
+    if open_ := sorted(str(it) for it in canon.facts if it.maybe):
+        rest.append(open_)
+    if compares and canon.references:
+        rest.append({name: [*map(pictures.digest_of, it)] for name, it in canon.references.items()})
     sought = sorted(canon.expected) if vision else []
     return stable_id("", vision, sorted(facts), rest, sought)
 

@@ -17,11 +17,13 @@ from forge.assets.attempts import (
 )
 from forge.assets.audit.auditor import ContinuityAuditor, Default, ModelChoice
 from forge.assets.audit.findings import Audit
+from forge.assets.budget import OverBudget
 from forge.assets.lore.canon import LOOK_KEYS, Canon
 from forge.assets.lore.model import Kind
 from forge.assets.mending import rounds
-from forge.assets.mending.changes import inputs_of, judge_of, unless_edited
+from forge.assets.mending.changes import inputs_of, judge_of, rewritten, unless_edited
 from forge.assets.mending.learning import distil
+from forge.assets.mending.peers import Peers
 from forge.assets.mending.rungs import Proposers
 from forge.assets.mending.shot_run import ShotRun
 from forge.assets.output import migration
@@ -30,6 +32,7 @@ from forge.assets.output.progress import Inputs, Progress
 from forge.assets.renderers.base import Renderer
 from forge.assets.review import decisions
 from forge.assets.review.handover import entry_for
+from forge.assets.review.results import stored_results
 from forge.assets.settings import asset_settings
 from forge.assets.shots import Shot, shot_from
 from forge.errors import BadInput
@@ -41,6 +44,7 @@ EDITED, JUDGED, FRESH = (
     "The lore or the vision model has changed",
     "The batch was started over",
 )
+NO_RENDERER = "Its new prompt has no picture yet. Run the batch with a renderer."
 
 
 class RemediationLoop:
@@ -74,10 +78,12 @@ class RemediationLoop:
             render_timeout=render_timeout,
         )
         self.stopping = threading.Event()
+        self._peers: Peers | None = None
+        self._lock = threading.Lock()
 
     def remediate(
         self,
-        shot: Shot | Mapping[str, Any],
+        shot: Shot | Audit | Mapping[str, Any],
         report: Audit | Mapping[str, Any] | str | None = None,
         *,
         fresh: bool = False,
@@ -86,16 +92,50 @@ class RemediationLoop:
 
         `report` is an audit of the shot as it stands, or just the words of one. A fault in it is
         mended even if Forge cannot see it. A picture that a person accepted stays in any case.
+        What `audit_asset` returned knows its shot, and can be given alone.
         """
+        if isinstance(shot, Audit):
+            if (about := shot._about.shot) is None:
+                raise BadInput("This report knows no prompt. Call remediate(shot, report).")
+            return self.remediate(about, shot, fresh=fresh)
         shot = shot if isinstance(shot, Shot) else shot_from(shot, Path())
+        self.peers.add(result := self._remediate(shot, _audit(report), fresh))
+        return result
+
+    @property
+    def peers(self) -> Peers:
+        with self._lock:
+            self._peers = self._peers or Peers(stored_results(self.out))
+            return self._peers
+
+    def forget_peers(self) -> None:
+        """A person may have decided on some since they were read."""
+        self._peers = None
+
+    def is_finished(self, shot: Shot) -> bool:
+        """Whether a run would surely spend nothing on it. This asks no model."""
+        folder = ShotFolder(self.out, shot.name)
+        if not ((loaded := folder.load(shot.shot_id)) and loaded.result):
+            return False
+        entry = self.queue.find(loaded.review_id)
+        asked = inputs_of(shot, None, loaded, bool(entry and entry.decision))
+        try:
+            with self.auditor.budget.frozen():
+                run, _, changes = self._open(shot, folder, loaded, entry, asked, False, None)
+        except OverBudget:
+            return False
+        return bool(_standing(loaded, entry, folder, changes) or self._earlier_result(run, entry))
+
+    def _remediate(self, shot: Shot, audit: Audit | None, fresh: bool) -> ShotResult:
         folder = ShotFolder(self.out, shot.name)
         loaded, entry = self._load(shot, folder)
-        audit = _audit(report)
         asked = inputs_of(shot, audit, loaded, bool(entry and entry.decision))
         run, stored, changes = self._open(shot, folder, loaded, entry, asked, fresh, audit)
         if stored and (decided := self._decided(stored, folder, entry, asked, changes)):
             return decided
-        result = self._earlier_result(run, entry) or self._climb(shot, run)
+        if loaded and loaded.result and self._retry_must_wait(loaded, entry, run):
+            return decisions.sent_back(loaded, entry, folder, [NO_RENDERER])
+        result = self._doubted(self._earlier_result(run, entry) or self._climb(shot, run), run)
         # A person may have decided on the last round while this one ran.
         now = self.queue.find(run.progress.review_id)
         if stored and now and now != entry:
@@ -105,9 +145,8 @@ class RemediationLoop:
             if decided := self._decided(stored, folder, now, asked, changes):
                 return decided
             if now.decision is Decision.RETRY and result.status is Status.NEEDS_HUMAN_REVIEW:
-                result = result.model_copy(
-                    update={"review_id": now.id}
-                )  # The next run takes it up.
+                # The next run takes it up.
+                result = result.model_copy(update={"review_id": now.id})
         result = self._publish(result, run)
         shown = {"columns": asked.columns, "left_alone": folder.final.others(result.final)}
         if (result := result.model_copy(update=shown)) != run.progress.result:
@@ -132,14 +171,36 @@ class RemediationLoop:
         changes: Sequence[str],
     ) -> ShotResult | None:
         """A person's decision, which no change undoes. A dismissed shot may be edited, though."""
-        result = decisions.standing(stored, entry, folder)
-        if not result or (result.decision is Decision.DISMISSED and {EDITED, FRESH} & {*changes}):
+        if not (result := _standing(stored, entry, folder, changes)):
             return None
         if entry:
             self.queue.withdraw(entry.id, f"The shot was {result.decision} from another home.")
         since = [f"{what} since it was {result.decision}." for what in changes]
         result = result.model_copy(update={"columns": asked.columns})
         return decisions.keep(stored, result, folder, since)
+
+    def _retry_must_wait(self, stored: Progress, entry: Entry | None, run: ShotRun) -> bool:
+        """With no renderer, a new prompt cannot answer for a picture that failed."""
+        typed = rounds.pending_retry(stored, entry) and run.progress.retried[-1].prompt
+        return bool(typed and not self.renderer and stored.result and stored.result.images)
+
+    def _doubted(self, result: ShotResult, run: ShotRun) -> ShotResult:
+        """A shot in which no fault was found goes to a person, if that means too little."""
+        references = {name: tuple(map(str, it)) for name, it in run.canon.references.items()}
+        result = result.model_copy(update={"looks": run.canon.looks, "references": references})
+        self.peers.add(result)
+        changes: dict[str, Any] = {"likeness": self.peers.likeness(result)}
+        unmade = NO_RENDERER if result.images and not result.best.image else ""
+        if result.held and (doubt := self.doubt(result) or unmade):
+            ended = {"status": Status.NEEDS_HUMAN_REVIEW, "ending": Ending.CANNOT_JUDGE}
+            changes |= {**ended, "doubt": doubt, "final": None}
+        elif result.doubt:
+            status = Status.REMEDIATED if result.attempts[1:] else Status.PASSED
+            changes |= {"status": status, "ending": Ending.RESOLVED, "doubt": "", "review_id": None}
+        return result.model_copy(update=changes)
+
+    def doubt(self, result: ShotResult) -> str:
+        return self.peers.doubt(result) or result.best.doubt
 
     def _load(self, shot: Shot, folder: ShotFolder) -> tuple[Progress | None, Entry | None]:
         """The shot's progress, and its review entry, which from now on points at this folder."""
@@ -190,12 +251,16 @@ class RemediationLoop:
         if given and same and not given.exists() and same.attempts and same.attempts[0].image:
             given = Path(same.attempts[0].image)
         retry = rounds.pending_retry(stored, entry)
+        if retry and retry[0].prompt and stored and rewritten(stored, asked):
+            dropped = f'Its prompt, "{retry[0].prompt}", gave way to an edit of the shot.'
+            note = f"{retry[0].note} {dropped}".strip()
+            retry = (retry[0].model_copy(update={"prompt": "", "note": note}),)
         retried = (same.retried if same and not fresh else ()) + retry
         if typed := next((it.prompt for it in reversed(retried) if it.prompt), ""):
             shot, given, report = self._retyped(shot, typed), None, None
         canon = self.canon(shot)
         vision = self.auditor.vision.settings.name if self.auditor.vision else None
-        judge = judge_of(canon, vision)
+        judge = judge_of(canon, vision, bool(self.auditor.likeness))
         same = same and migration.with_judge(same, judge, canon, vision)
         changes = [EDITED] if stored and not same else []
         if stored and same and same.judge != judge:
@@ -211,8 +276,18 @@ class RemediationLoop:
             if resumable and (progress := rounds.rechecking(progress, resumable)).recheck:
                 given = resumable.final  # It stands for the attempt's picture, if that was deleted.
         about = given, self.settings.render_timeout, self.stopping, report
-        run = ShotRun(self.auditor, self.renderer, canon, folder, progress, *about)
+        canon, own = self._with_accepted(canon), bool(shot.image and not typed)
+        run = ShotRun(self.auditor, self.renderer, canon, folder, progress, *about, own)
         return run, stored, changes
+
+    def _with_accepted(self, canon: Canon) -> Canon:
+        """Accepted shots join the lore's references. With none of those, `peers` compares."""
+        references, altered = dict(canon.references), list(canon.altered)
+        for name, look in canon.looks.items():
+            if accepted := self.peers.accepted((name, look)):
+                altered += [name] * (name not in references)
+                references[name] = (*references.get(name, ()), *accepted)
+        return replace(canon, references=references, altered=tuple(altered))
 
     def _retyped(self, shot: Shot, prompt: str) -> Shot:
         """The shot with a person's prompt, which may be about someone else altogether."""
@@ -236,14 +311,15 @@ class RemediationLoop:
         waiting = entry and entry.decision is not Decision.WITHDRAWN
         spent = result.ending in (Ending.OUT_OF_ITERATIONS, Ending.OUT_OF_CANDIDATES)
         more_allowed = self.settings.max_iterations > (run.progress.max_iterations or 0)
-        return result if waiting and spent and not more_allowed else None
+        return result if waiting and (result.doubt or (spent and not more_allowed)) else None
 
     def _climb(self, shot: Shot, run: ShotRun) -> ShotResult:
         auditor, canon, progress = self.auditor, run.canon, run.progress
         suggested = run.report.remediation_prompt if run.report else None
         note = progress.retried[-1].note if progress.retried else ""
+        models = auditor.budget.metered(self.model), auditor.budget
         proposers = Proposers(
-            canon, auditor.skills, auditor.min_confidence, self.model, suggested or "", note
+            canon, auditor.skills, auditor.min_confidence, *models, suggested or "", note
         )
         model_name = self.model.settings.name if self.model else ""
         ladder = Ladder[Shot, Candidate, Evidence](
@@ -273,6 +349,14 @@ class RemediationLoop:
         elif not (result.final and Path(result.final).exists()):
             return result.model_copy(update={"final": str(folder.final.publish(Path(winner)))})
         return result
+
+
+def _standing(
+    stored: Progress, entry: Entry | None, folder: ShotFolder, changes: Sequence[str]
+) -> ShotResult | None:
+    result = decisions.standing(stored, entry, folder)
+    redone = result and result.decision is Decision.DISMISSED and {EDITED, FRESH} & {*changes}
+    return None if redone else result
 
 
 def _audit(report: Audit | Mapping[str, Any] | str | None) -> Audit | None:

@@ -13,10 +13,11 @@ from forge.assets.attempts import (
     findings_of,
     seed_from,
 )
-from forge.assets.audit.findings import Category, Finding
+from forge.assets.audit.findings import UNLIKE, Category, Finding
 from forge.assets.audit.known_fixes import known_fix
 from forge.assets.audit.recipes import STARTERS, PromptEdits, with_phrases
 from forge.assets.audit.wording import contradictions, corrected
+from forge.assets.budget import RENDERS, Budget
 from forge.assets.lore.canon import Canon
 from forge.assets.mending.learning import keeps_the_scene
 from forge.assets.shots import LONGEST_PROMPT, Shot
@@ -48,6 +49,7 @@ class Proposers:
     skills: SkillRegistry
     min_confidence: float
     model: ModelClient | None
+    budget: Budget
     # The fix in a report that the caller gave, and a person's note with a retry.
     suggested: str = ""
     note: str = ""
@@ -84,16 +86,15 @@ class Proposers:
             seed = _seed(climb, self.suggested, again=False)
             yield Proposal(Candidate(prompt=self.suggested, seed=seed), "The report's own fix")
         # The last iteration is kept for a fix.
-        room = (
-            climb.iterations_left > 1 and not climb.tries(2) and len(set(prompts)) == len(prompts)
-        )
-        if room and _by_chance(findings_of(last)):
+        room = (climb.iterations_left > 1 and not climb.tries(2)) or _only_unlike(climb)
+        if room and len(set(prompts)) == len(prompts) and _by_chance(findings_of(last)):
             seed = _seed(climb, prompts[-1], again=True)
             yield Proposal(Candidate(prompt=prompts[-1], seed=seed), NEW_SEED)
 
     def reasoned(self, climb: ShotClimb) -> Iterator[Proposal[Candidate]]:
-        if not self.model or (climb.iterations_left == 1 and climb.tries(2)):
+        if not self.model or _only_unlike(climb) or (climb.iterations_left == 1 and climb.tries(2)):
             return  # The last iteration is kept for the rewrite.
+        self.budget.spend(RENDERS, 0)  # A fix that cannot be rendered is not worth a call.
         answer = self.model.ask_json(
             INSTRUCTIONS,
             _case(climb, self.canon, self.note),
@@ -118,6 +119,8 @@ class Proposers:
         )
 
     def rewritten(self, climb: ShotClimb) -> Iterator[Proposal[Candidate]]:
+        if _only_unlike(climb):
+            return
         findings = [finding for attempt in climb.attempts for finding in findings_of(attempt)]
         prompt = corrected(climb.subject.prompt, self.canon)
         if contradictions(prompt, self.canon)[0]:
@@ -137,6 +140,11 @@ class Proposers:
 def _faults_a_skill_failed_on(climb: ShotClimb) -> set[str]:
     steps = pairwise(climb.attempts)
     return {f.kind for before, after in steps if after.proposal.skills for f in findings_of(before)}
+
+
+def _only_unlike(climb: ShotClimb) -> bool:
+    """The prompt is not at fault, so it stays, and only the seed changes."""
+    return all(it.fault == UNLIKE for it in findings_of(climb.attempts[-1]))
 
 
 def _by_chance(findings: Sequence[Finding]) -> bool:

@@ -17,12 +17,13 @@ from forge.assets.attempts import (
 )
 from forge.assets.audit.auditor import ContinuityAuditor
 from forge.assets.audit.findings import REPORTED, UNCHANGED, Audit, Category, Finding, Inspection
+from forge.assets.budget import RENDERS
 from forge.assets.lore.canon import Canon
 from forge.assets.lore.phrases import mentions
 from forge.assets.mending.changes import WatchedColumns
 from forge.assets.output.folder import ShotFolder
 from forge.assets.output.progress import Progress, Recheck, Rendered
-from forge.assets.pictures import Unreadable, load
+from forge.assets.pictures import Unreadable
 from forge.assets.renderers.base import NO_SEED, Renderer, RenderFailed, RenderJob, WorkflowRefused
 from forge.errors import BadInput, CannotJudge
 from forge.remediation import Ending, Proof, Proposal
@@ -43,6 +44,7 @@ class ShotRun:
     render_timeout: float
     stopping: threading.Event
     report: Audit | None = None  # the caller's, of the shot as it came
+    given_by_shot: bool = False  # Its first picture is the row's own, and no render.
     failure: Exception | None = None
 
     def prove(self, climb: ShotClimb, proposal: Proposal[Candidate]) -> Proof[Evidence]:
@@ -61,7 +63,7 @@ class ShotRun:
         if self._reported(climb) and self.report and not inspection.findings:
             category = self.report.error_category or Category.SEMANTIC
             inspection = _failed(inspection, category, REPORTED, self.report.mismatch_report)
-        elif image and not inspection.findings and (same := _same_picture(climb, image)):
+        elif image and not inspection.findings and (same := _same_picture(climb, inspection)):
             # If only the prompt was wrong, and the picture is seen to be right, it may stay.
             if not all(it.in_prompt and inspection.rules_out(it) for it in same):
                 said = (
@@ -121,6 +123,7 @@ class ShotRun:
             model_calls=climb.model_calls,
             learned=climb.learned,
             review_id=climb.review_id,
+            rendered=shown.pixels if best or not self.given_by_shot else "",
         )
 
     def _still_passes(self, recheck: Recheck, judged: ShotAttempt) -> list[ShotAttempt]:
@@ -147,7 +150,10 @@ class ShotRun:
         elif self.renderer and not self.auditor.inspect(None, take.prompt, self.canon).findings:
             self._require_running()
             shot, seconds = climb.subject, min(self.render_timeout, climb.seconds_left)
-            about = place, columns, seconds, _negative(self.canon, take.prompt)
+            self.auditor.budget.spend(RENDERS)
+            unwanted = str(columns.get("negative", "")), _negative(self.canon, take.prompt)
+            negative = ", ".join(filter(None, unwanted))
+            about = place, columns, seconds, negative, self.canon.references
             job = RenderJob(shot.shot_id, take.prompt, take.seed, *about)
             picture = Path(next(iter(self.renderer.dispatch_shots([job]) or ()), place))
             recheck = recheck if climb.attempts else None  # The picture to check again was gone.
@@ -182,12 +188,10 @@ class ShotRun:
             raise Stopped
 
 
-def _same_picture(climb: ShotClimb, image: Path) -> tuple[Finding, ...]:
+def _same_picture(climb: ShotClimb, seen: Inspection) -> tuple[Finding, ...]:
     """The faults of an earlier attempt with the very same pixels."""
-    earlier = [(it, it.proof.evidence.image) for it in climb.attempts if it.proof]
-    there = [(it, Path(path)) for it, path in earlier if path and Path(path).exists()]
-    own = load(image).samples if there else None
-    return next((findings_of(it) for it, path in there if load(path).samples == own), ())
+    earlier = (it.proof.evidence.inspection for it in climb.attempts if it.proof)
+    return next((it.findings for it in earlier if it.pixels == seen.pixels), ())
 
 
 def _failed(inspection: Inspection, category: Category, fault: str, report: str) -> Inspection:
@@ -195,7 +199,7 @@ def _failed(inspection: Inspection, category: Category, fault: str, report: str)
     audit = Audit(
         is_consistent=False, confidence_score=0.8, error_category=category, mismatch_report=report
     )
-    return inspection.model_copy(update={"audit": audit, "findings": (finding,)})
+    return inspection.model_copy(update={"audit": audit, "findings": (finding,), "doubt": ""})
 
 
 def _negative(canon: Canon, prompt: str) -> str:

@@ -122,7 +122,7 @@ class Final:
         return path if written.winner and _holds_a_picture(path) else None
 
     def usual_paths(self) -> list[Path]:
-        return [self._named(it) for it in ("", *pictures.SUFFIXES.values())]
+        return [self._named(it) for it in ("", *pictures.SUFFIXES.values(), *pictures.VIDEOS)]
 
     def _named(self, ending: str) -> Path:
         return self.own.folder / f"{self.name}{ending}"

@@ -30,7 +30,8 @@ class RenderJob:
     output: Path
     columns: Mapping[str, Any] = field(default_factory=dict)
     timeout_seconds: float = 900
-    negative: str = ""  # what the lore rules out, for a renderer that takes a negative prompt
+    negative: str = ""  # the shot's `negative` column, and what the lore rules out
+    references: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # by character
 
 
 class Renderer(Protocol):

@@ -1,20 +1,23 @@
 """A ComfyUI server as a renderer."""
 
+import hashlib
 import json
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPException
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
-from forge.assets.pictures import MOST_BYTES
+from forge.assets.pictures import MOST_BYTES, encoded, first_frame
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob, WorkflowRefused
-from forge.assets.renderers.workflow import load_workflow, require_columns
+from forge.assets.renderers.workflow import REFERENCES, load_workflow, require_columns
 from forge.assets.shots import Shot
 from forge.errors import BadInput, CannotJudge
 from forge.model.settings import check_url
@@ -27,6 +30,7 @@ FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.02, 0.5
 MOST_MISSES = 5
 MOST_RESUBMISSIONS = 2
 RESTART_SECONDS = 90
+BOUNDARY = uuid.uuid4().hex
 Result = TypeVar("Result")
 
 
@@ -83,8 +87,14 @@ class ComfyUIRenderer(BaseRenderer):
             if it.column in job.columns
         }
         values = {**own, "shot_id": job.shot_id, "prompt": job.prompt, "seed": job.seed}
-        graph = self.workflow.filled(values, job.negative)
         deadline, losses = time.monotonic() + job.timeout_seconds, 0
+        # The first of each character, and then the second of each.
+        references = (it for row in zip_longest(*job.references.values()) for it in row if it)
+        bound = {it.column for it in self.workflow.bindings}
+        for column, path in zip(REFERENCES, references, strict=False):
+            if column in bound and column not in own:
+                values[column] = self._patiently(partial(self._upload, path), deadline)
+        graph = self.workflow.filled(values, job.negative)
         while True:
             try:
                 return write_atomic(job.output, self._picture(graph, deadline, job.timeout_seconds))
@@ -97,6 +107,18 @@ class ComfyUIRenderer(BaseRenderer):
             for inputs in (it["inputs"] for it in graph.values()):
                 if isinstance(prefix := inputs.get("filename_prefix"), str):
                     inputs["filename_prefix"] = f"{prefix}-{uuid.uuid4().hex[:6]}"
+
+    def _upload(self, reference: Path) -> str:
+        """Its name on the server. That is its digest, so it replaces no one's file."""
+        name = hashlib.sha256(picture := encoded(first_frame(reference))).hexdigest()[:32]
+        head = (
+            f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="image"; '
+            f'filename="forge-{name}.png"\r\nContent-Type: image/png\r\n\r\n'
+        )
+        form = head.encode() + picture + f"\r\n--{BOUNDARY}--\r\n".encode()
+        if not isinstance(stored := self._json("/upload/image", form).get("name"), str):
+            raise self._not_comfyui()
+        return stored
 
     def _picture(self, graph: dict[str, Any], deadline: float, seconds: float) -> bytes:
         asked = {"prompt": graph, "client_id": self._client_id}
@@ -166,7 +188,9 @@ class ComfyUIRenderer(BaseRenderer):
             raise RenderFailed(f"ComfyUI failed: {cause.strip()[:400] or 'it was interrupted'}")
         outputs = history.get("outputs") or {}
         nodes = [self.workflow.output_node] if self.workflow.output_node else list(outputs)
-        images = [image for node in nodes for image in outputs.get(node, {}).get("images", ())]
+        # Video Helper Suite lists its videos under "gifs".
+        made = (outputs.get(node, {}).get(key, ()) for node in nodes for key in ("images", "gifs"))
+        images = [image for listed in made for image in listed]
         if not images:
             where = ", ".join(nodes) or "(none)"
             raise _Lost(f"ComfyUI gave no image at node {where}. Check --output-node.")
@@ -202,8 +226,10 @@ class ComfyUIRenderer(BaseRenderer):
         return f"The reply of {self.url}{path}"
 
     def _fetch(self, path: str, body: object = None) -> bytes:
-        data = None if body is None else json.dumps(body).encode()
-        request = Request(self.url + path, data, {"Content-Type": "application/json"})
+        form = isinstance(body, bytes)
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        kind = f"multipart/form-data; boundary={BOUNDARY}" if form else "application/json"
+        request = Request(self.url + path, data, {"Content-Type": kind})
         picture = path.startswith("/view")
         limit_mb = MOST_BYTES >> 20 if picture else REPLY_MB
         try:

@@ -4,9 +4,12 @@ import json
 import shlex
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from forge.assets.pictures import VIDEOS
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob
+from forge.assets.shots import Shot, column_name
 from forge.environment import inherited
 from forge.errors import BadInput
 from forge.model import mask
@@ -17,7 +20,9 @@ PRINTED_MB = 256
 
 
 class CommandRenderer(BaseRenderer):
-    def __init__(self, command: str | Sequence[str]) -> None:
+    def __init__(self, command: str | Sequence[str], binds: Sequence[str] = ()) -> None:
+        """It is sent every column. `binds` are those that it uses, so a change is an edit."""
+        self._binds = [column_name(it) for it in binds]
         try:
             self.words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
         except ValueError as error:
@@ -41,16 +46,39 @@ class CommandRenderer(BaseRenderer):
         said = mask(done.output.decode(errors="replace"))[-QUOTED_BYTES:].strip()
         if done.outcome:
             raise RenderFailed(f"The renderer exited with {done.outcome}. {said}".strip())
+        # FFmpeg chooses a format by the ending, so a program may have changed that.
+        for video in map(job.output.with_suffix, VIDEOS):
+            if video.is_file() and not job.output.exists():
+                video.replace(job.output)
         if not job.output.exists():
             raise RenderFailed(f"The renderer wrote nothing to `output`. {said}".strip())
+
+    def bound(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        return {it: str(columns.get(it, "")) for it in self._binds}
+
+    def check(self, shots: Sequence[Shot]) -> None:
+        for column in self._binds:
+            if not any(column in it.columns for it in shots):
+                raise BadInput(f"--bind: no shot has a column {column}. Give just its name.")
 
     def cancel(self) -> None:
         self._running.stop()
 
     def _run(self, job: RenderJob) -> process.Finished:
-        order = {"prompt": job.prompt, "seed": job.seed, "output": str(job.output.absolute())}
+        order = {
+            "prompt": job.prompt,
+            "seed": job.seed,
+            "output": job.output.absolute(),
+            "shot_id": job.shot_id,
+            "negative": job.negative,
+            "references": job.references,
+            # Past the watch on what a renderer reads, or a new `status` would be an edit.
+            "columns": dict(
+                dict.items(job.columns) if isinstance(job.columns, dict) else job.columns
+            ),
+        }
         with tempfile.TemporaryFile() as given:
-            given.write(json.dumps(order).encode() + b"\n")
+            given.write(json.dumps(order, default=str).encode() + b"\n")
             given.seek(0)
             try:
                 return process.run(

@@ -13,6 +13,7 @@ from forge.errors import BadInput
 from forge.store import read_json
 
 ALWAYS_GIVEN = ("prompt", "seed", "shot_id")
+REFERENCES = ("reference", *(f"reference_{it}" for it in range(2, 10)))
 WORKFLOW_MB = 32
 MOST_NODES = 5000
 
@@ -51,7 +52,11 @@ class Workflow:
                 graph[binding.node]["inputs"][binding.input] = self.value(binding, values)
         for node, name in self.negatives if negative else ():
             own = it.strip(" ,") if isinstance(it := graph[node]["inputs"][name], str) else ""
-            graph[node]["inputs"][name] = ", ".join(filter(None, [own, negative]))
+            # A bound `negative` column is in both.
+            both = (
+                [negative] if negative.startswith(f"{own},") or negative == own else [own, negative]
+            )
+            graph[node]["inputs"][name] = ", ".join(filter(None, both))
         return graph
 
 
@@ -93,7 +98,7 @@ def _load(path: Path, binds: Sequence[str], output_node: str | None) -> Workflow
 def require_columns(workflow: Workflow, columns: Collection[str]) -> None:
     known = [*ALWAYS_GIVEN, *sorted(columns)]
     for binding in workflow.bindings:
-        if binding.column not in known:
+        if binding.column not in (*known, *REFERENCES):
             raise BadInput(
                 f"--bind: no shot has a column {binding.column}. Use {', '.join(known)}."
             )

@@ -49,7 +49,7 @@ def standing(stored: Progress, entry: Entry | None, folder: ShotFolder) -> ShotR
         return result.model_copy(
             update={"decision": Decision.ACCEPTED, "accepted_attempt": accepted}
         )
-    return result if result.decision else None
+    return result if result.decision in (Decision.ACCEPTED, Decision.DISMISSED) else None
 
 
 def accepted_picture(stored: Progress, entry: Entry | None, folder: ShotFolder) -> Path | None:
@@ -79,13 +79,21 @@ def keep(
     return result
 
 
-def accept(
-    queue: ReviewQueue, entry: Entry, attempt: int | None, note: str, seen: str | None
-) -> tuple[Entry, Path]:
-    """Make an attempt the winner, by default the best one. `seen` is what `handover.seen` gave."""
+def sent_back(
+    stored: Progress, entry: Entry | None, folder: ShotFolder, flags: Sequence[str] = ()
+) -> ShotResult:
+    """Store that a person's retry waits for a run."""
+    assert stored.result and entry
+    said = {"decision": Decision.RETRY, "note": entry.note, "flags": tuple(flags)}
+    folder.save(
+        stored.model_copy(update={"result": (result := stored.result.model_copy(update=said))})
+    )
+    return result
+
+
+def accept(queue: ReviewQueue, entry: Entry, attempt: int | None, note: str) -> tuple[Entry, Path]:
+    """Make an attempt the winner, by default the best one."""
     folder = _folder(entry)
-    if seen not in (None, handover.seen(entry)):
-        raise BadInput(f"{entry.id} has been rendered again since you saw it. Look at it again.")
     offered = {number: image for number, image in enumerate(handover.pictures_of(entry)) if image}
     if not offered:
         raise BadInput(f"{entry.id} has no picture to accept. Retry it, or dismiss it.")
@@ -97,40 +105,64 @@ def accept(
     folder.load(entry.data["shot_id"])  # It learns which files in final/ are Forge's.
     decided = queue.decide(entry.id, Decision.ACCEPTED, note, attempt=attempt)
     final = folder.final.publish(offered[attempt])
-    record(queue, decided)
+    record(queue, folder.out)
     return decided, final
 
 
-def record(queue: ReviewQueue, entry: Entry) -> None:
-    """Show a decision in its batch's results at once. A batch that is running does so itself."""
-    with suppress(BadInput), _between_runs(queue, entry) as (folder, stored):
-        if result := standing(stored, entry, folder):
-            keep(stored, result, folder)
+def record(queue: ReviewQueue, out: Path) -> None:
+    """Show every decision in the batch's results.
+
+    Whoever has the batch calls this on letting it go, so a decision that finds it busy is not lost.
+    """
+    done: set[tuple[str, str]] = set()
+    while new := [it for it in _unrecorded(queue, out) if (it.id, handover.stamp(it)) not in done]:
+        done |= {(it.id, handover.stamp(it)) for it in new}
+        with suppress(BadInput), holding(out):
+            for entry in new:
+                if not (stored := (folder := _folder(entry)).load(entry.data["shot_id"])):
+                    continue
+                if result := standing(stored, entry, folder):
+                    keep(stored, result, folder)
+                elif _retry_waits(stored, entry):
+                    sent_back(stored, entry, folder)
+            if (out / "batch.json").exists():
+                write_results(out, queue)
 
 
-def catch_up(queue: ReviewQueue, out: Path, since: str) -> None:
-    """Store what was decided while a batch ran, for the shots that it had left behind by then."""
+def _unrecorded(queue: ReviewQueue, out: Path) -> Iterator[Entry]:
     for entry in queue.entries(decided_too=True, unreadable=[]):
         ours = entry.folder and not entry.folder.missing and entry.folder.path == out
-        if ours and entry.kind == KIND and (entry.decided or "") >= since:
+        if ours and entry.kind == KIND and entry.decision not in (None, Decision.WITHDRAWN):
             with suppress(BadInput):
-                stored = (folder := _folder(entry)).load(entry.data["shot_id"])
-                new = stored and stored.result and not stored.result.decision
-                if stored and new and (result := standing(stored, entry, folder)):
-                    keep(stored, result, folder)
+                stored = _folder(entry).load(entry.data["shot_id"])
+                recorded = stored and stored.result and stored.result.decision is entry.decision
+                if stored and not (recorded or stored.passed):
+                    yield entry
+
+
+def _retry_waits(stored: Progress, entry: Entry) -> bool:
+    return entry.decision is Decision.RETRY and bool(stored.result and stored.result.review_id)
 
 
 def reopen(queue: ReviewQueue, entry: Entry) -> Entry:
     """Take a decision back. An accepted picture leaves final/, and stays among the attempts."""
-    with _between_runs(queue, entry) as (folder, stored):
-        if not (result := standing(stored, entry, folder)):
-            raise BadInput(f"{entry.id} is not accepted or dismissed, so there is nothing to undo.")
+    folder = _folder(entry)
+    with holding(folder.out):
+        if not (stored := folder.load(entry.data["shot_id"])):
+            raise BadInput(f"{folder.path} is gone. Repeat `forge assets run` first.")
+        result = stored.result if _retry_waits(stored, entry) else standing(stored, entry, folder)
+        if not result:
+            raise BadInput(f"No decision on {entry.id} stands, so there is nothing to undo.")
         if accepted_picture(stored, entry, folder):
             folder.final.unpublish(retouched_to=f"accepted-{stored.round}")
         undone: dict[str, object] = dict.fromkeys(("decision", "accepted_attempt", "final"))
         result = result.model_copy(update={**undone, "note": "", "flags": ()})
         folder.save(stored.model_copy(update={"result": result, "accepted": None}))
-        return queue.add(handover.entry_for(result, folder, entry.id))
+        entry = queue.add(handover.entry_for(result, folder, entry.id))
+        if (folder.out / "batch.json").exists():
+            write_results(folder.out, queue)
+    record(queue, folder.out)
+    return entry
 
 
 def _folder(entry: Entry) -> ShotFolder:
@@ -143,15 +175,10 @@ def _folder(entry: Entry) -> ShotFolder:
 
 
 @contextmanager
-def _between_runs(queue: ReviewQueue, entry: Entry) -> Iterator[tuple[ShotFolder, Progress]]:
-    folder = _folder(entry)
+def holding(out: Path) -> Iterator[None]:
     with ExitStack() as held:
         try:
-            held.enter_context(locked(folder.out / "batch.json", wait_seconds=0))
+            held.enter_context(locked(out / "batch.json", wait_seconds=0))
         except CannotJudge:
-            raise BadInput(f"A batch is running in {folder.out}. Wait for it to end.") from None
-        if not (stored := folder.load(entry.data["shot_id"])):
-            raise BadInput(f"{folder.path} is gone. Repeat `forge assets run` first.")
-        yield folder, stored
-        if (folder.out / "batch.json").exists():
-            write_results(folder.out, queue)
+            raise BadInput(f"Another batch is running in {out}. Wait for it to end.") from None
+        yield

@@ -23,16 +23,17 @@ ENDINGS = {
 def entry_for(result: ShotResult, folder: ShotFolder, review_id: str) -> Entry:
     last = result.attempts[-1]
     kinds = ", ".join(dict.fromkeys(finding.kind for finding in last.findings))
+    otherwise = "needs a look" if result.doubt else "could not be judged"
     return Entry(
         id=review_id,
         kind=KIND,
-        title=f"Shot {result.shot_id}: {kinds or 'could not be judged'}",
+        title=f"Shot {result.shot_id}: {kinds or otherwise}",
         report=_report(result),
         data={
             "out": str(folder.out),
             "name": folder.name,
             **result.model_dump(
-                mode="json", include={"shot_id", "attempts", "best_attempt", "retried"}
+                mode="json", include={"shot_id", "attempts", "best_attempt", "retried", "doubt"}
             ),
         },
         folder=folder.for_review,
@@ -76,7 +77,7 @@ def changes(before: str, prompt: str) -> list[tuple[str, str]]:
 
 
 def _report(result: ShotResult) -> str:
-    lines = [f"Shot {result.shot_id} is unresolved. {ENDINGS[result.ending]}"]
+    lines = [f"Shot {result.shot_id} is unresolved. {result.doubt or ENDINGS[result.ending]}"]
     for before in result.earlier:
         lines += _attempts(before.attempts, None, "Earlier, attempt")
         lines += ["", f"{before.why} {before.note}".strip()]

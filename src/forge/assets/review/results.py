@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,6 +59,14 @@ def _write(own: OwnFiles, written: Manifest, wanted: Path, content: bytes) -> No
         stale.unlink()
 
 
+def stored_results(out: Path, but: Collection[str] = ()) -> Iterator[ShotResult]:
+    for name in sorted({it.name for it in out.glob("shots/*/")}.difference(but)):
+        with suppress(BadInput):
+            stored = ShotFolder(out, name).load(name)
+            if stored and stored.result and _name(stored.result) == name:
+                yield stored.result
+
+
 def _every_shot(out: Path, ran: Sequence[ShotResult]) -> list[ShotResult]:
     """In the order that they had, with those that just ran in their list's order."""
     folders = {it.name for it in out.glob("shots/*/")}
@@ -66,11 +74,7 @@ def _every_shot(out: Path, ran: Sequence[ShotResult]) -> list[ShotResult]:
     others = folders - latest.keys()
     # The last list stands in for a shot that was stopped in a new round, or is damaged.
     found = {_name(it): it for it in _listed(out) if _name(it) in folders} if others else {}
-    for name in sorted(others):
-        with suppress(BadInput):
-            stored = ShotFolder(out, name).load(name)
-            if stored and stored.result and _name(stored.result) == name:
-                found[name] = stored.result
+    found |= {_name(it): it for it in stored_results(out, but=latest)}
     in_order = iter(ran)
     return [next(in_order) if name in latest else it for name, it in (found | latest).items()]
 

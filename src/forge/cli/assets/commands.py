@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +10,10 @@ from typing import Annotated
 import typer
 
 from forge.assets import (
+    Budget,
     ContinuityAuditor,
     ExampleRenderer,
+    OverBudget,
     RemediationLoop,
     Shot,
     ShotResult,
@@ -19,12 +22,20 @@ from forge.assets import (
 )
 from forge.assets.audit.auditor import NO_VISION
 from forge.assets.audit.recipes import STARTERS
-from forge.assets.batch import batch_id
+from forge.assets.batch import batch_id, check, forecast
 from forge.assets.demo import write_demo
 from forge.assets.failures import failures_in
+from forge.assets.settings import asset_settings
 from forge.assets.shots import check_prompt, overrides_from
 from forge.cli.assets import options as opt
-from forge.cli.assets.output import progress, show_lore, show_results, tell_of_lore
+from forge.cli.assets.output import (
+    progress,
+    show_forecast,
+    show_lore,
+    show_results,
+    tell_of_lore,
+    tell_of_unlisted_retries,
+)
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.terminal import say, say_json, tell
 from forge.errors import BadInput, CannotJudge, ForgeError
@@ -42,7 +53,7 @@ group = typer.Typer(
 @group.command()
 def audit(
     image: Annotated[
-        Path, typer.Argument(help="A still, an animated image or a folder of frames.")
+        Path, typer.Argument(help="A still, an animated image, a video or a folder of frames.")
     ],
     lore: opt.Lore = None,
     prompt: Annotated[opt.Text, typer.Option(metavar="TEXT", help="What it was made from.")] = None,
@@ -52,21 +63,26 @@ def audit(
     override: Annotated[
         list[str] | None, typer.Option(metavar="TRAIT=VALUE", help="A change from the lore.")
     ] = None,
+    identity: opt.Identity = None,
     as_json: AsJson = False,
 ) -> None:
     """Judge one picture. Exit 1 if it is inconsistent, 3 if a configured check could not run."""
     check_prompt(prompt or "", "--prompt")
-    auditor = ContinuityAuditor(lore)
+    auditor = ContinuityAuditor(lore, identity=identity)
     tell_of_lore(auditor.lore, lore)
     canon = auditor.canon(prompt, character or (), overrides_from(override or []))
     inspection = auditor.inspect(image, prompt, canon)
     verdict = inspection.audit
     for note in inspection.notes:
         tell(note)
+    if inspection.doubt:
+        raise CannotJudge(inspection.doubt)
     if as_json:
         say_json(verdict.model_dump(mode="json"))
     elif verdict.is_consistent:
         say(f"Consistent (confidence {verdict.confidence_score}).")
+        if inspection.unchecked:
+            say(f"Not checked in full: {', '.join(inspection.unchecked)}.")
     else:
         say(f"Inconsistent: {verdict.error_category} (confidence {verdict.confidence_score}).")
         say(verdict.mismatch_report)
@@ -97,6 +113,10 @@ def run(
     jobs: opt.Jobs = 4,
     audit_only: opt.AuditOnly = False,
     fresh: opt.Fresh = False,
+    identity: opt.Identity = None,
+    budget_renders: opt.BudgetRenders = None,
+    budget_calls: opt.BudgetCalls = None,
+    dry_run: opt.DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Render, audit and mend a list of shots. Exit 1 if one is left for a person."""
@@ -114,8 +134,19 @@ def run(
                 "--renderer-cmd, --comfyui or --images-url, or --audit-only to check its prompt."
             )
         tell("There is no renderer, so the images are audited and none is regenerated.")
+    caps = asset_settings(budget_renders=budget_renders, budget_calls=budget_calls)
+    budget = Budget(caps.budget_renders, caps.budget_calls)
+    try:
+        with budget.frozen() if dry_run else nullcontext():
+            auditor = ContinuityAuditor(
+                lore, min_confidence=min_confidence, identity=identity, budget=budget
+            )
+    except OverBudget:
+        raise OverBudget(
+            f"A model has yet to read {lore}. `forge assets lore` has that done, with no cap."
+        ) from None
     loop = RemediationLoop(
-        ContinuityAuditor(lore, min_confidence=min_confidence),
+        auditor,
         renderer,
         out,
         queue=ReviewQueue(max_notices=MOST_NOTICES),
@@ -129,9 +160,14 @@ def run(
         tell(NO_VISION)
     if not loop.model and loop.settings.max_iterations:
         tell("Tier 2 is skipped: no language model is configured (FORGE_MODEL).")
+    check(loop, wanted)
+    show_forecast(forecast(loop, wanted, fresh), budget, alone=dry_run, as_json=as_json)
+    if dry_run:
+        return
     results = _batch(loop, wanted, jobs, fresh)
     _learn_lessons(results, loop.out)
     show_results(results, out, as_json)
+    tell_of_unlisted_retries(loop.out, wanted)
     if any(result.outage and not result.decision for result in results):
         raise CannotJudge("Some shots could not be judged. The same command takes them up again.")
     raise typer.Exit(not all(result.settled for result in results))
@@ -157,15 +193,19 @@ def demo(
     tell("This is an example: a procedural renderer draws each prompt. No model is called.")
     tell(NO_VISION)
     lore, shots = write_demo(out)
-    # Its own skills and queue, so that an example teaches the user's pipeline nothing.
+    # Its own skills, so that an example teaches the user's pipeline nothing.
     skills = SkillRegistry(out / "skills", STARTERS)
-    auditor = ContinuityAuditor(lore, vision=None, skills=skills, model=None)
-    queue = ReviewQueue(out / ".forge" / "review", max_notices=0)
+    auditor = ContinuityAuditor(
+        lore, vision=None, skills=skills, model=None, identity=False, budget=Budget()
+    )
+    # A demo from an earlier release has its decisions in a queue of its own.
+    own = (out / ".forge" / "review").exists()
+    queue = ReviewQueue(out / ".forge" / "review" if own else None, max_notices=0)
     loop = RemediationLoop(
         auditor, ExampleRenderer(), out, model=None, queue=queue, max_iterations=3
     )
     results = _batch(loop, load_shots(shots), jobs=2, fresh=False)
-    show_results(results, out, as_json, prefix=f"FORGE_HOME={shlex.quote(str(loop.out))} ")
+    show_results(results, out, as_json, prefix=f"FORGE_HOME={shlex.quote(str(loop.out))} " * own)
 
 
 def _batch(

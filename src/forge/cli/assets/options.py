@@ -24,6 +24,13 @@ MaxSeconds = Annotated[Number, _option("--max-seconds", "S", "Time for one shot 
 MaxModelCalls = Annotated[int | None, _option("--max-model-calls", "N", "Fixes asked a shot (10).")]
 MinConfidence = Annotated[Number, _option("--min-confidence", "P", "For a skill to be used (0.5).")]
 RenderTimeout = Annotated[Number, _option("--render-timeout", "S", "Time for one render (900).")]
+BudgetRenders = Annotated[int | None, _option("--budget-renders", "N", "Stop at so many renders.")]
+BudgetCalls = Annotated[int | None, _option("--budget-calls", "N", "Stop at so many model calls.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what the batch may take.")]
+Identity = Annotated[
+    bool | None,
+    typer.Option("--identity/--no-identity", help="Compare characters by their pictures."),
+]
 AuditOnly = Annotated[bool, typer.Option("--audit-only", help="Judge, and regenerate nothing.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start every shot over instead of resuming.")]
 RendererCmd = Annotated[
@@ -51,10 +58,17 @@ def chosen_renderer(
     images: tuple[Text, Text, Text],
     example: bool,
 ) -> Renderer | None:
+    url, workflow, binds, node = comfyui
     # flag -> whether any of its options was given, and how to make it
     renderers: dict[str, tuple[bool, Callable[[], Renderer]]] = {
-        "--renderer-cmd": (command is not None, lambda: CommandRenderer(command or "")),
-        "--comfyui": (any(comfyui), lambda: _comfyui(*comfyui)),
+        "--renderer-cmd": (
+            command is not None,
+            lambda: CommandRenderer(command or "", binds or ()),
+        ),
+        "--comfyui": (
+            any((url, workflow, node, binds and command is None)),
+            lambda: _comfyui(*comfyui),
+        ),
         "--images-url": (any(images), lambda: _images(*images)),
         "--example-renderer": (example, ExampleRenderer),
     }

@@ -11,17 +11,19 @@ from unicodedata import normalize
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from forge.assets import ShotResult, Status
+from forge.assets import Budget, Shot, ShotResult, Status
 from forge.assets.audit.auditor import NO_VISION
-from forge.assets.lore.canon import look_lines
+from forge.assets.audit.frames import MOST_KEY_FRAMES
+from forge.assets.lore.canon import look_lines, references_of
 from forge.assets.lore.facts import counts_of, facts_of
 from forge.assets.lore.facts_file import facts_paths
 from forge.assets.lore.looks import looks_in
 from forge.assets.lore.model import Entity, Lore
 from forge.assets.own_files import RESULTS, SHEET
-from forge.assets.review.results import written_as
+from forge.assets.review.results import stored_results, written_as
 from forge.cli.output.terminal import say, say_json, say_table, tell
 from forge.model import language_model
+from forge.remediation import Decision
 
 MOST_NOTES = 10
 
@@ -37,7 +39,7 @@ def progress(total: int) -> Iterator[Callable[[ShotResult], None]]:
         def advance(result: ShotResult) -> None:
             bar.advance(task)
             if bar.disable:
-                tell(f"[{bar.tasks[0].completed:.0f}/{total}] {result.shot_id}: {result.status}")
+                tell(f"[{bar.tasks[0].completed:.0f}/{total}] {result.shot_id}: {_status(result)}")
 
         yield advance
 
@@ -54,17 +56,41 @@ def show_results(results: Sequence[ShotResult], out: Path, as_json: bool, prefix
     else:
         rows = [(r.shot_id, _status(r), _story(r)) for r in results]
         say_table(("SHOT", "STATUS", "ATTEMPTS"), rows)
-    counts = Counter(result.status for result in results)
+    counts = Counter(result.state for result in results)
     waiting = sum(not result.settled and not result.decision for result in results)
+    decided = (
+        f", {counts[it]} {it}" for it in ("accepted", "dismissed", "sent back") if counts[it]
+    )
     lines = [
         f"\n{counts[Status.PASSED]} passed, {counts[Status.REMEDIATED]} remediated, "
-        f"{counts[Status.NEEDS_HUMAN_REVIEW]} unresolved. "
+        f"{counts[Status.NEEDS_HUMAN_REVIEW]} unresolved{''.join(decided)}. "
         f"Model calls for a fix: {sum(result.model_calls for result in results)}.",
         f"Winners: {out / 'final'}",
         f"Contact sheet: {written[SHEET]}",
         *([f"Waiting for you: {waiting}. See `{prefix}forge review list`."] if waiting else []),
     ]
     (tell if as_json else say)("\n".join(lines))
+
+
+def show_forecast(most: dict[str, int], budget: Budget, alone: bool, as_json: bool) -> None:
+    """`alone`, it is the command's result."""
+    if alone and as_json:
+        return say_json(most)
+    said = (
+        f"Shots to do: {most['shots']}. They may take up to {most['renders']} renders, "
+        f"{most['language_model_calls']} calls to the language model and "
+        f"{most['vision_model_calls']} to the vision model."
+    )
+    if most["vision_model_calls"]:
+        said += f" A clip takes up to {MOST_KEY_FRAMES} times as many of those as a still."
+    caps = " or ".join(f"{cap} {what}" for what, cap in budget.caps.items() if cap is not None)
+    return (say if alone else tell)(said + f" The run stops at {caps}." * bool(caps))
+
+
+def tell_of_unlisted_retries(out: Path, shots: Sequence[Shot]) -> None:
+    for it in stored_results(out, but={shot.name for shot in shots}):
+        if it.decision is Decision.RETRY:
+            tell(f"{it.shot_id} was sent back for a retry, but is not in this list.")
 
 
 def tell_of_lore(lore: Lore, path: Path | None) -> None:
@@ -95,6 +121,8 @@ def show_lore(lore: Lore, path: Path, as_json: bool) -> None:
             say(f'  {"never " * fact["never"]}{fact["wording"]}{when}\n      "{fact["quote"]}"')
         for line in (*(f"{n} {part}" for part, n in it["counts"].items()), *it["allows"]):
             say(f"  allows: {line}")
+        for picture in it["references"]:
+            say(f"  reference: {picture}")
     if lore.not_understood:
         say(f"\n{_unread(lore)}\n" + "\n".join(f"  {it}" for it in lore.not_understood))
     if files:
@@ -117,6 +145,7 @@ def _understood(lore: Lore, entity: Entity) -> dict[str, Any]:
         "kind": entity.kind,
         "aliases": sorted(names - {entity.name.lower()}),
         "facts": facts,
+        "references": [str(it) for it in references_of(entity, lore.folder)],
         "counts": counts_of(entity),
         "allows": sorted(looks_in("\n".join(look_lines(entity)))),
     }
@@ -126,7 +155,7 @@ def _tell_troubles(results: Sequence[ShotResult], prefix: str) -> None:
     """Each distinct message once, with the shots that it is about."""
     shots: dict[str, list[str]] = {}
     for result in results:
-        if error := result.attempts[-1].error:
+        if not result.decision and (error := result.attempts[-1].error or result.doubt):
             shots.setdefault(error, []).append(result.shot_id)
     for result in results:
         messages = [f"Tier {s.tier} dropped out: {s.reason}" for s in result.setbacks]
@@ -148,14 +177,14 @@ def _tell_troubles(results: Sequence[ShotResult], prefix: str) -> None:
 
 
 def _status(result: ShotResult) -> str:
-    more = result.decision or "prompt only" * (result.prompt_only and result.settled)
-    return f"{result.status} ({more})" if more else result.status
+    gap = result.gap * (result.status is not Status.NEEDS_HUMAN_REVIEW)
+    return f"{result.state} ({gap})" if gap else result.state
 
 
 def _story(result: ShotResult) -> str:
     steps = []
     for attempt in result.attempts:
         faults = ", ".join(dict.fromkeys(finding.fault for finding in attempt.findings))
-        outcome = "not judged" if attempt.error else faults or "ok"
+        outcome = "not judged" if attempt.error or attempt.doubt else faults or "ok"
         steps.append(f"tier {attempt.tier}: {outcome}" if attempt.tier else outcome)
     return " > ".join(steps)
