@@ -1,6 +1,7 @@
 """Count what the auditor catches, and how often it cries wolf. docs/assets.md has the figures.
 
 .venv/bin/python benchmarks/auditor.py pixels PHOTO...   good photographs, then spoiled ones
+.venv/bin/python benchmarks/auditor.py clips VIDEO...    good videos
 .venv/bin/python benchmarks/auditor.py prompts           auditor_prompts.tsv
 .venv/bin/python benchmarks/auditor.py bibles            bibles/, with FORGE_MODEL or with no model
 .venv/bin/python benchmarks/auditor.py bibles recorded   the same, with a capable model's answers
@@ -95,6 +96,12 @@ def pixels(scratch, files):
         for name, change in SHOTS.items():
             audit = judged(*(change(frame, n) for n, frame in enumerate(pan)))
             yield name, audit.error_category is Category.TEMPORAL, file
+
+
+def clips(scratch, files):
+    for file in files:
+        audit = ContinuityAuditor(vision=None).audit_asset(file)
+        yield "good: as filmed", not audit.is_consistent, f"{file}: {audit.mismatch_report}"
 
 
 def prompts(scratch, _):
@@ -198,7 +205,13 @@ def vision(scratch, _):
 
 
 def main():
-    parts = {"pixels": pixels, "prompts": prompts, "bibles": bibles, "vision": vision}
+    parts = {
+        "pixels": pixels,
+        "clips": clips,
+        "prompts": prompts,
+        "bibles": bibles,
+        "vision": vision,
+    }
     if not sys.argv[1:] or sys.argv[1] not in parts:
         sys.exit(__doc__)
     outcomes = defaultdict(list)

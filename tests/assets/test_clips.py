@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 
 from forge.assets import ContinuityAuditor, pictures
 from forge.errors import BadInput
@@ -33,7 +33,7 @@ def clip(path, frames, **options):
         return path
     with av.open(path, "w", options=options) as video:
         stream = video.add_stream(CODECS[path.suffix], 12, bit_rate=4_000_000)
-        stream.width, stream.height = frames[0].size
+        stream.codec_context.width, stream.codec_context.height = frames[0].size
         for frame in (*map(av.VideoFrame.from_image, frames), None):
             video.mux(stream.encode(frame))
     return path
@@ -59,6 +59,15 @@ def test_a_wrong_coat_is_found_wherever_it_shows(tmp_path, configure, first, las
     audit = ContinuityAuditor(LORE).audit_asset(path, MARA)
     assert audit.error_category == "Temporal" and "yellow coat" in audit.mismatch_report
     assert any(f"by frame {it}." in audit.mismatch_report for it in range(first, last + 1))
+
+
+def test_a_cut_is_no_fault_but_frames_that_go_dark_are(tmp_path):
+    audit = ContinuityAuditor().audit_asset
+    other = ImageEnhance.Brightness(GOOD.rotate(180)).enhance(0.7)
+    assert audit(clip(tmp_path / "cut", spoiled(other, 7, 12))).is_consistent
+    for first in (1, 5, 9):
+        dark = clip(tmp_path / str(first), spoiled(Image.new("RGB", GOOD.size), first, first + 3))
+        assert audit(dark).error_category == "Temporal"
 
 
 def test_someone_may_leave_a_clip_and_it_says_how_much_a_model_saw(tmp_path, configure):

@@ -151,7 +151,7 @@ def _video_frames(path: Path, container: str) -> Iterator[Image.Image]:
         if not video.streams.video:
             raise Unreadable(f"{path} holds no picture, only sound.")
         stream, count, end = video.streams.video[0], 0, 0.0
-        if (pixels := stream.width * stream.height) > MOST_PIXELS:
+        if (pixels := stream.codec_context.width * stream.codec_context.height) > MOST_PIXELS:
             raise Image.DecompressionBombError(path)
         for packet in (it for it in video.demux() if it.size):
             count += packet.stream is stream
@@ -166,9 +166,9 @@ def _video_frames(path: Path, container: str) -> Iterator[Image.Image]:
         if not count or end + MISSING_SECONDS < (video.duration or 0) / av.time_base:
             raise Unreadable(f"{path} is corrupt: it ends before its last frame.")
     with path.open("rb") as file, av.open(file, "r", format=container) as video:
-        # A frame that the decoder would patch up is an error, or the clip would pass unseen.
-        video.streams.video[0].codec_context.options = {"err_detect": "explode"}
-        for frame in video.decode(video=0):
+        for number, frame in enumerate(video.decode(video=0), 1):
+            if frame.is_corrupt:
+                raise Unreadable(f"{path} is corrupt at frame {number}.")
             yield frame.to_image().rotate(frame.rotation, expand=True)
 
 

@@ -40,15 +40,22 @@ def scan(path: Path, allowed: Collection[Look]) -> Scan:
     faults = [it.fault for it in found]
     common = {it.fault: it for it in found if faults.count(it.fault) * 2 >= len(by_frame)}
     sharpness = [it for _, it in by_frame]
-    findings = temporal(thumbnails, allowed) or [*common.values()] or _blurred_in_part(sharpness)
+    spoiled = _lasting([n for n, (it, _) in enumerate(by_frame) if it], len(by_frame))
+    unsteady = temporal(thumbnails, spoiled, allowed)
+    findings = unsteady or [*common.values()] or _blurred_in_part(sharpness)
     return Scan(findings, thumbnails, digest.hexdigest()[:16])
+
+
+def _lasting(numbers: list[int], count: int) -> list[int]:
+    """A quick movement smears a frame or two of any long clip."""
+    return numbers if len(numbers) >= min(3, count / 12) else []
 
 
 def _blurred_in_part(sharpness: Sequence[float | None]) -> list[Finding]:
     """Held to the clip's own frames, since a codec's blocks make any blur look sharper."""
     usual = median([it for it in sharpness if it is not None] or [0])
     soft = [n for n, it in enumerate(sharpness, 1) if it is not None and it < SOFTENED * usual]
-    if not soft:
+    if not _lasting(soft, len(sharpness)):
         return []
     where = f"{len(soft)} of {len(sharpness)} frames, from frame {soft[0]} to frame {soft[-1]}"
     report = f"The shot is blurred in {where}."
