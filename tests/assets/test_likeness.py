@@ -117,6 +117,14 @@ def test_references_follow_the_story_and_an_altered_look_is_unchecked(lore, look
     assert "Mara: likeness to the references" in disguised.unchecked_facts
 
 
+@pytest.mark.parametrize(
+    "asked", [{"prompt": f"Wide shot of {STRANGER}"}, {"prompt": STRANGER, "framing": "wide"}]
+)
+def test_nobody_need_be_recognisable_in_a_wide_shot(lore, looked_at, new_loop, asked):
+    result = new_loop(lore=lore()).remediate({"shot_id": "s", **asked})
+    assert result.settled and "Mara: likeness to the references" in result.unchecked_facts
+
+
 def test_a_new_reference_checks_the_picture_again(lore, looked_at, new_loop, tmp_path):
     assert new_loop(lore=lore()).remediate(Shot("s", MARA)).settled
     saved(tmp_path / "art/mara.png", portrait(STRANGER))

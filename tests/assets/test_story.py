@@ -7,7 +7,7 @@ import pytest
 from forge.assets import ContinuityAuditor, Shot
 from tests.assets.studio import looking, saved
 
-TIMELINE = "## Timeline\n1. The wedding\n2. The fire\n3. The funeral\n"
+TIMELINE = "## Timeline\n1. The wedding\n2. The fire: the mill burns\n3. The funeral\n"
 
 
 @pytest.fixture
@@ -77,6 +77,14 @@ def test_a_flashback_keeps_its_long_hair(auditor, new_loop, lines):
 def test_a_condition_holds_by_the_shots_columns(auditor, condition, columns, holds):
     found = settled(auditor(f"- Hair: black\n- Hair ({condition}): white"), **columns)
     assert found == {True: ["white hair"], False: ["black hair"], None: []}[holds]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Hair (default): black", "Hair: black (in ringlets)", "Hair: black (from her mother)"],
+)
+def test_not_every_bracket_is_a_condition(auditor, line):
+    assert settled(auditor(f"- {line}")) == ["black hair"]
 
 
 def test_the_latest_change_wins_in_whatever_order_they_are_written(auditor):

@@ -84,6 +84,8 @@ def test_what_only_looks_like_a_contradiction_passes(prompt):
         "Mara with white flour dusting hair and hands",
         "Mara with a red coat in her arms",
         "Old Mara with white hair",
+        "Mara with golden hair in the sunset",
+        "Mara's brown coat hangs on the door",
         "A wanted poster of Mara with black hair",
         "Mara in a hat that hides her face",
         "Mara, her hat in her hand",

@@ -186,7 +186,7 @@ class ContinuityAuditor:
         """Of a clip, by its median frame, since a character may turn away or leave."""
         return {
             name: median_high(self.likeness.score(it, canon.references[name]) for it in shown)
-            for name in canon.expected
+            for name in canon.looks
             if self.likeness and name in canon.references and name not in canon.altered
         }
 

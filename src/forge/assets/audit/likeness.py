@@ -26,7 +26,8 @@ SIDE = 224
 ALIKE = 0.66
 TYPICAL_SHOTS = 3
 # Where a character may be, in quarters of the picture: in all of it, a half, or a half of that.
-WINDOWS = [
+Window = tuple[int, int, int, int]
+WINDOWS: list[Window] = [
     (0, 0, 4, 4),
     *((left, 0, left + 2, 4) for left in (1, 0, 2)),
     *((left, top, left + 2, top + 2) for top, left in product((1, 0, 2), repeat=2)),
@@ -50,8 +51,7 @@ class Likeness:
         """At most 1, by the nearest reference. It looks at parts until one is alike."""
         known, best = [self.of_file(it) for it in references], -1.0
         for window in WINDOWS:
-            box = [it * side // 4 for it, side in zip(window, picture.size * 2, strict=True)]
-            own = self._vector(picture.crop((box[0], box[1], box[2] + 1, box[3] + 1)))
+            own = self._vector(picture, window)
             if (best := max(best, *(_dot(own, it) for it in known))) >= ALIKE:
                 break
         return int(best * 100 + 1e-6) / 100
@@ -61,8 +61,10 @@ class Likeness:
             self._of_files[digest] = self._vector(pictures.first_frame(path))
         return self._of_files[digest]
 
-    def _vector(self, picture: Image.Image) -> list[float]:
-        small = picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+    def _vector(self, picture: Image.Image, window: Window = WINDOWS[0]) -> list[float]:
+        (left, top, right, bottom), (x, y) = window, (it / 4 for it in picture.size)
+        box = left * x, top * y, right * x, bottom * y
+        small = picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
         digest = hashlib.sha256(repr(MODELS).encode() + small.tobytes()).hexdigest()[:32]
         with suppress(BadInput, TypeError, ValueError):
             return [float(it) for it in read_json(self._folder / f"{digest}.json")]

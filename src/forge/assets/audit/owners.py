@@ -19,6 +19,7 @@ LIKELY = re.compile(
     rf"{CHAIN}(?:under an? )?(?:(?!(?:{'|'.join(words.FUNCTION_WORDS)}) )[\w-]+ ){{0,2}}$",
     re.DOTALL,
 )
+FURTHEST = 400  # characters from a name
 UNNAMED = re.compile(r"(?i)\W*(?:s?he\b|(?:an?|the)(?: (?!with\b|in\b)[\w-]+){1,2})")
 ENDS = re.compile(r"$|[.,;:!?)\n] |and |(?:at|on|in|by|under|near) (?!her |his )")
 # After "with blue eyes" a verb may follow too. After ", blue eyes" they may be anyone's.
@@ -49,9 +50,13 @@ def owner_of(
             before += shown
     last = before.rfind("@ ")
     since, after = before[last:], "".join(f"{it.word} " for it in tokens(prompt[mention.end :])[:2])
+    if len(since) > FURTHEST:
+        return "", False
     linked = (IN_COMPANY if canon.cast[1:] else ALONE).search(before, max(0, last - 20))
     if linked and not (canon.cast[1:] and re.search(" (?:her|his) ", since)):
         closed = ENDS.match(after) or (VERB.match(after) and "," not in since)
+        # "Mara's brown coat" may be another of hers, on a peg.
+        closed = closed and not (since.startswith("@ 's") and mention.noun not in words.BODY)
         return earlier[-1][2].name, bool(closed and canon.lore.find_names(prompt))
     likely = LIKELY.match(since) and words.BEINGS.isdisjoint(since.split())
     return earlier[-1][2].name if likely else "", False

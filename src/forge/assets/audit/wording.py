@@ -119,6 +119,8 @@ def _edits(clash: Clash, mention: Mention, canon: Canon) -> tuple[Edit, ...]:
         return ()
     bare = " ".join([*(it.wording for it in mention.qualities.values()), mention.word])
     unknown = len(re.findall(r"[^\W_]+", claim.quote)) - len(re.findall(r"[^\W_]+", bare))
+    if _near(mention.qualities.get("colour"), fact.qualities.get("colour")):
+        return ()
     if fact.garment and mention.word not in fact.wording.lower().split():
         # Another garment may be meant, unless it is the very one that someone else here wears.
         theirs = [it for it in canon.facts if it.garment and it.owner != fact.owner]
@@ -135,6 +137,18 @@ def _edits(clash: Clash, mention: Mention, canon: Canon) -> tuple[Edit, ...]:
             return ()
         edits.append((said.start, said.start + len(said.wording), right.wording))
     return tuple(edits)
+
+
+def _near(said: Quality | None, right: Quality | None) -> bool:
+    if not (said and right) or said.families & right.families:
+        return False
+    one, other = (
+        {group for family in it.families for group in words.NEAR_COLOURS.get(family, ())}
+        for it in (said, right)
+    )
+    return bool(one & other) and any(
+        it.wording not in (*it.families, "blonde") for it in (said, right)
+    )
 
 
 def _right_at_times(claim: Claim, canon: Canon) -> str:

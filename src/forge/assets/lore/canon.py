@@ -19,6 +19,10 @@ from forge.errors import BadInput
 from forge.remediation.names import stable_id
 
 SIDE = re.compile(r"[^,.;]*?\bon the (left|right)(?=\W*(?:[,.;]|$)| (?:and|in|with)\b)", re.I)
+DISTANT = re.compile(
+    r"(?i)\b(?:(?:wide|long|establishing|aerial) (?:shot|view)|from (?:behind|afar)|silhouett"
+    r"|in the distance|(?:back|rear) view)|^\w+: (?:extreme )?(?:wide|long|e?[wl]s)$"
+)
 REFERENCE = re.compile(r"references?(?: \w+)?")
 LOOK_KEYS = re.compile(
     r".*(light|style|look|palette|mood|exposure|allow|atmosphere|weather|grade|tone|focus).*"
@@ -41,6 +45,7 @@ class Canon:
     references: Mapping[str, tuple[Path, ...]] = field(default_factory=dict, hash=False)
     # Those whom an override or the story has made unlike their references.
     altered: tuple[str, ...] = ()
+    distant: bool = False  # The shot asks for a view in which no one need be recognisable.
     sides: Mapping[str, str] = field(default_factory=dict, hash=False)  # where the prompt puts them
 
     @property
@@ -49,10 +54,11 @@ class Canon:
 
     @property
     def looks(self) -> dict[str, str]:
-        """For each who must be in the picture, a digest that is the same wherever they look so."""
+        """For each who must be recognisable, a digest that is the same wherever they look so."""
         return {
             name: stable_id("", sorted(str(it) for it in self.facts if it.owner == name))
             for name in self.expected
+            if not self.distant
         }
 
     def reading(self, prompt: str) -> Reading | None:
@@ -133,6 +139,7 @@ def canon_for(
         notes=tuple(notes),
         expected=tuple(entity.name for entity in cast if entity in shown),
         reader=reader,
+        distant=any(map(DISTANT.search, [text, *(f"{k}: {it}" for k, it in columns.items())])),
         sides={
             it.name: side[1].lower()
             for _, end, it in found
@@ -151,7 +158,7 @@ def canon_for(
 def references_of(entity: Entity, folder: Path, moment: Moment | None = None) -> dict[Path, str]:
     """Its pictures, each with its condition. At a moment, the latest of those that hold then."""
     found: dict[Path, str] = {}
-    for key, text in entity.traits:
+    for key, text in entity.traits if entity.kind is Kind.CHARACTER else ():
         name, when = condition_of(key)
         files = (Path(it.strip().replace("\\", "/")) for it in re.split("[,;]", text))
         if REFERENCE.fullmatch(name) and not (when and moment and not moment.holds(when)):

@@ -33,6 +33,7 @@ CONDITION = re.compile(
 )
 # Between the parts of a line, each of which may have a condition of its own.
 PARTS = re.compile(r"[();]|,(?=[^,();]{0,80}\b(?:from|since|after|until|during|when) (?!an? ))")
+STORY = re.compile(r"(?i)\d|flashback|^(?:after|until|before|during|when|while)")
 FIRST_CONDITION = re.compile(r"(?i)\b(?:from|since|after|until|before) \w+ ?\d.*|\buntil .*")
 
 
@@ -104,7 +105,8 @@ def _keyed(owner: str, key: str, text: str) -> list[Fact]:
     last: list[Fact] = []
     for number, part in enumerate(parts):
         when = (CONDITION if number else FIRST_CONDITION).search(part)
-        if when and not mentions(when[0]):
+        # With no value of its own, "(from the war)" or "(in ringlets)" is no condition.
+        if when and not mentions(when[0]) and (when.start() or STORY.search(when[0])):
             own = _read(owner, name, value) if (value := part[: when.start()].strip()) else last
             # In "Scar: left cheek (from episode 4)", it is the condition of what came before.
             found = [it for it in found if value or it not in last]

@@ -24,6 +24,7 @@ PAIR = re.compile(
 )
 # Below any heading: a bold line or a table's row that stands in for one.
 ROW = 7
+MOST_SCENE_WORDS = 8
 # Headings within a character's section.
 PARTS = {"appearance", "physical traits", "description", "look", "looks"}
 KEYS = {"outfit", "eyes", "hair", "never"}
@@ -47,15 +48,20 @@ def from_markdown(text: str) -> tuple[list[Entity], list[tuple[str, str]]]:
         declared = kind_named(pair[1]) if pair and pair[2] else None
         if not level and pair and plain_key(pair[1]) == "character" and len(pair[2].split()) < 4:
             level = ROW
+        if not level and plain_key(above[-1].name) == TIMELINE:
+            scene = pair[1] if pair else line
+            if len(scene.split()) <= MOST_SCENE_WORDS:
+                above[-1].traits.append((TIMELINE, scene))
+            if pair or len(scene.split()) > MOST_SCENE_WORDS:
+                above[-1].traits.append((PROSE, line))
+            continue
         if not level:
             _add_line(above[-1].traits, line, pair)
             continue
         above = [section for section in above if section.level < level]
         parent, kind = above[-1], kind_named(line)
         in_a_section = parent.name and not parent.is_group and (parent.level > 1 or not kind)
-        if plain_key(line) == TIMELINE:
-            section = _Section(level, line, Kind.THING, traits=[(TIMELINE, "")])
-        elif pair and declared:
+        if pair and declared:
             section = _Section(level, pair[2], declared)
             if declared is Kind.STYLE:
                 section.traits.append(("style", pair[2]))

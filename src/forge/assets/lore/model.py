@@ -25,6 +25,7 @@ KINDS = {
 }
 OUTFIT = r"(?:default |usual |signature )?(?:outfit|costume|clothing|clothes|attire|wardrobe|wears)"
 PROSE, TIMELINE = "description", "timeline"
+ALWAYS = r"(?i)default|usual(ly)?|normal(ly)?|always|main|signature|everyday|colou?rs?"
 LONGEST_LINE = 50_000
 
 
@@ -36,7 +37,7 @@ def kind_named(label: str) -> Kind | None:
 def plain_key(key: str) -> str:
     """One spelling for each trait: "Eye_Colour" and "eyes" are the same, as are outfit's names."""
     key, _, when = key.partition("(")
-    if when := when.strip(" )"):  # "Hair (from episode 4)"
+    if (when := when.strip(" )")) and not re.fullmatch(ALWAYS, when):  # "Hair (from episode 4)"
         return f"{plain_key(key)} ({when})"
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key)
     key = " ".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -28,7 +28,7 @@ QUALITIES = {
         blue navy azure sapphire cobalt cyan teal turquoise indigo cerulean bluish
         purple violet lavender lilac indigo magenta mauve plum
         pink magenta fuchsia coral
-        brown chestnut auburn brunette tan bronze chocolate khaki beige sandy brownish
+        brown chestnut auburn brunette tan bronze chocolate khaki beige sandy brownish olive
         hazel
         black raven ebony obsidian charcoal
         grey gray silver silvery charcoal slate ashen platinum greying graying
@@ -53,6 +53,14 @@ LOOKS_LIKE = {
     "eyes": {"hazel": {"green", "brown"}, "brown": {"black", "hazel"}, "green": {"hazel"}},
     "hair": {"grey": {"white"}, "white": {"grey"}, "red": {"orange"}},
 }
+# Among these, a name such as "auburn" or "honey-brown" may be meant either way.
+NEAR_COLOURS = _families("""
+    red orange yellow brown
+    purple red pink
+    blue purple black
+    white yellow grey
+    black grey brown
+""")
 
 BODY = _families("""
     eyes eye eyed iris irises
