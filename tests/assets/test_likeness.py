@@ -3,6 +3,7 @@
 But for the last test, a stand-in for the image models tells people apart by their hair.
 """
 
+import base64
 import json
 import shlex
 import sys
@@ -184,6 +185,19 @@ def test_comfyui_is_sent_the_reference(serve, lore, tmp_path):
     renderer.check([Shot("s", MARA)])
     renderer.render(RenderJob("s", MARA, 1, tmp_path / "s.png", references=references))
     assert comfy.graphs[0]["20"]["inputs"]["image"] == "stored.png"
+
+
+def test_an_images_endpoint_is_sent_what_is_bound(forge, serve, lore):
+    drawn = {"data": [{"b64_json": base64.b64encode(encoded(portrait())).decode()}]}
+    server = serve(lambda request: Response(drawn))
+    Path("shots.json").write_text('[{"shot_id": "s", "prompt": "Mara", "finish": "high"}]')
+    run = (*DRAWN[:-1], f"--lore={lore()}", "--no-identity", "--fresh", "--images-model=painter")
+    run += ("--images-url", server.url, "--bind=finish=quality", "--bind=negative=negative_prompt")
+    assert forge(*run).code == forge(*run, "--bind=reference").code == 0
+    plain, edit = server.requests
+    assert (plain.body["quality"], plain.body["negative_prompt"]) == ("high", "hats")
+    assert edit.path == "/v1/images/edits" and encoded(portrait()) in edit.body
+    assert "no shot has a column lens" in forge(*run, "--bind=lens").err
 
 
 @pytest.mark.extended

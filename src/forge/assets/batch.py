@@ -92,7 +92,7 @@ def forecast(loop: RemediationLoop, shots: Sequence[Shot], fresh: bool = False) 
 
 def _beside_peers(loop: RemediationLoop, shot: Shot, result: ShotResult) -> ShotResult:
     """A shot may have been judged before the shots that cast doubt on it, or lift that."""
-    now = loop.doubt(result), loop.peers.likeness(result)
+    now = loop.peers.doubt(result), loop.peers.likeness(result)
     entry = loop.queue.find(result.review_id) if result.review_id else None
     open_ = result.held and result.best.image and not (entry and entry.decision)
     return loop.remediate(shot) if open_ and now != (result.doubt, result.likeness) else result

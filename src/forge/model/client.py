@@ -4,7 +4,7 @@ import base64
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.request import urlopen
 
@@ -84,11 +84,24 @@ class ModelClient:
                 self._has_json_mode = False
         return json_object(self._whole(self._complete(messages, {}, seconds)), *keys)
 
-    def draw(self, prompt: str, *, size: str | None = None, seconds: float | None = None) -> bytes:
-        """One image from the server's images endpoint."""
+    def draw(
+        self,
+        prompt: str,
+        *,
+        size: str | None = None,
+        seconds: float | None = None,
+        references: Sequence[bytes] = (),
+        fields: Mapping[str, Any] | None = None,
+    ) -> bytes:
+        """One image from the server's images endpoint; with PNG `references`, from its edits."""
         options: dict[str, Any] = {"prompt": prompt} | ({"size": size} if size else {})
-        started = time.monotonic()
-        answer = self._request(lambda sdk: sdk.images.with_raw_response.generate, options, seconds)
+        options |= {"extra_body": fields} if fields else {}
+        if references:
+            options["image"] = [(f"{n}.png", it, "image/png") for n, it in enumerate(references)]
+        started, verb = time.monotonic(), "edit" if references else "generate"
+        answer = self._request(
+            lambda sdk: getattr(sdk.images.with_raw_response, verb), options, seconds
+        )
         try:
             image = answer["data"][0]
             if image.get("b64_json"):

@@ -94,8 +94,9 @@ def unless_edited(
 
 def rewritten(stored: Progress, asked: Inputs) -> bool:
     """Whether the row has another prompt or image than the one that a person reviewed."""
-    before = stored.asked
-    return not before or (before.prompt, before.image) != (asked.prompt, asked.image)
+    if not (before := stored.asked):
+        return stored.first.prompt != asked.prompt
+    return (before.prompt, before.image) != (asked.prompt, asked.image)
 
 
 def judge_of(canon: Canon, vision: str | None, compares: bool) -> str:

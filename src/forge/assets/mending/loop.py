@@ -23,7 +23,7 @@ from forge.assets.lore.model import Kind
 from forge.assets.mending import rounds
 from forge.assets.mending.changes import inputs_of, judge_of, rewritten, unless_edited
 from forge.assets.mending.learning import distil
-from forge.assets.mending.peers import Peers
+from forge.assets.mending.peers import NO_RENDERER, Peers
 from forge.assets.mending.rungs import Proposers
 from forge.assets.mending.shot_run import ShotRun
 from forge.assets.output import migration
@@ -44,7 +44,6 @@ EDITED, JUDGED, FRESH = (
     "The lore or the vision model has changed",
     "The batch was started over",
 )
-NO_RENDERER = "Its new prompt has no picture yet. Run the batch with a renderer."
 
 
 class RemediationLoop:
@@ -135,7 +134,10 @@ class RemediationLoop:
             return decided
         if loaded and loaded.result and self._retry_must_wait(loaded, entry, run):
             return decisions.sent_back(loaded, entry, folder, [NO_RENDERER])
-        result = self._doubted(self._earlier_result(run, entry) or self._climb(shot, run), run)
+        result = self._earlier_result(run, entry) or self._climb(shot, run)
+        references = {name: tuple(map(str, it)) for name, it in run.references.items()}
+        cast = {"looks": run.canon.looks, "references": references}
+        result = self.peers.weigh(result.model_copy(update=cast))
         # A person may have decided on the last round while this one ran.
         now = self.queue.find(run.progress.review_id)
         if stored and now and now != entry:
@@ -183,24 +185,6 @@ class RemediationLoop:
         """With no renderer, a new prompt cannot answer for a picture that failed."""
         typed = rounds.pending_retry(stored, entry) and run.progress.retried[-1].prompt
         return bool(typed and not self.renderer and stored.result and stored.result.images)
-
-    def _doubted(self, result: ShotResult, run: ShotRun) -> ShotResult:
-        """A shot in which no fault was found goes to a person, if that means too little."""
-        references = {name: tuple(map(str, it)) for name, it in run.canon.references.items()}
-        result = result.model_copy(update={"looks": run.canon.looks, "references": references})
-        self.peers.add(result)
-        changes: dict[str, Any] = {"likeness": self.peers.likeness(result)}
-        unmade = NO_RENDERER if result.images and not result.best.image else ""
-        if result.held and (doubt := self.doubt(result) or unmade):
-            ended = {"status": Status.NEEDS_HUMAN_REVIEW, "ending": Ending.CANNOT_JUDGE}
-            changes |= {**ended, "doubt": doubt, "final": None}
-        elif result.doubt:
-            status = Status.REMEDIATED if result.attempts[1:] else Status.PASSED
-            changes |= {"status": status, "ending": Ending.RESOLVED, "doubt": "", "review_id": None}
-        return result.model_copy(update=changes)
-
-    def doubt(self, result: ShotResult) -> str:
-        return self.peers.doubt(result) or result.best.doubt
 
     def _load(self, shot: Shot, folder: ShotFolder) -> tuple[Progress | None, Entry | None]:
         """The shot's progress, and its review entry, which from now on points at this folder."""
@@ -276,18 +260,12 @@ class RemediationLoop:
             if resumable and (progress := rounds.rechecking(progress, resumable)).recheck:
                 given = resumable.final  # It stands for the attempt's picture, if that was deleted.
         about = given, self.settings.render_timeout, self.stopping, report
-        canon, own = self._with_accepted(canon), bool(shot.image and not typed)
-        run = ShotRun(self.auditor, self.renderer, canon, folder, progress, *about, own)
+        # With no reference in the lore, an accepted shot is not what all others must match.
+        references = self.peers.references(canon)
+        canon = replace(canon, references={it: references[it] for it in canon.references})
+        more = references, bool(shot.image and not typed)
+        run = ShotRun(self.auditor, self.renderer, canon, folder, progress, *about, *more)
         return run, stored, changes
-
-    def _with_accepted(self, canon: Canon) -> Canon:
-        """Accepted shots join the lore's references. With none of those, `peers` compares."""
-        references, altered = dict(canon.references), list(canon.altered)
-        for name, look in canon.looks.items():
-            if accepted := self.peers.accepted((name, look)):
-                altered += [name] * (name not in references)
-                references[name] = (*references.get(name, ()), *accepted)
-        return replace(canon, references=references, altered=tuple(altered))
 
     def _retyped(self, shot: Shot, prompt: str) -> Shot:
         """The shot with a person's prompt, which may be about someone else altogether."""

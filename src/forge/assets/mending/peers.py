@@ -4,14 +4,19 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from forge.assets import pictures
-from forge.assets.attempts import ShotResult
+from forge.assets.attempts import ShotResult, Status
 from forge.assets.audit.findings import Category
 from forge.assets.audit.likeness import ALIKE, Likeness, typical
+from forge.assets.lore.canon import Canon
 from forge.assets.lore.prose import letters
+from forge.remediation import Ending
 
 MOST_ACCEPTED = 8
+NO_RENDERER = "Its new prompt has no picture yet. Run the batch with a renderer."
+SAME_PICTURE = "The renderer gave the very same picture for another shot. Does it use its prompt?"
 Look = tuple[str, str]  # a character, and a digest of their facts in a shot
 
 
@@ -49,18 +54,33 @@ class Peers:
         scores = self._scores.get(result.best.image, {}) | result.best.likeness
         return {name: it for name, it in scores.items() if name in result.looks}
 
+    def references(self, canon: Canon) -> dict[str, tuple[Path, ...]]:
+        """The lore's, and then the accepted shots."""
+        accepted = {look[0]: self.accepted(look) for look in canon.looks.items()}
+        found = {it: (*canon.references.get(it, ()), *accepted.get(it, ())) for it in canon.cast}
+        return {name: it for name, it in found.items() if it}
+
     def doubt(self, result: ShotResult) -> str:
         """Why a shot that passed its own audit is still no pass."""
         with self._lock:
-            same = self._prompts[result.rendered].items() if result.rendered else ()
-            twin = any(prompt != letters(result.best.prompt) for _, prompt in same)
-        if twin:
-            return (
-                "The renderer gave the very same picture for another shot's prompt. Does it use "
-                "its prompt?"
-            )
-        odd = [name for name, score in self.likeness(result).items() if score < ALIKE]
-        return f"Here {' and '.join(odd)} may not look the same as in other shots." * bool(odd)
+            same = self._prompts[result.rendered].values() if result.rendered else ()
+            if any(prompt != letters(result.best.prompt) for prompt in same):
+                return SAME_PICTURE
+        if odd := [name for name, score in self.likeness(result).items() if score < ALIKE]:
+            return f"Here {' and '.join(odd)} may not look the same as in other shots."
+        return NO_RENDERER if result.images and not result.best.image else result.best.doubt
+
+    def weigh(self, result: ShotResult) -> ShotResult:
+        """The result, sent to a person if there is a doubt, and taken back if there is no more."""
+        self.add(result)
+        changes: dict[str, Any] = {"likeness": self.likeness(result)}
+        if result.held and (doubt := self.doubt(result)):
+            ended = {"status": Status.NEEDS_HUMAN_REVIEW, "ending": Ending.CANNOT_JUDGE}
+            changes |= {**ended, "doubt": doubt, "final": None}
+        elif result.doubt:
+            status = Status.REMEDIATED if result.attempts[1:] else Status.PASSED
+            changes |= {"status": status, "ending": Ending.RESOLVED, "doubt": "", "review_id": None}
+        return result.model_copy(update=changes)
 
     def compare(self, likeness: Likeness | None) -> None:
         """Hold each character with no reference to their most typical shots, and accepted ones."""

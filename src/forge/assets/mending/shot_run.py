@@ -1,7 +1,8 @@
 """One run of one shot: render and audit each candidate, and save the progress."""
 
 import threading
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.assets.attempts import (
@@ -44,6 +45,7 @@ class ShotRun:
     render_timeout: float
     stopping: threading.Event
     report: Audit | None = None  # the caller's, of the shot as it came
+    references: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
     given_by_shot: bool = False  # Its first picture is the row's own, and no render.
     failure: Exception | None = None
 
@@ -153,7 +155,7 @@ class ShotRun:
             self.auditor.budget.spend(RENDERS)
             unwanted = str(columns.get("negative", "")), _negative(self.canon, take.prompt)
             negative = ", ".join(filter(None, unwanted))
-            about = place, columns, seconds, negative, self.canon.references
+            about = place, columns, seconds, negative, self.references
             job = RenderJob(shot.shot_id, take.prompt, take.seed, *about)
             picture = Path(next(iter(self.renderer.dispatch_shots([job]) or ()), place))
             recheck = recheck if climb.attempts else None  # The picture to check again was gone.

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -33,6 +34,11 @@ class RenderJob:
     negative: str = ""  # the shot's `negative` column, and what the lore rules out
     references: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # by character
 
+    @property
+    def each_reference(self) -> list[Path]:
+        """The first of each character, then the second of each, and so on."""
+        return [it for row in zip_longest(*self.references.values()) for it in row if it]
+
 
 class Renderer(Protocol):
     def dispatch_shots(self, shots: Sequence[RenderJob]) -> Sequence[Path]:
@@ -43,6 +49,7 @@ class BaseRenderer(ABC):
     """A renderer that makes one picture at a time, and that a batch can check and stop."""
 
     takes_seed = True
+    binds: Sequence[str] = ()  # the columns that it uses
 
     def dispatch_shots(self, shots: Sequence[RenderJob]) -> list[Path]:
         for job in shots:
@@ -55,10 +62,13 @@ class BaseRenderer(ABC):
 
     def bound(self, columns: Mapping[str, Any]) -> dict[str, Any]:
         """For each column that it is set up to take, what it would send."""
-        return {}
+        return {it: str(columns.get(it, "")) for it in self.binds}
 
-    def check(self, shots: Sequence[Shot]) -> None:  # noqa: B027
+    def check(self, shots: Sequence[Shot]) -> None:
         """Raise now whatever would stop every one of these shots."""
+        for column in self.binds:
+            if not any(column in it.columns for it in shots):
+                raise BadInput(f"--bind: no shot has a column {column}.")
 
     def cancel(self) -> None:  # noqa: B027
         """Stop the renders that are under way."""

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from http.client import HTTPException
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 from urllib.error import HTTPError
@@ -88,10 +87,8 @@ class ComfyUIRenderer(BaseRenderer):
         }
         values = {**own, "shot_id": job.shot_id, "prompt": job.prompt, "seed": job.seed}
         deadline, losses = time.monotonic() + job.timeout_seconds, 0
-        # The first of each character, and then the second of each.
-        references = (it for row in zip_longest(*job.references.values()) for it in row if it)
         bound = {it.column for it in self.workflow.bindings}
-        for column, path in zip(REFERENCES, references, strict=False):
+        for column, path in zip(REFERENCES, job.each_reference, strict=False):
             if column in bound and column not in own:
                 values[column] = self._patiently(partial(self._upload, path), deadline)
         graph = self.workflow.filled(values, job.negative)

@@ -4,12 +4,11 @@ import json
 import shlex
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from forge.assets.pictures import VIDEOS
 from forge.assets.renderers.base import BaseRenderer, RenderFailed, RenderJob
-from forge.assets.shots import Shot, column_name
+from forge.assets.shots import column_name
 from forge.environment import inherited
 from forge.errors import BadInput
 from forge.model import mask
@@ -22,7 +21,7 @@ PRINTED_MB = 256
 class CommandRenderer(BaseRenderer):
     def __init__(self, command: str | Sequence[str], binds: Sequence[str] = ()) -> None:
         """It is sent every column. `binds` are those that it uses, so a change is an edit."""
-        self._binds = [column_name(it) for it in binds]
+        self.binds = [column_name(it) for it in binds]
         try:
             self.words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
         except ValueError as error:
@@ -52,14 +51,6 @@ class CommandRenderer(BaseRenderer):
                 video.replace(job.output)
         if not job.output.exists():
             raise RenderFailed(f"The renderer wrote nothing to `output`. {said}".strip())
-
-    def bound(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        return {it: str(columns.get(it, "")) for it in self._binds}
-
-    def check(self, shots: Sequence[Shot]) -> None:
-        for column in self._binds:
-            if not any(column in it.columns for it in shots):
-                raise BadInput(f"--bind: no shot has a column {column}. Give just its name.")
 
     def cancel(self) -> None:
         self._running.stop()

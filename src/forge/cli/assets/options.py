@@ -39,7 +39,7 @@ RendererCmd = Annotated[
 ComfyUI = Annotated[Text, _option("--comfyui", "URL", "Render on this ComfyUI server.")]
 Workflow = Annotated[Path | None, _option("--workflow", "FILE", "Its workflow, in API format.")]
 Binds = Annotated[
-    list[str] | None, _option("--bind", "COLUMN=NODE.INPUT", "Fill an input: prompt=6.text.")
+    list[str] | None, _option("--bind", "COLUMN=INPUT", "Fill a renderer's input: prompt=6.text.")
 ]
 OutputNode = Annotated[Text, _option("--output-node", "NODE", "The node that saves the picture.")]
 ImagesUrl = Annotated[Text, _option("--images-url", "URL", "Render on this OpenAI-style API.")]
@@ -66,10 +66,10 @@ def chosen_renderer(
             lambda: CommandRenderer(command or "", binds or ()),
         ),
         "--comfyui": (
-            any((url, workflow, node, binds and command is None)),
+            any((url, workflow, node, binds and command is None and not any(images))),
             lambda: _comfyui(*comfyui),
         ),
-        "--images-url": (any(images), lambda: _images(*images)),
+        "--images-url": (any(images), lambda: _images(*images, binds or [])),
         "--example-renderer": (example, ExampleRenderer),
     }
     chosen = {flag: make for flag, (given, make) in renderers.items() if given}
@@ -84,7 +84,7 @@ def _comfyui(url: Text, workflow: Path | None, binds: list[str] | None, node: Te
     return ComfyUIRenderer(url, workflow, binds or (), node)
 
 
-def _images(url: Text, model: Text, size: Text) -> Renderer:
+def _images(url: Text, model: Text, size: Text, binds: list[str]) -> Renderer:
     if not (url and model):
         raise BadInput("An images endpoint needs both --images-url URL and --images-model NAME.")
-    return ImagesRenderer(url, model, size=size)
+    return ImagesRenderer(url, model, size=size, binds=binds)
