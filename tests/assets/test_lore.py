@@ -60,6 +60,11 @@ def test_a_first_name_finds_its_character_in_a_table_or_under_any_heading(tmp_pa
     assert [it.wording for it in canon.facts] == ["grey eyes"] and len(canon.cast) == 1
 
 
+def test_a_garment_keeps_its_colour_before_its_cloth(tmp_path):
+    lore = load_lore(written(tmp_path, "## Ilsa\n- Outfit: green oilskin coat\n"))
+    assert [it.wording for it in canon_for(lore, "Ilsa").facts] == ["green oilskin coat"]
+
+
 def test_lore_can_number_limbs(tmp_path):
     lore = load_lore(written(tmp_path, "## Creature: Oru\n- Arms: four\n"))
     assert canon_for(lore, "Oru").counts == (("arms", 4),)

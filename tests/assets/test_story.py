@@ -48,7 +48,11 @@ def test_a_flashback_keeps_its_long_hair(auditor, new_loop, lines):
         ("from episode 4", {"episode": "3"}, False),
         ("from episode 4", {"episode": 4.0}, True),
         ("from episode 4", {"ep": "S01E10"}, True),
-        ("from episode 4", {"when": "episode 5, flashback"}, True),
+        ("from episode 4", {"when": "\uff45pisode 5"}, True),
+        ("from episode 4", {"episode": "5.0"}, True),
+        ("from episode 4", {"episode": "n/a"}, None),
+        ("from episode 4", {"episode": 5, "when": "flashback"}, None),
+        ("from episode 4", {"episode": 3, "when": "flashback"}, False),
         ("from episode 4", {"scene": "9"}, None),
         ("from episode 4", {}, None),
         ("episode 4 onwards", {"episode": "7"}, True),
@@ -95,6 +99,12 @@ def test_the_latest_change_wins_in_whatever_order_they_are_written(auditor):
         None, wrong := "Ilsa with red hair", ilsa.canon(wrong, columns={"ep": 5})
     )
     assert verdict.audit.remediation_prompt == "Ilsa with grey hair"
+
+
+def test_a_flashback_in_a_late_episode_may_have_the_early_colour(auditor):
+    ilsa = auditor("- Hair: short, black (long in flashbacks)\n- Hair (from episode 4): white")
+    assert settled(ilsa, episode=5, when="flashback") == ["long hair"]
+    assert settled(ilsa, episode=5) == ["short white hair"]
 
 
 def test_a_scar_is_a_fault_before_she_gets_it(auditor):

@@ -157,7 +157,10 @@ def _right_at_times(claim: Claim, canon: Canon) -> str:
     others = (it for it in facts_of(entity) if it.when and not it.forbidden) if entity else ()
     held = {it.when for it in canon.facts}
     fitting = (it for it in others if _names(claim, it) and not _differing(claim.qualities, [it]))
-    return next((it.when for it in fitting if it.when not in held), "")
+    telling = (
+        it for it in fitting if it.worn or not it.qualities or {*it.qualities} & {*claim.qualities}
+    )
+    return next((it.when for it in telling if it.when not in held), "")
 
 
 def _names(claim: Claim, fact: Fact) -> bool:

@@ -231,7 +231,14 @@ def _at(moment: Moment, entity: Entity) -> list[Fact]:
                 facts.append(Fact(entity.name, special.trait, special.noun, special.noun, {}, True))
             continue
         if same and special.noun in ("hair", "eyes") and not special.forbidden:
-            kept = {} if special.bald or same[-1].bald else same[-1].qualities
+            kept = {
+                key: value
+                for key, value in same[0].qualities.items()
+                if not special.bald
+                and all(
+                    key in it.qualities and it.agrees(key, value) and not it.bald for it in same
+                )
+            }
             values = {**kept, **special.qualities}
             said = [values[it].wording for it in ("length", "texture", "colour") if it in values]
             special = replace(special, qualities=values, wording=" ".join([*said, special.noun]))

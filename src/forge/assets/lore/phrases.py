@@ -96,6 +96,8 @@ def _phrase_start(line: Sequence[Token], noun: int) -> int:
             before = [it.word for it in line[max(0, at - 2) : at]]
             if not (at + 1 < noun and before and _meaning(before[-1])) or before[0] == "in":
                 break
+        elif word in words.GARMENTS and at + 1 == noun:
+            first = at  # An oilskin coat
         elif word in words.FUNCTION_WORDS or word in words.NOUNS or not word[0].isalnum():
             break
         else:

@@ -3,8 +3,10 @@
 import operator
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 from forge.assets.lore import vocabulary as words
 
@@ -45,11 +47,13 @@ class Moment:
         spoken_of = self.read is None and own & _stems(self.prompt)
         return None if ordered or spoken_of or NUMBERED.search(_plain(condition)) else False
 
-    def order(self, condition: str) -> tuple[bool, list[int]]:
-        """Of two facts that hold, the one that begins later wins."""
+    def order(self, condition: str) -> tuple[bool, bool, list[int]]:
+        """Of two facts that hold, the one that begins later wins, and an occasion over both."""
         said = _plain(condition)
-        place = [int(it) for _, it in NUMBERED.findall(said)] or self._scenes(said)
-        return not re.match("until|before", said), place
+        place = [int(it) for _, it in NUMBERED.findall(said)] or self._scenes(
+            RELATION.sub("", said)
+        )
+        return not RELATION.search(said), not re.match("until|before", said), place
 
     def _placed(self, part: str) -> bool | None:
         """By the shot's numbers, or by its scene's place in the timeline."""
@@ -64,7 +68,10 @@ class Moment:
         if last := RANGE.search(part):
             return wanted <= at <= [*wanted[:-1], int(last[1])]
         if relation := RELATION.search(part):
-            return bool(RELATIONS[relation[1]](at, wanted))
+            holds = bool(RELATIONS[relation[1]](at, wanted))
+            # A flashback lies somewhere before the episode that shows it.
+            back = re.search(r"flash.?back", _plain(f"{self.columns.get('when')} {self.prompt}"))
+            return None if back and holds != (relation[1] in ("until", "before")) else holds
         return at == wanted or (len(at) == 1 and str(at[0]) in re.findall(r"\d+", part))
 
     def _number(self, unit: str) -> list[int]:
@@ -74,16 +81,21 @@ class Moment:
         for name, value in given:
             name = re.sub("_(no|number)$", "", name)
             same = name.isalpha() and (name.startswith(unit) or unit.startswith(name))
-            if same and name[1:] and (found := re.findall(r"\d{1,9}", _plain(str(value)))):
-                return [int(found[0] if isinstance(value, float) else found[-1])]
+            if same and name[1:]:
+                with suppress(ValueError, OverflowError):
+                    return [int(float(str(value)))]
+                return [int(it) for it in re.findall(r"\d{1,9}", _plain(str(value)))[-1:]]
         return []
 
     def _scenes(self, said: str) -> list[int]:
-        said = _plain(said) if said in self.timeline else RELATION.sub(r"\1x", _plain(said))
-        return [n for n, it in enumerate(self.timeline) if _stems(it) == _stems(said) != set()][:1]
+        """The place of the scene that it names. "After the fire" is not that scene."""
+        own = _stems(said), RELATION.findall(_plain(said))
+        named = ((_stems(it), RELATION.findall(_plain(it))) for it in self.timeline)
+        return [number for number, it in enumerate(named) if own[0] and it == own][:1]
 
 
 def _plain(text: str) -> str:
+    text = normalize("NFKC", text)
     text = re.sub(r"^(?:in )?(.*\d)(?:\+| on| onwards?)$", r"from \1", text.lower().strip())
     text = re.sub(r"\w+", lambda it: str(words.NUMBERS.get(it[0], it[0])), text)
     return text.replace("from from", "from")
