@@ -103,6 +103,20 @@ def test_with_no_reference_the_odd_one_out_goes_to_a_person(forge, lore, looked_
     assert forge("review", "accept", "odd").code == forge(*run).code == 0
 
 
+def test_a_pass_that_is_far_less_alike_than_the_rest_is_marked(
+    lore, looked_at, new_loop, monkeypatch
+):
+    def embed(self, picture):
+        return [1, 0] if colour_of("hair", picture) == "red" else [0.7, 0.714]
+
+    monkeypatch.setattr(likeness.Likeness, "embed", embed)
+    loop = new_loop(lore=lore())
+    results = run_batch(loop, [Shot("a", MARA), Shot("b", MARA), Shot("c", STRANGER)])
+    assert [it.likeness["Mara"] for it in results if it.final] == [1, 1, 0.7]
+    figures = (loop.out / "contact-sheet.html").read_text().split("<figure")[2:5]
+    assert ["less alike" in it for it in figures] == [True, False, False]
+
+
 def test_references_follow_the_story_and_an_altered_look_is_unchecked(lore, looked_at, new_loop):
     later = "- Reference (from episode 4): ![her](<art/later on.png>)\n"
     loop = new_loop(lore=lore(PICTURED + later), max_iterations=0)

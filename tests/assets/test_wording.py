@@ -64,6 +64,7 @@ def test_a_fix_changes_only_what_contradicts_the_lore(prompt, fix):
         "A lamplighter with blue eyes greets Mara",
         "Mara follows the blonde lamplighter",
         "Tobin sells a red coat",
+        "Mara helps a marine who still wears his hat",
         "Mara and Tobin, one of them in a hat",
     ],
 )

@@ -15,7 +15,7 @@ ALONE = re.compile(rf"{SUBJECT}(?:'s |(?!and )){CHAIN}$")
 IN_COMPANY = re.compile(rf"{SUBJECT}(?:'s |(?:, )?{WEARS}){CHAIN}$")
 # With no "a baker" since the name, whom it might be about; or else after a pronoun.
 LIKELY = re.compile(
-    rf"@ (?:'s |(?!'s )(?:(?!an? |who)\S+ )*?(?:[.,;(\n] |{WEARS}|under )|(?!'s ).* (?:her|his) )"
+    rf"@ (?:'s |(?!'s )(?:(?!an? )\S+ )*?(?:[.,;(\n] |{WEARS}|under )|(?!'s ).* (?:her|his) )"
     rf"{CHAIN}(?:under an? )?(?:(?!(?:{'|'.join(words.FUNCTION_WORDS)}) )[\w-]+ ){{0,2}}$",
     re.DOTALL,
 )
@@ -58,5 +58,5 @@ def owner_of(
         # "Mara's brown coat" may be another of hers, on a peg.
         closed = closed and not (since.startswith("@ 's") and mention.noun not in words.BODY)
         return earlier[-1][2].name, bool(closed and canon.lore.find_names(prompt))
-    likely = LIKELY.match(since) and words.BEINGS.isdisjoint(since.split())
+    likely = LIKELY.match(since) and not {*since.split()} & {*words.BEINGS, "who", "whose"}
     return earlier[-1][2].name if likely else "", False

@@ -19,6 +19,8 @@ from forge.remediation.folders import home_of
 from forge.store import read_json, write_atomic
 
 PREVIEW_SIDE = 480
+# A pass whose likeness is this far under the character's median is worth a look.
+FAR_BELOW = 0.15
 MOST_STRIP_FRAMES, STRIP_SIDE = 12, 40
 
 
@@ -52,6 +54,7 @@ def contact_sheet(results: Sequence[ShotResult], out: Path, queue: ReviewQueue) 
             for name, shots in cast.items()
         },
         alike=ALIKE,
+        far=FAR_BELOW,
         link=link,
         changes=changes,
         title_of=title_of,
