@@ -111,6 +111,12 @@ def test_the_demo_needs_nothing_and_teaches_the_home_nothing(forge):
     assert forge("assets", "demo").code == 2
 
 
+def test_a_demo_with_a_queue_of_its_own_keeps_it(forge):
+    Path("forge-demo/.forge/review").mkdir(parents=True)
+    assert "FORGE_HOME=" in forge("assets", "demo").out and not ReviewQueue().entries()
+    assert len(ReviewQueue("forge-demo/.forge/review").entries()) == 1
+
+
 def test_a_person_accepts_retries_and_dismisses_shots(forge):
     shots(**dict.fromkeys(("keep", "redo", "drop"), f"{MARA}, under an eclipse"))
     run = (*DRAWN, "--max-iterations", "1", "--json")

@@ -22,7 +22,7 @@ if job["prompt"].endswith("2") and os.path.exists(sys.argv[1]):
     open(sys.argv[1], "w").write(str(os.getpid()))
     while os.path.exists(sys.argv[1]):
         time.sleep(0.02)
-Image.effect_noise((128, 128), 50).convert("RGB").save(job["output"], "PNG")
+Image.frombytes("L", (128, 128), os.urandom(128 * 128)).convert("RGB").save(job["output"], "PNG")
 """
 
 
