@@ -1,6 +1,7 @@
 """Count what the auditor catches, and how often it cries wolf. docs/assets.md has the figures.
 
 .venv/bin/python benchmarks/auditor.py pixels PHOTO...   good photographs, then spoiled ones
+.venv/bin/python benchmarks/auditor.py clips VIDEO...    good videos
 .venv/bin/python benchmarks/auditor.py prompts           auditor_prompts.tsv
 .venv/bin/python benchmarks/auditor.py bibles            bibles/, with FORGE_MODEL or with no model
 .venv/bin/python benchmarks/auditor.py bibles recorded   the same, with a capable model's answers
@@ -18,7 +19,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
 
 from forge.assets import Category, ContinuityAuditor, load_lore
 from forge.assets.demo import LORE
@@ -55,6 +56,7 @@ SPOILED = {
     "contrast x 0.5": lambda photo: ImageEnhance.Contrast(photo).enhance(0.5),
     "40% magenta": lambda photo: tinted(photo, "magenta", 0.4),
     "20% magenta": lambda photo: tinted(photo, "magenta", 0.2),
+    "blue x 0.6": lambda photo: ImageChops.multiply(photo, Image.new("RGB", photo.size, "#ff9")),
     "blur of 4 px": lambda photo: photo.filter(ImageFilter.GaussianBlur(4)),
     "blur of 2 px": lambda photo: photo.filter(ImageFilter.GaussianBlur(2)),
 }
@@ -62,6 +64,9 @@ SHOTS = {
     "good: a pan": lambda frame, n: frame,
     "one frame at x 0.6": lambda frame, n: lit(frame, 0.6 if n == 5 else 1),
     "every other frame at x 0.85": lambda frame, n: lit(frame, 0.85 if n % 2 else 1),
+    "frames 5 to 8 blurred": lambda frame, n: frame.filter(
+        ImageFilter.GaussianBlur(2 * (3 < n < 8))
+    ),
     "a fade to x 0.5": lambda frame, n: lit(frame, 1 - 0.5 * n / (FRAMES - 1)),
     "a slide to 30% magenta": lambda frame, n: tinted(frame, "magenta", 0.3 * n / (FRAMES - 1)),
 }
@@ -91,6 +96,12 @@ def pixels(scratch, files):
         for name, change in SHOTS.items():
             audit = judged(*(change(frame, n) for n, frame in enumerate(pan)))
             yield name, audit.error_category is Category.TEMPORAL, file
+
+
+def clips(scratch, files):
+    for file in files:
+        audit = ContinuityAuditor(vision=None).audit_asset(file)
+        yield "good: as filmed", not audit.is_consistent, f"{file}: {audit.mismatch_report}"
 
 
 def prompts(scratch, _):
@@ -194,7 +205,13 @@ def vision(scratch, _):
 
 
 def main():
-    parts = {"pixels": pixels, "prompts": prompts, "bibles": bibles, "vision": vision}
+    parts = {
+        "pixels": pixels,
+        "clips": clips,
+        "prompts": prompts,
+        "bibles": bibles,
+        "vision": vision,
+    }
     if not sys.argv[1:] or sys.argv[1] not in parts:
         sys.exit(__doc__)
     outcomes = defaultdict(list)

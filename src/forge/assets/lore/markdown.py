@@ -3,16 +3,28 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
 from forge.assets.lore import vocabulary as words
 from forge.assets.lore.facts import facts_of
-from forge.assets.lore.model import LONGEST_LINE, PROSE, Entity, Kind, kind_named, plain_key
+from forge.assets.lore.model import (
+    LONGEST_LINE,
+    PROSE,
+    TIMELINE,
+    Entity,
+    Kind,
+    kind_named,
+    plain_key,
+)
 
-PAIR = re.compile(r"([^\W\d][\w '/-]{0,40}?)\s*(?:[:\uff1a=]|\s[-\u2013\u2014]\s)\s*(.*)")
+PAIR = re.compile(
+    r"([^\W\d][\w '/-]{0,40}?(?:\([^()]{1,80}\))?)\s*(?:[:\uff1a=]|\s[-\u2013\u2014]\s)\s*(.*)"
+)
 # Below any heading: a bold line or a table's row that stands in for one.
 ROW = 7
+MOST_SCENE_WORDS = 8
 # Headings within a character's section.
 PARTS = {"appearance", "physical traits", "description", "look", "looks"}
 KEYS = {"outfit", "eyes", "hair", "never"}
@@ -36,6 +48,13 @@ def from_markdown(text: str) -> tuple[list[Entity], list[tuple[str, str]]]:
         declared = kind_named(pair[1]) if pair and pair[2] else None
         if not level and pair and plain_key(pair[1]) == "character" and len(pair[2].split()) < 4:
             level = ROW
+        if not level and plain_key(above[-1].name) == TIMELINE:
+            scene = pair[1] if pair else line
+            if len(scene.split()) <= MOST_SCENE_WORDS:
+                above[-1].traits.append((TIMELINE, scene))
+            if pair or len(scene.split()) > MOST_SCENE_WORDS:
+                above[-1].traits.append((PROSE, line))
+            continue
         if not level:
             _add_line(above[-1].traits, line, pair)
             continue
@@ -86,7 +105,7 @@ def _entity(section: _Section) -> Entity | None:
 
 def _add_line(traits: list[tuple[str, str]], line: str, pair: re.Match[str] | None) -> None:
     wrapped = traits and traits[-1][0] == PROSE and _goes_on(traits[-1][1])
-    if pair and len(pair[1].split()) <= 4 and not (wrapped and line[0].islower()):
+    if pair and len(pair[1].partition("(")[0].split()) <= 4 and not (wrapped and line[0].islower()):
         traits.append((pair[1], pair[2]))
     elif wrapped and len(traits[-1][1]) <= LONGEST_LINE:
         traits[-1] = PROSE, f"{traits[-1][1]} {line}"
@@ -143,6 +162,8 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
                     plain += "\n"
                 elif child.type in ("text", "code_inline") and not struck:
                     plain += child.content.replace("**", "")
+                elif child.type == "image" and plain.lower().startswith("reference"):
+                    plain += f"{unquote(str(child.attrs['src']))},"
             if rows:
                 rows[-1].append(plain.strip())
             else:

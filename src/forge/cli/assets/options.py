@@ -24,6 +24,13 @@ MaxSeconds = Annotated[Number, _option("--max-seconds", "S", "Time for one shot 
 MaxModelCalls = Annotated[int | None, _option("--max-model-calls", "N", "Fixes asked a shot (10).")]
 MinConfidence = Annotated[Number, _option("--min-confidence", "P", "For a skill to be used (0.5).")]
 RenderTimeout = Annotated[Number, _option("--render-timeout", "S", "Time for one render (900).")]
+BudgetRenders = Annotated[int | None, _option("--budget-renders", "N", "Stop at so many renders.")]
+BudgetCalls = Annotated[int | None, _option("--budget-calls", "N", "Stop at so many model calls.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what the batch may take.")]
+Identity = Annotated[
+    bool | None,
+    typer.Option("--identity/--no-identity", help="Compare characters by their pictures."),
+]
 AuditOnly = Annotated[bool, typer.Option("--audit-only", help="Judge, and regenerate nothing.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start every shot over instead of resuming.")]
 RendererCmd = Annotated[
@@ -32,7 +39,7 @@ RendererCmd = Annotated[
 ComfyUI = Annotated[Text, _option("--comfyui", "URL", "Render on this ComfyUI server.")]
 Workflow = Annotated[Path | None, _option("--workflow", "FILE", "Its workflow, in API format.")]
 Binds = Annotated[
-    list[str] | None, _option("--bind", "COLUMN=NODE.INPUT", "Fill an input: prompt=6.text.")
+    list[str] | None, _option("--bind", "COLUMN=INPUT", "Fill a renderer's input: prompt=6.text.")
 ]
 OutputNode = Annotated[Text, _option("--output-node", "NODE", "The node that saves the picture.")]
 ImagesUrl = Annotated[Text, _option("--images-url", "URL", "Render on this OpenAI-style API.")]
@@ -51,11 +58,18 @@ def chosen_renderer(
     images: tuple[Text, Text, Text],
     example: bool,
 ) -> Renderer | None:
+    url, workflow, binds, node = comfyui
     # flag -> whether any of its options was given, and how to make it
     renderers: dict[str, tuple[bool, Callable[[], Renderer]]] = {
-        "--renderer-cmd": (command is not None, lambda: CommandRenderer(command or "")),
-        "--comfyui": (any(comfyui), lambda: _comfyui(*comfyui)),
-        "--images-url": (any(images), lambda: _images(*images)),
+        "--renderer-cmd": (
+            command is not None,
+            lambda: CommandRenderer(command or "", binds or ()),
+        ),
+        "--comfyui": (
+            any((url, workflow, node, binds and command is None and not any(images))),
+            lambda: _comfyui(*comfyui),
+        ),
+        "--images-url": (any(images), lambda: _images(*images, binds or [])),
         "--example-renderer": (example, ExampleRenderer),
     }
     chosen = {flag: make for flag, (given, make) in renderers.items() if given}
@@ -70,7 +84,7 @@ def _comfyui(url: Text, workflow: Path | None, binds: list[str] | None, node: Te
     return ComfyUIRenderer(url, workflow, binds or (), node)
 
 
-def _images(url: Text, model: Text, size: Text) -> Renderer:
+def _images(url: Text, model: Text, size: Text, binds: list[str]) -> Renderer:
     if not (url and model):
         raise BadInput("An images endpoint needs both --images-url URL and --images-model NAME.")
-    return ImagesRenderer(url, model, size=size)
+    return ImagesRenderer(url, model, size=size, binds=binds)
