@@ -198,3 +198,13 @@ def test_a_campaign_with_long_names_fits_a_wide_screen(dashboard, page, tmp_path
             "all => all.map(it => it.scrollWidth - it.clientWidth)"
         )
         assert hidden and not any(hidden)
+
+
+def test_a_decision_is_undone_from_the_page(dashboard, page, tmp_path):
+    unresolved_shot(tmp_path)
+    page.goto(f"{dashboard.origin}/review")
+    page.get_by_role("button", name="Accept").click()
+    (undo := page.get_by_role("button", name="Undo")).click()
+    undo.wait_for(state="hidden")
+    assert page.get_by_role("button", name="Accept").is_enabled()
+    assert len(ReviewQueue().entries()) == 1 and not list(tmp_path.glob("art/final/dark.*"))

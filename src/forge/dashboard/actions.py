@@ -54,6 +54,7 @@ DECISIONS = {
     "accept": ("note", "attempt", "seen"),
     "retry": ("note", "prompt", "seen"),
     "dismiss": ("note", "seen"),
+    "reopen": (),
 }
 MOST_OUTPUT_BYTES = 1 << 20
 

@@ -143,7 +143,9 @@ async function act(event) {
     say(form, (await reply.text()).trim(), reply.ok ? "good" : "bad");
     if (form.querySelector("pre.output")) return await followJobs();
     if (!reply.ok) return;
-    all("button, input", form).forEach((control) => (control.disabled = true));
+    if (event.submitter.value === "reopen") return location.reload();
+    all("button, input", form).forEach((control) => (control.disabled = control.value !== "reopen"));
+    all(".undo", form).forEach((undo) => (undo.hidden = false));
     form.querySelector(".answer").focus();
   } catch {
     say(form, "The dashboard does not answer. Start it again with forge dashboard.", "bad");

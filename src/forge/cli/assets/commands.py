@@ -223,7 +223,8 @@ def log_lessons(results: Sequence[ShotResult], out: Path, ledger: Path) -> list[
     """One occurrence for each kind of failure. A resumed batch is the same occurrence."""
     batch = batch_id(out)
     return [
-        log_incident(**asdict(it), occurrence=batch, file=ledger) for it in failures_in(results)
+        log_incident(**asdict(it), occurrence=batch, new=True, file=ledger)
+        for it in failures_in(results)
     ]
 
 
