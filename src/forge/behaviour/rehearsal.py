@@ -233,7 +233,7 @@ class Stage:
 
             start(revision.release)
             line.send(replace(self.orders, avoided=seen.avoided))
-            first, meter = self.read(), Meter(visit)
+            first, meter = self._read_all(), Meter(visit)
             with meter.adding():
                 journeys(0)
                 do("probe_writes", Oddness.USUAL)
@@ -244,7 +244,7 @@ class Stage:
             lasting = (it for it in later.tables if not BOOKKEEPING.search(it))
             seen.grown = +Counter({it: _rows(later, it) - _rows(first, it) for it in lasting})
             written = {where.partition(" at ")[2] for where in seen.calls.items}
-            self.twin.kill_and_start(pools_only=True)
+            self.twin.kill_and_start(only_with_pools=True)
             outages = Outages(
                 visit, good.retries.outages if good else written, good.retries if good else None
             )
@@ -292,6 +292,11 @@ class Stage:
     def calls(self) -> Calls:
         return Calls.of(self.twin.calls())
 
+    def _read_all(self) -> Reading:
+        """A database that has only just started may not answer, and would then seem empty."""
+        reading = self.read()
+        return self.read() if reading.unread else reading
+
     def _drained(self, visit: Visit, good: Calls | None, share: float = 1) -> Calls:
         began = heard = time.monotonic()
         count, slowest = 0, visit.slowest_write()
@@ -309,7 +314,7 @@ class Stage:
         """Once the writes that the good revision has stored by now are there, or overdue."""
         deadline, parted = time.monotonic() + LAGGING_SECONDS, 0.0
         while True:
-            writes = Writes.of(seen.exchanges, reading := self.read())
+            writes = Writes.of(seen.exchanges, reading := self._read_all())
             if good:
                 parted = good.parting(seen)
             lacking = good.writes[len(seen.writes)].differences(writes, parted) if good else ()

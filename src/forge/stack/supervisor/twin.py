@@ -48,15 +48,14 @@ class Twin(Hosted):
         self._deployment.start_on(release, data)
 
     @exclusive
-    def kill_and_start(self, pools_only: bool = False) -> None:
+    def kill_and_start(self, only_with_pools: bool = False) -> None:
         """With each pool or proxy, in whose connections a probe may have left something."""
         own = self._runtime.services.items()
         between = [name for name, it in own if it.third_party and it.depends_on and not it.kind]
         pools = [it for it in between if it not in self._runtime.jobs]
-        if not pools_only:
+        # A pool never restarts alone: a worker would take long to shed its dead connections.
+        if pools or not only_with_pools:
             self._deployment.kill_and_start(also=pools)
-        elif pools:
-            self._deployment.restart_on(self._deployment.release, pools, None)
 
     @exclusive
     def deploy(self, release: Release) -> None:
