@@ -365,3 +365,14 @@ def test_a_kind_of_call_that_is_never_made_counts_whatever_the_data(sent, harm):
     good = Calls({"POST /refunds at bank": [1] * 8, "POST /mails at bank": [1]}, Counter())
     fix = Calls({f"POST /{sent} at bank": [1]}, Counter())
     assert len(list(good.never_made(fix))) == harm
+
+
+def test_a_healthy_revision_whose_data_has_parted_from_the_fixs_excuses_nothing():
+    class Parting:
+        def rehearse(self, revision, start, good, same_data=True):
+            write = exchange({}, 409 if revision.name == "healthy" else 201, method="POST")
+            return behaviour(write, exchange({"n": revision.name == "fix"}, step=2))
+
+    good, fix, healthy = (Revision(it, None) for it in ("good", "fix", "healthy"))
+    comparison = Comparison(Parting(), None, Kept(), good, fix, tuple, healthy)
+    assert [it.kind.place for it in comparison.harm(comparison.of_fix())] == ["n"]

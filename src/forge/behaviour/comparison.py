@@ -114,7 +114,7 @@ class Comparison:
                 failed = _never_answered(self.right, other)
                 yield lambda found: [it for it in found if it.case not in failed]  # noqa: B023
             if other.works:
-                apart = {it.kind for it in (*other.differences(fix), *fix.differences(other))}
+                apart = other.kinds_apart(fix)
                 yield lambda found: [it for it in found if _touches(it.kind, apart)]  # noqa: B023
         for other in self._each(self.sound()):
             yield lambda found: self.right.without_noise(found, other)  # noqa: B023

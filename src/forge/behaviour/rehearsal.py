@@ -105,10 +105,14 @@ class Behaviour:
         same_data = self.same_data and fix.same_data
         return answers.parting(self.exchanges, fix.exchanges) if same_data else 0
 
+    def kinds_apart(self, other: "Behaviour") -> set[Kind]:
+        """All that the two differ in, even once their data does: else they would seem alike."""
+        both = (*self._differences(other, math.inf), *other._differences(self, math.inf))
+        return {it.kind for it in both}
+
     def without_noise(self, found: Sequence[Difference], other: "Behaviour") -> list[Difference]:
         """Without all that this and another sound rehearsal differ in, for whatever reason."""
-        both = (*self._differences(other, math.inf), *other._differences(self, math.inf))
-        kinds = {it.kind for it in both}
+        kinds = self.kinds_apart(other)
         # What varies when all is still varies at other times too.
         kinds |= {it._replace(what=it.what.removesuffix(answers.SETTLED)) for it in kinds}
         fickle = {it.where for it in kinds if it[1:] == ("status", "")}
