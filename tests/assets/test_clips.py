@@ -115,5 +115,5 @@ def test_what_cannot_be_read_as_a_video_says_why(tmp_path, monkeypatch):
     with pytest.raises(BadInput, match="over 2000 frames"):
         audit(long)
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(BadInput, match=r"incident-forge\[video\]"):
+    with pytest.raises(BadInput, match=r"\.\[video\]"):
         audit(long)

@@ -153,7 +153,7 @@ def test_what_is_missing_is_named(lore, monkeypatch, new_loop, tmp_path):
     result = new_loop(lore=lore()).remediate(Shot("s", MARA))
     assert likeness.NOT_INSTALLED in result.best.notes
     assert "Mara: likeness to the references" in result.unchecked_facts
-    with pytest.raises(BadInput, match=r"incident-forge\[identity\]"):
+    with pytest.raises(BadInput, match=r"\.\[identity\]"):
         ContinuityAuditor(lore(), identity=True)
     with pytest.raises(BadInput, match=r"no picture at .*marra.png, Mara's reference"):
         ContinuityAuditor(lore(PICTURED.replace("mara.", "marra.")))

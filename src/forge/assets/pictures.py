@@ -145,8 +145,8 @@ def _video_frames(path: Path, container: str) -> Iterator[Image.Image]:
     try:
         import av
     except ImportError:
-        extra = "pip install 'incident-forge[video]'"
-        raise Unreadable(f"{path} is a video, which takes an extra: {extra}.") from None
+        extra = "In Forge's clone, run: pip install '.[video]'"
+        raise Unreadable(f"{path} is a video, which takes an extra. {extra}") from None
     with path.open("rb") as file, av.open(file, "r", format=container) as video:
         if not video.streams.video:
             raise Unreadable(f"{path} holds no picture, only sound.")

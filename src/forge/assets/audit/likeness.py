@@ -32,7 +32,7 @@ WINDOWS: list[Window] = [
     *((left, 0, left + 2, 4) for left in (1, 0, 2)),
     *((left, top, left + 2, top + 2) for top, left in product((1, 0, 2), repeat=2)),
 ]
-NOT_INSTALLED = "Comparing characters takes an extra: pip install 'incident-forge[identity]'."
+NOT_INSTALLED = "Comparing characters takes an extra. In Forge's clone: pip install '.[identity]'"
 
 
 def installed() -> bool:
