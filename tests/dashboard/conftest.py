@@ -47,8 +47,9 @@ class Dashboard:
 
 
 @pytest.fixture
-def dashboard():
+def dashboard(tmp_path, monkeypatch):
     """The real server, on a thread, with the test's own folder as its home."""
+    monkeypatch.chdir(tmp_path)  # Inside this repository, a lesson would go to its own ledger.
     loop, runner = asyncio.new_event_loop(), web.AppRunner(build(Dashboard.token))
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
