@@ -89,7 +89,7 @@ def test_the_model_finds_a_repeat_that_shares_no_word(monkeypatch, tmp_path):
     meaning.download()
     assert similar(tmp_path / "meaning.md") == ("disk-full",)
     found, _, wrong, _ = measure("shop", tmp_path)["rewordings"]
-    assert found >= 18 and wrong <= 3  # No worse than was measured on this tuning set.
+    assert found >= 17 and wrong <= 2
 
 
 @pytest.mark.parametrize(

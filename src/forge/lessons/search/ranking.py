@@ -15,7 +15,7 @@ from forge.lessons.search.words import WORD, gist, is_latin, parted, spaced, tok
 
 # How alike a lesson must be, by its words alone and with its meaning. benchmarks/repeats.py shows
 # what they give.
-REPEAT, REPEAT_MEANT = 0.19, 0.40
+REPEAT, REPEAT_MEANT = 0.19, 0.42
 FAILURE, FAILURE_MEANT = 0.07, 0.62
 CANDIDATES = 40
 FEW = 3
