@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 from hypothesis import given, settings
@@ -23,6 +23,7 @@ from forge.behaviour.exchange import (
     Request,
 )
 from forge.behaviour.kept import Kept
+from forge.behaviour.probing.orders import Orders
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.behaviour.retries import Retries, _vanished
 from forge.stack.links.link import Call
@@ -376,3 +377,25 @@ def test_a_healthy_revision_whose_data_has_parted_from_the_fixs_excuses_nothing(
     good, fix, healthy = (Revision(it, None) for it in ("good", "fix", "healthy"))
     comparison = Comparison(Parting(), None, Kept(), good, fix, tuple, healthy)
     assert [it.kind.place for it in comparison.harm(comparison.of_fix())] == ["n"]
+
+
+@dataclass
+class Counting:
+    """Three writes and a read. The fix's second journey is too slow to make its write."""
+
+    orders: Orders
+    price: int
+
+    def rehearse(self, revision, start, good, same_data=True):
+        missed = {(2, 0)} if revision.name == "fix" else self.orders.withheld
+        writes = [exchange({}, 201, it, "POST") for it in (1, 2, 3) if (it, 0) not in missed]
+        shown = {"count": len(writes), "price": self.price if revision.name == "fix" else 5}
+        return behaviour(*writes, exchange(shown, step=4))
+
+
+@pytest.mark.parametrize(("price", "harm"), [(5, []), (6, ["price"])])
+def test_after_a_missed_write_only_what_follows_from_it_is_free(price, harm):
+    orders = Orders("", "", {}, 1, 1, 1, [], frozenset(), [], True, [])
+    good, fix = (Revision(it, None) for it in ("good", "fix"))
+    comparison = Comparison(Counting(orders, price), None, Kept(), good, fix)
+    assert [it.kind.place for it in comparison.harm(comparison.of_fix())] == harm

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -42,10 +43,35 @@ def pairs(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[tuple[Excha
     return [it for it in known if TOO_MANY not in _statuses(*it)]
 
 
-def parting(good: Sequence[Exchange], fix: Sequence[Exchange]) -> float:
-    """The first step in which one took a write that the other did not. Their data then differs."""
-    ours, theirs = ({(it.step, it.key) for it in own if it.wrote} for own in (good, fix))
-    return min((step for step, _ in ours ^ theirs), default=math.inf)
+def parting(good: Sequence[Exchange], fix: Sequence[Exchange], journeys: bool = True) -> float:
+    """The first step in which one took a write that the other did not. Their data then differs.
+
+    Without `journeys`, a write is passed over if the good revision has one like it to go without.
+    """
+    usual = set() if journeys else {it.route for it in good if it.wrote and it.of_a_journey}
+    odd = (it for it in _taken_by_one(good, fix) if not (it.of_a_journey and it.route in usual))
+    return min((it.step for it in odd), default=math.inf)
+
+
+def writes_apart(good: Sequence[Exchange], fix: Sequence[Exchange]) -> frozenset[tuple[int, int]]:
+    """The good revision's writes that are most like those which only one of the two took.
+
+    Each is its journey's step, and how many writes that journey had sent before it.
+    """
+    sent, by_route = Counter[int](), defaultdict[str, list[tuple[int, int]]](list)
+    for it in (it for it in good if it.request.writes and it.of_a_journey):
+        by_route[it.route] += [(it.step, sent[it.step])] * it.wrote
+        sent[it.step] += 1
+    return frozenset(
+        min(by_route[odd.route], key=lambda it: (it[0] > odd.step, abs(it[0] - odd.step)))
+        for odd in _taken_by_one(good, fix)
+        if odd.of_a_journey and by_route[odd.route]
+    )
+
+
+def _taken_by_one(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[Exchange]:
+    ours, theirs = ({(it.step, it.key): it for it in own if it.wrote} for own in (good, fix))
+    return [it for key, it in (ours | theirs).items() if (key in ours) != (key in theirs)]
 
 
 def acknowledged_alone(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[Exchange]:

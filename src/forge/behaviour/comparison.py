@@ -6,7 +6,7 @@ Each further rehearsal is made only while a difference is left to explain.
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
@@ -33,6 +33,7 @@ class Comparison:
     never_worked: bool = False
     # Starts the fix on data of its own, where none suits both revisions.
     start_apart: Callable[[Release], None] | None = None
+    _without: dict[object, Behaviour] = field(default_factory=dict, init=False)
 
     @property
     def right(self) -> Behaviour:
@@ -69,7 +70,7 @@ class Comparison:
             if it.routed and not it.path.endswith(tuple(self.stage.orders.unvisited))
             if not any(by == it.method and re.search(f"{it.pattern}$", at) for by, at in paths)
         ]
-        calls, parted = self.right.calls, self.right.parting(fix)
+        calls, parted = self.right.calls, self.right.parting(fix, journeys=False)
         # Nonsense comes last, and a fix may refuse it.
         apart = sum(it.step > parted for it in both if it.step <= self.right.written[-1][1])
         called = {where.partition(" at ")[2] for where in (*calls.items, *calls.reads)}
@@ -91,7 +92,8 @@ class Comparison:
         )
 
     def unexplained(self, fix: Behaviour) -> list[Difference]:
-        found, explanations = self.right.differences(fix), self._explanations(fix)
+        found = self.right.differences(fix, journeys=False)
+        explanations = self._explanations(fix)
         try:
             while found and (explain := next(explanations, None)):
                 found = explain(found)
@@ -109,6 +111,7 @@ class Comparison:
         self, fix: Behaviour
     ) -> Iterator[Callable[[list[Difference]], list[Difference]]]:
         yield lambda found: self.right.without_noise(found, self._second)
+        yield lambda found: self._not_from_other_data(found, fix)
         for other in self._each(filter(None, [self.earlier])):
             if self.never_worked:
                 failed = _never_answered(self.right, other)
@@ -118,6 +121,20 @@ class Comparison:
                 yield lambda found: [it for it in found if _touches(it.kind, apart)]  # noqa: B023
         for other in self._each(self.sound()):
             yield lambda found: self.right.without_noise(found, other)  # noqa: B023
+
+    def _not_from_other_data(self, found: list[Difference], fix: Behaviour) -> list[Difference]:
+        """Timing can cost either one a write. Without it, the good revision shows what follows."""
+        sure = {(it.kind, it.case) for it in self.right.differences(fix)}
+        if all((it.kind, it.case) in sure for it in found):
+            return found
+        if (
+            writes := answers.writes_apart(self.right.exchanges, fix.exchanges)
+        ) not in self._without:
+            stage = replace(self.stage, orders=replace(self.stage.orders, withheld=writes))
+            self._without[writes] = stage.rehearse(self.good, self.start, self.right)
+        left = self.right.without_noise(found, self._without[writes])
+        kept = sure | {(it.kind, it.case) for it in left}
+        return [it for it in found if (it.kind, it.case) in kept]
 
     def _each(self, revisions: Iterable[Revision]) -> Iterator[Behaviour]:
         for revision in revisions:
@@ -153,7 +170,7 @@ def _touches(kind: Kind, others: Collection[Kind]) -> bool:
 
 
 def _shown_again(found: list[Difference], good: Behaviour, fix: Behaviour) -> list[Difference]:
-    again = {_mark(it) for it in good.differences(fix)}
+    again = {_mark(it) for it in good.differences(fix, journeys=False)}
     return [it for it in found if _mark(it) in again]
 
 

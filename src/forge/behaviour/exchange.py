@@ -111,3 +111,7 @@ class Exchange(NamedTuple):
     @property
     def wrote(self) -> bool:
         return self.request.writes and self.answer.accepts
+
+    @property
+    def of_a_journey(self) -> bool:
+        return self.turn.startswith(("journey", OUTAGE)) and not self.probe.variant

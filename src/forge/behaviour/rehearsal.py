@@ -96,14 +96,14 @@ class Behaviour:
         first = self.journeys[0][:FIRST_JOURNEYS]
         return sum(first) >= WELL * len(first) > 0
 
-    def differences(self, fix: "Behaviour") -> list[Difference]:
+    def differences(self, fix: "Behaviour", journeys: bool = True) -> list[Difference]:
         """Where `fix` departs from this one, which is taken to be right."""
-        return self._differences(fix, self.parting(fix))
+        return self._differences(fix, self.parting(fix, journeys))
 
-    def parting(self, fix: "Behaviour") -> float:
-        """The step from which on their data differs."""
+    def parting(self, fix: "Behaviour", journeys: bool = True) -> float:
+        """The step from which on their data differs, with or without the journeys' own writes."""
         same_data = self.same_data and fix.same_data
-        return answers.parting(self.exchanges, fix.exchanges) if same_data else 0
+        return answers.parting(self.exchanges, fix.exchanges, journeys) if same_data else 0
 
     def kinds_apart(self, other: "Behaviour") -> set[Kind]:
         """All that the two differ in, even once their data does: else they would seem alike."""

@@ -27,3 +27,5 @@ class Orders:
     unvisited: Sequence[str]
     # Writes that are not to be probed, by route and variant.
     avoided: frozenset[tuple[str, str]] = frozenset()
+    # The journeys' writes that are not to be sent: a step, and how many writes came before in it.
+    withheld: frozenset[tuple[int, int]] = frozenset()

@@ -59,6 +59,7 @@ class Visitor:
         self.fresh: list[Exchange] = []
         self._numbers: Counter[tuple[str, str, str]] = Counter()
         self._bytes: Counter[tuple[str, int]] = Counter()
+        self._writes: Counter[int] = Counter()
         self.turn, self.step, self._settled = "", 0, False
         # The writes that are to be probed when a journey next makes them, by route and shape.
         self.awaited: set[tuple[str, str]] = set()
@@ -121,6 +122,10 @@ class Visitor:
         if sent.url.origin() != self.address.origin() or "Upgrade" in sent.headers:
             return await send(sent)
         request = await request_of(sent)
+        if request.writes:
+            self._writes[self.step] += 1
+            if (self.step, self._writes[self.step] - 1) in self.orders.withheld:
+                raise aiohttp.ClientConnectionError
         if probed := self.awaited and self.awaited & {(self.routes.of(request), shape_of(request))}:
             self.awaited = self.awaited - probed
             await self.probe_write(request, itself=False)
