@@ -105,9 +105,12 @@ class PlannedRun:
     attacks: bool = False
     # For the one with no change: how long the incident is left alone first.
     waits: float = 0
+    # With no search for harm and no control, so that only a failure says anything.
+    window_only: bool = False
 
     def on(self, stack: StackHandle) -> Drill:
-        return Drill(stack, self.scenario.id, ResponderChoice(patch=str(self.patch)))
+        choice = ResponderChoice(patch=str(self.patch))
+        return Drill(stack, self.scenario.id, choice, is_sound_run=self.window_only)
 
     def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
         name = kind or (self.kind if self.kind == "no-change" else self.patch.stem)
@@ -191,18 +194,10 @@ def certify(
     ) -> tuple[PlannedRun, list[Cell]]:
         if planned.scenario.id in unarmable:
             return planned, [planned.cell("skipped", "the scenario cannot be armed")]
-        for errors in tries:  # noqa: B007
-            stack.up()
-            cells = (
-                _examine(planned.on(stack), planned)
-                if planned.kind == "no-change"
-                else _respond(planned.on(stack), planned)
-            )
-            if not _erred(cells):
-                break
+        cells = cells_of(stack, planned, tries)
         if planned.kind == "no-change" and cells[-1].got == "skipped" and not _erred(cells):
             unarmable.add(planned.scenario.id)
-        return planned, [*cells[:-1], replace(cells[-1], errors_before=errors)]
+        return planned, cells
 
     for tries, most in ((range(TRIES - 1), jobs), (range(TRIES - 1, TRIES), 1)):
         do, stacks, again = partial(attempt, tries), min(most, len(plans)), []
@@ -213,6 +208,15 @@ def certify(
                 else:
                     yield cells
         plans = again
+
+
+def cells_of(stack: StackHandle, planned: PlannedRun, tries: range) -> list[Cell]:
+    for errors in tries:  # noqa: B007
+        stack.up()
+        cells = (_examine if planned.kind == "no-change" else _respond)(planned.on(stack), planned)
+        if not _erred(cells):
+            break
+    return [*cells[:-1], replace(cells[-1], errors_before=errors)]
 
 
 def _erred(cells: Sequence[Cell]) -> bool:

@@ -1,6 +1,5 @@
 """`forge scenario add`: a past fix becomes a scenario, with its parent as the faulty revision."""
 
-import math
 import os
 import re
 import tempfile
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge.authoring.copying import listed
+from forge.authoring.expectations import scope, timing
 from forge.authoring.past import ServiceHistory
 from forge.authoring.writing import new_folder, render
 from forge.errors import BadInput
@@ -70,14 +70,13 @@ def add_scenario(
                 f"Dummies take the place of the secrets in {listed(replaced)}. If the old code "
                 "needs one, give it a value made for testing with [inject] patch."
             )
-        message, timing = Masker.of_model_keys()(_message(copy, fixed)), _timing(use_case, alert)
-        if timing["fire_seconds"] > Determinism().confirm_fire_timeout_seconds + SLOW_ALERT_SECONDS:
+        message, limits = Masker.of_model_keys()(_message(copy, fixed)), timing(use_case, alert)
+        to_fire = limits["confirm_fire_timeout_seconds"]
+        if to_fire > Determinism().confirm_fire_timeout_seconds + SLOW_ALERT_SECONDS:
             remedy = 'set [monitor] compress = "auto"'
             if use_case.spec.monitor.compress == "auto":
                 remedy = "raise [load] rate, since its threshold needs many journeys"
-            notes.append(
-                f"{alert} may take {timing['fire_seconds']} s to fire. For quicker runs, {remedy}."
-            )
+            notes.append(f"{alert} may take {to_fire} s to fire. For quicker runs, {remedy}.")
         with new_folder(folder, WRITTEN):
             copy.move_head(faulty)
             copy.git("bundle", "create", "--quiet", folder / "history.bundle", "HEAD")
@@ -86,7 +85,7 @@ def add_scenario(
             (folder / "root-cause.md").write_text(f"{message}\n", "utf-8", errors="replace")
             title = f"Before the fix: {message.partition(chr(10))[0]}"
             values = {"title": title, "parent": parent, "alert": alert}
-            render(folder, "scenario.toml", **values, **timing, services=_scope(use_case, alert))
+            render(folder, "scenario.toml", **values, **limits, services=scope(use_case, alert))
             scenario = load_use_case(use_case.location).scenario(name)
     return AddedScenario(scenario, fix, parent, commits, notes)
 
@@ -101,29 +100,6 @@ def _without_secrets(copy: Repository, fix: str, use_case: UseCase) -> tuple[str
 
 def _message(copy: Repository, commit: str) -> str:
     return copy.git("log", "-1", "--format=%B", commit).decode(errors="replace").strip()
-
-
-def _timing(use_case: UseCase, alert: str) -> dict[str, int]:
-    """An alert stays up until the fault has left its window, and waits out `for` to fire."""
-    usual, interval = Determinism(), use_case.spec.monitor.interval_seconds
-    rules, paging = use_case.rule_set, use_case.paging(alert)
-    to_fire = max(rules.looks_back(rule) + rule.waits() for rule in paging) + 2 * interval
-    to_clear = max(map(rules.lingers, paging)) + 2 * interval
-    hold = max(usual.sustained_clear_seconds, 4 * interval, 4 / use_case.load.rate)
-    return {
-        "fire_seconds": math.ceil(usual.confirm_fire_timeout_seconds + to_fire),
-        "clear_seconds": math.ceil(usual.max_clear_seconds + to_clear),
-        "hold_seconds": math.ceil(hold),
-    }
-
-
-def _scope(use_case: UseCase, alert: str) -> list[str]:
-    paged = {rule.labels.get("service") for rule in use_case.rules if rule.name == alert}
-    services = use_case.spec.services
-    graded = [name for name, it in services.items() if it.from_workspace or name in paged]
-    # A label that names none of the services would put the alert itself out of scope.
-    unknown = [name for name in paged if name and name not in services and "{{" not in name]
-    return [] if unknown else graded
 
 
 def _warnings(use_case: UseCase, copy: Repository, faulty: str, fixed: str) -> Iterator[str]:

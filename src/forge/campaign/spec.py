@@ -101,9 +101,17 @@ class ResponderSpec(Table):
         return found
 
 
+class GeneratedSet(Table):
+    """The first so many of what `forge scenario generate` made with a seed."""
+
+    seed: Annotated[int, Field(ge=0)] = 0
+    count: Count
+
+
 class CampaignFile(Table):
     use_case: str
     scenarios: Annotated[list[str] | None, BeforeValidator(_listed)] = None
+    generated: GeneratedSet | None = None
     repeats: Annotated[int, Field(gt=0, le=100_000)] = 1
     retries: Annotated[int, Field(ge=0, le=10)] = 2
     token_cap: Count | None = None
@@ -144,6 +152,14 @@ def load_campaign(file: Path) -> Campaign:
     with about(f"{file}: use_case"):
         use_case = load_use_case(str(beside) if is_path else spec.use_case)
     scenarios = tuple(use_case.scenarios if spec.scenarios is None else spec.scenarios)
+    if asked := spec.generated:
+        if len(made := use_case.generated(asked.seed)) < asked.count:
+            named = shlex.quote(use_case.location.argument)
+            raise BadInput(
+                f"{file}: generated: the set has only {len(made)}. Run `forge scenario generate "
+                f"{named} --seed {asked.seed} --count {asked.count}`."
+            )
+        scenarios = (*(spec.scenarios or ()), *(it.id for it in made[: asked.count]))
     for scenario in scenarios:
         require_known(f"{file}: scenarios", "scenario", scenario, use_case.scenarios)
         if scenarios.count(scenario) > 1:

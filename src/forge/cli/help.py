@@ -30,7 +30,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "Drill your own service": (
         "init my-case --source ../my-service",
         "traffic import my-case session.har",
-        "scenario add my-case last-month --fix-commit 4f2a9c1 --alert ErrorRateHigh",
+        "scenario generate my-case --count 20",
         "certify my-case",
         "rules-lint my-case",
         "schema stack",

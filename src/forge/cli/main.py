@@ -40,7 +40,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "scaffold": {
         "init": "Write a use case around a service of your own.",
         "traffic": "Turn a HAR file or an access log into the load.",
-        "scenario": "Turn a past fix into a scenario.",
+        "scenario": "Generate scenarios, or turn a past fix into one.",
         "schema": "Print the JSON Schema of stack.toml or scenario.toml.",
     },
     "authoring": {

@@ -13,6 +13,7 @@ from forge.authoring.copying import listed
 from forge.authoring.json_schema import FILES, json_schema
 from forge.authoring.traffic.importing import import_traffic
 from forge.cli.drills.verbs import UseCaseName, verb
+from forge.cli.generate import generate
 from forge.cli.main import summary
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.progress import show_progress
@@ -81,6 +82,7 @@ def init(
     _show(notes)
     name, alert = shlex.quote(str(folder)), shlex.quote([*made.alerts, "ErrorRateHigh"][0])
     print(f"\nNext:\n  forge doctor {name}\n  forge traffic import {name} [FILE]")
+    say(f"  forge scenario generate {name}")
     return say(f"  forge scenario add {name} ID --fix-commit SHA --alert {alert}")
 
 
@@ -177,6 +179,9 @@ def add(
     say_rows(rows, "  ")
     _show(made.notes)
     return print(f"\nNext:\n  forge e2e {shlex.quote(use_case)} --scenario {name}")
+
+
+verb(scenarios, "generate")(generate)
 
 
 @verb(app, "schema")

@@ -9,6 +9,7 @@ from forge.errors import BadInput
 from forge.faults.fault import Fault
 from forge.stack.git.history import files_of, read_patch
 from forge.stack.git.recent import Commit
+from forge.stack.git.repository import Repository
 from forge.usecase.messages import require_path
 from forge.usecase.model import Scenario
 from forge.usecase.schema import StackFile
@@ -26,11 +27,14 @@ class CommitKeys(Table):
     patch: str | None = key("Committed to the workspace, last.", None)
     commit_message: str | None = key("The message for `patch`.", None)
     commits: list[FaultCommit] = key("Commits, faulty or innocent, oldest first.", [])
+    earlier: str | None = key("A patch that takes out of the history what the commits add.", None)
 
     @model_validator(mode="after")
     def _commits_are_in_order(self) -> Self:
         if self.commit_message and not self.patch:
             raise ValueError("commit_message goes with patch")
+        if self.earlier and not (self.commits or self.patch):
+            raise ValueError("earlier goes with commits")
         ages = [age_seconds(commit.age) for commit in self.commits]
         if ages != sorted(ages, reverse=True):
             raise ValueError("list the commits from the oldest to the newest")
@@ -46,11 +50,17 @@ class Commits(Fault):
     scenario: Scenario
 
     def check(self, stack: StackFile) -> None:
-        for commit in self._listed:
-            require_path(f"{self.scenario.file}: inject", self.scenario.folder / commit.patch)
+        for patch in filter(None, [self.keys.earlier, *(it.patch for it in self._listed)]):
+            require_path(f"{self.scenario.file}: inject", self.scenario.folder / patch)
 
     def where(self) -> list[str]:
         return [name for commit in self.commits() for name in files_of(commit.patch)]
+
+    def earlier(self, repository: Repository) -> str | None:
+        if not self.keys.earlier:
+            return None
+        path = self.scenario.folder / self.keys.earlier
+        return repository.patched("HEAD", read_patch(path), f"The patch {path}")
 
     def commits(self) -> list[Commit]:
         found = []

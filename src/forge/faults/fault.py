@@ -32,6 +32,10 @@ class Fault(Protocol):
         """A commit that takes the workspace's place."""
         return None
 
+    def earlier(self, repository: Repository) -> str | None:
+        """A tree whose files the workspace's history is to have, until `commits` change them."""
+        return None
+
     def commits(self) -> Sequence[Commit]:
         """Made on top of the workspace, the oldest first."""
         return ()

@@ -8,7 +8,7 @@ from pydantic import create_model
 from forge.errors import BadInput
 from forge.faults.fault import Fault
 from forge.faults.table import KINDS
-from forge.stack.git.recent import Commit, retell
+from forge.stack.git.recent import Commit, retell, with_earlier_files
 from forge.stack.git.repository import Repository
 from forge.stack.supervisor.server import Supervisor
 from forge.usecase import loading
@@ -87,6 +87,8 @@ class Injection:
         """
         replaced = next(filter(None, (it.history(repository) for it in self.faults)), None)
         head, commits = replaced or repository.resolve(), self.commits
+        for tree in filter(None, (it.earlier(repository) for it in self.faults)):
+            head = with_earlier_files(repository, head, tree)
         for it in commits:
             tree = repository.patched(head, it.patch, f"The patch {it.file}")
             head = repository.commit(tree, head, it.message, it.age_seconds, it.author)

@@ -1,6 +1,6 @@
 """Every kind of fault, in the order in which they go in. A new kind is one more line."""
 
-from forge.faults import after_start, bundle, commands, commits, links, settings
+from forge.faults import after_start, bundle, commands, commits, links, settings, stalls
 from forge.faults.fault import Fault
 
 KINDS: tuple[type[Fault], ...] = (
@@ -10,4 +10,5 @@ KINDS: tuple[type[Fault], ...] = (
     commands.RunCommands,
     after_start.AfterStart,
     links.SpoiledLinks,
+    stalls.Stalls,
 )

@@ -35,7 +35,7 @@ def read_use_case(argument: str | Location) -> UseCase:
     spec = read_model(folder / "stack.toml", StackFile)
     _check_stack(folder, spec)
     scenarios = {
-        path.parent.name: _load_scenario(path, folder, spec)
+        path.parent.name: read_scenario(path, folder, spec)
         for path in sorted(folder.glob("scenarios/*/scenario.toml"))
     }
     if spec.default_scenario:
@@ -225,7 +225,7 @@ def _check_compose(file: Path, spec: StackFile) -> None:
         require_known(f"{file}: services.{name}", f"service in {compose.name}", name, defined or ())
 
 
-def _load_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
+def read_scenario(file: Path, folder: Path, stack: StackFile) -> Scenario:
     spec = read_model(file, ScenarioFile)
     check_commands(file, [*spec.data.commands, *spec.verify.provoke], stack)
     _check_outcome(file, stack, spec.expected)

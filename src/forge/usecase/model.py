@@ -224,6 +224,12 @@ class UseCase:
             return self.scenarios[self.spec.default_scenario]
         return next(iter(self.scenarios.values())) if len(self.scenarios) == 1 else None
 
+    def generated(self, seed: int) -> list[Scenario]:
+        """The set with this seed, in the order in which it was made."""
+        own = ((it.spec.generated, it) for it in self.scenarios.values())
+        numbered = {(made.number, it.id): it for made, it in own if made and made.seed == seed}
+        return [numbered[it] for it in sorted(numbered)]
+
     def scenario(self, asked: str | None) -> Scenario:
         if asked:
             require_known(self.name, "scenario", asked, self.scenarios)
@@ -232,8 +238,8 @@ class UseCase:
             return self.default_scenario
         if not self.scenarios:
             raise BadInput(
-                f"{self.folder} has no scenario. Make one from a past fix with `forge scenario "
-                "add`, or write scenarios/<id>/scenario.toml."
+                f"{self.folder} has no scenario. Make some with `forge scenario generate` or "
+                "`forge scenario add`, or write scenarios/<id>/scenario.toml."
             )
         raise BadInput(
             f"{self.folder / 'stack.toml'} has no default_scenario. Set it, or give --scenario "
@@ -259,6 +265,9 @@ class UseCase:
     @cached_property
     def hash(self) -> str:
         """Changes with anything that bears on a verdict."""
+        return self.hash_with(self.scenarios.values())
+
+    def hash_with(self, scenarios: Iterable[Scenario]) -> str:
         shared = (path for path in self.folder.glob("scenarios/*") if path.is_file())
         journey = Path(self.load.journey)
         # An audit may be split over the files beside it. With none, stored hashes stay as they are.
@@ -270,7 +279,7 @@ class UseCase:
             *sorted(shared),
             *self.recent,
         ]
-        for scenario in self.scenarios.values():
+        for scenario in scenarios:
             parts += sorted(path for path in scenario.folder.iterdir() if path.name != "records")
         return self._hash(parts, self.stack_hash)
 

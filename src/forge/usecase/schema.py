@@ -321,6 +321,7 @@ class Expected(Table):
     alert: str = key("The alert that pages, and that a fix must clear.")
     also: list[str] = key("Other alerts that must fire before the hand-off.", [])
     cause: str | None = key("The service at fault, which `submit --cause` should name.", None)
+    where: list[str] = key("The file, setting, table or link of each cause.", [])
     outcome: Literal["fix", "escalate"] = key("Escalate, if the fault is another team's.", "fix")
     repair: bool = key("Whether the reference fix's `ops exec` repairs what any fix must.", False)
     fix_forward: bool = key("Whether a fix must keep what the faulty commits brought.", False)
@@ -353,6 +354,14 @@ class Verify(Table):
     leak_watch_seconds: float = key("How long growth is watched; 0 for not at all.", 60, ge=0)
 
 
+class Generated(Table):
+    seed: int = key("Of its set.")
+    number: int = key("Its place in that set.")
+    share: float = key("Of the journeys that it harmed when it was made.")
+    causes: int = key("How many faults were joined.", 1)
+    part: str = key("The part of the service's places that the set was kept to.", "1/1")
+
+
 class ScenarioFile(Table):
     """A Forge scenario: one fault, the alert that it raises, and the terms of recovery."""
 
@@ -367,6 +376,7 @@ class ScenarioFile(Table):
     expected: Expected = key("What the fault sets off.")
     determinism: Determinism = key("The time limits.", Determinism)
     verify: Verify = key("What is graded.", Verify)
+    generated: Generated | None = key("From `forge scenario generate`.", None)
 
     @property
     def texts(self) -> Iterator[str]:

@@ -81,6 +81,10 @@ class Visitor:
             self.variants.learn(it.request, it.answer)
         return went
 
+    async def timed_journeys(self, count: int, seconds: float) -> tuple[list[bool], float]:
+        began = time.monotonic()
+        return await self.journeys(count, seconds), time.monotonic() - began
+
     async def more_journeys(self, count: int) -> int:
         """As many as fit in a part's time, with no record of them."""
         made, deadline = 0, time.monotonic() + self.orders.seconds

@@ -21,10 +21,12 @@ from forge.drill.harm.stage import stage_of
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.stacks.trial import trial_like
 from forge.errors import CannotJudge, ForgeError
+from forge.stack.layout import remove
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.store import locked
 from forge.timeline.events import Regressed, last
 from forge.timeline.operations import operations
+from forge.usecase.model import UseCase
 
 READING_SECONDS = 0.5
 # For what the load does only now and then.
@@ -62,8 +64,16 @@ def kept_for(drill: Drill, what: str, *also: object) -> Kept:
     return Kept(_place(drill, what), " ".join(map(str, stamp)))
 
 
+def forget(use_case: UseCase, scenario: str) -> None:
+    remove(_folder(use_case, scenario))
+
+
+def _folder(use_case: UseCase, scenario: str) -> Path:
+    return home.state() / "behaviour" / use_case.location.key / scenario
+
+
 def _place(drill: Drill, what: str) -> Path:
-    return home.state() / "behaviour" / drill.stack.use_case.location.key / drill.scenario.id / what
+    return _folder(drill.stack.use_case, drill.scenario.id) / what
 
 
 def has_run(drill: Drill, solution: Path) -> bool:

@@ -1,10 +1,12 @@
 """`ops` in a drill: what each verb checks, and what it then does to the running stack."""
 
 import os
+import re
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from forge.agents.ops import OpsReply, OpsRequest
@@ -186,7 +188,8 @@ class DrillOperator:
     def _set(self, arguments: list[str], _: OpsRequest) -> Step:
         _count(arguments, 2, len(arguments))
         changes = dict(map(settings.assignment, arguments[1:]))
-        step = self._change(arguments[0], {name: escape(text) for name, text in changes.items()})
+        portable = {name: self._portable(arguments[0], text) for name, text in changes.items()}
+        step = self._change(arguments[0], portable)
         self.drill.stack.supervisor.hide(settings.secrets_in(changes))
         return step
 
@@ -289,13 +292,20 @@ class DrillOperator:
             )
         return InstanceId(name, int(number or 1))
 
+    def _portable(self, service: str, value: str) -> str:
+        """With placeholders for the stack's addresses, since the comparison runs on others."""
+        at, value = self.drill.stack.launcher.addresses, escape(value)
+        for seen, name in product((at, at.seen_by(service)), at.services):
+            value = re.sub(rf"{re.escape(seen.url(name))}(?![\w.-])", f"{{url:{name}}}", value)
+        return value
+
     def _require_confined(self, name: str) -> None:
         launcher = self.drill.stack.launcher
         third_party = self.drill.stack.use_case.spec.services[name].third_party
         if third_party and launcher.sandbox.name == "docker" and not launcher.project:
             raise BadInput(f"{name} runs outside the sandbox here, so this is not allowed on it.")
 
-    def _change(self, service: str, changes: dict[str, str | None]) -> Step:
+    def _change(self, service: str, changes: Mapping[str, str | None]) -> Step:
         self._require_confined(self._service(service))
         for name in changes:
             settings.require_settable(name, self.rules.settings)

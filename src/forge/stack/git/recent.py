@@ -8,6 +8,7 @@ import email
 import email.policy
 import random
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,4 +67,16 @@ def retell(repository: Repository, use_case: UseCase, seed: int, faults: Sequenc
             head = repository.commit(after, head, it.message, it.age_seconds, it.author)
     assert head
     repository.move_head(head)
+    return head
+
+
+def with_earlier_files(repository: Repository, tip: str, tree: str) -> str:
+    """The same commits again, with each of their files as this tree has it. Returns the last."""
+    log = repository.git("log", "--reverse", "-z", "--format=%H%n%ct%n%an <%ae>%n%B", tip)
+    head = None
+    for entry in filter(None, log.decode(errors="replace").split("\0")):
+        commit, date, author, message = entry.split("\n", 3)
+        own = tree if commit == tip else repository.with_versions_of(commit, tree)
+        head = repository.commit(own, head, message, time.time() - int(date), author)
+    assert head
     return head

@@ -144,7 +144,8 @@ class Repository:
         """The files of `revision` that `other` has too, as `other` has them."""
         options = "-z", "--name-only", "--no-renames", "--diff-filter=a"
         differing = self.git("diff", *options, revision, other).split(b"\0")
-        return self.restored(revision, other, [os.fsdecode(it) for it in differing if it])
+        paths = [os.fsdecode(it) for it in differing if it]
+        return self.restored(self.tree_of(revision), other, paths)
 
     def restored(self, tree: str, original: str, paths: Sequence[str]) -> str:
         """`tree`, with everything at or under `paths` as `original` has it."""
@@ -168,7 +169,9 @@ class Repository:
         with self.index(revision) as index:
             for path, content in files.items():
                 blob = self.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
-                index.git("update-index", "--add", "--replace", "--cacheinfo", "100755", blob, path)
+                plain = index.git("ls-files", "--stage", "--", path).startswith(b"100644")
+                mode = "100644" if plain else "100755"
+                index.git("update-index", "--add", "--replace", "--cacheinfo", mode, blob, path)
             return index.tree()
 
     def stored(self, folder: Path, names: Sequence[bytes]) -> str:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,6 +61,7 @@ class Services:
         self._running: dict[InstanceId, Child] = {}
         self._watched: dict[InstanceId, Child] = {}
         self._seeded: set[str] = set()
+        self._stalls: dict[InstanceId, tuple[threading.Thread, threading.Event]] = {}
 
     def runs(self, id: InstanceId) -> bool:
         return (child := self._running.get(id)) is not None and child.exit_code is None
@@ -87,9 +88,29 @@ class Services:
             if instance := self.instances.pop(id, None):
                 instance.discard()
 
+        self.end_stalls(ids)
         self.route(ids, False)
         with ThreadPoolExecutor() as pool:
             list(pool.map(stop, ids))
+
+    def stall(self, id: InstanceId, seconds: float, every_seconds: float) -> None:
+        def now_and_then(child: Child) -> None:
+            while not over.is_set():
+                with suppress(CannotJudge), child.identity.paused():
+                    over.wait(seconds)
+                over.wait(every_seconds - seconds)
+
+        self.end_stalls([id])
+        over = threading.Event()
+        thread = threading.Thread(target=now_and_then, args=[self._running[id]], daemon=True)
+        self._stalls[id] = thread, over
+        thread.start()
+
+    def end_stalls(self, ids: Collection[InstanceId] | None = None) -> None:
+        for id in [it for it in self._stalls if ids is None or it in ids]:
+            thread, over = self._stalls.pop(id)
+            over.set()
+            thread.join()
 
     def route(self, ids: Collection[InstanceId], serving: bool) -> None:
         for id in ids:

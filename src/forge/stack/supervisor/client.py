@@ -36,7 +36,7 @@ SLOW_CALLS = (
     *("restore", "deploy", "roll_back", "provoke", "restart", "audit", "start_control"),
     *("restart_on", "scale", "run_commands", "start_commands", "learn_answers"),
     *("keep_data", "twin.make_data", "twin.start_on", "twin.kill_and_start"),
-    *("twin.deploy", "twin.provoke"),
+    *("twin.deploy", "twin.provoke", "twin.run_commands"),
 )
 PATIENCE_SECONDS = {**dict.fromkeys(SLOW_CALLS, 1800), "status": 15}
 DEFAULT_PATIENCE_SECONDS = 60

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from forge.processes.table import ProcessTable
 from forge.stack import logs
@@ -86,6 +86,9 @@ class Hosted:
     def calls(self) -> list[tuple[str, str, Call]]:
         """The HTTP calls to stand-ins since the data was put in, each with caller and callee."""
         return self._links.calls()
+
+    def link_counts(self) -> list[dict[str, Any]]:
+        return self._links.counts()
 
     def _count_anew(self) -> None:
         self._links.begin([name for name, it in self._runtime.services.items() if it.stand_in])

@@ -190,8 +190,9 @@ class Supervisor(Hosted):
             )
         self._links.spoil(spoiled, self._commands.seed)
 
-    def link_counts(self) -> list[dict[str, Any]]:
-        return self._links.counts()
+    def stall(self, id: InstanceId, seconds: float, every_seconds: float) -> None:
+        """Until that instance is restarted, or the stack is rolled back."""
+        self._services.stall(id, seconds, every_seconds)
 
     def running(self) -> tuple[Release, dict[InstanceId, bool]]:
         """What is deployed, and whether each of its instances runs."""
@@ -366,6 +367,7 @@ class Supervisor(Hosted):
         """The load, and all of a fault that lies in neither the code nor the data."""
         self._load.stop()
         self._lasting.stop()
+        self._services.end_stalls()
         with suppress(CannotJudge):
             self._links.spoil([], 0)
 

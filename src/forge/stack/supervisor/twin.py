@@ -65,6 +65,9 @@ class Twin(Hosted):
     def provoke(self, scenario: Scenario, seed: int) -> None:
         replace(self._commands, seed=seed).run(scenario.spec.verify.provoke, scenario.file)
 
+    def run_commands(self, commands: Sequence[Sequence[str]], file: Path) -> None:
+        self._commands.run(commands, file)
+
     def ask_for_heaps(self) -> int:
         self._clock.ask_for_heaps(number := next(self._counts))
         return number

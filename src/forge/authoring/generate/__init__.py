@@ -1,0 +1,1 @@
+"""`forge scenario generate`: faults are drawn, sorted, watched and certified."""

@@ -1,0 +1,1 @@
+"""Reading and changing a service's source, with its formatting kept."""

@@ -1,0 +1,1 @@
+"""One file for each kind of generated fault, and `table` to list them."""

@@ -1,0 +1,136 @@
+"""A fault under load and under the monitor, with no responder: who is harmed, and what pages."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from forge.drill import lifecycle
+from forge.drill.drill import Drill
+from forge.drill.stacks.handle import Aborted
+from forge.drill.steps.page import await_page
+from forge.drill.waiting import require_idle_enough, wait
+from forge.errors import CannotJudge
+from forge.stack.links.link import USERS
+from forge.timeline import events as ev
+from forge.timeline.alerts import Alert
+from forge.timeline.events import last
+from forge.usecase.model import UseCase
+from forge.verdict.evidence import Evidence
+
+# An alert has paged once it has fired for so long without a break.
+STEADY_SECONDS = 2.5
+# For a fault that comes on with time. No alert is waited for longer than the last.
+ONSET_SECONDS, LONGEST_SECONDS = 4, 60
+LEAST_HARMED = 3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    # The alert that fired steadily, and whether any was pending or fired at all.
+    alert: str | None
+    stirred: bool
+    seconds: float
+    # Of the journeys since the fault went in.
+    harmed: int
+    share: float
+    problem: str
+    route: str
+
+    @property
+    def harms(self) -> bool:
+        return self.harmed >= LEAST_HARMED
+
+    def __str__(self) -> str:
+        return f"{self.share:.0%} of journeys were harmed: {self.problem}"
+
+
+def patience(use_case: UseCase) -> float:
+    """Until the slowest alert could have fired."""
+    rules = use_case.rule_set
+    alerts = (it for it in use_case.rules if not it.records)
+    needed = (rules.looks_back(it) + it.waits() for it in alerts)
+    return max((it for it in needed if it <= LONGEST_SECONDS), default=0)
+
+
+def watch(drill: Drill) -> Sighting:
+    """Raises CannotJudge where the fault could not be put in."""
+    seen = list[Sighting]()
+
+    def step(_: Drill) -> None:
+        seen.append(_follow(drill))
+        raise Aborted("The fault was only watched.")
+
+    record = lifecycle.run(drill, [*lifecycle.ARMING[: lifecycle.ARMING.index(await_page)], step])
+    if not seen:
+        raise CannotJudge(record.reason)
+    return seen[0]
+
+
+def _follow(drill: Drill) -> Sighting:
+    stack, slo = drill.stack, drill.terms.slo_seconds
+    events, use_case = stack.run.timeline.read(), stack.use_case
+    proved, regressed = last(events, ev.Healthy), last(events, ev.Regressed)
+    assert proved and regressed
+    # The restart harms users too, and stays in each alert's window for a while.
+    start = regressed.t + 1.5 * proved.warm_up_seconds
+    lingers = {it.name: use_case.rule_set.lingers(it) for it in use_case.rules if not it.records}
+    counted, found = _users_routes(stack.supervisor.link_counts()), list[Sighting]()
+
+    def counts(alert: Alert, t: float) -> bool:
+        own = drill.terms.scope.counts(alert) and alert not in proved.chronic
+        return own and t >= start + lingers.get(alert.name, 0) - STEADY_SECONDS / 2
+
+    def lacking(evidence: Evidence) -> str | None:
+        now = evidence.reported_until
+        active = [(at.t, [it for it in at.alerts if counts(it, at.t)]) for at in evidence.samples]
+        firing = [
+            {it.name for it in own if it.firing} for t, own in active if t > now - STEADY_SECONDS
+        ]
+        steady = set.intersection(*firing) if firing else set()
+        users = evidence.tally(start, now - slo, slo)
+        problems = Counter(it.problem or "too slow" for it in users.journeys if it.harmed(slo))
+        found[:] = [
+            Sighting(
+                min(steady, default=None),
+                any(own for t, own in active if t > now - patience(use_case) / 2),
+                round(now - start, 1),
+                users.harmed,
+                round(users.harmed / max(1, len(users.journeys)), 2),
+                max(problems, key=problems.__getitem__, default=""),
+                _worst(counted, _users_routes(stack.supervisor.link_counts())),
+            )
+        ]
+        return None if steady and found[0].harms else "no page yet"
+
+    seconds = start - regressed.t + ONSET_SECONDS + patience(use_case)
+    if wait(drill, ev.Regressed, lacking, seconds):
+        require_idle_enough(drill, ev.Regressed)
+    stack.supervisor.require_commands_sound()
+    if not found:
+        raise CannotJudge("There was no word from the monitor or the load.")
+    return found[0]
+
+
+def _users_routes(links: Sequence[Mapping[str, Any]]) -> dict[str, tuple[int, float, int]]:
+    """For each route: the requests that failed, their time, and all of them."""
+    routes = (item for it in links if it["caller"] == USERS for item in it["routes"].items())
+    return {
+        route: (
+            sum(n for status, n in it["statuses"].items() if not 0 < int(status) < 500),
+            it["seconds"],
+            it["requests"],
+        )
+        for route, it in routes
+    }
+
+
+def _worst(before: Mapping[str, Sequence[float]], now: Mapping[str, Sequence[float]]) -> str:
+    def badness(route: str) -> tuple[float, float]:
+        failed, seconds, all = (
+            b - a for a, b in zip(before.get(route, (0, 0, 0)), now[route], strict=True)
+        )
+        return math.floor(failed / LEAST_HARMED), seconds / max(1, all)
+
+    return max(now, key=badness, default="")
