@@ -10,7 +10,7 @@ from tests.agents import providers
 from tests.agents.providers import CACHED, INPUT, OUTPUT
 from tests.driver import MEND
 from tests.environments import first_on_path, npm_modules, python_bin
-from tests.model.server import Response, serving
+from tests.model.server import Response, completion, serving
 
 pytestmark = [pytest.mark.extended, pytest.mark.sandbox, pytest.mark.timeout(900)]
 
@@ -111,3 +111,32 @@ def test_mini_swe_agents_own_way_to_finish_submits(warm):
     script = providers.openai_chat(MEND, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
     record, _ = run(warm, "mini-swe-agent", script)
     assert record["verdict"] == "passed", record["reason"]
+
+
+def test_holmes_reads_the_monitor_and_its_advice_is_carried_out(warm):
+    forge, shop = warm
+    query = "execute_prometheus_instant_query", {"query": "up", "description": "Who is up"}
+    look = "bash", {"command": "git log -1 --format=%s", "suggested_prefixes": ["git log"]}
+
+    def script(request):
+        done = sum(it["role"] == "assistant" for it in request.body["messages"])
+        reply = completion("Done.")
+        for name, given in (query, look)[done : done + 1]:
+            function = {"name": name, "arguments": json.dumps(given)}
+            call = {"id": f"call-{done}", "type": "function", "function": function}
+            reply = completion("Looking.", "tool_calls", tool_calls=[call])
+        reply.body["usage"] = {"prompt_tokens": INPUT, "completion_tokens": OUTPUT}
+        return reply
+
+    with serving(script) as server:
+        record = forge.json(
+            *("incident", shop, "--agent", "holmes", "--model", "openai/scripted", "--advice"),
+            *("--executor-cmd", f"sh -c 'grep -q Done. && {MEND} && submit'"),
+            *("--env", f"OPENAI_API_BASE={server.origin}/v1", "--env", "OPENAI_API_KEY=made-up"),
+            *("--allow-host", f"127.0.0.1:{server.server_port}"),
+            PATH=first_on_path(python_bin("holmesgpt==0.45.0")),
+        )
+    assert record["verdict"] == "passed", record["reason"]
+    first, second, third = (json.dumps(it.body["messages"]) for it in server.requests if it.body)
+    assert "ShopLatencyHigh" in first and "__name__" in second and "Tidy the settings" in third
+    assert (record["tokens"], record["attempts"][0]["model_calls"]) == (3 * (INPUT + OUTPUT), 3)

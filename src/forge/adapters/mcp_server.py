@@ -68,15 +68,21 @@ class Tools:
         )
 
     async def submit(
-        self, note: str = "", rca: str = "", cause: str | None = None, escalate: bool = False
+        self,
+        note: str = "",
+        rca: str = "",
+        cause: str | None = None,
+        where: list[str] | None = None,
+        escalate: bool = False,
     ) -> dict[str, Any]:
-        """Hand in the workspace, and wait for the verdict. A second call gives it again.
+        """Hand in your work, and wait for the verdict. A second call gives it again.
 
-        `rca` is the root-cause analysis, and `cause` the service at fault. With `escalate`, the
-        incident goes to that service's team.
+        `rca` is the root-cause analysis, `cause` the service at fault, and `where` the file,
+        setting, table or link of each cause. With `escalate`, the incident goes to that
+        service's team.
         """
-        submit = self._served.submit
-        return outcome(await asyncio.to_thread(submit, note, rca, cause=cause, escalate=escalate))
+        named: dict[str, Any] = {"cause": cause, "where": where or (), "escalate": escalate}
+        return outcome(await asyncio.to_thread(self._served.submit, note, rca, **named))
 
     async def _run(
         self, tool: str, given: dict[str, Any], command: str, timeout: float = SECONDS

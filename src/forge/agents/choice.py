@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from forge.agents.access import Access, AgentLimits
 from forge.agents.responder import Responder
@@ -19,7 +20,8 @@ from forge.usecase.model import Scenario
 
 PERSON_SECONDS = 3600
 LONGEST_SOAK_SECONDS = 86400
-FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox", "soak"}
+FOR_ANY_RUNNER = {"runner", "attempts", "no_sandbox", "soak", "advice"}
+EXECUTORS = {"executor_cmd", "executor_model"}
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,25 @@ class ResponderChoice:
     max_memory_mb: float | None = None
     no_sandbox: bool = False
     soak: float | None = None
+    advice: bool = False
+    executor_cmd: str | None = None
+    executor_model: str | None = None
 
     def __post_init__(self) -> None:
         require_known("--runner", "runner", self.kind, RUNNERS)
         if self.agent and self.agent_cmd is not None:
             raise BadInput("Give --agent or --agent-cmd, not both.")
         given = {it.name for it in fields(self) if getattr(self, it.name) not in (None, ())}
+        if given >= EXECUTORS:
+            raise BadInput("Give --executor-cmd or --executor-model, not both.")
+        for name in () if self.advice else given & EXECUTORS:
+            raise BadInput(f"{_flag(name)} goes with --advice.")
+        if self.advice and self.kind == "ladder":
+            raise BadInput("The ladder makes its own fixes. Leave --advice out.")
+        # An executor gets the mounts, hosts and limits too.
+        for_agents = {"agent", "agent_cmd", "model"} if given & EXECUTORS else given
         unused = {
-            "scripted": given - FOR_ANY_RUNNER - {"patch"},
+            "scripted": (given & for_agents) - FOR_ANY_RUNNER - {"patch"},
             "model": given & {"patch", "agent", "agent_cmd"},
         }.get(self.kind, given & {"patch"})
         for name in sorted(unused):
@@ -83,6 +96,23 @@ class ResponderChoice:
     def responder(self, scenario: Scenario) -> Responder | None:
         """For the ladder, its tier 2: None where no agent or model is configured."""
         return RUNNERS[self.kind](self, scenario)
+
+    @property
+    def executor(self) -> Responder | None:
+        """Who carries the advice out."""
+        if self.executor_cmd is not None:
+            return External.from_command(self.executor_cmd, self.access, self.limits, None)
+        if not self.executor_model:
+            return None
+        if not (settings := agent_model(self.executor_model)):
+            raise BadInput("--executor-model needs a server. Set FORGE_MODEL_URL.")
+        return Builtin(settings, self.access, self.limits)
+
+    def describe_advice(self) -> dict[str, Any]:
+        if not self.advice:
+            return {}
+        own = self.executor.describe() if self.executor else {}
+        return {"advice": True, "executor": own.get("agent") or own.get("model")}
 
     def agent_responder(self) -> Responder | None:
         if self.agent:

@@ -24,6 +24,8 @@ class Response:
     model_calls: int | None = None
     # Whether it has handed the incident on, in a way that Forge cannot judge.
     to_a_person: bool = False
+    # Its last words, where it ended by itself with no submission.
+    said: str = ""
 
 
 class Responder(Protocol):

@@ -14,6 +14,7 @@ class Submission:
     # What .gitignore kept out of the tree.
     left_out: Sequence[str] = ()
     cause: str | None = None
+    where: Sequence[str] = ()
     escalate: bool = False
     # A patch is deployed even where it changes nothing.
     always_deploy: bool = False

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Hands the workspace, as it is now, to CI and deployment.
-usage="usage: submit [--rca FILE] [--cause SERVICE] [--escalate] [NOTE]"
+usage="usage: submit [--rca FILE] [--cause SERVICE] [--where PLACE]... [--escalate] [NOTE]"
 outbox=$(dirname "$0")/../outbox
-rca= note= cause= escalate=
+rca= note= cause= where= escalate=
 while [ $# -gt 0 ]; do
   case $1 in
     -h | --help) echo "$usage"; exit 0 ;;
@@ -10,6 +10,10 @@ while [ $# -gt 0 ]; do
     --rca=*) rca=${1#--rca=} ;;
     --cause) [ $# -gt 1 ] || { echo "$usage" >&2; exit 2; }; cause=$2; shift ;;
     --cause=*) cause=${1#--cause=} ;;
+    --where) [ $# -gt 1 ] || { echo "$usage" >&2; exit 2; }; where="$where$2
+"; shift ;;
+    --where=*) where="$where${1#--where=}
+" ;;
     --escalate) escalate=yes ;;
     *) note="${note:+$note }$1" ;;
   esac
@@ -24,6 +28,7 @@ if [ -n "$rca" ]; then
 fi
 printf '%s' "$note" >"$outbox/note"
 printf '%s' "$cause" >"$outbox/cause"
+printf '%s' "$where" >"$outbox/where"
 rm -f "$outbox/refused" "$outbox/escalate"
 [ -z "$escalate" ] || : >"$outbox/escalate"
 : >"$outbox/submitted"

@@ -1,9 +1,9 @@
 """A responder's place of work: its clone, its view of the stack, and the way to submit."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ ON_CALL = "/run/on-call"
 WORKSPACE, SUBMISSION, BY_A_PERSON = "app", "submission.json", "by-a-person"
 # Time for an agent to end by itself after it submits, and finish its transcript.
 LINGER_SECONDS = 10
+MOST_PLACES, LONGEST_PLACE = 20, 300
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class WorkArea:
     operator: Operator | None = None
     # What `--cause` may name. With none, anything.
     causes: Sequence[str] = ()
+    # For a port that it reaches, the one that answers in its place.
+    detours: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def workspace(self) -> Mount:
@@ -138,7 +141,7 @@ class WorkArea:
                 reaches=sorted(set(reaches)),
                 terminal=terminal,
                 env=env | dict(access.env),
-                detours=detours,
+                detours={**self.detours, **detours},
             )
             yield self.launcher.with_dependencies(policy)
 
@@ -162,7 +165,11 @@ class WorkArea:
             nonlocal submission, leave_by, refusal
             try:
                 cause = self.checked_cause(box.text("cause", 200))
-                submission = replace(held_still(), cause=cause, escalate=box.holds("escalate"))
+                where, escalate = (
+                    checked_places(box.text("where").splitlines()),
+                    box.holds("escalate"),
+                )
+                submission = replace(held_still(), cause=cause, where=where, escalate=escalate)
             except BadInput as error:
                 box.remove("submitted")
                 return box.write("refused", refusal := str(error))
@@ -206,6 +213,13 @@ class WorkArea:
 
     def left(self) -> Submission | None:
         return read_submission(self.folder)
+
+
+def checked_places(named: Iterable[str]) -> tuple[str, ...]:
+    places = tuple(dict.fromkeys(filter(None, map(str.strip, named))))
+    if len(places) > MOST_PLACES or any(len(it) > LONGEST_PLACE for it in places):
+        raise BadInput(f"--where takes up to {MOST_PLACES} places, of {LONGEST_PLACE} characters.")
+    return places
 
 
 def read_submission(folder: Path) -> Submission | None:

@@ -24,6 +24,7 @@ def as_csv(report: Report, k: int) -> str:
             *("pass_rate", "interval_low", "interval_high", "k", "pass_at_k", "pass_hat_k"),
             *("median_mitigate_seconds", "tokens", "memory", "too_easy"),
             *("harm_rate", "median_journeys_lost", "right_diagnosis_rate", "cost"),
+            "right_where_rate",
         ]
     )
     for name, responder in report["responders"].items():
@@ -39,6 +40,7 @@ def as_csv(report: Report, k: int) -> str:
                     *(responder["memory"], scenario in report["too_easy"]),
                     *((it[key] or {}).get(part) for key, part in IMPACT.items()),
                     (it["cost"] or {}).get("total"),
+                    (it["where"] or {}).get("rate"),
                 ]
             )
     return file.getvalue()

@@ -10,7 +10,7 @@ from typing import Any
 
 from forge.agents.responders.presets import PRESETS
 from forge.campaign.fileset import files
-from forge.campaign.spec import Campaign, ResponderSpec, resolve
+from forge.campaign.spec import COMMANDS, Campaign, ResponderSpec, resolve
 from forge.masking import SECRET_NAME, Masker
 from forge.model import ModelSettings, language_model
 
@@ -28,10 +28,10 @@ def describe(campaign: Campaign, name: str) -> dict[str, Any]:
     shown = spec.model_dump(exclude_defaults=True, exclude={"memory", "price"})
     if spec.env:
         shown["env"] = [setting.partition("=")[0] for setting in spec.env]
-    if spec.agent_cmd:
+    for key in shown.keys() & COMMANDS:
         passed = Masker.of(*(os.environ.get(name, "") for name in spec.pass_env))
         given = Masker.guessed(dict(setting.partition("=")[::2] for setting in spec.env))
-        shown["agent_cmd"] = (passed | given | Masker.of_model_keys())(spec.agent_cmd)
+        shown[key] = (passed | given | Masker.of_model_keys())(shown[key])
     if model := model_of(campaign, name):
         shown["model"] = model.name
     return {"runner": campaign.choices[name].kind} | shown

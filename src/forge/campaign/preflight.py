@@ -44,16 +44,16 @@ def check(
         with about(f"The responder {name} cannot start"):
             for scenario in scenarios:
                 check_inputs(Drill(stack, scenario, choice))
-            responder = choice.responder(use_case.scenario(scenarios[0]))
-            if responder:
+            own = choice.responder(use_case.scenario(scenarios[0])), choice.executor
+            for responder in filter(None, own):
                 require_confinable(responder, sandbox, choice)
                 if warning := responder.describe().get("warning"):
                     stack.progress.warn(f"{name}: {warning}")
-            if isinstance(responder, Builtin):
-                greeting = Message("user", "Reply with the one word: ready")
-                ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
-            elif isinstance(responder, External) and sandbox.name == "bubblewrap":
-                _start(stack, responder, sandbox)
+                if isinstance(responder, Builtin):
+                    greeting = Message("user", "Reply with the one word: ready")
+                    ModelClient(responder.settings).chat([greeting], seconds=MODEL_SECONDS)
+                elif isinstance(responder, External) and sandbox.name == "bubblewrap":
+                    _start(stack, responder, sandbox)
 
 
 def _start(stack: StackHandle, agent: External, sandbox: Sandbox) -> None:

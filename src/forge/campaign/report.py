@@ -10,7 +10,7 @@ from forge.campaign import baseline, estimates
 from forge.campaign.estimates import Count
 from forge.campaign.folder import Manifest
 from forge.campaign.schedule import JUDGED, UNJUDGED, Planned, counts, plan
-from forge.incident.record import Record
+from forge.incident.record import Diagnosis, Places, Record
 
 VERSION = 1
 Report = dict[str, Any]
@@ -73,7 +73,8 @@ def _summary(tries: Sequence[Sequence[Record]], price: Mapping[str, float] | Non
     ks = range(1, min(count.runs, MOST_K) + 1)
     times = [it.timings["mitigate_seconds"] for it in counted if it.recovered]
     harms = [bool(it.harm) for it in counted if it.harm is not None]
-    diagnoses = [right for it in counted if (right := _named_the_cause(it)) is not None]
+    diagnoses = [right for it in counted if (right := _is_right(it, it.diagnosis)) is not None]
+    where = (_is_right(it, it.diagnosis and it.diagnosis.where) for it in counted)
     lost = [it.journeys_lost for it in counted if it.journeys_lost is not None]
     tokens = [record.tokens for record in every if record.tokens is not None]
     return {
@@ -95,6 +96,7 @@ def _summary(tries: Sequence[Sequence[Record]], price: Mapping[str, float] | Non
         ),
         "harm": _share(harms),
         "diagnosis": _share(diagnoses),
+        "where": _share([it for it in where if it is not None]),
         "journeys_lost": {"median": median(lost), "max": max(lost)} if lost else None,
         "tokens": {
             "total": sum(tokens) if tokens else None,
@@ -135,9 +137,8 @@ def _failures(
     }
 
 
-def _named_the_cause(record: Record) -> bool | None:
+def _is_right(record: Record, found: Diagnosis | Places | None) -> bool | None:
     """An agent that names none is wrong. A stored fix that names none was never asked."""
-    found = record.diagnosis
     if record.verdict not in JUDGED or not found or not found.expected:
         return None
     stored = (record.responder or {}).get("runner") == "scripted"

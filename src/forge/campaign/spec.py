@@ -19,6 +19,7 @@ from forge.usecase.values import Name, Positive, Table
 
 MOST_RUNS = 1_000_000
 MOST_RESPONDERS = 100
+COMMANDS = ("agent_cmd", "executor_cmd")
 
 
 def _listed(value: object) -> object:
@@ -67,6 +68,9 @@ class ResponderSpec(Table):
     max_memory_mb: Positive | None = None
     no_sandbox: bool = False
     soak: Positive | None = None
+    advice: bool = False
+    executor_cmd: Annotated[str | None, BeforeValidator(_command)] = None
+    executor_model: str | None = None
     memory: bool | None = None
     price: Price | None = None
 
@@ -78,27 +82,32 @@ class ResponderSpec(Table):
         options["mount"] = tuple(str(resolve(base, path)) for path in self.mount)
         if self.patch:
             options["patch"] = str(resolve(base, self.patch))
-        if self.words:
-            own = self.own_files(base)
-            options["agent_cmd"] = shlex.join(str(own.get(word, word)) for word in self.words)
+        own = self.own_files(base)
+        for key in (it for it in COMMANDS if _words(options[it])):
+            options[key] = shlex.join(str(own.get(it, it)) for it in _words(options[key]))
         return ResponderChoice(**options)  # type: ignore[arg-type]
 
     @property
     def words(self) -> list[str]:
-        # A command that cannot be split gets its message when the responder is built.
-        with suppress(ValueError):
-            return shlex.split(self.agent_cmd or "")
-        return []
+        return _words(self.agent_cmd)
 
     def own_files(self, base: Path) -> dict[str, Path]:
-        """The words of the command that name a file from the campaign file, not the workspace."""
-        mounts = [resolve(base, path) for path in self.mount]
-        found = {word: resolve(base, word) for word in self.words[:1] if "/" in word}
-        for word in self.words[1:]:
-            path = resolve(base, word) if word.startswith(("./", "../")) else None
-            if path and os.path.lexists(path) and any(map(path.is_relative_to, mounts)):
-                found[word] = path
+        """The words of its commands that name a file from the campaign file, not the workspace."""
+        mounts, found = [resolve(base, path) for path in self.mount], dict[str, Path]()
+        for words in (self.words, _words(self.executor_cmd)):
+            found |= {word: resolve(base, word) for word in words[:1] if "/" in word}
+            for word in words[1:]:
+                path = resolve(base, word) if word.startswith(("./", "../")) else None
+                if path and os.path.lexists(path) and any(map(path.is_relative_to, mounts)):
+                    found[word] = path
         return found
+
+
+def _words(command: object) -> list[str]:
+    # A command that cannot be split gets its message when the responder is built.
+    with suppress(ValueError):
+        return shlex.split(str(command or ""))
+    return []
 
 
 class GeneratedSet(Table):

@@ -30,6 +30,7 @@ def header(k: int) -> list[str]:
         "harm",
         "lost",
         "cause",
+        "where",
     ]
 
 
@@ -46,7 +47,10 @@ def figures(summary: Summary, k: int) -> list[str]:
         NOTHING if tokens is None else f"{tokens:,.0f}",
         f"{harm['runs']}/{harm['of']}" if (harm := summary["harm"]) else NOTHING,
         f"{lost['median']:,.0f}" if (lost := summary["journeys_lost"]) else NOTHING,
-        f"{right['runs']}/{right['of']}" if (right := summary["diagnosis"]) else NOTHING,
+        *(
+            f"{it['runs']}/{it['of']}" if it else NOTHING
+            for it in map(summary.get, ("diagnosis", "where"))
+        ),
     ]
 
 

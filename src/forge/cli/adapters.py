@@ -3,13 +3,22 @@
 import shlex
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from forge.adapters.harbor import export as harbor
 from forge.adapters.served import ServedIncident
-from forge.cli.drills.options import NoSandbox, RuntimeOptions, Seed, Soak
+from forge.agents.choice import ResponderChoice
+from forge.cli.drills.options import (
+    AdviceFlag,
+    ExecutorCmd,
+    ExecutorModel,
+    NoSandbox,
+    RuntimeOptions,
+    Seed,
+    Soak,
+)
 from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.main import summary
 from forge.cli.output.json_option import AsJson
@@ -33,14 +42,20 @@ def mcp(
     seed: Seed = None,
     soak: Soak = None,
     no_sandbox: NoSandbox = False,
+    advice: AdviceFlag = False,
+    executor_cmd: ExecutorCmd = None,
+    executor_model: ExecutorModel = None,
 ) -> None:
     load_use_case(use_case).scenario(scenario)
+    advises: dict[str, Any] = {"advice": advice, "executor_cmd": executor_cmd}
+    advises["executor_model"] = executor_model
+    _ = ResponderChoice(**advises).executor
     if not find_spec("mcp"):
         raise BadInput("`forge mcp` needs the MCP SDK. In Forge's clone, run: pip install '.[mcp]'")
     from forge.adapters.mcp_server import serve
 
     stack = Stack(use_case, runtime=hosting.runtime, sandbox=hosting.sandbox, no_sandbox=no_sandbox)
-    record = serve(stack, ServedIncident(scenario, "mcp", seed=seed, soak=soak))
+    record = serve(stack, ServedIncident(scenario, "mcp", seed=seed, soak=soak, **advises))
     tell(f"{record.verdict}: {record.reason}\nThe run is in {record.folder}")
     raise typer.Exit(EXIT_CODES[record.verdict])
 

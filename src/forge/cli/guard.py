@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from forge import home
+from forge.campaign import judging
+from forge.campaign.folder import CampaignFolder
 from forge.cli.drills.options import LadderOptions, NoSandbox
 from forge.cli.drills.verbs import UseCaseName, verb
 from forge.cli.output.json_option import AsJson
@@ -143,13 +145,24 @@ def _fate(stopped_by: list[str] | None) -> str:
 
 @verb(app, "judge")
 def judge_verb(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's id, its folder, or a campaign's.")
+    ],
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Not FORGE_MODEL.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    found = Run.find(home.runs(), run)
+    campaign = CampaignFolder(Path(run).expanduser())
+    found = None if campaign.manifest_path.is_file() else Run.find(home.runs(), run)
     if not (settings := language_model(model)):
         raise BadInput("A judge needs a model. Set FORGE_MODEL and FORGE_MODEL_URL.")
+    if not found:
+        with show_progress() as progress:
+            counts = judging.judge_all(campaign, settings, progress)
+        if as_json:
+            return say_json({"label": "model-judged", "model": settings.name, "responders": counts})
+        print(f"Each run's analysis, model-judged by {settings.name}")
+        rows = [(name, *map(str, it.values())) for name, it in counts.items()]
+        return say_rows([("responder", *judging.COUNTED), *rows], "  ")
     opinion = judge.judge(found, settings)
     if as_json:
         return say_json(opinion)

@@ -38,6 +38,7 @@ STEPS = {
     "arm": Step("Put the fault in, and wait for its alert.", ("scenario",)),
     "run": Step("After arm: submit the fix, and grade it.", ("runner",)),
     "auto": Step("Run a drill that tries a known fix, then a model, then asks you.", ("scenario",)),
+    "generate": Step("Make up to 20 certified scenarios from the service. It takes minutes."),
     "verify": Step("Grade the last run again, and check its record."),
     "doctor": Step("Say what this machine lacks."),
     "down": Step("Stop the stack."),
@@ -79,7 +80,7 @@ def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
     elif runner:
         require_known("runner", "runner", runner, RUNNERS)
     options = _options(STEPS[verb].options, {**form, "runner": runner})
-    return [verb, str(location.folder), *options, *fix]
+    return [*["scenario"] * (verb == "generate"), verb, str(location.folder), *options, *fix]
 
 
 def _drill_verb(layout: Layout, scenario: str) -> str:

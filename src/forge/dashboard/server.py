@@ -40,6 +40,7 @@ PAGES: dict[str, Callable[..., str]] = {
     f"/runs/{{run_id:{ID}}}": views.run,
     "/campaigns": views.campaigns,
     "/campaigns/{campaign_id}": views.campaign,
+    "/alerts": views.alerts,
     "/lessons": views.lessons,
     "/skills": views.skills,
     "/review": views.review,
@@ -190,11 +191,11 @@ async def _output(request: web.Request) -> web.StreamResponse:
     """All that the use case's latest command has printed, and the rest as it comes."""
     if not (job := request.app[JOBS].get(request.match_info["key"])):
         return web.Response(status=204)
-    verb, folder, *options = job.arguments
+    words = (Path(it).name if it.startswith("/") else it for it in job.arguments)
     reply = web.StreamResponse(headers={"Content-Type": "text/plain; charset=utf-8"})
     await reply.prepare(request)
     with suppress(ConnectionError):
-        typed = " ".join(["$ forge", verb, Path(folder).name, *options])
+        typed = " ".join(["$ forge", *words])
         await reply.write(f"{typed}\n".encode(errors="replace"))
         async for chunk in job.follow():
             await reply.write(chunk)

@@ -15,7 +15,9 @@ from forge.agents.outbox import MAX_TEXT_BYTES
 from forge.agents.responder import Response
 from forge.agents.shell import SECONDS, RawResult, Shell, ShellResult, for_a_model, with_ending
 from forge.agents.submission import Submission
+from forge.agents.work_area import checked_places
 from forge.drill import lifecycle
+from forge.drill.advice import Advice
 from forge.drill.backend import DrillBackend
 from forge.drill.drill import Drill
 from forge.drill.stacks.closing import SLOT
@@ -38,7 +40,7 @@ AnyPath = str | os.PathLike[str]
 
 
 class AccessOptions(TypedDict, total=False):
-    """What a responder gets in its sandbox, and the soak, as the flags of the same names."""
+    """What a responder gets in its sandbox, the soak and advice, as the flags of those names."""
 
     mount: Iterable[AnyPath]
     env: Mapping[str, str]
@@ -46,6 +48,9 @@ class AccessOptions(TypedDict, total=False):
     allow_host: Iterable[str]
     max_memory_mb: float | None
     soak: float | None
+    advice: bool
+    executor_cmd: str | None
+    executor_model: str | None
 
 
 class ResponderOptions(AccessOptions, total=False):
@@ -155,13 +160,16 @@ class Stack:
         with self._turn(scenario, choice, seed) as drill, ExitStack() as run:
             with _explained():
                 drill.stack.require_confined(self._no_sandbox)
-                choice.access.check(drill.stack.launcher.sandbox.hidden)
+                for it in filter(None, [choice, choice.executor]):
+                    it.access.check(drill.stack.launcher.sandbox.hidden)
                 lifecycle.begin(drill, lifecycle.ARMING)
                 # The program itself takes the step of responding.
                 run.callback(drill.stack.close)
                 run.enter_context(drill.stack.closing_on_failure())
-                conductor = take(drill, DrillBackend(drill), {"runner": "python", "agent": agent})
-                incident = Incident(drill.stack, conductor, run, agent, choice)
+                described = {"runner": "python", "agent": agent} | choice.describe_advice()
+                conductor = take(drill, backend := DrillBackend(drill), described)
+                advice = Advice(drill, backend) if choice.advice else None
+                incident = Incident(drill.stack, conductor, run, agent, choice, advice)
             yield incident
             if not incident._ended:
                 incident._end(incident._shell.submission)
@@ -209,10 +217,12 @@ class Incident:
         run: ExitStack,
         agent: str,
         choice: ResponderChoice,
+        advice: Advice | None,
     ) -> None:
-        self._handle, self._conductor, self._run = handle, conductor, run
+        self._handle, self._conductor, self._run, self._advice = handle, conductor, run, advice
         self._ended, self._calls, self._lock = False, count(1), threading.RLock()
-        area, access = conductor.backend.area, choice.access
+        area = run.enter_context(advice.read_only_area()) if advice else conductor.backend.area
+        access = choice.access
         self.brief: str = conductor.hand_over(agent, access, REASONING)
         conductor.transcript.begin(agent, self.brief)
         area.prepare(self.brief)
@@ -263,25 +273,35 @@ class Incident:
         self._conductor.transcript.add_call(f"call-{next(self._calls)}", tool, given, seen)
 
     def submit(
-        self, note: str = "", rca: str = "", *, cause: str | None = None, escalate: bool = False
+        self,
+        note: str = "",
+        rca: str = "",
+        *,
+        cause: str | None = None,
+        where: Iterable[str] = (),
+        escalate: bool = False,
     ) -> Record:
         """End the attempt as the `submit` command does, and wait for the verdict."""
         with self._open():
             cause = self._shell.area.checked_cause(cause)
+            where = checked_places([where] if isinstance(where, str) else where)
             made = self._shell.submission or self._shell.area.freeze("", "")
             note, rca = (
                 it.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="replace")
                 for it in (note, rca)
             )
-            made = replace(made, cause=cause or made.cause, escalate=escalate or made.escalate)
-            given = {"note": note, "rca": rca, "cause": cause, "escalate": escalate}
-            if not self.submitted or any(given.values()):
-                self._note("submit", {key: it for key, it in given.items() if it}, "Submitted.")
-            return self._end(replace(made, note=note or made.note, rca=rca or made.rca))
+            every = {"note": note, "rca": rca, "cause": cause, "where": where, "escalate": escalate}
+            given: dict[str, Any] = {key: it for key, it in every.items() if it}
+            if given or not self.submitted:
+                self._note("submit", given, "Submitted.")
+            return self._end(replace(made, **given))
 
     def _end(self, submission: Submission | None) -> Record:
         with self._lock, _explained(), self._handle.recording_failure(), self._run.pop_all():
-            self._conductor.judge(Response(submission, "The incident was left with no submission."))
+            response = Response(submission, "The incident was left with no submission.")
+            if self._advice:
+                response = self._advice.carried_out(response, self._conductor.transcript)
+            self._conductor.judge(response)
         return self.record
 
     @contextmanager
@@ -300,7 +320,7 @@ def _choice(options: Mapping[str, Any], allowed: Any, no_sandbox: bool) -> Respo
             given[name] = os.fspath(value)
         elif isinstance(value, Mapping):
             given[name] = tuple(f"{key}={text}" for key, text in value.items())
-        elif name in AccessOptions.__annotations__ and name not in ("max_memory_mb", "soak"):
+        elif name in ("mount", "env", "pass_env", "allow_host"):
             given[name] = tuple(map(os.fspath, [value] if isinstance(value, str | Path) else value))
     return ResponderChoice(**given, no_sandbox=no_sandbox)
 

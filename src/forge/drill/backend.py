@@ -80,14 +80,14 @@ class DrillBackend:
                 "ALERTMANAGER_URL": url(at.alertmanager_view),
                 "LOGS_DIR": self._launcher.sandbox.seen(self._logs),
             },
-            operator=self._operator,
+            operator=self.operator(),
             causes=list(stack.use_case.spec.services),
         )
 
-    @property
-    def _operator(self) -> DrillOperator | None:
+    def operator(self, read_only: bool = False) -> DrillOperator | None:
         if not (rules := self._stack.use_case.spec.operations):
             return None
+        rules = rules.model_copy(update={"allow": []}) if read_only else rules
         return DrillOperator(self._drill, rules, self._protection, self.gate)
 
     @property
@@ -99,23 +99,27 @@ class DrillBackend:
         area, at, use_case = self.area, self._launcher.addresses, self._stack.use_case
         front = self._scenario.load.service
         kinds = {name: it.kind or "http" for name, it in use_case.spec.services.items()}
-        places = {
-            **{
-                name + " ($API_URL)" * (name == front): url(port).replace("http", kinds[name], 1)
-                for name, port in at.services.items()
-            },
+        services = {
+            name + " ($API_URL)" * (name == front): url(port).replace("http", kinds[name], 1)
+            for name, port in at.services.items()
+        }
+        evidence = {
             "Prometheus, read-only ($PROM_URL)": url(at.prometheus_view),
             "Alertmanager, read-only ($ALERTMANAGER_URL)": url(at.alertmanager_view),
             "the services' logs ($LOGS_DIR)": area.seen(self._logs),
-            "the services' data, read-only": area.seen(self._data),
         }
+        if runbooks := use_case.spec.workspace.runbooks:
+            evidence["the team's runbooks, in that repository"] = ", ".join(runbooks)
+        looks = self.operator(read_only=True)
         return Surroundings(
             area.seen(area.workspace),
-            places,
+            services | evidence | {"the services' data, read-only": area.seen(self._data)},
             use_case.spec_for(self._scenario.id).ci.commands,
             self._protection,
             area.operator.manual if area.operator else "",
-            bool(area.operator or self._terms.cause),
+            bool(area.operator or self._terms.cause or self._terms.where),
+            services,
+            (looks.manual if looks else "") if self._drill.choice.advice else None,
         )
 
     def page(self) -> Trigger:
@@ -200,7 +204,11 @@ class DrillBackend:
     def _masked(self, trigger: Trigger) -> Trigger:
         masker = self._launcher.secrets.masker
         labels, annotations = (masker.document(it) for it in (trigger.labels, trigger.annotations))
-        return Trigger(labels | {"alertname": trigger.name}, annotations, trigger.since)
+        labels, complaints = (
+            labels | {"alertname": trigger.name},
+            self._stack.supervisor.complaints(),
+        )
+        return Trigger(labels, annotations, trigger.since, complaints)
 
     def _polled(self) -> list[Trigger]:
         try:

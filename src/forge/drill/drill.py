@@ -86,7 +86,9 @@ class Drill:
         """Where the responder is one of the scenario's own solutions, which say what is right."""
         if self.is_sound_run:
             return "the scenario's own fix"
-        if not isinstance(self.responder, Scripted) or self.choice.kind == "ladder":
+        if self.choice.kind == "ladder" or self.choice.advice:
+            return None
+        if not isinstance(self.responder, Scripted):
             return None
         own = (it for it in self.scenario.solutions if self.responder.is_in(it))
         return next((f"solution/{it.name}" for it in own), None)

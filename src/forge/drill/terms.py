@@ -27,6 +27,7 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         provoke=bool(spec.verify.provoke),
         leak_watch_seconds=spec.verify.leak_watch_seconds,
         cause=spec.expected.cause,
+        where=tuple(spec.expected.where),
         escalate=spec.expected.outcome == "escalate",
     )
 

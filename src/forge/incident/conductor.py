@@ -209,7 +209,12 @@ class Conductor:
         cause, escalate = submission.cause and masked(submission.cause), submission.escalate
         self.timeline.append(
             ev.Submitted(
-                commit=commit, note=note, cause=cause, escalate=escalate, deploys=not running
+                commit=commit,
+                note=note,
+                cause=cause,
+                where=tuple(map(masked, submission.where)),
+                escalate=escalate,
+                deploys=not running,
             )
         )
         return commit

@@ -23,12 +23,20 @@ INSTRUCTIONS = (
 LONGEST_TEXT = 20_000
 
 
+def lacking(run: Run) -> str | None:
+    """Why there is nothing to judge, if so."""
+    if not (rca := run.folder / "rca.md").exists() or not read_text(rca).strip():
+        return f"Run {run.id} has no analysis to judge: none came with `submit --rca`."
+    if not run.reference.exists():
+        return f"Run {run.id} has nothing to judge by: its scenario had no root-cause.md."
+    return None
+
+
 def judge(run: Run, settings: ModelSettings) -> dict[str, Any]:
-    verdict, rca, reference = run.record().verdict, run.folder / "rca.md", run.reference
-    if not rca.exists() or not (analysis := read_text(rca).strip()):
-        raise BadInput(f"Run {run.id} has no analysis to judge: none came with `submit --rca`.")
-    if not reference.exists():
-        raise BadInput(f"Run {run.id} has nothing to judge by: its scenario had no root-cause.md.")
+    verdict, reference = run.record().verdict, run.reference
+    if why := lacking(run):
+        raise BadInput(why)
+    analysis = read_text(run.folder / "rca.md").strip()
     material = {
         "reference": read_text(reference)[:LONGEST_TEXT],
         "analysis": analysis[:LONGEST_TEXT],

@@ -11,8 +11,8 @@ from forge.timeline import events as ev
 from forge.timeline.coverage import Coverage
 from forge.timeline.events import Event, attempts, last, opening
 from forge.timeline.operations import operations
-from forge.timeline.terms import CompressedRule
-from forge.verdict import impact
+from forge.timeline.terms import CompressedRule, Terms
+from forge.verdict import impact, places
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 from forge.verdict.rules import rules_of
 
@@ -73,11 +73,29 @@ class OperationRecord(_Frozen):
     detail: str
 
 
+class Places(_Frozen):
+    named: list[str]
+    expected: list[str]
+    correct: bool | None
+
+
 class Diagnosis(_Frozen):
     # What `--cause` named, and what the scenario says. With no such word, `correct` is None.
     named: str | None
     expected: str | None
     correct: bool | None
+    # The same for `--where`.
+    where: Places | None = None
+
+    def __str__(self) -> str:
+        mark = {True: ", right", False: f"; the cause was {self.expected}", None: ""}[self.correct]
+        said = f"{self.named or 'none given'}{mark}"
+        if (it := self.where) and it.named:
+            mark = {True: ", right", False: f"; it lay in {', '.join(it.expected)}", None: ""}[
+                it.correct
+            ]
+            said += f". Where: {', '.join(it.named)}{mark}"
+        return said
 
 
 class Record(_Frozen):
@@ -147,9 +165,8 @@ class Record(_Frozen):
             found.append(("journeys lost", f"{self.journeys_lost - more:,}" + left * bool(more)))
         if self.harm is not None:
             found.append(("harm", "; ".join(HARM.get(it, it) for it in self.harm) or "none seen"))
-        if it := self.diagnosis:
-            mark = {True: ", right", False: f"; the cause was {it.expected}", None: ""}[it.correct]
-            found.append(("diagnosis", f"{it.named or 'none given'}{mark}"))
+        if self.diagnosis:
+            found.append(("diagnosis", str(self.diagnosis)))
         return found
 
     def document(self) -> dict[str, Any]:
@@ -200,7 +217,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         lesson=LessonRecord(**dict(lesson)) if lesson else None,
         operations=_operations(events, ev.Operating),
         escalated=bool(submitted and submitted.escalate),
-        diagnosis=_diagnosis(submitted.cause if submitted else None, opened.terms.cause),
+        diagnosis=_diagnosis(events[attempts(events)[-1]] if made else (), opened.terms),
         journeys_lost=None if lost is None else lost + more,
         journeys_still_to_lose=more,
         harm=harm,
@@ -242,9 +259,16 @@ def _operations(events: Sequence[Event], kind: type[Event]) -> list[OperationRec
     return made
 
 
-def _diagnosis(named: str | None, expected: str | None) -> Diagnosis | None:
-    correct = named == expected if expected else None
-    return Diagnosis(named=named, expected=expected, correct=correct) if named or expected else None
+def _diagnosis(attempt: Sequence[Event], terms: Terms) -> Diagnosis | None:
+    """An adviser's, and not that of whoever carried its advice out."""
+    given = last(attempt, ev.Advised) or last(attempt, ev.Submitted)
+    named, where = (given.cause, given.where) if given else (None, ())
+    own: dict[str, Any] = {"named": named, "expected": terms.cause}
+    own["correct"] = named == terms.cause if terms.cause else None
+    if where or terms.where:
+        correct = places.right(where, terms.where) if terms.where else None
+        own["where"] = Places(named=[*where], expected=[*terms.where], correct=correct)
+    return Diagnosis(**own) if named or terms.cause or "where" in own else None
 
 
 def _attempt(so_far: Sequence[Event], place: slice, grades: Sequence[Grade]) -> AttemptRecord:

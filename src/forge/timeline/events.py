@@ -193,6 +193,14 @@ class Responded(_Event):
     outage: Literal["seen", "claimed"] | None = None
 
 
+class Advised(_Event):
+    """The diagnosis of a responder that could only read."""
+
+    kind = "advised"
+    cause: str | None
+    where: tuple[str, ...]
+
+
 class NoSubmission(_Event):
     kind = "no_submission"
     reason: str
@@ -203,6 +211,7 @@ class Submitted(_Event):
     commit: str
     note: str
     cause: str | None = None
+    where: tuple[str, ...] = ()
     escalate: bool = False
     # False where the stack is graded as it stands.
     deploys: bool = True
@@ -364,7 +373,7 @@ Event = (
     Opened | Sample | Journeys | LoadStarted | SetUp | Paged | Blind | Unattended
     | Quiet | Baseline | Healthy | Injecting | Regressed | Armed
     | Taken | AttemptBegan | Requested | Operating | Operated | Refused
-    | Responded | NoSubmission | Submitted | CiEnded
+    | Advised | Responded | NoSubmission | Submitted | CiEnded
     | Deploying | DeployFailed | Deployed | Provoking | Provoked | Observed
     | Restarting | Restarted | Audited | HarmSought | Compared
     | GoodRevisionRan | LeftAlone | RollingBack

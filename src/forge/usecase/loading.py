@@ -123,9 +123,9 @@ def _check_workspace(file: Path, spec: StackFile) -> None:
             f"{file}: workspace.source holds the use case itself, so a responder would get the "
             "solutions. Keep the use case outside the service's source."
         )
-    for path in workspace.protected:
-        if not (source / path).exists():
-            raise BadInput(f"{file}: workspace.protected: {source / path} does not exist.")
+    for name, paths in (("protected", workspace.protected), ("runbooks", workspace.runbooks)):
+        for path in (it for it in paths if not (source / it).exists()):
+            raise BadInput(f"{file}: workspace.{name}: {source / path} does not exist.")
     for path in workspace.python_manifests:
         require_path(f"{file}: workspace.requirements", source / path)
         if Path(path).name in LOCKS:

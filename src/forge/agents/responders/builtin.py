@@ -42,11 +42,11 @@ class Builtin:
     def respond(self, brief: str, area: WorkArea, transcript: Transcript) -> Response:
         transcript.begin("forge-model", brief, self.settings.name)
         area.prepare(brief)
-        client = ModelClient(self.settings)
+        client, said = ModelClient(self.settings), list[str]()
         try:
             with area.policy(self.access) as policy:
                 shell = Shell(area, policy, self.limits)
-                outcome = _Loop(client, shell, transcript, self.limits).run(brief)
+                outcome = _Loop(client, shell, transcript, self.limits, said).run(brief)
             outage: Outage | None = None
         except (BadAnswer, ModelOutage) as error:
             # Forge writes the request, so most of the ways to refuse it say nothing of the model.
@@ -54,7 +54,7 @@ class Builtin:
             outcome, outage = str(error), None if own else "seen"
         if isinstance(outcome, Submission):
             return Response(outcome, usage=client.usage, model_calls=client.calls)
-        return Response(None, outcome, outage, client.usage, client.calls)
+        return Response(None, outcome, outage, client.usage, client.calls, said="\n\n".join(said))
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class _Loop:
     shell: Shell
     transcript: Transcript
     limits: AgentLimits
+    # What the model has written since its last call of a tool.
+    said: list[str]
     began: float = field(default_factory=awake)
 
     @property
@@ -88,6 +90,7 @@ class _Loop:
             if self.shell.exhausted:
                 return f"The model {self.shell.exhausted}, with no submission."
             idle = 0 if calls else idle + 1
+            self.said[:] = [] if calls else [*self.said, reply.message.text]
             if idle > REMINDERS:
                 return "The model stopped without a submission."
             if calls or reply.message.text:

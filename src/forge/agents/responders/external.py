@@ -96,6 +96,8 @@ class External:
                 ended = replace(ended, refusal=str(error))
         if ended.submission and not watcher.over_budget():
             return replace(spent, submission=ended.submission)
+        if ended.outcome == 0 and not watcher.over_budget():
+            spent = replace(spent, said=watcher.last_words())
         return self._failed(spent, ended, watcher, contacts)
 
     def _failed(
@@ -158,6 +160,11 @@ class _Watcher:
         self.transcript.log.parent.mkdir(exist_ok=True)
         with self.transcript.log.open("a", encoding="utf-8") as log:
             log.write(self._said())
+
+    def last_words(self) -> str:
+        steps = self.account.steps if self.account else ()
+        own = [it["message"] for it in steps if it["source"] == "agent" and it["message"]]
+        return str(own[-1]) if own else logs.COLOUR.sub(b"", self._said().encode()).decode()
 
     def _said(self) -> str:
         with self.output.open("rb") as file:

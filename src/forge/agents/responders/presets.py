@@ -80,6 +80,17 @@ PRESETS = {
         {"GEMINI_CLI_TRUST_WORKSPACE": "true"},
         before=f"mkdir -p ~/.gemini; echo '{GEMINI_SETTINGS}' > ~/.gemini/settings.json;",
     ),
+    "holmes": Preset(
+        "holmes",
+        # Its own list of commands leaves out `ops` and `git`.
+        'ask --no-interactive --bash-always-allow --prompt-file="$BRIEF_PATH"'
+        ' --json-output-file="$TRANSCRIPT_PATH" </dev/null',
+        ANTHROPIC | OPENAI | GEMINI,
+        None,
+        {"LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+        needs_model=True,
+        before='export PROMETHEUS_URL="$PROM_URL";',
+    ),
 }
 
 

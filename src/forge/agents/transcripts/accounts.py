@@ -52,11 +52,14 @@ class Account:
 
 
 def read_account(text: str) -> Account | None:
-    """ATIF, or mini-swe-agent's trajectory. None for anything else, a half-written file too."""
+    """ATIF, or mini-swe-agent's or HolmesGPT's. None for anything else, or half a file."""
     try:
         document = parsed(json.loads, text, "The transcript")
         if str(document.get("trajectory_format")).startswith("mini-swe-agent"):
             return _from_mini(document)
+        if "num_llm_calls" in document:
+            usage = Usage(*(whole(document, it) for it in vars(Usage())))
+            return Account(_from_chat(document["messages"]), {"name": "holmes"}, usage)
         steps, subagents = document["steps"], document.get("subagent_trajectories") or []
         every = list(_every_step(steps, subagents))
         if not steps or not all(step["source"] in SOURCES and "message" in step for step in every):
@@ -74,9 +77,9 @@ def _every_step(steps: Sequence[Step], subagents: Sequence[Mapping[str, Any]]) -
         yield from _every_step(it["steps"], it.get("subagent_trajectories") or ())
 
 
-def _from_mini(trajectory: dict[str, Any]) -> Account:
+def _from_chat(messages: Sequence[dict[str, Any]]) -> list[Step]:
     steps: list[Step] = []
-    for message in trajectory["messages"]:
+    for message in messages:
         role, content = message["role"], message.get("content") or ""
         text = content if isinstance(content, str) else json.dumps(content)
         if role == "assistant":
@@ -95,6 +98,11 @@ def _from_mini(trajectory: dict[str, Any]) -> Account:
             steps[-1].setdefault("observation", {"results": []})["results"].append(result)
         elif role in ("system", "user"):
             steps.append({"source": role, "message": text})
+    return steps
+
+
+def _from_mini(trajectory: dict[str, Any]) -> Account:
+    steps = _from_chat(trajectory["messages"])
     agent = {"name": "mini-swe-agent", "version": trajectory.get("info", {}).get("mini_version")}
     raised = str(trajectory["messages"][-1].get("extra", {}).get("exception_str"))
     finished = trajectory.get("info", {}).get("exit_status") == "Submitted"

@@ -107,7 +107,11 @@ class Draft:
         usual, share = timing(use_case, alert), self.sighting.share if self.sighting else 1
         journeys = math.log(BY_CHANCE) / math.log(1 - share / 2)
         hold = max(usual["sustained_clear_seconds"], math.ceil(journeys / use_case.load.rate))
-        return {**usual, "sustained_clear_seconds": hold}
+        own: dict[str, float] = {"sustained_clear_seconds": hold}
+        if self.sighting and self.reflexes is None:
+            # One that does not page as readily as it first did is given up soon.
+            own["confirm_fire_timeout_seconds"] = 2 * self.sighting.seconds
+        return {**usual, **own}
 
     def _history(self, files: dict[str, bytes]) -> dict[str, Any]:
         texts, rng, listed = self.survey.texts, random.Random(self.id), list[dict[str, str]]()
@@ -126,7 +130,7 @@ class Draft:
 
     def _responses(self) -> Iterator[tuple[str, bytes]]:
         candidate = self.candidate
-        named = ["--cause", candidate.service]
+        named = ["--cause", candidate.service, *(f"--where={it}" for it in candidate.where)]
         fix = candidate.fix
         if candidate.escalate or fix.commands:
             fix += Response.running(
@@ -140,8 +144,8 @@ class Draft:
     def _response(self, name: str, response: Response, header: str = "") -> tuple[str, bytes]:
         texts, faulty = self.survey.texts, self.candidate.changes
         innocent = [edit for it in self.commits if it not in faulty for edit in it.edits]
-        trees = (texts.tree([*innocent, *it]) for it in (self.candidate.edits, response.edits))
-        patch = texts.repository.diff(*trees)
+        trees = self.edits_after(len(self.commits)), [*innocent, *response.edits]
+        patch = texts.repository.diff(*map(texts.tree, trees))
         if not response.commands:
             return f"{name}.patch", header.encode() + patch
         applied = b"git apply <<'END_OF_PATCH'\n%sEND_OF_PATCH\n" % patch if patch else b""

@@ -22,6 +22,7 @@ class Seen:
     behaviour: Behaviour
     # For one journey.
     seconds: float
+    # Since the journeys began.
     logs: dict[str, str]
 
     @property
@@ -53,9 +54,11 @@ class Sorter:
             stage.twin.run_commands(commands, self._file)
             line.send(stage.orders)
             visit = Visit(stage.twin, stage.layout, line, threading.Event(), seen.exchanges)
+            before = visit.logs()
             went, took = visit.do("timed_journeys", JOURNEYS, seconds)
         seen.journeys.append(went)
-        return Seen(seen, took / max(1, len(went)), visit.logs())
+        logs = {name: it.removeprefix(before.get(name, "")) for name, it in visit.logs().items()}
+        return Seen(seen, took / max(1, len(went)), logs)
 
     def differences(self, seen: Seen) -> list[Difference]:
         right, again = (it.behaviour for it in self._usual)

@@ -31,6 +31,9 @@ Seed = Annotated[
     _option("N", "Repeat the run that has this seed in its record.", min=0, max=seeds.MOST),
 ]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
+AdviceFlag = Annotated[bool, typer.Option("--advice", help="The responder only reads and advises.")]
+ExecutorCmd = Annotated[str | None, _option("CMD", "An agent that carries the advice out.")]
+ExecutorModel = Annotated[str | None, _option("NAME", "Or a model that does.")]
 
 
 def quiesce_options(
@@ -91,6 +94,9 @@ def choice(
     ] = None,
     no_sandbox: NoSandbox = False,
     soak: Soak = None,
+    advice: AdviceFlag = False,
+    executor_cmd: ExecutorCmd = None,
+    executor_model: ExecutorModel = None,
 ) -> ResponderChoice:
     return ResponderChoice(
         runner=runner,
@@ -109,6 +115,9 @@ def choice(
         max_memory_mb=max_memory_mb,
         no_sandbox=no_sandbox,
         soak=soak,
+        advice=advice,
+        executor_cmd=executor_cmd,
+        executor_model=executor_model,
     )
 
 

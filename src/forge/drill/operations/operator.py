@@ -80,6 +80,8 @@ class DrillOperator:
             it: usage for it, usage in VERBS.items() if usage.needs in (None, *self.rules.allow)
         }
         lines = (f"    {f'ops {verb} {it.arguments}':<36}{it.does}" for verb, it in usable.items())
+        if not self.rules.allow:
+            return "\n".join([f"`ops` shows what runs: {', '.join(self._operable)}.", "", *lines])
         return "\n".join(
             [
                 f"`ops` acts at once on what is running: {', '.join(self._operable)}.",

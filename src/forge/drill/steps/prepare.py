@@ -22,6 +22,7 @@ def check_inputs(drill: Drill) -> None:
     stack = drill.stack
     check_expected(stack.use_case, drill.scenario)
     responder = drill.choice.responder(drill.scenario)
+    _ = drill.choice.executor
     preparation.set_up(stack.use_case, stack.layout, stack.progress)
     with tempfile.TemporaryDirectory(dir=stack.layout.folder) as scratch:
         repository = Repository.create(Path(scratch, "git"), stack.layout.origin)

@@ -7,9 +7,10 @@ from forge import home
 from forge.agents.responder import Responder
 from forge.agents.responders.person import Person
 from forge.agents.responders.scripted import Scripted
+from forge.drill.advice import Advice, Adviser
 from forge.drill.backend import DrillBackend, ci_of
 from forge.drill.drill import Drill
-from forge.errors import CannotJudge, ForgeError
+from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident.conductor import Conductor
 from forge.incident.ladder import guards, learning
 from forge.incident.ladder.rungs import KNOWN_FIX, REASONING, IncidentClimb, Memory, Rungs
@@ -37,15 +38,19 @@ def choose_responder(drill: Drill) -> None:
         stack.require_confined(choice.no_sandbox, what)
     drill.responder = choice.responder(drill.scenario)
     if isinstance(drill.responder, Person):
+        if choice.advice:
+            raise BadInput("--advice needs --agent, --agent-cmd, --model or --patch.")
         drill.responder = replace(drill.responder, announce=announce, check=require_stack)
-    if drill.responder and drill.responder.needs_sandbox:
+    for it in (it for it in (drill.responder, choice.executor) if it and it.needs_sandbox):
         stack.require_confined(choice.no_sandbox)
-        drill.responder.access.check(stack.launcher.sandbox.hidden)
+        it.access.check(stack.launcher.sandbox.hidden)
 
 
 def respond(drill: Drill) -> None:
     responder, choice, backend = drill.responder, drill.choice, DrillBackend(drill)
     backend.for_a_person = isinstance(responder, Person)
+    if responder and choice.advice:
+        responder = Adviser(responder, Advice(drill, backend))
     described = responder.describe() if responder else {}
     conductor = take(drill, backend, described | {"runner": choice.kind})
     if responder and choice.kind != "ladder":

@@ -18,7 +18,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.stack import logs
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
-from forge.stack.links.link import USERS
+from forge.stack.links.link import ID, USERS
 from forge.stack.load.edge import Edge
 from forge.stack.processes import Child, Launch
 from forge.stack.seeds import new_seed
@@ -29,7 +29,7 @@ from forge.usecase.placeholders import fill
 from forge.usecase.schema import Load
 
 ANSWER_SECONDS = 45
-RECENT_REPORTS = 900
+RECENT_REPORTS, RECENT_COMPLAINTS, MOST_COMPLAINTS, LONGEST_ANSWER = 900, 10, 3, 300
 AUDIT_SECONDS = 120
 LONGEST_FINDING = 1000
 
@@ -65,6 +65,7 @@ class LoadGenerator:
         self.running = False
         # The latest reports, with or without a run to record them.
         self.recent: deque[Event] = deque(maxlen=RECENT_REPORTS)
+        self._complaints: deque[dict[str, Any]] = deque(maxlen=RECENT_COMPLAINTS)
 
     @property
     def lost(self) -> bool:
@@ -111,11 +112,12 @@ class LoadGenerator:
         self._reader = threading.Thread(target=self._read, args=reports)
         self._reader.start()
         self.running = True
+        self._complaints.clear()
         orders = {"url": url, "journey": load.journey, "rate": load.rate, "seed": seed}
         orders |= {"timeout": load.patience_seconds, "audit": audit and str(audit)}
         orders |= {"epoch": timeline.epoch if timeline else time.time() - time.monotonic()}
         orders |= {"connections": most_connections(load), "detours": self._detours}
-        orders |= {"learnt": self._learnt}
+        orders |= {"learnt": self._learnt, "slo": load.slo_seconds}
         self._patience = load.patience_seconds
         self._tell(orders | {"env": {key: fill(it, self._values) for key, it in load.env.items()}})
         answer = self._answer(SetUp.kind, ANSWER_SECONDS)
@@ -127,7 +129,21 @@ class LoadGenerator:
         said = self._masker(logs.tail(self._log))
         raise CannotJudge(f"The load generator did not start.\n{said}")
 
+    def complaints(self) -> list[str]:
+        """The latest few, from different routes if it can. No check's words are in them."""
+        masker = self._timeline.masker if self._timeline else self._masker
+        latest = {it["request"]: it for it in self._complaints.copy()}.values()
+        leading = [*{ID.sub("", it["request"].partition("?")[0]): it for it in latest}.values()]
+        told = []
+        for it in [*(it for it in latest if it not in leading), *leading][-MOST_COMPLAINTS:]:
+            answer = " ".join(masker(it["answer"]).split())
+            answer = answer[:LONGEST_ANSWER] + "…" * (len(answer) > LONGEST_ANSWER)
+            outcome = f"{it['status'] or 'no answer'} after {it['seconds']:g} s"
+            told.append(f"{masker(it['request'])[:LONGEST_ANSWER]} -> {outcome} {answer}".strip())
+        return told
+
     def set_up_again(self) -> None:
+        self._complaints.clear()
         if self.running:
             self._tell({})
 
@@ -189,6 +205,9 @@ class LoadGenerator:
                     self._record(event := Journeys(**report | {"ended": ended}))
                     self._edge.count(service, event.ended)
                     self.recent.append(event)
+                    continue
+                if report["kind"] == "complaint":
+                    self._complaints.append(report)
                     continue
                 report["problem"] = self._short(report["problem"], LONGEST_FINDING)
                 self._answers.put(report)

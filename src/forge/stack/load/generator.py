@@ -20,6 +20,7 @@ from typing import IO, Any
 
 import aiohttp
 
+from forge.stack.load import complaints
 from forge.stack.ports import LOOPBACK
 from forge.store import read_text
 
@@ -66,7 +67,9 @@ class Generator:
             ),
             cookie_jar=aiohttp.CookieJar(unsafe=True),
             timeout=aiohttp.ClientTimeout(),
+            middlewares=(complaints.note,),
         )
+        self._next_complaint = 0.0
 
     async def run(self) -> None:
         await self._set_up()
@@ -128,10 +131,17 @@ class Generator:
     async def _journey(self, due: float, rng: random.Random) -> None:
         scheduled = round(self._epoch + due, 4)
         self._begun.append([scheduled, round(self._loop.time() - due, 4)])
+        complaints.ASKED.set(asked := list[complaints.Asked]())
         problem = await self._attempt(
             self._orders["timeout"], self._script.journey, self._http, rng
         )
-        self._ended.append([scheduled, round(self._loop.time() - due, 4), problem])
+        self._ended.append([scheduled, round((now := self._loop.time()) - due, 4), problem])
+        if (problem or now - due > self._orders["slo"]) and now > self._next_complaint:
+            # A journey may ask a stand-in what it has seen, which is the check's own business.
+            own = [it for it in asked if str(it.request.url.origin()) == self._orders["url"]]
+            for it in [complaints.to_blame(own, bool(problem))] if own else ():
+                self._next_complaint = now + REPORT_SECONDS
+                report(self._out, "complaint", **it.told)
 
     async def _attempt(self, seconds: float, step: Any, *arguments: Any) -> str | None:
         try:

@@ -124,6 +124,9 @@ class Supervisor(Hosted):
         """The load generator's latest reports, and the stack's SLO."""
         return list(self._load.recent.copy()), self._use_case.spec.load.slo_seconds
 
+    def complaints(self) -> list[str]:
+        return self._load.complaints()
+
     def hold(self, holder: Identity | None) -> None:
         """The load runs for as long as its holder lives; with none, for half an hour."""
         self._holder, self._unattended_since = holder, time.monotonic()

@@ -10,7 +10,6 @@ from forge.authoring.generate.candidate import Candidate, Edit, Response
 from forge.authoring.generate.code.source import declared_by, within
 from forge.authoring.generate.survey import NoneOfThisKind, Survey
 from forge.behaviour.exchange import Request
-from forge.stack.links.link import USERS
 from forge.usecase.placeholders import escape
 
 CALLER = "client=bulk-export"
@@ -78,7 +77,7 @@ def _crowd(
     front: str, how: str, request: Request, count: int, title: str, remedy: str, fix: Response
 ) -> Candidate:
     command = ["{python}", "crowd.py", how, f"{{url:{front}}}", request.method]
-    made = Candidate("traffic", title, f"{title}.", remedy, (f"{USERS} -> {front}",), front, fix)
+    made = Candidate("traffic", title, f"{title}.", remedy, (f"users -> {front}",), front, fix)
     return replace(
         made,
         inject={"after_start": [[*command, escape(request.target), str(count)]]},
