@@ -21,6 +21,10 @@ CALL = (
     "python3 -c 'import os, sys, urllib.request as r; "
     'print(r.urlopen(r.Request(os.environ["API_URL"] + "/price/1", method=sys.argv[1])).read())\''
 )
+QUERY = (
+    "python3 -c 'import os, urllib.request as r; "
+    'print(r.urlopen(os.environ["PROM_URL"] + "/api/v1/query?query=link_requests_total").read())\''
+)
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +55,7 @@ def test_an_adviser_changes_nothing_and_with_no_executor_never_passes(advised):
     forge, shop = advised
     script = (
         f"{MEND}; ops restart shop-api; ops deploy; ops status; {CALL} GET; {CALL} POST; "
+        f"sleep 2; cat $LOGS_DIR/links.access.log; {QUERY}; "
         "submit --where settings.py --where server.py Mended"
     )
     record = forge.json("incident", shop, "--advice", *agent(script))
@@ -59,6 +64,10 @@ def test_an_adviser_changes_nothing_and_with_no_executor_never_passes(advised):
     assert record["diagnosis"]["where"]["correct"] is False
     seen = (forge.run_folder(record) / "logs/responder.log").read_text()
     assert "shop-api/1" in seen and '"item": 1' in seen and "HTTP Error 403" in seen
+    assert 'shop-api -> stock "GET /stock/1" 200' in seen
+    assert '"callee":"shop-api","caller":"users","route":"GET /price/{id}","status":"200"' in seen
+    forge("report", record["run_id"], expect=0)
+    assert "GET /stock/{id}" in (forge.run_folder(record) / "report.html").read_text()
 
 
 @pytest.mark.extended

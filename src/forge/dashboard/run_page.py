@@ -16,7 +16,7 @@ from forge.incident.record import Record, summarise
 from forge.incident.run import Run
 from forge.pages.chart import duration
 from forge.store import LaterVersion, read_json
-from forge.timeline.events import AttemptBegan, CutShort, Event, Submitted
+from forge.timeline.events import Armed, AttemptBegan, CutShort, Event, Submitted, last
 
 MOST_STEPS = 500
 LONGEST_STEP = 20_000
@@ -80,6 +80,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         headline=_headline(record),
         chart=charts[0],
         narrow_chart=charts[1],
+        traffic=armed.traffic if (armed := last(events, Armed)) else (),
         questions=QUESTIONS,
         duration=duration,
         patch=_text(run.folder / "diff.patch"),

@@ -29,6 +29,7 @@ from forge.masking import Masker
 from forge.stack import http
 from forge.stack.git.repository import DoesNotApply
 from forge.stack.layout import require_room
+from forge.stack.monitor.traffic import ACCESS_LOG, REQUESTS, SECONDS
 from forge.stack.ports import url
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.policy import DATA, Mount
@@ -108,6 +109,9 @@ class DrillBackend:
             "Alertmanager, read-only ($ALERTMANAGER_URL)": url(at.alertmanager_view),
             "the services' logs ($LOGS_DIR)": area.seen(self._logs),
         }
+        evidence["requests between services"] = (
+            f"{ACCESS_LOG} there, and the metrics {REQUESTS} and {SECONDS}"
+        )
         if runbooks := use_case.spec.workspace.runbooks:
             evidence["the team's runbooks, in that repository"] = ", ".join(runbooks)
         looks = self.operator(read_only=True)

@@ -130,6 +130,8 @@ class Regressed(_Event):
 class Armed(_Event):
     kind = "armed"
     window_seconds: int | float
+    # Since the run began, by link and route: the requests, those that failed, and their seconds.
+    traffic: tuple[tuple[str, str, int, int, float], ...] = ()
 
 
 # An attempt.

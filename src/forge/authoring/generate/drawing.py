@@ -2,7 +2,7 @@
 
 import random
 import zlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -13,8 +13,8 @@ from forge.authoring.generate.kinds.table import KINDS
 from forge.authoring.generate.survey import NoneOfThisKind, Survey
 from forge.usecase.model import Scenario
 
-# A plain fault harms this share of journeys. Of a set, so many may be plain, or of one kind.
-PLAIN, MOST_PLAIN, MOST_OF_A_KIND = 0.9, 1 / 3, 1 / 2
+# A plain fault harms this share of journeys. Of a set, so many may be plain.
+PLAIN, MOST_PLAIN = 0.9, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -48,34 +48,31 @@ def candidates(survey: Survey, wanted: Wanted) -> tuple[list[Candidate], dict[st
 
 
 class Queue:
-    """What is left to do. One that would tilt the set waits until there is nothing else."""
+    """What is left to do. A plain fault too many waits until there is nothing else."""
 
     def __init__(self, wanted: Wanted, untried: Sequence[Draft], made: Sequence[Scenario]) -> None:
         self._wanted, self._untried = wanted, deque(untried)
         # Those that have paged: to be certified, set aside, and to be joined with others.
         self._ready, self._spare, self._single = deque[Draft](), deque[Draft](), list[Draft]()
         # Of those that are made, or on their way.
-        self._kinds = Counter(it.spec.kind for it in made)
+        self._count = len(made)
         self._plain = sum(it.spec.generated.share >= PLAIN for it in made if it.spec.generated)
 
     def next(self, under_way: int) -> Draft | None:
         """None where all that the set needs is on its way, or nothing is left."""
         if self._ready:
             return self._ready.popleft()
-        if self._kinds.total() >= self._wanted.count:
+        if self._count >= self._wanted.count:
             return None
-        most = MOST_OF_A_KIND * self._wanted.count
-        fresh = (it for it in self._untried if self._kinds[it.candidate.kind] < most)
-        if draft := next(fresh, self._untried[0] if self._untried else None):
-            self._untried.remove(draft)
-            return draft
+        if self._untried:
+            return self._untried.popleft()
         return self._counted(self._spare.popleft()) if self._spare and not under_way else None
 
     def paged(self, draft: Draft) -> None:
         if len(draft.candidate.where) < self._wanted.causes:
             return self._join(draft)
         tilts = _is_plain(draft) and self._plain + 1 > MOST_PLAIN * self._wanted.count
-        if (tilts and self._wanted.causes == 1) or self._kinds.total() >= self._wanted.count:
+        if (tilts and self._wanted.causes == 1) or self._count >= self._wanted.count:
             return self._spare.append(draft)
         return self._ready.append(self._counted(draft))
 
@@ -95,7 +92,7 @@ class Queue:
         return self._single.append(draft)
 
     def _counted(self, draft: Draft, by: int = 1) -> Draft:
-        self._kinds[draft.candidate.kind] += by
+        self._count += by
         self._plain += by * _is_plain(draft)
         return draft
 

@@ -74,12 +74,13 @@ class Trials:
         if not seen.harms and (candidate.needs_load or not found):
             raise Discarded("it harms nobody")
         self._unwatched |= {sort} if sort else set()
+        said = found[0].text if found and not candidate.needs_load else seen.problem
         missed = Unalerted(
             kind=candidate.kind,
             route=found[0].kind.where if found else seen.route,
             fault=candidate.title,
             where=candidate.where,
-            users_saw=found[0].text if found and not candidate.needs_load else seen.problem,
+            users_saw=said.replace(": the fix ", ": it "),
             share=seen.share,
             watched_seconds=seen.seconds,
         )

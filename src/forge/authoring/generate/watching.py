@@ -1,10 +1,7 @@
 """A fault under load and under the monitor, with no responder: who is harmed, and what pages."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from forge.drill import lifecycle
 from forge.drill.drill import Drill
@@ -12,7 +9,6 @@ from forge.drill.stacks.handle import Aborted
 from forge.drill.steps.page import await_page
 from forge.drill.waiting import require_idle_enough, wait
 from forge.errors import CannotJudge
-from forge.stack.links.link import USERS
 from forge.timeline import events as ev
 from forge.timeline.alerts import Alert
 from forge.timeline.events import last
@@ -23,7 +19,7 @@ from forge.verdict.evidence import Evidence
 STEADY_SECONDS = 2.5
 # For a fault that comes on with time. No alert is waited for longer than the last.
 ONSET_SECONDS, LONGEST_SECONDS = 4, 60
-LEAST_HARMED = 3
+LEAST_HARMED, LATELY_SECONDS = 3, 5
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Sighting:
     alert: str | None
     stirred: bool
     seconds: float
-    # Of the journeys since the fault went in.
+    # The journeys that were harmed lately, and the share of all since the fault went in.
     harmed: int
     share: float
     problem: str
@@ -76,7 +72,7 @@ def _follow(drill: Drill) -> Sighting:
     # The restart harms users too, and stays in each alert's window for a while.
     start = regressed.t + 1.5 * proved.warm_up_seconds
     lingers = {it.name: use_case.rule_set.lingers(it) for it in use_case.rules if not it.records}
-    counted, found = _users_routes(stack.supervisor.link_counts()), list[Sighting]()
+    found = list[Sighting]()
 
     def counts(alert: Alert, t: float) -> bool:
         own = drill.terms.scope.counts(alert) and alert not in proved.chronic
@@ -96,10 +92,10 @@ def _follow(drill: Drill) -> Sighting:
                 min(steady, default=None),
                 any(own for t, own in active if t > now - patience(use_case) / 2),
                 round(now - start, 1),
-                users.harmed,
+                evidence.tally(max(start, now - slo - LATELY_SECONDS), now - slo, slo).harmed,
                 round(users.harmed / max(1, len(users.journeys)), 2),
                 max(problems, key=problems.__getitem__, default=""),
-                _worst(counted, _users_routes(stack.supervisor.link_counts())),
+                stack.supervisor.most_complained_of(),
             )
         ]
         return None if steady and found[0].harms else "no page yet"
@@ -111,26 +107,3 @@ def _follow(drill: Drill) -> Sighting:
     if not found:
         raise CannotJudge("There was no word from the monitor or the load.")
     return found[0]
-
-
-def _users_routes(links: Sequence[Mapping[str, Any]]) -> dict[str, tuple[int, float, int]]:
-    """For each route: the requests that failed, their time, and all of them."""
-    routes = (item for it in links if it["caller"] == USERS for item in it["routes"].items())
-    return {
-        route: (
-            sum(n for status, n in it["statuses"].items() if not 0 < int(status) < 500),
-            it["seconds"],
-            it["requests"],
-        )
-        for route, it in routes
-    }
-
-
-def _worst(before: Mapping[str, Sequence[float]], now: Mapping[str, Sequence[float]]) -> str:
-    def badness(route: str) -> tuple[float, float]:
-        failed, seconds, all = (
-            b - a for a, b in zip(before.get(route, (0, 0, 0)), now[route], strict=True)
-        )
-        return math.floor(failed / LEAST_HARMED), seconds / max(1, all)
-
-    return max(now, key=badness, default="")

@@ -7,6 +7,7 @@ from forge.drill.stacks.handle import Aborted
 from forge.drill.steps.inject import roll_back
 from forge.drill.steps.threshold import peak_against_threshold
 from forge.drill.waiting import RECENT_EVENTS, require_idle_enough, wait
+from forge.stack.monitor.traffic import by_route
 from forge.timeline import events as ev
 from forge.timeline.events import last, position
 from forge.timeline.terms import Terms
@@ -64,7 +65,9 @@ def await_page(drill: Drill) -> None:
         drill.stack.progress.note(
             f"this fault is slow to show, so a fix must hold for {window:g} s"
         )
-    timeline.append(ev.Armed(window_seconds=window))
+    timeline.append(
+        ev.Armed(window_seconds=window, traffic=by_route(drill.stack.supervisor.link_counts()))
+    )
     drill.stack.change(phase="armed")
 
 

@@ -72,6 +72,10 @@ class Links:
         found = [(caller, callee, Call(**it)) for caller, callee, it in self._call("calls")]
         return sorted(found, key=lambda it: it[2].began)
 
+    def unlogged(self) -> list[list[Any]]:
+        """The latest HTTP calls since this was last asked, for the access log."""
+        return list(self._call("unlogged"))
+
     def _call(self, name: str, *arguments: Any) -> Any:
         try:
             answer, connection = messages.call(self._address, name, *arguments)

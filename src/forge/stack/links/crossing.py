@@ -15,6 +15,7 @@ from forge.stack.links.link import MOST_BODY_BYTES, Call, Link, Spoiling
 REQUEST = re.compile(rb"([A-Z]{3,10} [^\s?]+)\S* HTTP/1\.[01]\r\n")
 CONNECTION = re.compile(rb"(?im)^connection:[^\r\n]*\r\n")
 MOST_HEADERS, LONGEST_NAME = 40, 60
+REQUEST_ID = b"x-request-id"
 MOST_UNANSWERED = 1000
 HANG_CHECK_SECONDS = 0.1
 
@@ -136,6 +137,7 @@ class Exchanges:
     def _reply_parser(self) -> httptools.HttpResponseParser:
         return httptools.HttpResponseParser(
             SimpleNamespace(
+                on_header=self._reply_header,
                 on_headers_complete=self._reply_begins,
                 on_message_complete=self._reply_ends,
             )
@@ -149,7 +151,13 @@ class Exchanges:
         self._call.method = self._requests.get_method().decode()
         self._call.target = (self._call.target + part.decode("latin-1"))[:MOST_BODY_BYTES]
 
-    def _header(self, name: bytes, _: bytes) -> None:
+    def _reply_header(self, name: bytes, value: bytes) -> None:
+        if self._open and name.lower() == REQUEST_ID:
+            self._open[0].id = value[:LONGEST_NAME].decode("latin-1")
+
+    def _header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == REQUEST_ID:
+            self._call.id = value[:LONGEST_NAME].decode("latin-1")
         if self._link.records and len(self._call.headers) < MOST_HEADERS:
             self._call.headers.append(name[:LONGEST_NAME].decode("latin-1").lower())
 

@@ -5,6 +5,7 @@ import json
 import resource
 import socket
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -86,6 +87,16 @@ class StackRouter(Router):
 
     async def do_calls(self) -> list[tuple[str, str, dict[str, Any]]]:
         return [(*ends, vars(it)) for ends, link in self._links.items() for it in link.calls]
+
+    async def do_unlogged(self) -> list[tuple[Any, ...]]:
+        found, epoch = list[tuple[Any, ...]](), time.time() - time.monotonic()
+        for ends, link in self._links.items():
+            found += (
+                (epoch + it.began, it.id, *ends, f"{it.method} {it.target}", it.status, it.seconds)
+                for it in link.unlogged
+            )
+            link.unlogged.clear()
+        return sorted(found)
 
     def _link(self, caller: str, callee: str) -> Link:
         if (caller, callee) not in self._links:

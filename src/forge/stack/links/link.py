@@ -10,7 +10,7 @@ from typing import Any, Literal
 # The caller that stands for the load.
 USERS = "(users)"
 MOST_ROUTES, OTHER_ROUTES = 200, "other"
-MOST_CALLS, MOST_BODY_BYTES = 10_000, 1 << 16
+MOST_CALLS, MOST_UNLOGGED, MOST_BODY_BYTES = 10_000, 300, 1 << 16
 # A segment with a digit in it, other than a version.
 ID = re.compile(r"(?<=/)(?!v\d+(?:/|$))[^/\d]*+\d[^/]*+")
 
@@ -40,6 +40,8 @@ class Call:
     request: str = ""
     # Their names, in lower case. Only while the link records.
     headers: list[str] = field(default_factory=list)
+    # From X-Request-Id, in the request or in its answer.
+    id: str = ""
 
     @property
     def route(self) -> str:
@@ -63,6 +65,7 @@ class Link:
         self.routes: dict[str, RouteCounts] = {}
         self.records = record
         self.calls: deque[Call] = deque(maxlen=MOST_CALLS)
+        self.unlogged: deque[Call] = deque(maxlen=MOST_UNLOGGED)
 
     def spoil(self, spoilings: list[Spoiling], seed: str) -> None:
         self.spoilings, self._chance = spoilings, random.Random(seed)
@@ -82,6 +85,7 @@ class Link:
         counts = self.routes.get(route) or self.routes.setdefault(route, RouteCounts())
         counts.statuses[call.status] += 1
         counts.seconds += call.seconds
+        self.unlogged.append(call)
         if self.records:
             self.calls.append(call)
 

@@ -18,7 +18,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.stack import logs
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout
-from forge.stack.links.link import ID, USERS
+from forge.stack.links.link import USERS, Call
 from forge.stack.load.edge import Edge
 from forge.stack.processes import Child, Launch
 from forge.stack.seeds import new_seed
@@ -44,6 +44,10 @@ def journey_values(launcher: Launcher, layout: Layout, seed: int) -> Mapping[str
     """For the placeholders in a journey's environment."""
     own = {"data": str(layout.data), "seed": str(seed)}
     return launcher.addresses.values() | launcher.secrets.placeholders | own
+
+
+def _route(complaint: Mapping[str, Any]) -> str:
+    return Call(0, *complaint["request"].split(" ", 1)).route
 
 
 class LoadGenerator:
@@ -133,7 +137,7 @@ class LoadGenerator:
         """The latest few, from different routes if it can. No check's words are in them."""
         masker = self._timeline.masker if self._timeline else self._masker
         latest = {it["request"]: it for it in self._complaints.copy()}.values()
-        leading = [*{ID.sub("", it["request"].partition("?")[0]): it for it in latest}.values()]
+        leading = [*{_route(it): it for it in latest}.values()]
         told = []
         for it in [*(it for it in latest if it not in leading), *leading][-MOST_COMPLAINTS:]:
             answer = " ".join(masker(it["answer"]).split())
@@ -141,6 +145,10 @@ class LoadGenerator:
             outcome = f"{it['status'] or 'no answer'} after {it['seconds']:g} s"
             told.append(f"{masker(it['request'])[:LONGEST_ANSWER]} -> {outcome} {answer}".strip())
         return told
+
+    def most_complained_of(self) -> str:
+        routes = [*map(_route, self._complaints.copy())]
+        return max(routes, key=routes.count, default="")
 
     def set_up_again(self) -> None:
         self._complaints.clear()

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from forge.errors import BadInput
+from forge.stack.monitor.traffic import REQUESTS, SECONDS
 from forge.stack.ports import LOOPBACK
 from forge.store import write_atomic, write_json
 from forge.usecase.model import UseCase
@@ -28,6 +29,12 @@ PROCESS = (
     ("Up", "up", "short"),
     ("Memory", "process_resident_memory_bytes", "bytes"),
     ("Open descriptors", "process_open_fds", "short"),
+)
+RATE = "sum by (caller, callee, route) (rate({}[5s]))"
+TRAFFIC = (
+    ("Requests", RATE.format(REQUESTS), "reqps"),
+    ("Errors", RATE.format(REQUESTS + '{status=~"0|5.."}'), "reqps"),
+    ("Mean time", f"{RATE.format(SECONDS)} / {RATE.format(REQUESTS)}", "s"),
 )
 
 
@@ -90,6 +97,10 @@ def _rows(use_case: UseCase) -> dict[str, list[Panel]]:
             for state in ("firing", "pending")
         ]
     }
+    rows["Traffic"] = [
+        _chart(title, query, "{{caller}} -> {{callee}} {{route}}", unit=unit)
+        for title, query, unit in TRAFFIC
+    ]
     for name, service in use_case.spec.services.items():
         if service.metrics:
             rows[name] = list(_process_charts(name))

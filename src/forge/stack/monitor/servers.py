@@ -27,6 +27,8 @@ class MonitorServers:
     ) -> None:
         """`version` is Prometheus's."""
         self._features = rule_file.features(version)
+        older = version < (2, 33)
+        self._receiver = f"--{'enable-feature=' if older else 'web.enable-'}remote-write-receiver"
         self._layout, self._spec, self._at = layout, use_case.spec, at
         self.prometheus_port, self.alertmanager_port = at.prometheus, at.alertmanager
         # How many instances Prometheus has been told of, for each service that can be scaled.
@@ -115,6 +117,7 @@ class MonitorServers:
             f"--storage.tsdb.path={renew(self._layout.monitor / 'prometheus')}",
             "--storage.tsdb.retention.time=2h",
             "--web.enable-admin-api",
+            self._receiver,
             # Without it, an alert that fires early reaches Alertmanager a minute later.
             "--rules.alert.resend-delay=1s",
             *self._features,

@@ -17,7 +17,7 @@ from forge.stack.layout import Layout, require_room
 from forge.stack.links.control import Spoiled
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
-from forge.stack.monitor import views
+from forge.stack.monitor import traffic, views
 from forge.stack.monitor.rule_file import Version
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.ports import Ports, url
@@ -126,6 +126,9 @@ class Supervisor(Hosted):
 
     def complaints(self) -> list[str]:
         return self._load.complaints()
+
+    def most_complained_of(self) -> str:
+        return self._load.most_complained_of()
 
     def hold(self, holder: Identity | None) -> None:
         """The load runs for as long as its holder lives; with none, for half an hour."""
@@ -336,6 +339,7 @@ class Supervisor(Hosted):
         self._hold_to_limits(table := ProcessTable())
         if self._twin:
             self._twin.maintain(table)
+        self._publish_traffic()
         with suppress(ForgeError):
             if self._monitor.clock_went_back():
                 self.restart_prometheus()
@@ -351,6 +355,18 @@ class Supervisor(Hosted):
                 self._stop_recording()
             finally:
                 self.turn.release()
+
+    def _publish_traffic(self) -> None:
+        """Not while a command may be putting the logs back."""
+        if self._load.running and not self.turn.locked():
+            with suppress(ForgeError, OSError):
+                if lines := traffic.access_log(self._links.unlogged()):
+                    masker = self._launcher.secrets.masker | self._services.masker
+                    with (self._layout.logs / traffic.ACCESS_LOG).open(
+                        "a", encoding="utf-8"
+                    ) as log:
+                        log.write(masker(lines))
+                traffic.push(self._addresses.prometheus, self._links.counts())
 
     def _start_afresh(self, release: Release | None, new_logs: bool = False) -> None:
         self._pristine = False

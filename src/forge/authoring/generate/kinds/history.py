@@ -30,7 +30,14 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
     own = folder.is_relative_to(survey.use_case.folder) and not (folder / ".git").exists()
     if own or not folder.is_dir() or not tracked_files(folder):
         raise NoneOfThisKind("[workspace] repository names no git repository")
-    wanted = f"--max-count={MOST_COMMITS}", "--no-merges", "-iE", f"--grep={A_FIX}", "--format=%H"
+    wanted = (
+        f"--max-count={MOST_COMMITS}",
+        "--no-merges",
+        "-i",
+        "-E",
+        f"--grep={A_FIX}",
+        "--format=%H",
+    )
     commits = git("log", *wanted, "--", ".", cwd=folder, foreign=True).decode().split()
     found = list(filter(None, (_taken_back(survey, it, rng) for it in commits)))
     if not found:

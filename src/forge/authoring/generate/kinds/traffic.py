@@ -68,9 +68,8 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
     if not found:
         raise NoneOfThisKind("every request of the journey needs a login, or no remedy is allowed")
     rng.shuffle(found)
-    # One of each sort, before a second.
-    firsts = {it.remedy: it for it in found}
-    return iter([*firsts.values(), *(it for it in found if firsts[it.remedy] is not it)])
+    # On another route it is much the same incident.
+    return iter({it.remedy: it for it in found}.values())
 
 
 def _crowd(
