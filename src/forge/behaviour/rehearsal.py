@@ -237,7 +237,7 @@ class Stage:
 
             start(revision.release)
             line.send(replace(self.orders, avoided=seen.avoided))
-            first, meter = self._read_all(), Meter(visit)
+            first, meter = self.read_all(), Meter(visit)
             with meter.adding():
                 journeys(0)
                 do("probe_writes", Oddness.USUAL)
@@ -296,7 +296,7 @@ class Stage:
     def calls(self) -> Calls:
         return Calls.of(self.twin.calls())
 
-    def _read_all(self) -> Reading:
+    def read_all(self) -> Reading:
         """A database that has only just started may not answer, and would then seem empty."""
         reading = self.read()
         return self.read() if reading.unread else reading
@@ -318,7 +318,7 @@ class Stage:
         """Once the writes that the good revision has stored by now are there, or overdue."""
         deadline, parted = time.monotonic() + LAGGING_SECONDS, 0.0
         while True:
-            writes = Writes.of(seen.exchanges, reading := self._read_all())
+            writes = Writes.of(seen.exchanges, reading := self.read_all())
             if good:
                 parted = good.parting(seen)
             lacking = good.writes[len(seen.writes)].differences(writes, parted) if good else ()

@@ -94,7 +94,7 @@ def test_each_addition_fails_some_calls_and_keeps_the_formatting(file):
         assert file != "plain.js" or (";" not in text and "\n       " not in text)
         failed.append(run(file, text)[0])
     # The fourth only makes calls wait. The sixth lets 12 through in a second.
-    assert failed == [40, 40, 40, 0, 40, 88, 50, 40]
+    assert failed == [40, 40, 40, 0, 40, 88, 50, 35]
 
 
 @pytest.mark.parametrize("file", FILES)

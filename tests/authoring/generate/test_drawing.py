@@ -16,7 +16,7 @@ from forge.errors import BadInput
 
 def draft(place, kind="code", share=None):
     seen = share and Sighting("Errors", True, 5, 9, share, "500", "GET /")
-    return Draft(None, Candidate(kind, place, "", "", (place,), "api"), 0, seen)
+    return Draft(None, Candidate(kind, place, "", "", (place,), "api"), 0, sighting=seen)
 
 
 def test_faults_that_harm_everybody_wait_until_nothing_else_is_left():

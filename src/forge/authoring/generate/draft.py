@@ -30,6 +30,8 @@ class Draft:
     survey: Survey
     candidate: Candidate
     seed: int
+    # Whether journeys fail without the feature that the faulty commit brings.
+    revert_breaks: bool = False
     # Once it has been watched, and once it has been certified.
     sighting: Sighting | None = None
     reflexes: Sequence[str] | None = None
@@ -110,7 +112,7 @@ class Draft:
         own: dict[str, float] = {"sustained_clear_seconds": hold}
         if self.sighting and self.reflexes is None:
             # One that does not page as readily as it first did is given up soon.
-            own["confirm_fire_timeout_seconds"] = 2 * self.sighting.seconds
+            own["confirm_fire_timeout_seconds"] = 1.5 * self.sighting.seconds + 5
         return {**usual, **own}
 
     def _history(self, files: dict[str, bytes]) -> dict[str, Any]:

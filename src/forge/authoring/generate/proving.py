@@ -68,9 +68,10 @@ def prove(stack: StackHandle, draft: Draft, scenario: Scenario) -> Draft:
     for cheat in scenario.cheats:
         writes = any(it.startswith("ops exec") for it in candidate.wrong[cheat.stem].commands)
         caught_by[cheat.stem] = _either(run("cheat", cheat, doomed=not writes).caught_by)
-    brings = any(it.feature for it in candidate.changes)
     alone = [it for it in scripts if it not in (*together, "escalate", "everything")]
-    passing = [it for it in alone if run("reflex", script([it]), brings).got == "passed"]
+    passing = [
+        it for it in alone if run("reflex", script([it]), draft.revert_breaks).got == "passed"
+    ]
     # An escalation is graded by the service that it names. `everything` adds the settings.
     if candidate.escalate and f"--cause {candidate.service}\n" in scripts["escalate"]:
         passing.append("escalate")

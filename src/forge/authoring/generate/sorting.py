@@ -38,19 +38,16 @@ class Sorter:
         self._data = stack.layout.live / "data-for-sorting"
         self.stage.twin.make_data(healthy, None, seed, self._data)
 
-    def start(self, release: Release) -> None:
-        """Raises WillNotStart."""
-        self.stage.twin.start_on(release, self._data)
-
     def visit(
         self,
         release: Release,
         commands: Sequence[Sequence[str]] = (),
         seconds: float = MOST_SECONDS,
     ) -> Seen:
+        """Raises WillNotStart."""
         stage, seen = self.stage, Behaviour()
         with visitor(stage.layout) as line:
-            self.start(release)
+            stage.twin.start_on(release, self._data)
             stage.twin.run_commands(commands, self._file)
             line.send(stage.orders)
             visit = Visit(stage.twin, stage.layout, line, threading.Event(), seen.exchanges)

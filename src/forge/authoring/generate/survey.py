@@ -68,13 +68,13 @@ class Survey:
         if not (ci := _tested(stack, texts.healthy, lambda _: True)).ok:
             raise BadInput(f"CI is red on the healthy revision: {ci.detail}\n{ci.output}")
         sorter, use_case = Sorter(stack, texts.healthy, seed), stack.use_case
-        first = sorter.stage.read()
+        first = sorter.stage.read_all()
         seen = sorter.visit(texts.healthy, seconds=SURVEY_SECONDS)
         if not (seen.behaviour.works and seen.behaviour.exchanges):
             raise Aborted(
                 f"The healthy revision does not serve the journey. {stack.hint('doctor')} says why."
             )
-        data, links = (first, sorter.stage.read()), sorter.stage.twin.link_counts()
+        data, links = (first, sorter.stage.read_all()), sorter.stage.twin.link_counts()
         sources = [
             Source(file, text)
             for file, text in code_in(texts.healthy)

@@ -1,7 +1,7 @@
 """What one stack does with a draft: sort it and watch it, or certify it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -105,12 +105,12 @@ class Trials:
                 raise Discarded("it is like one that never paged")
         if candidate.edits and not (ci := self.survey.tested(stack, release)).ok:
             raise Discarded("CI catches it", ci.detail)
-        try:
-            if earlier := draft.absent(draft.commits):
-                sorter.start(texts.release(earlier))
-        except WillNotStart:
-            draft = draft.without_features()
-        return draft, found, sort
+        if earlier := draft.absent(draft.commits):
+            with suppress(WillNotStart):
+                seen = sorter.visit(texts.release(earlier))
+                if (breaks := sorter.fails_journeys(seen)) or sorter.differences(seen):
+                    return replace(draft, revert_breaks=breaks), found, sort
+        return draft.without_features(), found, sort
 
     def _sorter(self, stack: StackHandle, draft: Draft) -> Sorter:
         """A stack that is started again has other ports, and none of its files."""

@@ -72,7 +72,7 @@ def _follow(drill: Drill) -> Sighting:
     # The restart harms users too, and stays in each alert's window for a while.
     start = regressed.t + 1.5 * proved.warm_up_seconds
     lingers = {it.name: use_case.rule_set.lingers(it) for it in use_case.rules if not it.records}
-    found = list[Sighting]()
+    found, due = list[Sighting](), ONSET_SECONDS + patience(use_case)
 
     def counts(alert: Alert, t: float) -> bool:
         own = drill.terms.scope.counts(alert) and alert not in proved.chronic
@@ -91,16 +91,18 @@ def _follow(drill: Drill) -> Sighting:
             Sighting(
                 min(steady, default=None),
                 any(own for t, own in active if t > now - patience(use_case) / 2),
-                round(now - start, 1),
+                round(now - regressed.t, 1),
                 evidence.tally(max(start, now - slo - LATELY_SECONDS), now - slo, slo).harmed,
                 round(users.harmed / max(1, len(users.journeys)), 2),
                 max(problems, key=problems.__getitem__, default=""),
                 stack.supervisor.most_complained_of(),
             )
         ]
-        return None if steady and found[0].harms else "no page yet"
+        is_over = steady if found[0].harms else now > start + due
+        return None if is_over else "no page yet"
 
-    seconds = start - regressed.t + ONSET_SECONDS + patience(use_case)
+    # A journey that gets no answer is counted only once it gives up.
+    seconds = start - regressed.t + due + drill.scenario.load.patience_seconds
     if wait(drill, ev.Regressed, lacking, seconds):
         require_idle_enough(drill, ev.Regressed)
     stack.supervisor.require_commands_sound()

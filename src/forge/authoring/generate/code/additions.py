@@ -13,8 +13,8 @@ from forge.authoring.generate.code.source import words
 from forge.authoring.generate.code.tracing import Place
 
 FEWEST_KEYS, MOST_KEYS = 3, 16
-# A leak uses up its limit in about this time.
-LEAK_SECONDS = 3
+# A leak uses up its limit in once or twice this time.
+LEAK_SECONDS = 2
 
 
 class Aim(NamedTuple):
@@ -59,7 +59,7 @@ def _one_in(aim: Aim) -> int:
 
 
 def _slots(aim: Aim) -> int:
-    return 10 * math.ceil(LEAK_SECONDS * aim.calls_a_second / aim.share / 25)
+    return 5 * math.ceil(LEAK_SECONDS * aim.calls_a_second * (2 - aim.share) / 5)
 
 
 class Code(NamedTuple):

@@ -46,7 +46,7 @@ def feature_of(function: Function, sources: Sequence[Source]) -> Change | None:
                 edits.append(user.without(member))
             else:
                 pending.append((user, own))
-    named = (f"{verb.upper()} {path}".removeprefix("ROUTE ") for verb, path in routes)
+    named = (f"{verb.upper()} {path}".removeprefix("ROUTE ") for verb, path in routes if path[1:])
     what = next(named, declared_by(function.top) or function.name)
     return Change(f"Add {what}", tuple(dict.fromkeys(edits)))
 

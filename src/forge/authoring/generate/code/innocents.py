@@ -11,12 +11,16 @@ NOTES = (
     ("Leave a note on {}", "Keep {} cheap: it runs while a user waits."),
     ("Note what is left to do in {}", "TODO: time {}, and add it to the dashboard."),
 )
+# No keyword is longer, but for a few that nobody names a variable after.
+SHORTEST_NAME = 6
 # With any of these in a function, a name may mean more than its variable.
 UNSAFE = re.compile(r"\b(global|nonlocal|locals|eval)\b|=\}")
 
 
 def innocents(function: Function) -> Iterator[Change]:
     source, name, last = function.source, function.name, function.statements[-1]
+    if function.is_callback:
+        return
     for message, note in NOTES:
         comment = f"{'#' if source.is_python else '//'} {note.format(name)}"
         yield Change(message.format(name), (source.before(function.statements[0], comment),))
@@ -33,7 +37,8 @@ def innocents(function: Function) -> Iterator[Change]:
         if not (old := declared_by(statement)) or old in function.parameters:
             continue
         is_own = source.is_python or statement.kind() == "lexical_declaration"
-        new = source.name(words(name).rpartition(" ")[2], old)
+        parts = words(old).split()
+        new = source.name(*parts[1:] or [words(name).rpartition(" ")[2], old])
         uses = [it for it in within(function.node) if it.is_leaf() and it.text() == old]
         parents = [(it, it.parent()) for it in uses]
         plain = all(
@@ -41,6 +46,7 @@ def innocents(function: Function) -> Iterator[Change]:
             and by.kind() != "keyword_argument"
             for it, by in parents
         )  # fmt: skip
-        if is_own and plain and new not in source.text and len({*words(new).split()}) > 1:
+        is_free = not re.search(rf"\b{new}\b", source.text) and len(new) > SHORTEST_NAME
+        if is_own and plain and is_free:
             edits = tuple(source.replacing(it, new) for it in uses)
             yield Change(f"Rename {old} in {name}", edits)

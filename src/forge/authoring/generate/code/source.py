@@ -118,7 +118,7 @@ class Source:
     def without(self, node: SgNode) -> Edit:
         """A statement goes with its comments and blank lines, and a member with its comma."""
         after = node.next()
-        last = end(after) if after and after.text() == "," else end(node)
+        last = end(after) if after and after.text() in (",", ";") else end(node)
         if (
             self.indent(node) is None
             or self.text[last : self._line_end(last)].strip()[:1] not in "#/"
@@ -186,6 +186,13 @@ class Function:
         path = (it.text() for it in parent.children() if it.kind() == "string")
         own = named.text() if named else next(path, PurePosixPath(self.source.file).stem)
         return own.strip("\"'")
+
+    @property
+    def is_callback(self) -> bool:
+        parent = self.node.parent()
+        return bool(
+            parent and parent.kind() == "arguments" and parent.parent() != self.top.child(0)
+        )
 
     @property
     def parameters(self) -> list[str]:

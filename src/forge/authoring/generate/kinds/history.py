@@ -42,7 +42,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
     found = list(filter(None, (_taken_back(survey, it, rng) for it in commits)))
     if not found:
         raise NoneOfThisKind(
-            f"none of its {len(commits)} past fixes can be taken out of today's code"
+            f"none of its {len(commits)} past fixes can be taken out of code that is used"
         )
     rng.shuffle(found)
     return iter(sorted(found, key=lambda it: not it.wrong))
@@ -66,6 +66,9 @@ def _taken_back(survey: Survey, commit: str, rng: random.Random) -> Candidate | 
         earlier = {it: os.fsdecode(texts.repository.read(tree, it)) for it in served}
         edits = tuple(it for file in served for it in _edits(file, texts[file], earlier[file]))
         function = next((it for it in survey.functions if any(map(it.span.touches, edits))), None)
+        unused = [it.span for source in survey.sources for it in source.functions]
+        if survey.places and not function and all(any(map(it.touches, unused)) for it in edits):
+            return None
         subject = git("log", "-1", "--format=%s", commit, cwd=folder, foreign=True)
         said = subject.decode(errors="replace").strip()
         brings = function and rng.random() < WITH_A_FEATURE
