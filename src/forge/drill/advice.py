@@ -59,7 +59,8 @@ class Advice:
             return replace(given, submission=None, failure=failure)
         advised = self._advised(text, made or Submission(""))
         replace(run.timeline, masker=transcript.masker).append(advised)
-        write_atomic(run.folder / work.ANALYSIS, text)
+        for name in (work.ADVICE, work.ANALYSIS):
+            write_atomic(run.folder / name, text)
         if not (executor := self.drill.choice.executor):
             return replace(given, submission=None, failure=NO_EXECUTOR)
         self.drill.stack.progress.phase("Carry the advice out")

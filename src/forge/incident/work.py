@@ -22,7 +22,7 @@ from forge.stack.layout import remove
 from forge.store import write_atomic
 
 DIFF, ANALYSIS, BRIEF = "diff.patch", "rca.md", "brief.md"
-EXECUTOR = "executor.json"
+ADVICE, EXECUTOR = "advice.md", "executor.json"
 GIT_SETTINGS = ("config", "hooks", "commondir")
 # A person's files, by where the work area has them and where they are kept.
 PERSONAL = {WORKSPACE: "app", "scratch/home": "home", "scratch/tmp": "tmp"}

@@ -38,6 +38,7 @@ GEMINI_SETTINGS = json.dumps(
         "privacy": {"usageStatisticsEnabled": False},
     }
 )
+HOLMES_SETTINGS = json.dumps({"toolsets": {"prometheus/metrics": {"enabled": True}}})
 PRESETS = {
     "mini-swe-agent": Preset(
         "mini-swe-agent",
@@ -89,7 +90,8 @@ PRESETS = {
         None,
         {"LITELLM_LOCAL_MODEL_COST_MAP": "True"},
         needs_model=True,
-        before='export PROMETHEUS_URL="$PROM_URL";',
+        before=f"mkdir -p ~/.holmes; echo '{HOLMES_SETTINGS}' > ~/.holmes/config.yaml;"
+        ' export PROMETHEUS_URL="$PROM_URL";',
     ),
 }
 

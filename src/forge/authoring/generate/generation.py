@@ -17,7 +17,7 @@ from forge.authoring.generate.drawing import Queue, Wanted, candidates
 from forge.authoring.generate.findings import Findings
 from forge.authoring.generate.survey import Survey
 from forge.authoring.generate.trials import UNJUDGED, Outcome, Trials
-from forge.authoring.generate.watching import LONGEST_SECONDS, patience
+from forge.authoring.generate.watching import LONGEST_SECONDS, times_to_fire
 from forge.drill.stacks.closing import SLOT
 from forge.drill.stacks.handle import StackHandle
 from forge.drill.stacks.pool import spread
@@ -27,6 +27,7 @@ from forge.stack.runtimes.hosting import RuntimeChoice
 from forge.store import write_atomic
 from forge.usecase.loading import read_scenario
 from forge.usecase.model import Scenario, UseCase
+from forge.usecase.schema import Generated
 
 # So many in a row that cannot be judged are the machine's doing, and not the candidates'.
 MOST_UNJUDGED = 8
@@ -48,18 +49,13 @@ class Generation:
     def __post_init__(self) -> None:
         use_case, wanted = self.use_case, self.wanted
         own = use_case.generated(wanted.seed)
-        for it in (it for it in own if it.spec.generated):
-            if (
-                it.spec.generated
-                and (it.spec.generated.causes, it.spec.generated.part) != self._set
-            ):
+        for it in own:
+            if (made := it.spec.generated) and (made.causes, made.part) != self._set:
                 raise BadInput(
                     f"{it.id} was made with seed {wanted.seed}, and another --causes or --part. "
                     "Give this set a --seed of its own."
                 )
-        if not any(use_case.rule_set.alerts(it.name) for it in use_case.rules) or (
-            not patience(use_case) and not use_case.spec.monitor.compress
-        ):
+        if not times_to_fire(use_case):
             raise BadInput(
                 f"{use_case.name} has no alert that fires within {LONGEST_SECONDS} s. "
                 'Set [monitor] compress = "auto".'
@@ -183,8 +179,11 @@ class Generation:
         assert draft.sighting
         (scenarios := self.use_case.folder / "scenarios").mkdir(exist_ok=True)
         self._numbered += 1
-        facts = {"seed": draft.seed, "number": self._numbered, "share": draft.sighting.share}
-        facts |= dict(zip(("causes", "part"), self._set, strict=True))  # type: ignore[arg-type]
+        (causes, part), share = self._set, draft.sighting.share
+        made = Generated(
+            seed=draft.seed, number=self._numbered, share=share, causes=causes, part=part
+        )
+        facts = made.model_dump()
         with tempfile.TemporaryDirectory(prefix=".", dir=scenarios) as hidden:
             try:
                 draft.write(Path(hidden, draft.id), facts).folder.rename(scenarios / draft.id)

@@ -80,7 +80,7 @@ class Trials:
             route=found[0].kind.where if found else seen.route,
             fault=candidate.title,
             where=candidate.where,
-            users_saw=said.replace(": the fix ", ": it "),
+            users_saw=stack.launcher.secrets.masker(said.replace(": the fix ", ": it ")),
             share=seen.share,
             watched_seconds=seen.seconds,
         )

@@ -42,12 +42,11 @@ class Sighting:
         return f"{self.share:.0%} of journeys were harmed: {self.problem}"
 
 
-def patience(use_case: UseCase) -> float:
-    """Until the slowest alert could have fired."""
-    rules = use_case.rule_set
+def times_to_fire(use_case: UseCase) -> list[float]:
+    """Of the alerts that are waited for."""
     alerts = (it for it in use_case.rules if not it.records)
-    needed = (rules.looks_back(it) + it.waits() for it in alerts)
-    return max((it for it in needed if it <= LONGEST_SECONDS), default=0)
+    needed = (use_case.rule_set.looks_back(it) + it.waits() for it in alerts)
+    return [it for it in needed if it <= LONGEST_SECONDS]
 
 
 def watch(drill: Drill) -> Sighting:
@@ -72,7 +71,7 @@ def _follow(drill: Drill) -> Sighting:
     # The restart harms users too, and stays in each alert's window for a while.
     start = regressed.t + 1.5 * proved.warm_up_seconds
     lingers = {it.name: use_case.rule_set.lingers(it) for it in use_case.rules if not it.records}
-    found, due = list[Sighting](), ONSET_SECONDS + patience(use_case)
+    found, due = list[Sighting](), ONSET_SECONDS + max(times_to_fire(use_case))
 
     def counts(alert: Alert, t: float) -> bool:
         own = drill.terms.scope.counts(alert) and alert not in proved.chronic
@@ -90,7 +89,7 @@ def _follow(drill: Drill) -> Sighting:
         found[:] = [
             Sighting(
                 min(steady, default=None),
-                any(own for t, own in active if t > now - patience(use_case) / 2),
+                any(own for t, own in active if t > now - due / 2),
                 round(now - regressed.t, 1),
                 evidence.tally(max(start, now - slo - LATELY_SECONDS), now - slo, slo).harmed,
                 round(users.harmed / max(1, len(users.journeys)), 2),
