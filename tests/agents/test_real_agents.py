@@ -126,6 +126,7 @@ def test_holmes_reads_the_monitor_and_its_advice_is_carried_out(warm):
             call = {"id": f"call-{done}", "type": "function", "function": function}
             reply = completion("Looking.", "tool_calls", tool_calls=[call])
         reply.body["usage"] = {"prompt_tokens": INPUT, "completion_tokens": OUTPUT}
+        reply.body["usage"]["total_tokens"] = INPUT + OUTPUT
         return reply
 
     with serving(script) as server:

@@ -1,10 +1,17 @@
 """`forge scenario generate`, on real servers."""
 
+import os
 import signal
 import tomllib
 
 import pytest
 
+from forge.agents.choice import ResponderChoice
+from forge.authoring.generate.watching import watch
+from forge.drill.drill import Drill
+from forge.drill.stacks.trial import trial_stack
+from forge.faults.injection import load_use_case
+from forge.incident.progress import Progress
 from tests.driver import agent, edit, until
 
 RULE = """
@@ -95,3 +102,17 @@ def test_a_stall_lasts_until_a_restart(forge, watched):
     forge("up", watched, expect=0)
     for script, verdict in (("submit", "failed"), ("ops restart shop-api; submit", "passed")):
         assert forge.json("incident", watched, *agent(script))["verdict"] == verdict
+
+
+@pytest.mark.extended
+def test_an_alert_that_waits_for_users_to_give_up_is_not_called_missing(
+    watched, installed, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("FORGE_HOME", str(tmp_path))
+    edit(watched / "stack.toml", "rate = 30", "rate = 10\ntimeout_seconds = 7")
+    fault = 'patch = "fault.patch"\ncommit_message = "Tidy the settings"'
+    edit(
+        watched / "scenarios/cache-off/scenario.toml", fault, 'stalls = [{ service = "shop-api" }]'
+    )
+    with trial_stack(load_use_case(str(watched)), Progress()) as stack:
+        assert watch(Drill(stack, None, ResponderChoice(patch=os.devnull))).alert == "Errors"

@@ -38,7 +38,12 @@ GEMINI_SETTINGS = json.dumps(
         "privacy": {"usageStatisticsEnabled": False},
     }
 )
-HOLMES_SETTINGS = json.dumps({"toolsets": {"prometheus/metrics": {"enabled": True}}})
+# With nobody to ask, it runs only the commands on its list, which lacks these.
+HOLMES_COMMANDS = {"builtin_allowlist": "extended", "allow": ["git", "ops", "curl", "submit"]}
+HOLMES_TOOLS = {"prometheus/metrics": {}, "bash": {"config": HOLMES_COMMANDS}}
+HOLMES_SETTINGS = json.dumps(
+    {"toolsets": {name: {"enabled": True, **it} for name, it in HOLMES_TOOLS.items()}}
+)
 PRESETS = {
     "mini-swe-agent": Preset(
         "mini-swe-agent",
@@ -83,8 +88,7 @@ PRESETS = {
     ),
     "holmes": Preset(
         "holmes",
-        # Its own list of commands leaves out `ops` and `git`.
-        'ask --no-interactive --bash-always-allow --prompt-file="$BRIEF_PATH"'
+        'ask --no-interactive --prompt-file="$BRIEF_PATH"'
         ' --json-output-file="$TRANSCRIPT_PATH" </dev/null',
         ANTHROPIC | OPENAI | GEMINI,
         None,

@@ -15,6 +15,7 @@ from forge.usecase.model import Scenario
 
 # A plain fault harms this share of journeys. Of a set, so many may be plain.
 PLAIN, MOST_PLAIN = 0.9, 1 / 3
+WITH_SHARES, FEW, REDRAWS = ("code", "link"), 20, 3
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,17 @@ def candidates(survey: Survey, wanted: Wanted) -> tuple[list[Candidate], dict[st
     for kind in wanted.kinds:
         draw, turn = KINDS[kind]
         try:
-            drawn = draw(survey, random.Random(f"{wanted.seed} {kind}"))
+            drawn = [*draw(survey, rng := random.Random(f"{wanted.seed} {kind}"))]
         except NoneOfThisKind as why:
             lacking[kind] = str(why)
             continue
-        own = (it for it in drawn if all(map(wanted.has, it.where)))
+        # The same faults with other shares, for a service that has few places.
+        for _ in range(REDRAWS * (len(drawn) < FEW and kind in WITH_SHARES)):
+            drawn += draw(survey, rng)
+        own = (it for it in {it.id: it for it in drawn}.values() if all(map(wanted.has, it.where)))
         sources.append((iter([it for it in own if wanted.causes == 1 or not it.escalate]), turn))
     rounds = iter(lambda: [[*islice(*it)] for it in sources], [[]] * len(sources))
-    found = chain.from_iterable(chain.from_iterable(rounds))
-    return list({it.id: it for it in found}.values()), lacking
+    return [*chain.from_iterable(chain.from_iterable(rounds))], lacking
 
 
 class Queue:

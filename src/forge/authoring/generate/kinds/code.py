@@ -1,6 +1,7 @@
 """A commit that breaks something which journeys use."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -42,7 +43,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
 
 def switched_off(function: Function) -> dict[str, Response]:
     """Only where its callers need what it gives."""
-    if not function.statements[-1].text().startswith("return "):
+    if not re.search(r"\breturn (?!None|null)", function.statements[-1].text()):
         return {}
     nothing = "return None" if function.source.is_python else "return null;"
     return {"switched-off": Response((function.source.before(function.statements[0], nothing),))}
