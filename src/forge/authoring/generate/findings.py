@@ -51,8 +51,8 @@ def folder() -> Path:
 
 
 def grouped(unalerted: Iterable[Unalerted]) -> dict[tuple[str, str], list[Unalerted]]:
-    """By route and kind."""
+    """By route and kind. Two sets may have found the same fault."""
     groups = defaultdict[tuple[str, str], list[Unalerted]](list)
-    for it in dict.fromkeys(unalerted):
+    for it in {it.fault: it for it in unalerted}.values():
         groups[it.route, it.kind].append(it)
     return dict(sorted(groups.items()))

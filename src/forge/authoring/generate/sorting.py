@@ -59,7 +59,9 @@ class Sorter:
 
     def differences(self, seen: Seen) -> list[Difference]:
         right, again = (it.behaviour for it in self._usual)
-        return right.without_noise(right.differences(seen.behaviour), again)
+        # A journey that gives up at a wrong answer makes none of its later writes.
+        found = right.differences(seen.behaviour, journeys=not self.fails_journeys(seen))
+        return right.without_noise(found, again)
 
     def is_slower(self, seen: Seen) -> bool:
         return (
