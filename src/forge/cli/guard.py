@@ -73,7 +73,11 @@ def ship(
     no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
-    """Prove a test on the faulty and the fixed revision, and add it to the CI gate."""
+    """Prove that a test stops the fault, and add it to the CI gate.
+
+    It is tried on the faulty and the fixed revision of the last run that fixed the lesson. It goes
+    into the first protected folder, unless you give --at. A guard it replaces is kept as NAME.~1~.
+    """
     case = Case.of(lesson)
     try:
         command = shlex.split(cmd)
@@ -95,7 +99,10 @@ def ship(
 
 @verb(group, "check")
 def check(use_case: UseCaseName, no_sandbox: NoSandbox = False, as_json: AsJson = False) -> None:
-    """Show which of a use case's faults the shipped guards would stop."""
+    """Show which of a use case's faults the shipped guards would stop.
+
+    Exit 1 if they fail on the healthy revision.
+    """
     only_live = is_live_only(location := locate(use_case))
     loaded = load_live(location).at(location.folder) if only_live else load_use_case(location)
     found: dict[str | None, list[str] | None] = {it: [] for it in (None, *loaded.scenarios)}

@@ -24,13 +24,16 @@ ONLY_PROPOSED = (
     "and the alert still fires, it opens a new incident and tries this fix first."
 )
 
+STORED = """Entries are files in $FORGE_HOME/.forge/review/. There, ${folder} stands for a batch's
+folder, so read them through --json or forge.remediation.ReviewQueue, which give absolute paths."""
+
 group = typer.Typer(no_args_is_help=True, help=summary("review"))
 Id = Annotated[str, typer.Argument(metavar="ID", help="An entry's id, its start, or a shot's id.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept with the decision.")]
 Seen = Annotated[str | None, typer.Option(metavar="MARK", help="From `show`: refuse if changed.")]
 
 
-@group.command("list")
+@group.command("list", epilog=STORED)
 def list_(
     decided_too: Annotated[bool, typer.Option("--all", help="List decided entries too.")] = False,
     as_json: AsJson = False,
@@ -76,7 +79,12 @@ def accept(
     as_json: AsJson = False,
     seen: Seen = None,
 ) -> None:
-    """Approve it as it is. For a shot, the picture goes to final/."""
+    """Approve it as it is. For a shot, the picture goes to final/.
+
+    The shot keeps the status needs_human_review, with the decision `accepted`, and no longer makes
+    its batch exit 1. Only `reopen` takes the picture out again. If you retouched it, it is kept in
+    the shot's folder as accepted-N.
+    """
     entry = _undecided(entry_id, seen, for_shots={"--attempt": attempt})
     if entry.kind != ASSET:
         then = ONLY_PROPOSED if entry.kind == "proposal" else ""

@@ -11,6 +11,20 @@ from forge.remediation import Skill
 
 group = typer.Typer(no_args_is_help=True, help="List, show or forget the known fixes.")
 Id = Annotated[str, typer.Argument(metavar="ID", help="A skill's id, or the start of it.")]
+FORMAT = """\
+A skill's file begins with YAML that holds its kind, title, match, origin, successes and failures.
+If you add comments or lay it out anew, Forge leaves it alone and keeps its counts under .forge/.
+
+A skill applies where all of `match` was observed. Learned skills go before starters, then those
+that match more, then those with more confidence: (successes + 4) / (successes + failures + 5).
+
+\b
+The fix follows. For an incident it is a patch or a script, and for an image:
+  correct_from_lore  Puts the lore's words in place of those that contradict it.
+  remove, add        Clauses to take out of the prompt, and phrases to append.
+  new_seed           Allows the same prompt again.
+  rewrite            Maps a whole prompt to its fix.
+"""
 
 
 @group.command("list")
@@ -26,7 +40,7 @@ def list_(as_json: AsJson = False) -> None:
     )
 
 
-@group.command()
+@group.command(epilog=FORMAT)
 def show(skill_id: Id, as_json: AsJson = False) -> None:
     """Show what a skill matches, where it came from, how it has fared, and its fix."""
     registry = asset_skills()
@@ -47,7 +61,7 @@ def show(skill_id: Id, as_json: AsJson = False) -> None:
 
 @group.command()
 def forget(skill_id: Id, as_json: AsJson = False) -> None:
-    """Stop using a skill."""
+    """Stop using a skill. A learned one moves to .forge/skills-forgotten/."""
     registry = asset_skills()
     forgotten = registry.forget(skill_id)
     if as_json:

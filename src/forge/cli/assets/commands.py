@@ -28,6 +28,7 @@ from forge.assets.failures import failures_in
 from forge.assets.settings import asset_settings
 from forge.assets.shots import check_prompt, overrides_from
 from forge.cli.assets import options as opt
+from forge.cli.assets import reference
 from forge.cli.assets.output import (
     progress,
     show_forecast,
@@ -50,7 +51,7 @@ group = typer.Typer(
 )
 
 
-@group.command()
+@group.command(epilog=reference.AUDIT)
 def audit(
     image: Annotated[
         Path, typer.Argument(help="A still, an animated image, a video or a folder of frames.")
@@ -91,7 +92,7 @@ def audit(
     raise typer.Exit(not verdict.is_consistent)
 
 
-@group.command()
+@group.command(epilog=reference.RUN)
 def run(
     shots: Annotated[Path, typer.Argument(help="The shots, in JSON, JSON Lines or CSV.")],
     out: opt.Out,
@@ -173,7 +174,7 @@ def run(
     raise typer.Exit(not all(result.settled for result in results))
 
 
-@group.command("lore")
+@group.command("lore", epilog=reference.LORE)
 def lore_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The lore, in Markdown or JSON.")],
     as_json: AsJson = False,

@@ -19,19 +19,39 @@ Number = float | None
 Lore = Annotated[Path | None, _option("--lore", "FILE", "The lore, in Markdown or JSON.")]
 Out = Annotated[Path, _option("--out", "DIR", "Where the pictures go. A batch there resumes.")]
 Jobs = Annotated[int, _option("--jobs", "N", "Shots side by side.", min=1, max=256)]
-MaxIterations = Annotated[int | None, _option("--max-iterations", "N", "Regenerations a shot (3).")]
-MaxSeconds = Annotated[Number, _option("--max-seconds", "S", "Time for one shot (3600).")]
-MaxModelCalls = Annotated[int | None, _option("--max-model-calls", "N", "Fixes asked a shot (10).")]
-MinConfidence = Annotated[Number, _option("--min-confidence", "P", "For a skill to be used (0.5).")]
-RenderTimeout = Annotated[Number, _option("--render-timeout", "S", "Time for one render (900).")]
+MaxIterations = Annotated[
+    int | None, _option("--max-iterations", "N", "Most renders of a shot after its first (3).")
+]
+MaxSeconds = Annotated[
+    Number, _option("--max-seconds", "S", "Most seconds for one shot, in all (3600).")
+]
+MaxModelCalls = Annotated[
+    int | None, _option("--max-model-calls", "N", "Most fixes to ask a model for, per shot (10).")
+]
+MinConfidence = Annotated[
+    Number, _option("--min-confidence", "P", "The confidence that a skill needs (0.5).")
+]
+RenderTimeout = Annotated[
+    Number, _option("--render-timeout", "S", "Most seconds for one render (900).")
+]
 BudgetRenders = Annotated[int | None, _option("--budget-renders", "N", "Stop at so many renders.")]
-BudgetCalls = Annotated[int | None, _option("--budget-calls", "N", "Stop at so many model calls.")]
+BudgetCalls = Annotated[
+    int | None, _option("--budget-calls", "N", "Stop at so many calls to both models.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what the batch may take.")]
 Identity = Annotated[
     bool | None,
-    typer.Option("--identity/--no-identity", help="Compare characters by their pictures."),
+    typer.Option(
+        "--identity/--no-identity",
+        help="Compare characters by their pictures. Default: on if the lore names a reference.",
+    ),
 ]
-AuditOnly = Annotated[bool, typer.Option("--audit-only", help="Judge, and regenerate nothing.")]
+AuditOnly = Annotated[
+    bool,
+    typer.Option(
+        "--audit-only", help="Regenerate nothing. A shot with no image gets its first render."
+    ),
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start every shot over instead of resuming.")]
 RendererCmd = Annotated[
     Text, _option("--renderer-cmd", "CMD", "Render with this program: {prompt, seed, output} in.")

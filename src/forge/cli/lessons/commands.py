@@ -8,13 +8,14 @@ from forge.cli.lessons import guard as lessons_guard
 from forge.cli.lessons import hook as lessons_hook
 from forge.cli.lessons import options as opt
 from forge.cli.lessons import read as lessons_read
+from forge.cli.lessons import reference
 from forge.cli.lessons import write as lessons_write
 from forge.cli.output.json_option import AsJson
 
 _OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 group = typer.Typer(no_args_is_help=True, help="Keep LESSONS.md: what breaks twice gets a guard.")
-group.command("init")(lessons_guard.init)
+group.command("init", epilog=reference.INIT)(lessons_guard.init)
 
 
 @group.command(help=lessons_write.LOG, context_settings=_OWN_PARSER)
@@ -46,12 +47,12 @@ def merge(
 
 
 group.command("list")(lessons_read.list_)
-group.command("show")(lessons_read.show)
+group.command("show", epilog=reference.SHOW)(lessons_read.show)
 group.command("search")(lessons_read.search)
 group.command("context")(lessons_read.context)
-group.command("check")(lessons_guard.check)
-group.command("nag")(lessons_guard.nag)
-group.command("prove")(lessons_guard.prove)
+group.command("check", epilog=reference.CHECK)(lessons_guard.check)
+group.command("nag", epilog=reference.NAG)(lessons_guard.nag)
+group.command("prove", epilog=reference.PROVE)(lessons_guard.prove)
 group.command("merge-driver", hidden=True)(lessons_guard.merge_driver)
 
 app = typer.Typer()

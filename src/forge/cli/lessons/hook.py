@@ -11,12 +11,17 @@ from forge.lessons.ledger.file import locate
 from forge.store import parsed, read_stream
 
 HOOK = "Answer a coding agent's hook with the lessons for an edit, a command or its failure."
+LIMITS = """An event may have 64 MB, nested 100 deep. Past that, or with a broken ledger, the agent
+gets no lessons and its tool goes on. Only the first 200,000 characters of an edit or a command are
+matched, and no path of over 1,024. A lesson is not given twice within 300 kB of the transcript."""
 
 
 def hook(words: Sequence[str]) -> None:
     from forge.lessons.search import hooks
 
-    parser = ArgumentParser("forge lessons hook", description=HOOK, allow_abbrev=False)
+    parser = ArgumentParser(
+        "forge lessons hook", description=HOOK, epilog=LIMITS, allow_abbrev=False
+    )
     parser.add_argument(
         "--file", metavar="PATH", help="The ledger. Default: LESSONS.md at the root."
     )

@@ -18,6 +18,11 @@ from forge.lessons.ledger.file import locate
 
 LOG = "Count an occurrence of a failure, and say whether a guard is due."
 UPDATE = "Change a lesson's fields without counting an occurrence."
+REPEAT = """Standard output is the id alone. A repeat fills in what was tbd. A different title,
+cause or fix goes in its Recurrence bullet, and so does a milder blast radius. A new prevention,
+doctrine, check or guard replaces the old one, which the bullet keeps. To overwrite a value, use
+`update`. Ids are near-duplicates if they share half their words, are a typo apart, or have nearly
+the same title."""
 
 _VALUES = {
     "--id": ("ID", "The same for every occurrence, such as worker-fork-race."),
@@ -37,7 +42,10 @@ _VALUES = {
 
 def log(words: Sequence[str], prog: str = "forge lessons log") -> None:
     parser = _parser(prog, LOG, required=("--id", "--title"))
-    parser.add_argument("--date", help="When it happened, in UTC. Default: now.")
+    parser.epilog = REPEAT
+    parser.add_argument(
+        "--date", help="When it happened, as 2026-04-27 or 2026-04-27T14:05, in UTC. Default: now."
+    )
     parser.add_argument("--occurrence", metavar="KEY", help="A retry with this key counts once.")
     parser.add_argument("--strict", action="store_true", help="Refuse a near-duplicate id.")
     parser.add_argument("--new", action="store_true", help="It is a different failure.")
