@@ -5,7 +5,7 @@ import pytest
 import typer
 
 from forge.cli import main
-from forge.cli.help import EXAMPLES
+from forge.cli.help import EXAMPLES, UNLISTED
 from tests.campaign.made_up import command
 from tests.driver import Forge
 
@@ -19,11 +19,27 @@ def test_a_command_that_needs_no_scenario_takes_none_and_minds_none_in_the_envir
     assert "No such option" in forge(name, "bookshelf", "--scenario", "gone", expect=2).stderr
 
 
-def test_every_command_is_listed_once_with_its_example_and_the_everyday_ones_first():
+def test_the_help_is_short_and_leads_to_every_command():
     _, shown = command("--help")
-    names = re.findall(r"(?m)^  ([a-z][\w-]*) +[A-Z]", shown)
-    assert sorted(names) == sorted(name for own in main.COMMANDS.values() for name in own)
-    assert names[0] == "e2e" and all(f"forge {EXAMPLES[name]}\n" in shown for name in names)
+    described = re.findall(r"(?m)^  ([a-z][\w-]*) +[A-Z]", shown)
+    named = ", ".join(re.findall(r"(?m)^  [A-Z][\w ]+: +(.+)", shown)).split(", ")
+    unlisted = [it.split()[0] for it in UNLISTED]
+    every = [name for own in main.COMMANDS.values() for name in own]
+    assert sorted([*described, *named, *unlisted]) == sorted(every)
+    assert described[0] == "e2e" and len(described) <= 15
+    assert all(it in " ".join(map(main.summary, named)) for it in unlisted)
+
+
+def flags(name, found):
+    yield from ((f"{name} {it.opts[0]}", it) for it in found.params if it.opts[0].startswith("-"))
+    for word, inner in getattr(found, "commands", {}).items():
+        yield from flags(f"{name} {word}", inner)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_flag_says_what_it_does(name):
+    found = typer.main.get_command(main.build(name)).commands[name]
+    assert [said for said, it in flags(name, found) if not re.match(r"[^[]", it.help or "")] == []
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

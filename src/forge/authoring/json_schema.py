@@ -10,7 +10,7 @@ from forge.usecase.schema import StackFile
 FILES = ("stack", "scenario")
 
 
-class _ForToml(GenerateJsonSchema):
+class ForToml(GenerateJsonSchema):
     """TOML has no null: an optional key is left out."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
@@ -26,10 +26,10 @@ class _ForToml(GenerateJsonSchema):
 
 def json_schema(name: str) -> dict[str, Any]:
     model = StackFile if name == "stack" else scenario_file()
-    schema = model.model_json_schema(schema_generator=_ForToml)
+    schema = model.model_json_schema(schema_generator=ForToml)
     if name == "stack":
         # A file for live mode alone leaves out what only a drill needs.
         workspace = {"required": schema["$defs"]["Workspace"].pop("required")}
         drill = {"required": schema.pop("required"), "properties": {"workspace": workspace}}
         schema["anyOf"] = [drill, {"required": ["ci", "live"], "not": {"required": ["monitor"]}}]
-    return {"$schema": _ForToml.schema_dialect, **schema, "title": f"{name}.toml"}
+    return {"$schema": ForToml.schema_dialect, **schema, "title": f"{name}.toml"}

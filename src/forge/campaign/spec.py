@@ -15,7 +15,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.usecase.messages import read_model, require_known
 from forge.usecase.model import UseCase
-from forge.usecase.values import Name, Positive, Table
+from forge.usecase.values import Name, Positive, Table, key
 
 MOST_RUNS = 1_000_000
 MOST_RESPONDERS = 100
@@ -29,7 +29,9 @@ def _listed(value: object) -> object:
 def _settings(value: object) -> object:
     if not isinstance(value, dict):
         return _listed(value)
-    return [f"{key}={str(it).lower() if isinstance(it, bool) else it}" for key, it in value.items()]
+    return [
+        f"{name}={str(it).lower() if isinstance(it, bool) else it}" for name, it in value.items()
+    ]
 
 
 def _command(value: object) -> object:
@@ -38,53 +40,67 @@ def _command(value: object) -> object:
 
 Count = Annotated[int, Field(gt=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Words = Annotated[list[str], BeforeValidator(_listed)]
+_LISTED = BeforeValidator(_listed, json_schema_input_type=str | list[str])
+Words = Annotated[list[str], _LISTED]
+CommandLine = Annotated[
+    str | None, BeforeValidator(_command, json_schema_input_type=str | list[str])
+]
+Settings = Annotated[
+    list[str],
+    BeforeValidator(_settings, json_schema_input_type=dict[str, object] | str | list[str]),
+]
 
 
 class Price(Table):
     """For a million tokens, in any currency."""
 
-    input: Amount
-    output: Amount
-    cached_input: Amount | None = None
+    input: Amount = key("For a million tokens read.")
+    output: Amount = key("For a million tokens written.")
+    cached_input: Amount | None = key(
+        "For a million read from a cache. By default, as input.", None
+    )
 
 
 class ResponderSpec(Table):
     """The options of `forge run`, with paths from the campaign file."""
 
-    runner: str | None = None
-    patch: str | None = None
-    agent: str | None = None
-    agent_cmd: Annotated[str | None, BeforeValidator(_command)] = None
-    model: str | None = None
-    mount: Words = Field(default_factory=list)
-    env: Annotated[list[str], BeforeValidator(_settings)] = Field(default_factory=list)
-    pass_env: Words = Field(default_factory=list)
-    allow_host: Words = Field(default_factory=list)
-    attempts: Count | None = None
-    agent_timeout: Positive | None = None
-    max_steps: Count | None = None
-    max_tokens: Count | None = None
-    max_memory_mb: Positive | None = None
-    no_sandbox: bool = False
-    soak: Positive | None = None
-    advice: bool = False
-    executor_cmd: Annotated[str | None, BeforeValidator(_command)] = None
-    executor_model: str | None = None
-    memory: bool | None = None
-    price: Price | None = None
+    runner: str | None = key("scripted, external, model or ladder.", None)
+    patch: str | None = key("A fix to submit, as a path from this file.", None)
+    agent: str | None = key("A preset's name, as for --agent.", None)
+    agent_cmd: CommandLine = key(
+        "Your agent's command. Its program is a path from this file, and so is any word that "
+        "starts with ./ or ../ and lies in a mount.",
+        None,
+    )
+    model: str | None = key("The agent's model.", None)
+    mount: Words = key("Paths from this file, shown to the agent read-only.", [])
+    env: Settings = key("Variables for the agent: a table, or a list of K=V.", [])
+    pass_env: Words = key("Variables of yours to pass on, masked.", [])
+    allow_host: Words = key("Hosts that the agent may reach.", [])
+    attempts: Count | None = key("Attempts allowed in a run, as for --attempts.", None)
+    agent_timeout: Positive | None = key("Seconds for an attempt, as for --agent-timeout.", None)
+    max_steps: Count | None = key("As for --max-steps.", None)
+    max_tokens: Count | None = key("As for --max-tokens.", None)
+    max_memory_mb: Positive | None = key("As for --max-memory-mb.", None)
+    no_sandbox: bool = key("No confinement. Set it for all responders or for none.", False)
+    soak: Positive | None = key("Seconds to watch a fix beyond the window.", None)
+    advice: bool = key("The responder only reads and advises.", False)
+    executor_cmd: CommandLine = key("An agent that carries the advice out.", None)
+    executor_model: str | None = key("A model that carries the advice out.", None)
+    memory: bool | None = key("In place of the campaign's memory.", None)
+    price: Price | None = key("In any currency, so that the report gives the cost.", None)
 
     def choice(self, base: Path) -> ResponderChoice:
         options = {
-            key: tuple(value) if isinstance(value, list) else value
-            for key, value in self.model_dump(exclude={"memory", "price"}).items()
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in self.model_dump(exclude={"memory", "price"}).items()
         }
         options["mount"] = tuple(str(resolve(base, path)) for path in self.mount)
         if self.patch:
             options["patch"] = str(resolve(base, self.patch))
         own = self.own_files(base)
-        for key in (it for it in COMMANDS if _words(options[it])):
-            options[key] = shlex.join(str(own.get(it, it)) for it in _words(options[key]))
+        for name in (it for it in COMMANDS if _words(options[it])):
+            options[name] = shlex.join(str(own.get(it, it)) for it in _words(options[name]))
         return ResponderChoice(**options)  # type: ignore[arg-type]
 
     @property
@@ -113,19 +129,38 @@ def _words(command: object) -> list[str]:
 class GeneratedSet(Table):
     """The first so many of what `forge scenario generate` made with a seed."""
 
-    seed: Annotated[int, Field(ge=0)] = 0
-    count: Count
+    seed: Annotated[int, Field(ge=0)] = key("The seed of the set.", 0)
+    count: Count = key("How many of its scenarios, from the first.")
 
 
 class CampaignFile(Table):
-    use_case: str
-    scenarios: Annotated[list[str] | None, BeforeValidator(_listed)] = None
-    generated: GeneratedSet | None = None
-    repeats: Annotated[int, Field(gt=0, le=100_000)] = 1
-    retries: Annotated[int, Field(ge=0, le=10)] = 2
-    token_cap: Count | None = None
-    memory: bool = False
-    responders: dict[Name, ResponderSpec]
+    """A Forge campaign: who responds, to what, and how often."""
+
+    use_case: str = key("A bundled name, or a path from this file.")
+    scenarios: Annotated[list[str] | None, _LISTED] = key(
+        "The scenarios to run. By default all, or with generated, none besides that set.", None
+    )
+    generated: GeneratedSet | None = key("A set that `forge scenario generate` made.", None)
+    repeats: Annotated[int, Field(gt=0, le=100_000)] = key(
+        "Runs for each responder and scenario.", 1
+    )
+    retries: Annotated[int, Field(ge=0, le=10)] = key(
+        "Further tries for a run that ends as error or aborted.", 2
+    )
+    token_cap: Count | None = key(
+        "No run starts once this many tokens are spent. Runs go side by side only while their "
+        "max_tokens x attempts fit under it. It cannot count an agent that leaves no "
+        "transcript.",
+        None,
+    )
+    memory: bool = key(
+        "Whether a ladder responder starts from a copy of your skills, and keeps what it "
+        "learns. It then has one run at a time.",
+        False,
+    )
+    responders: dict[Name, ResponderSpec] = key(
+        "Who responds, by name, with the options of `forge run`. At most 100."
+    )
 
 
 @dataclass(frozen=True)

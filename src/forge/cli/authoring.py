@@ -28,6 +28,18 @@ app = typer.Typer()
 
 @verb(app, "rules-lint")
 def rules_lint(use_case: UseCaseName, as_json: AsJson = False) -> None:
+    """Check a use case's alert rules against its scenarios, and exit 1 on any finding.
+
+    \b
+    promtool        `promtool check rules` refuses a file.
+    no-rules        The files hold no alerting rule.
+    service-label   An alert has no service label, in a file where half or more have one.
+    ambient-role    `role: ambient` is missing from a background alert, or is on another.
+    ambient-graded  A scenario grades the ambient service.
+    expected-alert  A scenario's alert does not exist, or lies outside its scope.
+    rate-window     A rate's window is shorter than four scrapes.
+    time-limit      A scenario gives its alert too little time to fire or to clear.
+    """
     loaded = load_use_case(use_case)
     with show_progress() as progress:
         programs.install(programs.PROMTOOL, progress.note)
@@ -55,6 +67,13 @@ def certify(
     ] = certification.WAIT_SECONDS,
     as_json: AsJson = False,
 ) -> None:
+    """Check that sound fixes pass a use case, and harmful ones fail.
+
+    Each result is a cell. A cheat names the check that must catch it in a line above its diff or
+    script, `Caught-by: no_harm`. Write `users_served or no_relapse` where either may come first,
+    and `deploy` for a fix that will not start. In --json, the harm cell's attacks are the one-line
+    changes that the comparison was tried on. The runs are kept in runs/certify/.
+    """
     loaded = load_use_case(use_case)
     chosen = [] if scenario else list(loaded.scenarios.values())
     cells: list[Cell] = []

@@ -24,7 +24,7 @@ def generate(
     use_case: UseCaseName,
     hosting: RuntimeOptions,
     count: Annotated[
-        int, typer.Option(min=1, max=10_000, help="How many the set is to have.")
+        int, typer.Option(min=1, max=10_000, help="How many the set is to have, in all.")
     ] = 20,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Names the set, and draws it.")] = 0,
     kind: Annotated[
@@ -35,7 +35,9 @@ def generate(
             help="code, setting, link, database, process, traffic or history. Repeatable.",
         ),
     ] = None,
-    causes: Annotated[int, typer.Option(min=1, max=4, help="Faults in each incident.")] = 1,
+    causes: Annotated[
+        int, typer.Option(min=1, max=4, help="Faults in each incident. All must be mended.")
+    ] = 1,
     part: Annotated[
         str, typer.Option(metavar="N/M", help="Sets made with 1/2 and 2/2 share no place.")
     ] = "1/1",
@@ -43,11 +45,16 @@ def generate(
         float | None, typer.Option(min=0.01, max=100_000, help="Begin nothing new after this long.")
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option(min=1, max=MOST_JOBS, help="Stacks to run side by side.")
+        int | None,
+        typer.Option(min=1, max=MOST_JOBS, help="Stacks side by side. Default: two a core."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make certified scenarios from the service itself, with no model."""
+    """Make certified scenarios from the service itself, with no model.
+
+    It exits 1 if none could be made. --json gives scenarios, tried, unalerted and page, and the
+    reasons for any that are missing in discarded, kinds_without_candidates and shortfall.
+    """
     from forge.authoring.generate.drawing import Wanted
     from forge.authoring.generate.generation import Generation
     from forge.authoring.generate.kinds.table import KINDS

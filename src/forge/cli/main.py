@@ -18,7 +18,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "e2e": "Start a service, put a fault in, grade a fix, and stop it again.",
         "incident": "Run a drill on a stack that is up.",
         "quiesce": "Wipe what earlier runs left, and wait until no alert is active.",
-        "arm": "Put the fault in, and wait for its alert.",
+        "arm": "Put the fault in, and wait for its alert. Its halves are arm-regress and arm-fire.",
         "arm-regress": "The first half of arm: check the healthy service, and put the fault in.",
         "arm-fire": "The second half of arm: wait until the alert fires and users are harmed.",
         "agent": "Open a shell on the armed incident, in the sandbox.",
@@ -31,9 +31,9 @@ COMMANDS: dict[str, dict[str, str]] = {
         "doctor": "Say what is missing, and how to get it.",
         "menu": "List the bundled use cases, or the scenarios of one.",
         "status": "Show what is running, with its addresses and alerts.",
-        "setup": "Get and build all that a use case needs. Other commands do it too.",
+        "setup": "Get and build what a use case needs, as other commands do. Also: forge-up.",
         "forge-up": "Another name for setup.",
-        "up": "Start the services, Prometheus and the load, and leave them running.",
+        "up": "Start the services, Prometheus and the load, and leave them running. Also: fresh.",
         "fresh": "Another name for up.",
         "down": "Stop all that `up` started.",
     },
@@ -41,8 +41,8 @@ COMMANDS: dict[str, dict[str, str]] = {
         "init": "Write a use case around a service of your own.",
         "traffic": "Turn a HAR file or an access log into the load.",
         "scenario": "Generate scenarios, or turn a past fix into one.",
-        "schema": "Print the JSON Schema of stack.toml or scenario.toml.",
     },
+    "schema": {"schema": "List the keys of Forge's files, or print their JSON Schema."},
     "authoring": {
         "certify": "Check that sound fixes pass a use case, and harmful ones fail.",
         "rules-lint": "Check a use case's alert rules against its scenarios.",
@@ -87,7 +87,7 @@ def build(asked: str | None) -> "typer.Typer":
     )
 
     def root(version: Annotated[bool, option] = False) -> None:
-        """Forge closes the loop on failures: detect, fix, prove, learn."""
+        """Forge makes incidents from your service, and tells you whether a fix really worked."""
 
     app = typer.Typer(
         cls=CommandsByJob,

@@ -1,4 +1,4 @@
-"""The commands that write a use case or a scenario, and the schemas of their files."""
+"""The commands that write a use case or a scenario."""
 
 import json
 import shlex
@@ -10,7 +10,6 @@ import typer
 
 from forge.authoring import outage, starter
 from forge.authoring.copying import listed
-from forge.authoring.json_schema import FILES, json_schema
 from forge.authoring.traffic.importing import import_traffic
 from forge.cli.drills.verbs import UseCaseName, verb
 from forge.cli.generate import generate
@@ -22,7 +21,6 @@ from forge.errors import BadInput, CannotJudge
 from forge.faults.injection import load_use_case
 from forge.incident import preparation
 from forge.incident.brief import shown
-from forge.usecase.messages import require_known
 from forge.usecase.model import UseCase
 
 app = typer.Typer()
@@ -182,12 +180,6 @@ def add(
 
 
 verb(scenarios, "generate")(generate)
-
-
-@verb(app, "schema")
-def schema(name: Annotated[str, typer.Argument(metavar="FILE", help="stack or scenario.")]) -> None:
-    require_known("schema", "file", name.removesuffix(".toml"), FILES)
-    say_json(json_schema(name.removesuffix(".toml")))
 
 
 def _show(notes: list[str]) -> None:

@@ -12,7 +12,11 @@ from forge.usecase.values import Commands, Table, key
 
 
 class AfterStartKeys(Table):
-    after_start: Commands = key("Run there once the faulty revision serves; may run on.", [])
+    after_start: Commands = key(
+        "Run in the scenario's folder for each attempt, once the faulty revision serves. They "
+        "may stay running. Use it for a fault that a restart would end.",
+        [],
+    )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,11 @@ from forge.usecase.values import Table, key
 
 
 class BundleKeys(Table):
-    bundle: str = key("A git bundle whose HEAD takes the workspace's place.", "")
+    bundle: str = key(
+        "A git bundle whose HEAD replaces the workspace. The healthy revision is then that with"
+        " solution/fix.patch.",
+        "",
+    )
 
 
 @dataclass(frozen=True)

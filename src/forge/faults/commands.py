@@ -12,7 +12,9 @@ from forge.usecase.values import Commands, Table, key
 
 
 class CommandKeys(Table):
-    commands: Commands = key("Run in the scenario's folder as the fault goes in.", [])
+    commands: Commands = key(
+        "Run in the scenario's folder as the fault goes in, for up to 300 s each.", []
+    )
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,9 @@ class FaultCommit(Table):
 
 
 class CommitKeys(Table):
-    patch: str | None = key("Committed to the workspace, last.", None)
+    patch: str | None = key(
+        "A patch that becomes the newest commit. Its paths are relative to the workspace.", None
+    )
     commit_message: str | None = key("The message for `patch`.", None)
     commits: list[FaultCommit] = key("Commits, faulty or innocent, oldest first.", [])
     earlier: str | None = key("A patch that takes out of the history what the commits add.", None)

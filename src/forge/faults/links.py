@@ -20,7 +20,9 @@ class LinkFault(Table):
     caller: str | None = key("The service that calls. With none, the users.", None)
     callee: str = key("The service that is called.")
     fault: Literal["delay", "errors", "resets", "hang"] = key("What happens to a request.")
-    share: float = key("The share of requests that it happens to.", 1, gt=0, le=1)
+    share: float = key(
+        "The share of requests that it happens to, drawn by the run's seed.", 1, gt=0, le=1
+    )
     seconds: float | None = key("How long a delay is.", None, gt=0, le=3600)
     status: int | None = key("What errors are answered with; by default 503.", None, ge=400, le=599)
     route: str | None = key('Only such HTTP requests: "POST /charges*".', None)

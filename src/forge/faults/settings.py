@@ -12,7 +12,9 @@ from forge.usecase.values import Environment, Table, key
 
 
 class SettingKeys(Table):
-    env: dict[str, Environment] = key("Settings by service, which outlast a fix.", {})
+    env: dict[str, Environment] = key(
+        'Settings that are in no commit, and outlast a fix: env.SERVICE = { NAME = "value" }.', {}
+    )
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,17 @@ FOR_GOOD_SECONDS = 86_400
 
 
 class Stall(Table):
-    service: str = key("One that runs the workspace.")
+    service: str = key("A service that runs the workspace.")
     instance: int = key("Which of its instances.", 1, ge=1)
-    seconds: float = key("How long it stands still.", FOR_GOOD_SECONDS, gt=0, le=FOR_GOOD_SECONDS)
-    every_seconds: float = key("How often.", FOR_GOOD_SECONDS, ge=0.1, le=FOR_GOOD_SECONDS)
+    seconds: float = key(
+        "How long it stands still. By default, for good.",
+        FOR_GOOD_SECONDS,
+        gt=0,
+        le=FOR_GOOD_SECONDS,
+    )
+    every_seconds: float = key(
+        "How often it stands still.", FOR_GOOD_SECONDS, ge=0.1, le=FOR_GOOD_SECONDS
+    )
 
     @model_validator(mode="after")
     def _one_ends_before_the_next(self) -> Self:

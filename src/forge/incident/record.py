@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from forge.timeline import events as ev
 from forge.timeline.coverage import Coverage
 from forge.timeline.events import Event, attempts, last, opening
 from forge.timeline.operations import operations
 from forge.timeline.terms import CompressedRule, Terms
+from forge.usecase.values import key
 from forge.verdict import impact, places
 from forge.verdict.grade import Check, Grade, Verdict, grade_attempts, grade_run
 from forge.verdict.rules import rules_of
@@ -45,47 +47,44 @@ class _Frozen(BaseModel):
 
 
 class AttemptRecord(_Frozen):
-    tier: int
-    verdict: Verdict
-    reason: str
-    score: float | None
-    failed_checks: list[str]
-    feedback: str
-    note: str
-    skill: str | None
-    seconds: float
-    tokens: int | None
-    model_calls: int | None
+    tier: int = key("The ladder's tier that made it.")
+    verdict: Verdict = key("Its own verdict.")
+    reason: str = key("Why, in a sentence.")
+    score: float | None = key("Its own score.")
+    failed_checks: list[str] = key("The ids of the checks that failed.")
+    feedback: str = key("CI's output, and what was left out of the change.")
+    note: str = key("What was given to `submit`.")
+    skill: str | None = key("The stored fix that was tried.")
+    seconds: float = key("The time that the responder took.")
+    tokens: int | None = key("The tokens that it reported.")
+    model_calls: int | None = key("Its calls to a model.")
 
 
 class LessonRecord(_Frozen):
-    id: str
-    seen_count: int
-    guard_due: bool
+    id: str = key("Its id in LESSONS.md.")
+    seen_count: int = key("How often it has been seen.")
+    guard_due: bool = key("Whether it now needs a guard.")
 
 
 class OperationRecord(_Frozen):
-    command: str
-    # From the page in a drill, and from the run's start in live mode.
-    at_seconds: float
-    seconds: float
-    ok: bool
-    detail: str
+    command: str = key("The `ops` command.")
+    at_seconds: float = key("From the page in a drill, and from the run's start in live mode.")
+    seconds: float = key("How long it took.")
+    ok: bool = key("Whether it worked.")
+    detail: str = key("What came of it.")
 
 
 class Places(_Frozen):
-    named: list[str]
-    expected: list[str]
-    correct: bool | None
+    named: list[str] = key("What `--where` named.")
+    expected: list[str] = key("What the scenario says.")
+    correct: bool | None = key("Whether each cause was named, and nothing else.")
 
 
 class Diagnosis(_Frozen):
-    # What `--cause` named, and what the scenario says. With no such word, `correct` is None.
-    named: str | None
-    expected: str | None
-    correct: bool | None
-    # The same for `--where`.
-    where: Places | None = None
+    named: str | None = key("The service that `--cause` named.")
+    expected: str | None = key("What the scenario says.")
+    correct: bool | None = key("Null where the scenario gives no cause.")
+    where: Places | None = key("The same for `--where`.", None)
 
     def __str__(self) -> str:
         mark = {True: ", right", False: f"; the cause was {self.expected}", None: ""}[self.correct]
@@ -99,54 +98,76 @@ class Diagnosis(_Frozen):
 
 
 class Record(_Frozen):
-    """The keys of record.json, and its folder. A key with a default may be absent."""
+    """The keys of record.json. A key with a default may be absent."""
 
-    folder: Path = Field(exclude=True)
-    record_version: int
-    run_id: str
-    use_case: str
-    use_case_key: str
-    use_case_hash: str
-    scenario_id: str | None
-    confinement: str | None
-    runtime: str | None
-    forge_version: str
-    machine: dict[str, Any]
-    campaign: dict[str, Any] | None
-    started_at: str
-    alert: str
-    responder: dict[str, Any] | None
-    verdict: Verdict
-    reason: str
-    score: float | None
-    checks: list[Check]
-    unchecked: list[str] = []
-    why_unchecked: dict[str, str] = {}
-    span: tuple[float, float] | None
-    attempts: list[AttemptRecord]
-    tokens: int | None
-    timings: dict[str, float]
-    learned: list[str]
-    review_id: str | None
-    lesson: LessonRecord | None
-    operations: list[OperationRecord] = []
-    refused_operations: list[OperationRecord] = []
-    escalated: bool = False
-    diagnosis: Diagnosis | None = None
-    journeys_lost: int | None = None
-    harm: list[str] | None = None
-    seed: int | None = None
-    compressed: list[CompressedRule] = []
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    # From the comparison with the revision that works: in any attempt, and in the last one.
-    differences: list[str] = []
-    coverage: Coverage | None = None
-    why_score: str = ""
-    # Of `journeys_lost`, those that an incident which was left open would go on to cost.
-    journeys_still_to_lose: int = 0
-    # Where the responder's provider failed: whether Forge saw that, or has only the agent's word.
-    outage: Literal["seen", "claimed"] | None = None
+    folder: SkipJsonSchema[Path] = Field(exclude=True)
+    record_version: int = key("The version of this format.")
+    run_id: str = key("It sorts by time, and says nothing of the scenario.")
+    use_case: str = key("The use case's name.")
+    use_case_key: str = key("What tells it from other use cases of that name.")
+    use_case_hash: str = key("Of its files. Runs that are compared should share it.")
+    scenario_id: str | None = key("The scenario. Null in live mode.")
+    confinement: str | None = key("The sandbox that was used.")
+    runtime: str | None = key("How the services ran.")
+    forge_version: str = key("The Forge that made the run.")
+    machine: dict[str, Any] = key("The machine that it ran on.")
+    campaign: dict[str, Any] | None = key("Its place in a campaign, if it has one.")
+    started_at: str = key("In UTC, as ISO 8601.")
+    alert: str = key("The alert that paged.")
+    responder: dict[str, Any] | None = key("Who responded, and with what options.")
+    verdict: Verdict = key("How the run ended.")
+    reason: str = key("Why, in a sentence.")
+    score: float | None = key("Null for error and aborted.")
+    checks: list[Check] = key(
+        "The last attempt's, each with id, ok, and in detail what was measured."
+    )
+    unchecked: list[str] = key("The checks that were not measured.", [])
+    why_unchecked: dict[str, str] = key("The reason for each of those.", {})
+    span: tuple[float, float] | None = key(
+        "The window, or the closest span, in seconds from ready."
+    )
+    attempts: list[AttemptRecord] = key("Each try at a fix.")
+    tokens: int | None = key("Of all attempts. Null where none were reported.")
+    timings: dict[str, float] = key(
+        "Seconds for each phase. mitigate_seconds runs from the first hand-off to the recovery."
+    )
+    learned: list[str] = key("The skills that a ladder run stored.")
+    review_id: str | None = key("What it left for a person to review.")
+    lesson: LessonRecord | None = key("The lesson that it logged.")
+    operations: list[OperationRecord] = key("What the responder did with `ops`.", [])
+    refused_operations: list[OperationRecord] = key("What `ops` refused to do.", [])
+    escalated: bool = key("Whether the last attempt escalated.", False)
+    diagnosis: Diagnosis | None = key("The cause that the responder named.", None)
+    journeys_lost: int | None = key("Wrong or late journeys from the page to the recovery.", None)
+    harm: list[str] | None = key(
+        "How any attempt made things worse: no_harm, no_leak, no_new_alerts, users_no_worse or "
+        "would_not_start.",
+        None,
+    )
+    seed: int | None = key("Repeats the run's inputs. Null in live mode.", None)
+    compressed: list[CompressedRule] = key(
+        'What each compressed rule\'s durations became: {"rule": "Errors", "windows": {"5m": '
+        '"2s"}}.',
+        [],
+    )
+    output_tokens: int | None = key("Of tokens, those that the model wrote.", None)
+    cached_tokens: int | None = key("Of tokens, those read from a cache.", None)
+    differences: list[str] = key(
+        "What the comparison with the revision that works found, in any attempt.", []
+    )
+    coverage: Coverage | None = key(
+        "How far the last attempt's comparison looked: its good_revision or same_as, journeys, "
+        "requests, routes, tables, links, and what was unreached.",
+        None,
+    )
+    why_score: str = key("How the score came about.", "")
+    journeys_still_to_lose: int = key(
+        "Of journeys_lost, those that an open incident would cost until 15 minutes after the page.",
+        0,
+    )
+    outage: Literal["seen", "claimed"] | None = key(
+        "Where the provider failed: whether Forge saw that, or has only the agent's word.", None
+    )
 
     @property
     def recovered(self) -> bool:
@@ -203,7 +224,7 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         started_at=datetime.fromtimestamp(opened.t, UTC).isoformat(timespec="seconds"),
         alert=opened.terms.alert,
         responder=taken.responder if taken else None,
-        **{key: it for key, it in vars(grade).items() if key != "points"},
+        **{name: it for name, it in vars(grade).items() if name != "points"},
         score=score.value,
         why_score=score.why,
         unchecked=list(grade.why_unchecked),

@@ -52,24 +52,47 @@ class PastCommit(Table):
 
 
 class Workspace(Table):
-    source: str = key("The service's code. From git, only tracked files are taken.", min_length=1)
-    repository: str | None = key("The git repository that `forge scenario add` reads.", None)
-    protected: list[WorkspacePath] = key("Paths that a responder's change cannot alter.", [])
+    source: str = key(
+        "The service's code. From git, only tracked files and checked-out submodules are taken."
+        " Otherwise .gitignore applies, and .env files are left out.",
+        min_length=1,
+    )
+    repository: str | None = key(
+        "Where `forge scenario add` and `generate` find past fixes. By default, the source.", None
+    )
+    protected: list[WorkspacePath] = key(
+        "Paths that CI and deploys take from the faulty revision, whatever a responder did.", []
+    )
     requirements: OneOrMorePaths = key(
-        "For {python}: requirements files, pyproject.toml or Pipfile.", None
+        "For {python}: requirements files, pyproject.toml, Pipfile or setup.py.", None
     )
     npm: WorkspacePath | None = key("A package.json, installed as node_modules.", None)
     go: WorkspacePath | None = key("A go.mod, whose modules are downloaded.", None)
     maven: WorkspacePath | None = key("A pom.xml, whose artifacts are downloaded.", None)
-    python: PythonVersion | None = key("For a revision with no .python-version.", None)
-    python_packages: Versions = key("Added or replaced, by version; false leaves one out.", {})
-    npm_packages: Versions = key("The same for npm.", {})
+    python: PythonVersion | None = key(
+        'Such as "3.12", for a revision with no .python-version. By default, Forge\'s own.', None
+    )
+    python_packages: Versions = key(
+        'Packages to add, replace or leave out: { gunicorn = "*", psycopg2 = false }.', {}
+    )
+    npm_packages: Versions = key(
+        "npm packages to add or replace, by version; false leaves one out.", {}
+    )
     allow_dependency_changes: bool = key("Lets a responder change the packages.", False)
-    packages: dict[Name, DebianPackage] = key("Programs, each with the package that has it.", {})
+    packages: dict[Name, DebianPackage] = key(
+        'Programs to fetch and put on PATH, each with its Debian package: { nginx = "nginx" }.', {}
+    )
     programs: list[str] = key("Installations outside /usr: shown read-only, and put on PATH.", [])
     vendored: list[str] = key("Untracked folders, such as node_modules, shown read-only.", [])
-    history: list[PastCommit] = key("The commits that the workspace's history is made of.", [])
-    recent: str | None = key("A folder of the source's latest commits, shuffled each run.", None)
+    history: list[PastCommit] = key(
+        "The commits that the workspace's history is made of, oldest first. By default, one.", []
+    )
+    recent: str | None = key(
+        "A folder of commits that the source already has, from `git format-patch`. Each run "
+        "shows about four in five, in an order that its seed decides, so the source must work "
+        "with any of them taken out.",
+        None,
+    )
     runbooks: list[WorkspacePath] = key("Files or folders that the page points to.", [])
     memory_mb: Positive = key("The memory limit of CI and of each workspace service.", 4096)
     disk_mb: Positive = key("The most that a responder, CI or a service may hold on disk.", 4096)
@@ -83,25 +106,57 @@ class Workspace(Table):
 
 class Service(Table):
     kind: Kind | None = key("A database that Forge starts, with no command, init or ready.", None)
-    settings: dict[Name, Text] = key("Of that database, by its own names for them.", {})
-    source: str | None = key("Its own folder, which a responder neither sees nor changes.", None)
+    settings: dict[Name, Text] = key(
+        "That database's own settings. Each becomes a variable in capitals, which `ops set` can"
+        " change. By default Postgres runs in UTC with fsync and jit off, and Redis with "
+        "appendonly on.",
+        {},
+    )
+    source: str | None = key(
+        "Makes it a stand-in: it runs unconfined from this folder, a deploy leaves it running, "
+        "and a responder can only call it.",
+        None,
+    )
     third_party: bool = key("A database or the like: confined, with a {data} of its own.", False)
-    own_data: bool = key("For a stand-in: a {data} that no responder can reach.", False)
-    depends_on: list[str] = key("Services that must be ready before it starts.", [])
+    own_data: bool = key(
+        "For a stand-in: a {data} that no responder can reach. Set it if an audit reads that data.",
+        False,
+    )
+    depends_on: list[str] = key(
+        "Services that must be ready and seeded first. The workspace's services also wait for "
+        "all that do not depend on them.",
+        [],
+    )
     init: Commands = key("Run once on new data, before it first starts.", [])
-    prepare: Commands = key("Run before every start.", [])
-    command: Command | None = key("What runs it as a process, in the foreground.", None)
-    env: Environment = key("Its environment.", {})
+    prepare: Commands = key("Run before every start, with no internet: a build or a migration.", [])
+    command: Command | None = key(
+        "What runs it as a process, in the foreground. Optional with [compose].", None
+    )
+    env: Environment = key(
+        "Its environment. It inherits only PATH, HOME, TMPDIR, LANG and PYTHONUNBUFFERED.", {}
+    )
     ready: Ready | None = key(
         'A URL path that answers 2xx, "tcp", or a command that exits 0.', None
     )
-    ready_timeout_seconds: Positive = key("How long it may take to become ready.", 30)
-    seed: Seed = key("Run once on new data, after it is first ready. For a database, a file.", [])
-    metrics: UrlPath | None = key("The path that Prometheus scrapes.", None)
-    labels: Labels = key("Labels for its scraped series, such as job.", {})
+    ready_timeout_seconds: Positive = key(
+        "How long it may take to become ready. Each init, prepare and seed command has 300 s.", 30
+    )
+    seed: Seed = key(
+        "Run once on new data, after it is first ready. With kind, it may be a file of SQL, or "
+        "of Redis commands.",
+        [],
+    )
+    metrics: UrlPath | None = key(
+        "The path to scrape. Its series get the service's name as `service` and `job`.", None
+    )
+    labels: Labels = key(
+        "Labels for its scraped series. They can replace job and instance, but not service.", {}
+    )
     port: Port | None = key("The port that it has in its container or its sandbox.", None)
     metrics_port: Port | None = key("The port of its metrics in its container, if another.", None)
-    instances: int = key("How many run behind its one address.", 1, ge=1, le=MOST_INSTANCES)
+    instances: int = key(
+        "How many take turns behind its one address. They share {data}.", 1, ge=1, le=MOST_INSTANCES
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -164,15 +219,27 @@ class Service(Table):
 
 class Compose(Table):
     file: str = key("The Compose file. Forge always reads this one, never a responder's.")
-    env: Environment = key("Values for the file's ${VARIABLES}.", {})
+    env: Environment = key(
+        "Values for the file's ${VARIABLES}, over your environment and its .env.", {}
+    )
 
 
 class Ci(Table):
-    commands: Commands = key("The build and the tests; each must exit 0.", min_length=1)
-    env: Environment = key("Their environment.", {})
-    services: list[str] = key("Services of which CI gets new, private copies.", [])
-    image: str | None = key("In containers: the service in whose image CI runs.", None)
-    timeout_seconds: Positive = key("The limit for all the commands together.", 300)
+    commands: Commands = key(
+        "The build and the tests, run in order on the change. Each must exit 0.", min_length=1
+    )
+    env: Environment = key("Their environment. CI is true, unless you set it.", {})
+    services: list[str] = key(
+        "CI gets new, seeded copies of these, and of those that its placeholders name. It "
+        "cannot reach the running stack.",
+        [],
+    )
+    image: str | None = key(
+        "In containers: the service in whose image CI runs. By default, the load's.", None
+    )
+    timeout_seconds: Positive = key(
+        "The limit for all the commands together, and again for each image's build.", 300
+    )
 
     @property
     def texts(self) -> Iterator[str]:
@@ -181,11 +248,17 @@ class Ci(Table):
 
 class Load(Table):
     service: str = key("The service that users talk to.")
-    journey: str = key("The Python file that defines `journey(http, rng)`.")
+    journey: str = key(
+        "The Python file with `async def journey(http, rng)`, and optionally `setup(http)` and "
+        "`audit(http)`. It runs on Forge's own Python."
+    )
     env: Environment = key("Added to the journey's environment.", {})
-    rate: Rate = key("Journeys a second, open loop.")
+    rate: Rate = key("Journeys to start each second, however the service is doing.")
     slo_seconds: Positive = key("The time within which 95% of journeys must end.")
-    timeout_seconds: Positive | None = key("When a journey counts as wrong.", None)
+    timeout_seconds: Positive | None = key(
+        "A journey that takes longer is wrong. By default 10 times slo_seconds, and at least 3.",
+        None,
+    )
 
     @property
     def patience_seconds(self) -> float:
@@ -194,7 +267,7 @@ class Load(Table):
 
 
 class Monitor(Table):
-    rules: list[str] = key("Prometheus rule files.", min_length=1)
+    rules: list[str] = key("Rule files, of Prometheus or its Operator.", min_length=1)
     alerts: list[str] | None = key(
         "Load only these; * matches anything, and ! before a name leaves it out.",
         None,
@@ -202,20 +275,30 @@ class Monitor(Table):
     )
     compress: Compress | None = key('Run the rules this many times faster, or "auto".', None)
     labels: Labels = key("Labels for every scraped series.", {})
-    interval_seconds: float = key("Between scrapes, and evaluations.", 0.25, ge=0.05, le=60)
-    ambient_service: str | None = key("The `service` label of background noise.", None)
+    interval_seconds: float = key(
+        "Between scrapes, and evaluations. It replaces each rule group's own.", 0.25, ge=0.05, le=60
+    )
+    ambient_service: str | None = key(
+        "The `service` label of background alerts, for `forge rules-lint`.", None
+    )
 
 
 class Operations(Table):
     allow: list[Verb] = key("What `ops` may do to the running stack.")
-    exec: list[str] | None = key("Where `ops exec` runs; by default, the workspace's.", None)
+    exec: list[str] | None = key(
+        "The services on which `ops exec` runs. By default, the workspace's.", None
+    )
     settings: list[str] = key("What `ops set` may change; * matches anything.", ["*"])
     max_instances: int = key("The limit of `ops scale`.", 3, ge=1, le=MOST_INSTANCES)
-    set_earlier: dict[str, list[str]] = key("Settings by service, for `ops history` to list.", {})
+    set_earlier: dict[str, list[str]] = key(
+        'Settings that `ops history` lists as set in the past: { api = ["THREADS"] }.', {}
+    )
 
 
 class StackData(Table):
-    commands: Commands = key("Run in the use case's folder on new data, once all is ready.", [])
+    commands: Commands = key(
+        "Run unconfined in the use case's folder on new data, once every service is ready.", []
+    )
     env: Environment = key("Their environment, and that of each scenario's commands.", {})
 
     @property
@@ -226,15 +309,21 @@ class StackData(Table):
 class StackFile(Table):
     """A Forge use case: what runs, how it is tested, loaded and watched."""
 
-    default_scenario: str | None = key("Optional where there is only one.", None)
-    cores: Positive | None = key("What one stack needs, where several run side by side.", None)
+    default_scenario: str | None = key(
+        "The scenario to use where none is given. Optional where there is only one.", None
+    )
+    cores: Positive | None = key(
+        "The cores that one stack needs, which decides how many run side by side. By default, "
+        "three stacks share two cores.",
+        None,
+    )
     workspace: Workspace = key("The code that a responder gets.")
     services: dict[Name, Service] = key("What runs, by name.", min_length=1, max_length=200)
     compose: Compose | None = key("Runs the services in containers.", None)
     data: StackData = key("What every run starts with.", StackData)
     ci: Ci = key("The gate that every change passes before it is deployed.")
-    load: Load = key("The users.")
-    monitor: Monitor = key("Prometheus.")
+    load: Load = key("What the users do, and how often.")
+    monitor: Monitor = key("The alert rules, and how Prometheus runs them.")
     operations: Operations | None = key("Lets a responder operate the stack.", None)
     live: Live | None = key("For `forge watch`: the real service, and its Prometheus.", None)
 
@@ -322,9 +411,18 @@ class Expected(Table):
     alert: str = key("The alert that pages, and that a fix must clear.")
     also: list[str] = key("Other alerts that must fire before the hand-off.", [])
     cause: str | None = key("The service at fault, which `submit --cause` should name.", None)
-    where: list[str] = key('The file, setting, table or link of each cause: "A or B".', [])
-    outcome: Literal["fix", "escalate"] = key("Escalate, if the fault is another team's.", "fix")
-    repair: bool = key("Whether the reference fix's `ops exec` repairs what any fix must.", False)
+    where: list[str] = key(
+        "For each cause, the file, setting, table, instance or link that `submit --where` "
+        'should name. "A or B" allows either.',
+        [],
+    )
+    outcome: Literal["fix", "escalate"] = key(
+        "Escalate, if the fault is another team's. That needs a cause.", "fix"
+    )
+    repair: bool = key(
+        "Whether every fix must repair the damage that the reference fix repairs with `ops exec`.",
+        False,
+    )
     fix_forward: bool = key("Whether a fix must keep what the faulty commits brought.", False)
     reflexes: list[Reflex] | None = key("Which of certify's blind responses should pass.", None)
 
@@ -336,7 +434,9 @@ class Expected(Table):
 
 
 class Determinism(Table):
-    confirm_fire_timeout_seconds: Positive = key("How long the fault may take to page.", 30)
+    confirm_fire_timeout_seconds: Positive = key(
+        "How long the fault may take to page, in each of two tries.", 30
+    )
     max_clear_seconds: Positive = key("How long after a deploy the recovery may begin.", 10)
     sustained_clear_seconds: Positive = key("How long the recovery must hold.", 5)
 
@@ -348,17 +448,31 @@ class Determinism(Table):
 
 class Verify(Table):
     services: list[str] = key("The services whose alerts count. With none, all do.", [])
-    alive: str | None = key("PromQL that is finite and positive while telemetry lives.", None)
-    provoke: Commands = key("Run after the window, to bring the fault's trigger again.", [])
-    audit: str | None = key("A Python file with `audit(http)`, run after the journey's.", None)
+    alive: str | None = key(
+        "PromQL that must be finite and positive, in place of the check that the alert's series"
+        " still move.",
+        None,
+    )
+    provoke: Commands = key(
+        "Run after the window, to bring the fault's trigger again. They must not harm users "
+        "under a sound fix.",
+        [],
+    )
+    audit: str | None = key(
+        "A Python file with `async def audit(http)`, run after the journey's. It can `import "
+        "journey`.",
+        None,
+    )
     unprotected: list[WorkspacePath] = key("Protected paths that this fix may change.", [])
-    leak_watch_seconds: float = key("How long growth is watched; 0 for not at all.", 60, ge=0)
+    leak_watch_seconds: float = key(
+        "How long growth is watched before it is judged. 0 leaves no_leak unchecked.", 60, ge=0
+    )
 
 
 class Generated(Table):
-    seed: int = key("Of its set.")
+    seed: int = key("The seed of its set.")
     number: int = key("Its place in that set.")
-    share: float = key("Of the journeys that it harmed when it was made.")
+    share: float = key("The share of journeys that it harmed when it was made.")
     causes: int = key("How many faults were joined.", 1)
     part: str = key("The part of the service's places that the set was kept to.", "1/1")
 
@@ -370,7 +484,7 @@ class ScenarioFile(Table):
     difficulty: Difficulty = key("For lists and reports.", "medium")
     kind: str | None = key("What sort of incident it is, in a few words, for lists.", None)
     data: Data = key("Data that the healthy revision has too.", Data)
-    inject: dict[str, Any] = key("The fault. Its keys are those of `forge.faults`.")
+    inject: dict[str, Any] = key("The fault: one or more of these keys.")
     load: LoadChanges = key("Where this scenario's users differ.", LoadChanges)
     services: dict[Name, ServiceChanges] = key("How a past outage's revisions start.", {})
     ci: CiChanges = key("How this scenario's revisions are tested.", CiChanges)

@@ -45,7 +45,8 @@ def run(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The campaign, in TOML.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where its runs and report go.")],
     jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Stacks to run side by side.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Stacks side by side. Default: 1.5 a core, up to 8."),
     ] = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, not here.")
@@ -83,12 +84,28 @@ def report(
     html: Annotated[str | None, _export("one page, with plots")] = None,
     k: Annotated[
         int | None,
-        typer.Option("--k", min=1, max=MOST_K, metavar="K", help="For pass@k and pass^k."),
+        typer.Option(
+            "--k", min=1, max=MOST_K, metavar="K", help="For pass@k, pass^k. Default: up to 3."
+        ),
     ] = None,
     fail_under: FailUnder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pass rates with their intervals, and which responder is better."""
+    """Pass rates with their intervals, and which responder is better.
+
+    An export may be given a folder, and replaces a file only if it is still as Forge wrote it.
+
+    \b
+    --json gives responders, comparisons, baseline, failures, too_easy, complete, and runs, which
+    lists every try. Each responder, and each of its scenarios, has:
+      planned, runs    The runs planned, and those that ended. One tried again counts once.
+      judged, passed   Of those, the ones with a verdict or a claimed outage, and the passes.
+      verdicts         A count for each ending.
+      claimed_outages  The outages that only the agent reported.
+      errors           Every try that ended as error or aborted.
+      pass_rate, interval, pass_at_k, pass_hat_k, mitigate_seconds, harm, journeys_lost,
+      diagnosis, tokens, cost
+    """
     least = _rate(fail_under)
     made = _report_of(own := CampaignFolder(folder))
     k = k or wording.shown_k(made)

@@ -43,7 +43,9 @@ def quiesce_options(
     ] = QuiesceOptions.deadline_seconds,
     warmup: Annotated[
         float,
-        _option("SECONDS", "Run healthy load first, as a baseline.", envvar="QUIESCE_WARMUP_S"),
+        _option(
+            "SECONDS", "Healthy load first, for rules that look back.", envvar="QUIESCE_WARMUP_S"
+        ),
     ] = QuiesceOptions.warmup_seconds,
     rounds: Annotated[
         int, _option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
@@ -73,7 +75,9 @@ def access(
 
 def choice(
     runner: Annotated[str | None, _option("NAME", f"One of {', '.join(RUNNERS)}.")] = None,
-    patch: Annotated[str | None, _option("FILE", "Submit this, not the reference fix.")] = None,
+    patch: Annotated[
+        str | None, _option("FILE", "Submit this diff or .sh script as the fix.")
+    ] = None,
     agent: Annotated[str | None, _option("NAME", f"One of {', '.join(PRESETS)}.")] = None,
     agent_cmd: Annotated[str | None, _option("CMD", "Your own agent's command.")] = None,
     model: Annotated[str | None, _option("NAME", "The agent's model.")] = None,
@@ -87,10 +91,14 @@ def choice(
     agent_timeout: Annotated[
         float | None, _option("SECONDS", f"Time for an attempt. [default: {AgentLimits.seconds}]")
     ] = None,
-    max_steps: Annotated[int | None, _option("N", f"[default: {AgentLimits.steps}]")] = None,
-    max_tokens: Annotated[int | None, _option("N", f"[default: {AgentLimits.tokens}]")] = None,
+    max_steps: Annotated[
+        int | None, _option("N", f"The agent's limit on steps. [default: {AgentLimits.steps}]")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, _option("N", f"Its limit on tokens. [default: {AgentLimits.tokens}]")
+    ] = None,
     max_memory_mb: Annotated[
-        float | None, _option("MB", f"[default: {AgentLimits.memory_mb}]")
+        float | None, _option("MB", f"Its limit on memory. [default: {AgentLimits.memory_mb}]")
     ] = None,
     no_sandbox: NoSandbox = False,
     soak: Soak = None,
