@@ -1,4 +1,4 @@
-"""The repository's own Dockerfile, run as the README and the dev container run it."""
+"""The repository's own Dockerfile, run as the manual and the dev container run it."""
 
 import json
 import os
@@ -35,7 +35,8 @@ def debian():
 
 def test_the_demo_passes_in_the_image_with_the_sandbox_on(docker_daemon):
     flags = json.loads((ROOT / ".devcontainer/devcontainer.json").read_text())["runArgs"]
-    assert re.findall(r"--init|--security-opt=\S+", (ROOT / "README.md").read_text()) == flags
+    page = (ROOT / "docs/containers.md").read_text()
+    assert re.findall(r"--init|--security-opt=\S+", page) == flags
     image = docker("build", "-q", "--network=host", f"--build-arg=BASE={debian()}", ROOT)
     try:
         (demo,) = json.loads(docker("inspect", image))
