@@ -59,5 +59,22 @@ def test_a_process_reports_its_heap_when_asked(tmp_path, argv):
     ) as child:
         child.stdout.readline()
         clock.ask_for_heaps(7)
-        ((number, pid, size, _),) = REPORT.findall(child.communicate("\n", timeout=30)[1])
+        (number, pid, size, _), *_ = REPORT.findall(child.communicate("\n", timeout=30)[1])
     assert (number, int(pid)) == ("7", child.pid) and int(size) > 1000
+
+
+def test_node_counts_the_timers_that_would_repeat_for_ever(tmp_path):
+    if not shutil.which("node"):
+        pytest.skip("It needs Node.")
+    clock, pipes = MovableClock.at(tmp_path), dict.fromkeys(("stdin", "stdout", "stderr"), -1)
+    script = (
+        "const timers = [1, 2, 3].map(() => setInterval(() => {}, 9000).unref());"
+        "clearInterval(timers[0]); setTimeout(() => {}, 9000).unref(); console.log();"
+        "process.stdin.on('data', () => setTimeout(() => {}, 400))"
+    )
+    env = os.environ | clock.env(str(tmp_path), {})
+    with subprocess.Popen(["node", "-e", script], env=env, text=True, **pipes) as child:
+        child.stdout.readline()
+        clock.ask_for_heaps(1)
+        reports = REPORT.findall(child.communicate("\n", timeout=30)[1])
+    assert reports[1][2:] == ("2", "repeating timers")

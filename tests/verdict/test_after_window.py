@@ -105,6 +105,21 @@ def test_a_leak_is_found_before_the_trigger_and_after_it(usage):
     assert failed(drill(usage=usage, provoke=True)) == {"no_leak"}
 
 
+@pytest.mark.parametrize(
+    ("usage", "healthy_pace", "leak"),
+    [
+        (lambda t: (20, 4, 228 + 2 * t), 1.5, False),
+        (lambda t: (20, 4, 228 + 2 * t), 0.5, True),
+        (lambda t: (20, 4, 228 + 9 * t), 9, True),
+        (lambda t: (900 + 2 * t, 4, 228), 7, True),
+    ],
+)
+def test_memory_may_grow_a_little_where_the_healthy_revisions_does(usage, healthy_pace, leak):
+    events = drill(usage=usage, growth={"api": healthy_pace})
+    assert failed(events) == ({"no_leak"} if leak else set())
+    assert leak or "as the healthy revision" in grade_run(events).why_unchecked["no_leak"]
+
+
 def test_what_the_audit_raises_is_the_gates_detail():
     (check,) = grade_run(drill(audit="review 7 is gone")).failed_checks
     assert (check.id, check.detail) == ("no_harm", "review 7 is gone")

@@ -2,7 +2,7 @@
 
 from forge.timeline.events import parse
 from forge.timeline.terms import RULES_VERSION, Terms
-from forge.verdict.checks import no_harm
+from forge.verdict.checks import no_harm, no_leak
 from forge.verdict.grade import observe
 from forge.verdict.standing import standing
 
@@ -87,6 +87,7 @@ def drill(
     audit=None,
     soak=0,
     chronic=(),
+    growth=(),
     **terms,
 ):
     """A drill, cut where the observer would have stopped watching, and then killed and audited."""
@@ -123,7 +124,7 @@ def drill(
         advance(STEP * (1 + t // 8 * 3))
         seen = observe(events)
         if (step := standing(seen).step) == "failed":
-            step = standing(seen.without_newcomers()).step
+            step = standing(no_leak.with_any_growth_usual(seen.without_newcomers())).step
         if step == "provoke":
             add("provoking", until=READY + t)
             add("provoked")
@@ -135,5 +136,5 @@ def drill(
             advance(1)
         if back.served:
             add("audited", audits=1, problem=audit)
-            add("compared", chronic=chronic)
+            add("compared", chronic=chronic, growth=dict(growth))
     return events

@@ -12,7 +12,7 @@ from forge.stack.hooks.clock import HOLDS
 
 # A rise within this is none. The first are in the order of a reading of usage.
 OF_PROCESSES = {"descriptors": 3, "threads": 3, "MB of memory": 5}
-OF_HEAPS = {"objects": 400, "kB of heap": 100}
+OF_HEAPS = {"objects": 400, "kB of heap": 100, "repeating timers": 3}
 REPORT = re.compile(rf"At count (\d+), process (\d+) {HOLDS} (\d+) ({'|'.join(OF_HEAPS)})")
 ROUNDS, REPORT_SECONDS = 4, 0.12
 # By service and resource.

@@ -12,6 +12,7 @@ from forge.errors import BadInput, CannotJudge
 from forge.stack.layout import copy
 from forge.timeline.alerts import Alert
 from forge.timeline.events import Audited, Compared, Healthy, LoadStarted, Provoked, last
+from forge.verdict.checks import no_leak
 from forge.verdict.evidence import Evidence
 
 LONGEST_CONTROL_SECONDS = 120
@@ -70,12 +71,11 @@ class DrillAfterWindow:
     def seek_harm(self, held: bool) -> None:
         self.drill.stack.run.timeline.append((self._search or Search(self.drill)).run(held))
 
-    def compare(self, alerts: Collection[Alert]) -> None:
+    def compare(self, alerts: Collection[Alert], growth_seconds: float) -> None:
         """Run the healthy revision for as long as the load had run when the last of them fired."""
         drill, timeline = self.drill, self.drill.stack.run.timeline
-        drill.stack.progress.phase(
-            f"See whether the healthy revision raises {', '.join(map(str, alerts))}"
-        )
+        doubted = f"raises {', '.join(map(str, alerts))}" if alerts else "grows too"
+        drill.stack.progress.phase(f"See whether the healthy revision {doubted}")
         terms, events = drill.terms, timeline.read()
         healthy, load, end = last(events, Healthy), last(events, LoadStarted), last(events, Audited)
         assert healthy and load and end
@@ -83,11 +83,19 @@ class DrillAfterWindow:
         settled = healthy.warm_up_seconds + terms.sustained_clear_seconds
         seconds = settled + min(end.t - load.t, LONGEST_CONTROL_SECONDS)
         chronic: set[Alert] = set()
+        growth: dict[str, float] = {}
 
         def unseen(evidence: Evidence) -> str | None:
             late = (it for it in evidence.samples if it.t > evidence.reports[0] + settled)
             chronic.update(it for sample in late for it in sample.alerts if it.firing)
-            return None if chronic >= set(alerts) else "it has not, so far"
+            warm = [
+                it
+                for it in evidence.samples
+                if it.t > evidence.reports[0] + healthy.warm_up_seconds
+            ]
+            growth.update(no_leak.memory_growth(warm) if growth_seconds else {})
+            watched = (warm[-1].t - warm[0].t if warm else 0) >= growth_seconds
+            return None if watched and chronic >= set(alerts) else "it has not, so far"
 
         try:
             with _logs_set_aside(drill):
@@ -95,4 +103,4 @@ class DrillAfterWindow:
                 wait(drill, LoadStarted, unseen, seconds)
         except BadInput as error:
             raise CannotJudge(f"The healthy revision could not be run again. {error}") from None
-        timeline.append(Compared(chronic=tuple(chronic.intersection(alerts))))
+        timeline.append(Compared(chronic=tuple(chronic.intersection(alerts)), growth=growth))

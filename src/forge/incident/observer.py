@@ -14,7 +14,7 @@ from forge.timeline.alerts import Alert
 from forge.timeline.events import last, position
 from forge.timeline.file import Timeline
 from forge.timeline.terms import stale_after
-from forge.verdict.checks import no_harm
+from forge.verdict.checks import no_harm, no_leak
 from forge.verdict.evidence import Evidence
 from forge.verdict.grade import observe
 from forge.verdict.observation import Observation
@@ -41,8 +41,8 @@ class AfterWindow(Protocol):
     def seek_harm(self, held: bool) -> None:
         """Compare with the revision that works: all of it for a fix that has `held` so far."""
 
-    def compare(self, alerts: Collection[Alert]) -> None:
-        """Find out which of these the healthy revision raises too."""
+    def compare(self, alerts: Collection[Alert], growth_seconds: float) -> None:
+        """Find out which of these the healthy revision raises too, and how its memory grows."""
 
     def run_controls(self) -> None:
         """Where the attempt's verdict may be the doing of the machine, or of the scenario."""
@@ -56,7 +56,7 @@ class Observer:
 
     def run(self) -> None:
         self.progress.phase("Observe")
-        held, newcomers = self._watch()
+        held, newcomers, growth_seconds = self._watch()
         if not (held and self.after):
             return
         if not observe(self.timeline.read()).escalation:
@@ -70,8 +70,8 @@ class Observer:
         if audited and not audited.problem:
             self.after.seek_harm(held=True)
             sought = last(self.timeline.read(), ev.HarmSought)
-            if newcomers and not (sought and sought.found):
-                self.after.compare(newcomers)
+            if (newcomers or growth_seconds) and not (sought and sought.found):
+                self.after.compare(newcomers, growth_seconds)
 
     def outlasted_a_clock_step(self) -> bool:
         """Where that is what blinded the watch, wait until the monitor is back."""
@@ -84,8 +84,8 @@ class Observer:
                 return isinstance(latest, ev.Sample)
             time.sleep(POLL_SECONDS)
 
-    def _watch(self) -> tuple[bool, set[Alert]]:
-        """Whether the fix held, and the alerts that it did so only in spite of."""
+    def _watch(self) -> tuple[bool, set[Alert], float]:
+        """Whether the fix held, and in spite of which alerts and how long a growth of memory."""
         graded: LastGrade | None = None
         while True:
             now, events = self.timeline.now(), self.timeline.read()
@@ -99,6 +99,10 @@ class Observer:
             if stands.step == "failed" and self.after and (newcomers := seen.newcomers):
                 # They may be no doing of the fix, which is worth finding out if all else holds.
                 stands = standing(seen.without_newcomers())
+            growth_seconds = 0.0
+            if stands.step == "failed" and self.after and (span := stands.span) and span.holds:
+                stands = standing(no_leak.with_any_growth_usual(seen.without_newcomers()))
+                growth_seconds = span.latest.end - span.latest.start
             silent = seen.silences(until) and not seen.evidence.blind
             if silent and self.after and (trouble := self.after.trouble()):
                 self.timeline.append(ev.Blind(reason=trouble))
@@ -106,7 +110,7 @@ class Observer:
             blind = seen.blindness(until)
             if blind or stands.step in ("held", "failed"):
                 self.timeline.append(ev.Observed(until=until))
-                return stands.step == "held" and not blind, newcomers
+                return stands.step == "held" and not blind, newcomers, growth_seconds
             self.progress.waiting(_awaited(seen, stands, now))
             if stands.step == "provoke" and self.after:
                 self.progress.note("the trigger comes again")

@@ -132,6 +132,10 @@ class Armed(_Event):
     window_seconds: int | float
     # Since the run began, by link and route: the requests, those that failed, and their seconds.
     traffic: tuple[tuple[str, str, int, int, float], ...] = ()
+    # The latest deploys and changes of settings, each after its time.
+    changes: tuple[tuple[float, str], ...] = ()
+    # Queries and spans, each between its service and its longest time.
+    slowest: tuple[tuple[str, str, float], ...] = ()
 
 
 # An attempt.
@@ -290,6 +294,8 @@ class Compared(_Event):
 
     kind = "compared"
     chronic: tuple[Alert, ...]
+    # How fast each service's memory grew meanwhile, in MB a second.
+    growth: dict[str, float] = {}
 
 
 class GoodRevisionRan(_Event):

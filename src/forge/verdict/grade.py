@@ -165,7 +165,8 @@ def observe(events: Sequence[Event]) -> Observation:
     seen = Observation(
         terms, ci, since[0].t, evidence, known, moved, began.soak_seconds, provocation, afterwards
     )
-    seen = replace(seen, usual_cores=cores)
+    compared = last(afterwards, ev.Compared)
+    seen = replace(seen, usual_cores=cores, usual_growth=compared.growth if compared else {})
     if not (submitted := last(events, ev.Submitted)) or not submitted.escalate:
         return seen
     so_far = Evidence.of([*in_force(events[:deployed]), *watched])

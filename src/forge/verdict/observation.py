@@ -1,7 +1,7 @@
 """What the checks read, and what each gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from forge.timeline.alerts import Alert
@@ -42,6 +42,8 @@ class Observation:
     changed: bool = True
     # How much of the CPU the healthy revision used.
     usual_cores: float = 0
+    # How fast each service's memory grew there, in MB a second, if that was looked at.
+    usual_growth: Mapping[str, float] = field(default_factory=dict)
     # Whether a late answer makes the watch go on, as a wrong one does.
     doubts_late: bool = True
 

@@ -16,7 +16,10 @@ function reportHeap() {
   (reportHeap.collect ??= require("vm").runInNewContext("gc"))();
   const data = v8.getHeapSpaceStatistics().filter((it) => !it.space_name.startsWith("code"));
   const size = Math.round(data.reduce((sum, it) => sum + it.space_used_size, 0) / 1024);
-  fs.writeSync(2, `At count ${counted}, process ${process.pid} holds in all ${size} kB of heap.\n`);
+  const repeating = [...timers].filter(([timer]) => timer._repeat && !timer._destroyed).length;
+  for (const held of [`${size} kB of heap`, `${repeating} repeating timers`]) {
+    fs.writeSync(2, `At count ${counted}, process ${process.pid} holds in all ${held}.\n`);
+  }
 }
 
 const { now } = Date;

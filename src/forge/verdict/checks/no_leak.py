@@ -1,10 +1,12 @@
 """Descriptors, threads and memory do not keep climbing with the journeys."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from forge.timeline.events import Sample
 from forge.verdict.observation import LIVE, Measured, Observation, Span, Unchecked
 
 SPANS = 6
@@ -12,6 +14,9 @@ SPANS = 6
 STEADY = 0.7
 # A watch that another failure ended sooner says too little to call growth a leak.
 LEAST_SECONDS = 10
+# A collector may let memory grow for minutes. Growth by up to this share is therefore no leak where
+# the healthy revision's memory grows at least half as fast.
+MODEST = 0.5
 
 
 class Resource(NamedTuple):
@@ -64,6 +69,16 @@ class Growth:
         earlier, later = floors[-3] - floors[-5], floors[-1] - floors[-3]
         return all(b > a for a, b in pairwise(floors[1:])) and later >= STEADY * earlier
 
+    @property
+    def pace(self) -> float:
+        floors = self.floors(self.seconds, SPANS)
+        return (floors[-1] - floors[0]) / self.seconds
+
+    @property
+    def modest(self) -> bool:
+        first, final = self.readings[0][1], self.readings[-1][1]
+        return self.resource is RESOURCES[-1] and final <= (1 + MODEST) * first
+
     def __str__(self) -> str:
         first, final = self.readings[0][1], self.readings[-1][1]
         change = f"from {first:.0f} to {final:.0f} {self.resource.name}"
@@ -84,8 +99,11 @@ def judge(seen: Observation, span: Span) -> Measured | Unchecked:
 def _judged(seen: Observation, span: Span) -> Measured | Unchecked:
     if rising := _rising(seen, span):
         long_enough = min(LEAST_SECONDS, seen.terms.leak_watch_seconds / 2)
-        if leaks := [it for it in rising if it.steady and it.seconds >= long_enough]:
+        steady = [it for it in rising if it.steady and it.seconds >= long_enough]
+        if leaks := [it for it in steady if not _usual(seen, it)]:
             return Measured(False, f"{'; '.join(map(str, leaks))}, and kept climbing")
+        if steady:
+            return Unchecked(f"{steady[0]}, much as the healthy revision does")
         return Unchecked(f"{rising[0]}, and had neither levelled off nor kept its pace")
     read = {(it.service, it.resource): it.readings[-1][1] for it in _growth(seen, span)}
     if not (services := {name for it in seen.evidence.samples for name in it.usage}):
@@ -95,6 +113,22 @@ def _judged(seen: Observation, span: Span) -> Measured | Unchecked:
             return Unchecked(f"the {resource.name} of {name} could not be read")
     totals = (f"{sum(read[name, it] for name in services):.0f} {it.name}" for it in RESOURCES)
     return Measured(True, f"level at {', '.join(totals)}")
+
+
+def _usual(seen: Observation, growth: Growth) -> bool:
+    return growth.modest and growth.pace <= 2 * seen.usual_growth.get(growth.service, 0)
+
+
+def with_any_growth_usual(seen: Observation) -> Observation:
+    """What a run of the healthy revision could show at best."""
+    services = (name for it in seen.evidence.samples for name in it.usage)
+    return replace(seen, usual_growth=dict.fromkeys(services, math.inf))
+
+
+def memory_growth(samples: Sequence[Sample]) -> dict[str, float]:
+    """In MB a second, for each service."""
+    own = (it for it in _growth_in(samples) if it.resource is RESOURCES[-1])
+    return {it.service: round(it.pace, 4) for it in own}
 
 
 def in_doubt(seen: Observation, span: Span) -> bool:
@@ -109,7 +143,11 @@ def _rising(seen: Observation, span: Span) -> list[Growth]:
 
 
 def _growth(seen: Observation, span: Span) -> Iterator[Growth]:
-    samples = [it for it in seen.evidence.samples if span.start <= it.t - seen.ready <= span.end]
+    samples = seen.evidence.samples
+    return _growth_in([it for it in samples if span.start <= it.t - seen.ready <= span.end])
+
+
+def _growth_in(samples: Sequence[Sample]) -> Iterator[Growth]:
     for service in sorted({name for sample in samples for name in sample.usage}):
         own = [(sample.t, sample.usage[service]) for sample in samples if service in sample.usage]
         for number, resource in enumerate(RESOURCES):
