@@ -7,19 +7,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.drill.test_advice import CALL, EXECUTOR
 from tests.driver import MEND, edit, until
 from tests.environments import python_bin
 
 pytestmark = [pytest.mark.extended, pytest.mark.sandbox]
 
 
-def converse(forge, shop, *calls):
+def converse(forge, shop, *calls, flags=()):
     client = [
         python_bin(".[mcp]", "mcp==2.4.1") / "python",
         Path(__file__).with_name("mcp_client.py"),
     ]
     said = subprocess.check_output(
-        [*client, shop], input=json.dumps(calls), text=True, env=forge.env
+        [*client, shop, *flags], input=json.dumps(calls), text=True, env=forge.env
     )
     until(lambda: not forge.processes(), 15)
     tools, *answers = map(json.loads, said.splitlines())
@@ -56,6 +57,18 @@ def test_from_the_brief_to_a_verdict(forge, shop):
     called = [it["tool_calls"][0]["function_name"] for it in steps]
     assert called == [*["promql"] * 2, *["logs"] * 3, *["shell"] * 2, "submit"]
     assert steps[5]["observation"]["results"][0]["content"] == ran[1]
+
+
+def test_an_adviser_only_reads_and_its_advice_is_carried_out(forge, shop):
+    (brief, refused, verdict), (record,) = converse(
+        *(forge, shop),
+        ("brief", {}),
+        ("shell", {"command": f"echo broken > server.py; {CALL} POST"}),
+        ("submit", {"note": f"$ {MEND}"}),
+        flags=("--advice", *EXECUTOR),
+    )
+    assert "How to advise" in brief[1] and "HTTP Error 403" in refused[1]
+    assert json.loads(verdict[1])["verdict"] == record["verdict"] == "passed"
 
 
 def test_a_client_that_goes_away_in_a_command_leaves_a_record_and_no_process(forge, shop):

@@ -13,6 +13,8 @@ LOOK_AND_MEND = """
 git log --all --format='%an: %s'; ls -A . tests; git cat-file --batch-all-objects --batch
 cat "$LOGS_DIR"/*
 python -c "import urllib.request as u; print(u.urlopen('$PROM_URL/api/v1/rules').read())"
+AGE='floor((time()-max(change_timestamp_seconds))/300)'
+python -c "import urllib.request as u; print(u.urlopen('$PROM_URL/api/v1/query?query=$AGE').read())"
 sed -i 's/name.title()/str(name).title()/' greeting.py; submit
 """
 
@@ -43,6 +45,8 @@ def test_an_agent_that_sees_nothing_of_the_fix_gets_a_verdict(replay):
     assert "Web Team: Greet people by name\nWeb Team: Greet visitors\n" in seen
     assert "test_named.py" in seen and "has no attribute 'title'" in seen
     assert '"file":"rules.yml"' in seen
+    # However old its commit, the newest deploy is ten minutes old.
+    assert re.search(r'"value":\[[\d.]+,"2"]', seen)
     for later in ("stranger", "no name", "test_anonymous", "POSTMORTEM", "TOKEN", "stack.toml"):
         assert later not in seen
 

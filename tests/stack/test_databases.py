@@ -1,9 +1,12 @@
 """What Forge does with every kind of database, on the real programs and on both runtimes."""
 
+import shlex
 import sqlite3
 from types import SimpleNamespace
 
+import psycopg
 import pytest
+import redis
 
 from forge.behaviour.stored import Reading
 from forge.errors import BadInput, CannotJudge
@@ -44,6 +47,13 @@ ops exec cache -- sh -c 'redis-cli -p $PORT FLUSHALL'
 ops exec shop-api -- python3 -c '{FILL}' /srv/data/shop.data 'DELETE FROM books'
 {MEND}; submit
 """
+SPAN = """
+import json, os, urllib.request as web
+span = dict(name="sale", traceId="", spanId="", startTimeUnixNano=1, endTimeUnixNano=2)
+body = json.dumps(dict(resourceSpans=[dict(scopeSpans=[dict(spans=[span])])])).encode()
+to = os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+web.urlopen(web.Request(to, body, dict([("Content-Type", "application/json")])))
+"""
 # As the usual images do, it sets itself up from POSTGRES_USER and its like.
 COMPOSE = """
 services:
@@ -73,6 +83,7 @@ def with_databases(folder):
     data = f'[data]\ncommands = [["python3", "-c", "{FILL}", "{{data}}/shop.data", """{BOOKS}"""]]'
     (shop / "stack.toml").write_text(f"{(shop / 'stack.toml').read_text()}{DECLARED}\n{data}\n")
     edit(shop / "stack.toml", 'DATA = "{data}"', 'DATA = "{data}", DB_URL = "{url:db}"')
+    edit(shop / "stack.toml", "DB_URL =", 'OTEL_SERVICE_NAME = "shop", DB_URL =')
     (shop / "seed.sql").write_text(BOOKS)
     (shop / "seed.redis").write_text("SET title Sula EX 900\nHSET book id 9\nRPUSH shelf 9 10\n")
     return shop
@@ -143,6 +154,26 @@ def test_prometheus_has_their_usual_metrics(up):
         'redis_db_keys{db="db0"}': 3,
     }
     until(lambda: all([it for _, it in up.monitor.query(q)] == [n] for q, n in wanted.items()), 20)
+
+
+def test_a_slow_query_is_a_metric_without_its_values(up):
+    at = up.supervisor.status().launcher.addresses
+    spin = "local n = 0; for i = 1, 3e7 do n = n + i end"
+    with psycopg.connect(at.url("db"), autocommit=True, sslmode="disable") as connection:
+        connection.execute("SELECT pg_sleep(1.5),\n 'it''s private', b2.id FROM books b2 LIMIT 1")
+    redis.from_url(at.url("cache"), protocol=2).eval(spin, 0)
+
+    def slow():
+        return {it[:2] for it in up.supervisor.signals.slowest(30)}
+
+    select = "SELECT pg_sleep(?), ?, b2.id FROM books b2 LIMIT ?"
+    until(lambda: slow() >= {("db", select), ("cache", "EVAL")}, 20)
+
+
+def test_spans_reach_the_log_on_either_runtime(up):
+    script = f"ops exec shop-api -- python3 -c {shlex.quote(SPAN)}; cat $LOGS_DIR/spans.log"
+    record = up.forge.json("incident", up.shop, *agent(script))
+    assert '"name": "sale"' in (up.forge.run_folder(record) / "logs/responder.log").read_text()
 
 
 def test_each_goes_back_to_its_copy_after_a_run(up):

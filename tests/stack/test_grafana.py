@@ -37,9 +37,11 @@ def through_the_sdk(document):
 def test_the_sdk_knows_every_key_and_each_alert_has_a_place(name):
     use_case = load_use_case(name)
     written = grafana.dashboard(use_case)
-    assert lost(written, through_the_sdk(written)) == []
+    # The SDK leaves these to the Prometheus data source, whose annotation editor writes them.
+    its_own = ["titleFormat", "useValueForTime"]
+    assert lost(written, through_the_sdk(written)) == its_own
     wrong = written | {"refrsh": "5s"}
-    assert lost(wrong, through_the_sdk(wrong)) == ["refrsh"]
+    assert lost(wrong, through_the_sdk(wrong)) == [*its_own, "refrsh"]
     titles = {it["title"].split()[0] for it in written["panels"]}
     assert {it.name for it in use_case.rules if not it.records} <= titles
     for a, b in combinations((it["gridPos"] for it in written["panels"]), 2):

@@ -27,8 +27,11 @@ from forge.incident.ci.gate import CiGate, CiResult
 from forge.incident.ladder import guards
 from forge.masking import Masker
 from forge.stack import http
+from forge.stack.databases.database import SLOW_QUERIES
 from forge.stack.git.repository import DoesNotApply
 from forge.stack.layout import require_room
+from forge.stack.monitor.past import CHANGES
+from forge.stack.monitor.spans import SPAN_LOG
 from forge.stack.monitor.traffic import ACCESS_LOG, REQUESTS, SECONDS
 from forge.stack.ports import url
 from forge.stack.runtimes.runtime import WillNotStart
@@ -112,6 +115,11 @@ class DrillBackend:
         evidence["requests between services"] = (
             f"{ACCESS_LOG} there, and the metrics {REQUESTS} and {SECONDS}"
         )
+        evidence["deploys and changes of settings"] = f"the metric {CHANGES}"
+        if any(it.kind and not it.metrics for it in use_case.spec.services.values()):
+            evidence["slow queries"] = f"the metric {SLOW_QUERIES}"
+        if (self._logs.host / SPAN_LOG).exists():
+            evidence["OpenTelemetry spans, one line of JSON each"] = f"$LOGS_DIR/{SPAN_LOG}"
         if runbooks := use_case.spec.workspace.runbooks:
             evidence["the team's runbooks, in that repository"] = ", ".join(runbooks)
         looks = self.operator(read_only=True)

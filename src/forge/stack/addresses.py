@@ -19,6 +19,9 @@ class Addresses:
     alertmanager_view: int
     webhook: int
     edge: int | None = None
+    # The Prometheus that holds the made-up past, and where services send their spans.
+    archive: int = 0
+    spans: int | None = None
     # Where the router has the service's own port: each possible instance's port and metrics port.
     instances: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)
     # The router's socket. With none, as in CI, there are no links.
@@ -37,7 +40,7 @@ class Addresses:
             if service.metrics_port or "metrics_port" in placeholders.used(service.texts):
                 metrics[name] = ports.take()
         take, databases = ports.take, any(it.kind for it in spec.services.values())
-        made = cls(services, metrics, take(), take(), take(), take(), take())
+        made = cls(services, metrics, take(), take(), take(), take(), take(), None, take(), take())
         return replace(made, edge=take() if edge else None, exporter=take() if databases else None)
 
     def balanced(self, spec: StackFile, ports: Ports) -> "Addresses":
@@ -79,7 +82,7 @@ class Addresses:
             apart = metrics.get(name) != services.get(name)
             services[name] = ports.take()
             metrics[name] = ports.take() if apart else services[name]
-        alone: dict[str, Any] = {"instances": {}, "router": None, "entrances": {}}
+        alone: dict[str, Any] = {"instances": {}, "router": None, "entrances": {}, "spans": None}
         return replace(self, services=services, metrics=metrics, **alone)
 
     def url(self, name: str, address: str | None = None) -> str:

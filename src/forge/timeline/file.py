@@ -23,7 +23,7 @@ TIMELINE_MB, LINE_MB = 1024, 64
 # The fields that quote a responder or another program.
 QUOTING = {
     *("reason", "detail", "output", "note", "feedback", "problem", "annotations"),
-    *("command", "input", "found", "coverage"),
+    *("command", "input", "found", "coverage", "changes", "slowest"),
 }
 
 

@@ -2,13 +2,14 @@
 
 import random
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import replace
 
 from forge.drill.drill import Drill
 from forge.errors import BadInput
 from forge.incident import settings
 from forge.stack.git.recent import YOUNGEST_SECONDS
 from forge.stack.git.repository import Repository
+from forge.stack.monitor.past import Deploy
 from forge.timeline.events import Injecting, last
 from forge.timeline.operations import in_force, operations
 from forge.usecase import placeholders
@@ -19,14 +20,7 @@ MOST_RECENT = 25
 SHORT, SHORTEST = 7, 4
 
 
-@dataclass(frozen=True)
-class HistoryEntry:
-    t: float
-    text: str
-    commit: str | None = None
-
-
-def history(drill: Drill) -> list[HistoryEntry]:
+def history(drill: Drill) -> list[Deploy]:
     """Oldest first. Only ancestors of the faulty revision are in it, so never a past fix."""
     events, count = drill.stack.run.timeline.read(), len(drill.faults.commits) + 1
     if drill.healthy or drill.stack.use_case.recent:
@@ -34,7 +28,11 @@ def history(drill: Drill) -> list[HistoryEntry]:
     log = "log", "--first-parent", "--reverse", f"-{count}", "-z", "--format=%H %ct %s"
     listed = drill.stack.repository.git(*log, str(drill.stack.state.fault)).decode(errors="replace")
     commits = (it.split(" ", 2) for it in listed.split("\0") if it)
-    entries = [HistoryEntry(int(t), f"deploy {id[:SHORT]}  {said}", id) for id, t, said in commits]
+    entries = [Deploy(int(t), f"deploy {id[:SHORT]}  {said}", id) for id, t, said in commits]
+    if drill.healthy:
+        # A past outage is replayed today, whenever its commits were made.
+        later = events[0].t - YOUNGEST_SECONDS - max(it.t for it in entries)
+        entries = [replace(it, t=it.t + later) for it in entries]
     spec, rng = drill.stack.use_case.spec, random.Random(drill.stack.run_seed)
     for service, names in spec.operations.set_earlier.items() if spec.operations else ():
         for name in names:
@@ -49,16 +47,16 @@ def history(drill: Drill) -> list[HistoryEntry]:
         if it.verb != "exec" and (it.ended.ok or it.ended.left_down):
             commit = it.ended.commit
             text = f"{it.verb} {commit[:SHORT]}" if commit else it.began.command
-            entries.append(HistoryEntry(it.began.t, f"{text}  (by you)", commit))
+            entries.append(Deploy(it.began.t, f"{text}  (by you)", commit))
     return entries
 
 
-def _set(t: float, service: str, name: str, value: str) -> HistoryEntry:
+def _set(t: float, service: str, name: str, value: str) -> Deploy:
     change = name if placeholders.used([value]) else settings.shown(name, value)
-    return HistoryEntry(t, f"set {service} {change}")
+    return Deploy(t, f"set {service} {change}", service=service)
 
 
-def revision_for(entries: list[HistoryEntry], asked: str | None, repository: Repository) -> str:
+def revision_for(entries: list[Deploy], asked: str | None, repository: Repository) -> str:
     """By default, the one that ran before the running one first did."""
     commits = [it.commit for it in entries if it.commit]
     if asked is None:

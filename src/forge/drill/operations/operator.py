@@ -123,6 +123,7 @@ class DrillOperator:
         if not self.drill.sound_fix:
             hand_off.note(self.drill.stack)
         timeline = replace(self.drill.stack.run.timeline, masker=masker)
+        began = timeline.now()
         timeline.append(Operating(command=shlex.join(map(masker, words))))
         try:
             reply = step.do()
@@ -137,6 +138,8 @@ class DrillOperator:
             errors="replace"
         )
         timeline.append(Operated(ok=not reply.code, detail=detail, **step.facts))
+        if (newest := deploys.history(self.drill)[-1]).t >= began:
+            self.drill.stack.supervisor.signals.announce(newest)
         return reply
 
     def _status(self, arguments: list[str], _: OpsRequest) -> list[str]:

@@ -36,6 +36,8 @@ def _confirm(drill: Drill, setting_up: float) -> None:
     chronic: set[Alert] = set()
 
     def unwell(evidence: Evidence) -> str | None:
+        # The monitor's past is made from these moments, which may be too few for the usual pace.
+        drill.stack.supervisor.signals.publish_traffic()
         others = [
             it for sample in evidence.samples[-1:] for it in sample.alerts if not terms.expects(it)
         ]

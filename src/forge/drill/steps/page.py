@@ -1,12 +1,17 @@
 """Waiting for the page: the fault's alert and its harm must both show."""
 
 import time
+from collections.abc import Sequence
+from typing import Any
 
+from forge.agents.responders.scripted import Scripted
 from forge.drill.drill import Drill
+from forge.drill.operations import deploys
 from forge.drill.stacks.handle import Aborted
 from forge.drill.steps.inject import roll_back
 from forge.drill.steps.threshold import peak_against_threshold
 from forge.drill.waiting import RECENT_EVENTS, require_idle_enough, wait
+from forge.stack.monitor.past import Story
 from forge.stack.monitor.traffic import by_route
 from forge.timeline import events as ev
 from forge.timeline.events import last, position
@@ -14,7 +19,7 @@ from forge.timeline.terms import Terms
 from forge.verdict import symptoms
 from forge.verdict.evidence import Evidence
 
-TRIES_TO_FIRE = 2
+TRIES_TO_FIRE, MOST_CHANGES = 2, 8
 
 
 def await_incident(drill: Drill) -> str | None:
@@ -65,10 +70,26 @@ def await_page(drill: Drill) -> None:
         drill.stack.progress.note(
             f"this fault is slow to show, so a fix must hold for {window:g} s"
         )
-    timeline.append(
-        ev.Armed(window_seconds=window, traffic=by_route(drill.stack.supervisor.link_counts()))
-    )
+    timeline.append(ev.Armed(window_seconds=window, **_signals(drill, events)))
     drill.stack.change(phase="armed")
+
+
+def _signals(drill: Drill, events: Sequence[ev.Event]) -> dict[str, Any]:
+    """Gives the monitor its past. Returns what a responder can now see there, for the record."""
+    supervisor, responder, changes = drill.stack.supervisor, drill.responder, deploys.history(drill)
+    healthy, injecting, regressed = (
+        last(events, it) for it in (ev.Healthy, ev.Injecting, ev.Regressed)
+    )
+    assert isinstance(healthy, ev.Healthy) and injecting and regressed
+    own = [name for name, it in drill.stack.use_case.spec.services.items() if it.from_workspace]
+    story = Story((healthy.since, injecting.t), regressed.t, changes, own, drill.stack.run_seed)
+    is_patch = isinstance(responder, Scripted) and not responder.is_script
+    supervisor.signals.make_up_past(story, in_the_log=not is_patch)
+    return {
+        "traffic": by_route(supervisor.link_counts()),
+        "changes": tuple((round(it.t, 3), it.text) for it in changes[-MOST_CHANGES:]),
+        "slowest": supervisor.signals.slowest(events[-1].t - regressed.t),
+    }
 
 
 def _unharmed(drill: Drill, terms: Terms) -> str | None:

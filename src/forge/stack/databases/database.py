@@ -10,6 +10,8 @@ from forge.usecase.schema import Service
 MOST_ROWS = 200_000
 # A table with no rows, whose rules are the safeguards of a whole server.
 SERVER = "the server"
+# The metric for how long each query has run that takes over SLOW_SECONDS.
+SLOW_QUERIES, SLOW_SECONDS = "db_slow_query_seconds", 0.1
 Sample = tuple[str, dict[str, str], float]
 
 

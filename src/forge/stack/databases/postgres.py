@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
 from forge.errors import CannotJudge
-from forge.stack.databases.database import MOST_ROWS, SERVER, Contents, Sample, variable_of
+from forge.stack.databases.database import (
+    MOST_ROWS,
+    SERVER,
+    SLOW_QUERIES,
+    SLOW_SECONDS,
+    Contents,
+    Sample,
+    variable_of,
+)
 from forge.usecase.placeholders import escape
 from forge.usecase.schema import Service
 
@@ -78,6 +86,16 @@ METRICS = {
         SELECT datname::text, lower(mode) AS mode, count(*) AS count
         FROM pg_locks JOIN pg_database d ON d.oid = database GROUP BY 1, 2""",
     "pg_settings_": "SELECT current_setting('max_connections')::int AS max_connections",
+    # Without its values, which would make a series of each, and may be private.
+    "": rf"""
+        SELECT left(regexp_replace(regexp_replace(query,
+                '''([^'']|'''')*(''|$)|(?<![\w$])\d+(\.\d+)?', '?', 'g'),
+                '\s+', ' ', 'g'), 300) AS query,
+            state, coalesce(wait_event_type, '') AS waiting_for,
+            extract(epoch FROM max(now() - query_start)) AS {SLOW_QUERIES}
+        FROM pg_stat_activity WHERE backend_type = 'client backend' AND state <> 'idle'
+            AND application_name <> 'postgres_exporter' AND now() - query_start > '{SLOW_SECONDS} s'
+        GROUP BY 1, 2, 3 ORDER BY 4 DESC LIMIT 10""",
 }
 
 

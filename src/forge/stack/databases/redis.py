@@ -1,6 +1,7 @@
 """Redis."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
 from forge.errors import CannotJudge
-from forge.stack.databases.database import MOST_ROWS, SERVER, Contents, Sample, variable_of
+from forge.stack.databases.database import (
+    MOST_ROWS,
+    SERVER,
+    SLOW_QUERIES,
+    Contents,
+    Sample,
+    variable_of,
+)
 from forge.usecase.schema import Service
 
 if TYPE_CHECKING:
@@ -47,6 +55,7 @@ AGEING = """for _, key in ipairs(redis.call("KEYS", "*")) do
     local left = redis.call("PTTL", key)
     if left >= 0 then redis.call("PEXPIRE", key, left - ARGV[1]) end
 end"""
+CLIENT, LATELY_SECONDS = "redis_exporter", 3
 ID = re.compile(r"[^:/|]*[\d@][^:/|]*")
 
 
@@ -120,7 +129,19 @@ class Redis:
         keys = {
             name: it["keys"] for name, it in info.items() if name[:2] == "db" and name[2:].isdigit()
         }
-        return found + [("redis_db_keys", {"db": name}, it) for name, it in keys.items()]
+        found += (("redis_db_keys", {"db": name}, it) for name, it in keys.items())
+        return found + [(SLOW_QUERIES, {"query": name}, it) for name, it in self._slow().items()]
+
+    def _slow(self) -> dict[str, float]:
+        """The longest time of each command that it has lately logged as slow."""
+        with self._connected("db0") as client:
+            asking: Any = client
+            logged = asking.execute_command("SLOWLOG", "GET")
+        return {
+            _text(words[0]).upper(): micros / 1e6
+            for _, t, micros, words, *by in sorted(logged, key=lambda it: it[2])
+            if time.time() - t < LATELY_SECONDS and CLIENT.encode() not in by
+        }
 
     def _info(self, section: str) -> Any:
         with self._connected("db0") as client:
@@ -133,7 +154,9 @@ class Redis:
         try:
             if name not in self._clients:
                 url = f"{self._url}/{name[2:]}"
-                self._clients[name] = redis.from_url(url, socket_timeout=5, retry=None, protocol=2)
+                self._clients[name] = redis.from_url(
+                    url, socket_timeout=5, retry=None, protocol=2, client_name=CLIENT
+                )
             yield self._clients[name]
         except redis.RedisError as error:
             raise CannotJudge(f"Redis does not answer: {error}") from None

@@ -11,6 +11,8 @@ from typing import Any
 import yaml
 
 from forge.errors import BadInput
+from forge.stack.databases.database import SLOW_QUERIES
+from forge.stack.monitor.past import CHANGES
 from forge.stack.monitor.traffic import REQUESTS, SECONDS
 from forge.stack.ports import LOOPBACK
 from forge.store import write_atomic, write_json
@@ -36,6 +38,15 @@ TRAFFIC = (
     ("Errors", RATE.format(REQUESTS + '{status=~"0|5.."}'), "reqps"),
     ("Mean time", f"{RATE.format(SECONDS)} / {RATE.format(REQUESTS)}", "s"),
 )
+DEPLOYS = {
+    "name": "Deploys and settings",
+    "datasource": SOURCE,
+    "enable": True,
+    "iconColor": "blue",
+    "expr": f"1000 * {CHANGES}",
+    "titleFormat": "{{change}}",
+    "useValueForTime": True,
+}
 
 
 def provision(folder: Path, use_case: UseCase, prometheus_url: str) -> None:
@@ -87,6 +98,7 @@ def dashboard(use_case: UseCase) -> dict[str, Any]:
         "refresh": "5s",
         "time": {"from": "now-2m", "to": "now"},
         "panels": panels,
+        "annotations": {"list": [DEPLOYS]},
     }
 
 
@@ -104,6 +116,9 @@ def _rows(use_case: UseCase) -> dict[str, list[Panel]]:
     for name, service in use_case.spec.services.items():
         if service.metrics:
             rows[name] = list(_process_charts(name))
+        elif service.kind:
+            slow = f'{SLOW_QUERIES}{{service="{name}"}}'
+            rows[name] = [_chart("Slow queries", slow, "{{query}}", unit="s")]
     for rule in (it for it in use_case.rules if not it.records):
         service_name = rule.labels.get("service")
         rows.setdefault(service_name if service_name in rows else "Other alerts", []).append(

@@ -39,7 +39,8 @@ class MonitorServers:
         interval = f"{round(use_case.spec.monitor.interval_seconds * 1000)}ms"
         alertmanager = {"static_configs": [{"targets": [f"{LOOPBACK}:{self.alertmanager_port}"]}]}
         scraping = targets.as_prometheus_2(version)
-        documents = {
+        documents: dict[str, object] = {
+            "archive.yml": {},
             "rules.yml": rule_file.document(use_case.rules, version),
             "prometheus.yml": {
                 "global": dict.fromkeys(
@@ -123,6 +124,20 @@ class MonitorServers:
             *self._features,
         )
 
+    def start_archive(self, port: int) -> None:
+        """A second Prometheus, which only takes what is written to it."""
+        self.stop_archive()
+        storage = f"--storage.tsdb.path={renew(self._layout.monitor / 'archive')}"
+        # It takes no sample that is older than half of this.
+        block = "--storage.tsdb.min-block-duration=60h", "--storage.tsdb.max-block-duration=60h"
+        flags = storage, *block, self._receiver, *self._features
+        self._launch(programs.PROMETHEUS, port, *flags, name="archive")
+        self._await("archive", port)
+
+    def stop_archive(self) -> None:
+        if child := self._children.pop("archive", None):
+            child.stop(grace=0)
+
     def wait_ready(self) -> None:
         self._await("prometheus", self.prometheus_port)
         self._await("alertmanager", self.alertmanager_port)
@@ -134,7 +149,8 @@ class MonitorServers:
         self._await("alertmanager", self.alertmanager_port)
 
     def lost(self) -> list[str]:
-        return [name for name, child in self._children.items() if child.exit_code is not None]
+        own = ((name, it) for name, it in self._children.copy().items() if name != "archive")
+        return [name for name, child in own if child.exit_code is not None]
 
     def _start_alertmanager(self) -> None:
         self._launch(
@@ -144,23 +160,21 @@ class MonitorServers:
             "--cluster.listen-address=",
         )
 
-    def _launch(self, program: programs.Program, port: int, *flags: str) -> None:
-        binary = program.require()
+    def _launch(self, program: programs.Program, port: int, *flags: str, name: str = "") -> None:
+        binary, name = program.require(), name or program.name
         unpacked = program is programs.ALERTMANAGER and binary.is_relative_to(program.folder)
         cwd = program.folder if unpacked else self._layout.monitor
         # Relative, because Prometheus tells a responder the path of its rules.
         config = os.path.relpath(self._layout.monitor.resolve(), cwd.resolve())
         argv = [
             str(binary),
-            f"--config.file={Path(config, f'{program.name}.yml')}",
+            f"--config.file={Path(config, f'{name}.yml')}",
             f"--web.listen-address={LOOPBACK}:{port}",
             f"--web.external-url=http://{LOOPBACK}:{port}",
             *flags,
         ]
         launch = Launch(argv, {"PATH": os.environ.get("PATH", os.defpath)}, cwd)
-        self._children[program.name] = Child.logged(
-            self._layout.processes, launch, self._log(program.name)
-        )
+        self._children[name] = Child.logged(self._layout.processes, launch, self._log(name))
 
     def _log(self, name: str) -> Path:
         return self._layout.own_logs / f"{name}.log"

@@ -1,30 +1,24 @@
 """What crosses the links, as metrics and as an access log: signals that any service has."""
 
-import struct
+import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from forge.stack import http
+from forge.stack.monitor import remote_write
+from forge.stack.monitor.past import Story
 
 ACCESS_LOG = "links.access.log"
 REQUESTS, SECONDS = "link_requests_total", "link_request_seconds_total"
-HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
+EARLIER_SECONDS, MOST_EARLIER_LINES = 11 * 60, 50_000
 Link = Mapping[str, Any]
 
 
 def push(prometheus: int, links: Sequence[Link]) -> None:
     """Written, since a scrape would add to the `up` that a user's rules read. Raises OSError."""
-    now = _number(round(1000 * time.time()))
-    request = b"".join(
-        _field(1, _labels(labels) + _field(2, b"\x09" + struct.pack("<d", value) + b"\x10" + now))
-        for labels, value in _series(links)
-    )
-    if request:
-        # Snappy's form for bytes that are kept as they are.
-        body = _number(len(request)) + b"\xfc" + struct.pack("<I", len(request) - 1) + request
-        http.request(prometheus, "/api/v1/write", "POST", body, HEADERS, timeout=1)
+    now = (time.time(),)
+    remote_write.write(prometheus, ((labels, now, [it]) for labels, it in _series(links)))
 
 
 def by_route(links: Sequence[Link]) -> tuple[tuple[str, str, int, int, float], ...]:
@@ -44,10 +38,30 @@ def by_route(links: Sequence[Link]) -> tuple[tuple[str, str, int, int, float], .
 
 def access_log(calls: Sequence[Sequence[Any]]) -> str:
     return "".join(
-        f"{datetime.fromtimestamp(t, UTC).isoformat(timespec='milliseconds')} {id or '-'} "
+        f"{_stamp(t)} {id or '-'} "
         f'{caller.strip("()")} -> {callee} "{request}" {status} {1000 * seconds:.0f}ms\n'
         for t, id, caller, callee, request, status, seconds in calls
     )
+
+
+def earlier_log(lines: Sequence[str], story: Story) -> str:
+    """The healthy revision's lines over and over, at their real pace and with new ids."""
+    (since, until), rng = story.healthy, random.Random(story.seed)
+    first, last = _stamp(since), _stamp(until)
+    own = [it.split(" ", 2) for it in lines if first <= it < last]
+    if not own:
+        return ""
+    step = (until - since) / len(own)
+    return "".join(
+        f"{_stamp(since - step * (back + rng.random()))} "
+        f"{id if id == '-' else rng.randbytes(len(id)).hex()[: len(id)]} {rest}\n"
+        for back in range(min(int(EARLIER_SECONDS / step), MOST_EARLIER_LINES), 0, -1)
+        for _, id, rest in [own[-back % len(own)]]
+    )
+
+
+def _stamp(t: float) -> str:
+    return datetime.fromtimestamp(t, UTC).isoformat(timespec="milliseconds")
 
 
 def _series(links: Sequence[Link]) -> Iterator[tuple[dict[str, str], float]]:
@@ -59,17 +73,3 @@ def _series(links: Sequence[Link]) -> Iterator[tuple[dict[str, str], float]]:
             yield {"__name__": SECONDS, **ends, "route": route}, it["seconds"]
             for status, count in it["statuses"].items():
                 yield {"__name__": REQUESTS, **ends, "route": route, "status": status}, count
-
-
-def _labels(labels: Mapping[str, str]) -> bytes:
-    pairs = ((name.encode(), it.encode(errors="replace")) for name, it in sorted(labels.items()))
-    return b"".join(_field(1, _field(1, name) + _field(2, value)) for name, value in pairs)
-
-
-def _field(number: int, content: bytes) -> bytes:
-    return _number(number << 3 | 2) + _number(len(content)) + content
-
-
-def _number(value: int) -> bytes:
-    """Seven bits to a byte, as both protobuf and Snappy write one."""
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _number(value >> 7)

@@ -35,6 +35,10 @@ def read_only(send: Answer, allowed: dict[str, str]) -> Answer:
     return answer
 
 
+def reads_series(target: str) -> bool:
+    return bool(re.fullmatch(rf"{QUERIES}|/api/v1/label/.*", target.partition("?")[0]))
+
+
 def forward_to(port: int) -> Answer:
     return lambda method, target, body: http.request(port, target, method, body, http.FORM, 30)
 

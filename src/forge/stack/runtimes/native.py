@@ -12,7 +12,8 @@ from forge.stack.addresses import Addresses
 from forge.stack.databases.table import as_processes
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
-from forge.stack.ports import is_open
+from forge.stack.monitor import spans
+from forge.stack.ports import is_open, url
 from forge.stack.processes import Launch
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.sandbox.bridge import NO_SANDBOX
@@ -106,6 +107,10 @@ class ProcessRuntime:
         env = {key: text for key, text in given.items() if text is not None}
         policy = Policy(folder / "app", folder, reaches=reaches, env=env)
         policy = self._among([name, *self.services], policy, at)
+        if at.spans and not spec.third_party:
+            env |= spans.redirected(env, url(at.spans))
+            usual = {spans.USUAL_PORT: at.spans, **policy.usual_ports}
+            policy = replace(policy, reaches=[*reaches, at.spans], env=env, usual_ports=usual)
         if (clock := launcher.clock) and spec.from_workspace:
             env |= clock.env(escape(launcher.sandbox.seen(clock.mount)), env)
             policy = replace(policy, mounts=[clock.mount], env=env)

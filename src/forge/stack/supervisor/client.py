@@ -71,6 +71,10 @@ class _Remote:
     def twin(self) -> "_Remote":
         return _Remote(self._address, self._other_version, "twin.")
 
+    @property
+    def signals(self) -> "_Remote":
+        return _Remote(self._address, self._other_version, "signals.")
+
     def __getattr__(self, method: str) -> Callable[..., Any]:
         name = self._part + method
 

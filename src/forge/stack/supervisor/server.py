@@ -17,7 +17,8 @@ from forge.stack.layout import Layout, require_room
 from forge.stack.links.control import Spoiled
 from forge.stack.load.control import LoadGenerator
 from forge.stack.load.edge import Edge
-from forge.stack.monitor import traffic, views
+from forge.stack.monitor import spans, views
+from forge.stack.monitor.archive import Archive
 from forge.stack.monitor.rule_file import Version
 from forge.stack.monitor.servers import SET_BACK, MonitorServers
 from forge.stack.ports import Ports, url
@@ -28,6 +29,7 @@ from forge.stack.sandbox.policy import Sandbox
 from forge.stack.seeds import new_seed
 from forge.stack.supervisor.hosted import Hosted, exclusive, launcher_for
 from forge.stack.supervisor.recorder import Recorder
+from forge.stack.supervisor.signals import Signals
 from forge.stack.supervisor.twin import Twin
 from forge.timeline import events as ev
 from forge.timeline.events import Event
@@ -91,11 +93,13 @@ class Supervisor(Hosted):
         self._recorder = Recorder()
         self._holder: Identity | None = None
         self._unattended_since = time.monotonic()
-        for view, port, allowed in (
-            (at.prometheus_view, at.prometheus, views.PROMETHEUS),
-            (at.alertmanager_view, at.alertmanager, views.ALERTMANAGER),
-        ):
-            views.serve(view, views.read_only(views.forward_to(port), allowed))
+        archive = Archive(self._monitor, at.archive)
+        self.signals = Signals(layout, self._links, self._monitor, archive, self._masker)
+        views.serve(at.prometheus_view, views.read_only(archive.answer, views.PROMETHEUS))
+        alerts = views.read_only(views.forward_to(at.alertmanager), views.ALERTMANAGER)
+        views.serve(at.alertmanager_view, alerts)
+        if at.spans:
+            spans.receive(at.spans, lambda lines: self.signals.log(spans.SPAN_LOG, lines))
         views.serve(at.webhook, views.webhook(self._paged))
         self._links.open()
 
@@ -339,7 +343,9 @@ class Supervisor(Hosted):
         self._hold_to_limits(table := ProcessTable())
         if self._twin:
             self._twin.maintain(table)
-        self._publish_traffic()
+        # Not while a command may be putting the logs back.
+        if self._load.running and not self.turn.locked():
+            self.signals.publish_traffic()
         with suppress(ForgeError):
             if self._monitor.clock_went_back():
                 self.restart_prometheus()
@@ -356,17 +362,8 @@ class Supervisor(Hosted):
             finally:
                 self.turn.release()
 
-    def _publish_traffic(self) -> None:
-        """Not while a command may be putting the logs back."""
-        if self._load.running and not self.turn.locked():
-            with suppress(ForgeError, OSError):
-                if lines := traffic.access_log(self._links.unlogged()):
-                    masker = self._launcher.secrets.masker | self._services.masker
-                    with (self._layout.logs / traffic.ACCESS_LOG).open(
-                        "a", encoding="utf-8"
-                    ) as log:
-                        log.write(masker(lines))
-                traffic.push(self._addresses.prometheus, self._links.counts())
+    def _masker(self) -> Masker:
+        return self._launcher.secrets.masker | self._services.masker
 
     def _start_afresh(self, release: Release | None, new_logs: bool = False) -> None:
         self._pristine = False
@@ -393,6 +390,7 @@ class Supervisor(Hosted):
     def _stop_recording(self) -> None:
         self._end_faults()
         self._recorder.stop()
+        self.signals.archive.tell(None)
 
     def _trouble(self) -> str | None:
         if self._restarting_prometheus:
@@ -405,4 +403,4 @@ class Supervisor(Hosted):
         return self._runtime.trouble() if self._services.dead() and not self.turn.locked() else None
 
     def _paged(self, alerts: list[dict[str, Any]]) -> None:
-        self._recorder.paged(alerts, self._launcher.secrets.masker | self._services.masker)
+        self._recorder.paged(alerts, self._masker())

@@ -12,6 +12,7 @@ from forge.stack.databases.stored import servers
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, renew
 from forge.stack.links.link import Spoiling
+from forge.stack.monitor import spans
 from forge.stack.monitor.usage import Usage
 from forge.stack.runtimes.runtime import Release
 from forge.stack.supervisor.hosted import Hosted, exclusive
@@ -23,6 +24,8 @@ class Twin(Hosted):
         self._clock, self._ahead = MovableClock.at(layout.live / "clock"), 0
         self._counts = itertools.count(1)
         super().__init__(use_case, layout, replace(launcher, clock=self._clock), None)
+        if port := launcher.addresses.spans:
+            spans.receive(port, lambda _: None)
         self._links.open()
 
     def launcher(self) -> Launcher:

@@ -15,6 +15,7 @@ from forge.stack import logs
 from forge.stack.addresses import Addresses
 from forge.stack.docker_engine import Container
 from forge.stack.layout import Layout
+from forge.stack.monitor import spans
 from forge.stack.processes import Child, Launch
 from forge.stack.runtimes.compose.project import Definition, Project
 from forge.stack.sandbox.policy import PYTHON, SYSTEM
@@ -22,6 +23,7 @@ from forge.usecase.locate import PACKAGE
 
 START = f"import sys; sys.path.append({str(PACKAGE.parent)!r}); "
 START += "from forge.stack.links.in_network import main; main()"
+SPANS_HOST = "otel-spans"
 
 
 def networks_of(definition: Definition) -> Mapping[str, Definition]:
@@ -51,12 +53,19 @@ def pairs(project: Project) -> Iterator[tuple[str, str, str]]:
                     yield caller, callee, shared[0]
 
 
+def senders(project: Project) -> Iterator[tuple[str, str]]:
+    """Each service that is to send Forge its spans, with one of its networks."""
+    for name, own in project.config["services"].items():
+        if spans.redirected({**own.get("environment", {}), **project.services[name].env}, ""):
+            yield name, next(iter(networks_of(own)))
+
+
 class ContainerLinks:
     """One container holds the addresses. It has no image, and runs this machine's Python."""
 
     def __init__(self, project: Project, layout: Layout, at: Addresses) -> None:
         """The networks must exist. Raises CannotJudge where Docker cannot run that container."""
-        own, links, free = project.resources, [], dict[str, Iterator[str]]()
+        own, links, free = project.resources, list[object](), dict[str, Iterator[str]]()
         self.image = f"{own.named('links')}:fixed"
         # For each caller, what its /etc/hosts is to say.
         self.hosts: dict[str, list[str]] = {}
@@ -70,6 +79,10 @@ class ContainerLinks:
             )
             aliases = networks_of(project.config["services"][callee])[network].get("aliases", ())
             self.hosts.setdefault(caller, []).extend(f"{it}:{address}" for it in (callee, *aliases))
+        for caller, network in senders(project) if at.spans else ():
+            address = next(free.setdefault(network, _from_the_end(project, network)))
+            links.append((caller, address, [(spans.USUAL_PORT, at.spans)]))
+            self.hosts.setdefault(caller, []).append(f"{SPANS_HOST}:{address}")
         self.holder = self._start(project, layout, at, [*map(own.named, free)]) if links else None
         if self.holder:
             orders, said = self.holder.popen.stdin, self.holder.popen.stdout

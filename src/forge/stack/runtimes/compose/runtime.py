@@ -20,11 +20,12 @@ from forge.stack.disk import DiskLimit
 from forge.stack.docker_engine import Container
 from forge.stack.launcher import Launcher
 from forge.stack.layout import Layout, copy, remove, renew
+from forge.stack.monitor import spans
 from forge.stack.ports import LOOPBACK
 from forge.stack.processes import MOST_THREADS, Child, Launch
 from forge.stack.runtimes.compose import given_files
 from forge.stack.runtimes.compose.definition import Rewriter
-from forge.stack.runtimes.compose.links import ContainerLinks, pairs
+from forge.stack.runtimes.compose.links import SPANS_HOST, ContainerLinks, pairs, senders
 from forge.stack.runtimes.compose.project import Definition, Project, escaped, within
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.sandbox.policy import DATA
@@ -155,6 +156,9 @@ class ComposeRuntime:
             hosts = built.service.get("extra_hosts") or []
             hosts = [*map(":".join, hosts.items())] if isinstance(hosts, dict) else hosts
             built.service["extra_hosts"] = [*hosts, *links.hosts.get(name, ())]
+            if name in dict(senders(self._project)):
+                to = f"http://{SPANS_HOST}:{spans.USUAL_PORT}"
+                built.service["environment"] |= spans.redirected(built.settings(), to)
         for key in (key for key, it in given.items() if it is None):
             built.service["environment"].pop(key, None)
         if (clock := self._launcher.clock) and spec.from_workspace:
@@ -263,7 +267,8 @@ class ComposeRuntime:
         """Where Docker cannot hold them, containers call each other directly."""
         if not self._links_tried:
             self._links_tried = True
-            used = {it: {"name": self.own.named(it)} for *_, it in pairs(self._project)}
+            ends = *pairs(self._project), *senders(self._project)
+            used = {it: {"name": self.own.named(it)} for *_, it in ends}
             self.provide({"networks": used, "volumes": {}})
             with suppress(CannotJudge, BrokenPipeError):
                 self._links = ContainerLinks(self._project, self._layout, self._launcher.addresses)
