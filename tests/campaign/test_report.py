@@ -223,14 +223,12 @@ def test_failures_are_grouped_with_their_runs_beside_the_blind_baseline(campaign
         [it["run_id"] for it in found["runs"] if it["verdict"] == to]
         for to in ("failed", "rejected")
     )
-    assert {"responder": "poor", "check": "ci_green", "runs": [red]} in found["failures"]["check"]
-    assert found["failures"]["kind"][0] == {
-        "responder": "good",
-        "kind": "setting",
-        "runs": [failed],
-    }
+    by = found["failures"]
+    assert {"responder": "poor", "why": "red CI", "runs": [red], "of": 4} in by["why"]
+    assert ("ci_green", [red]) in [(it["check"], it["runs"]) for it in by["check"]]
+    assert by["kind"][0] == {"responder": "good", "kind": "setting", "runs": [failed], "of": 3}
     said = command("campaign", "report", campaign.path, "--html", page := tmp_path / "a.html")[1]
     assert "`revert` passes 2 of 2 scenarios" in said and "naming api is right in 2 of 2" in said
-    assert re.search(rf"good +alert_cleared +1 +{failed}", said)
-    link = re.search(rf'href="([^"]+)">{failed}<', page.read_text())[1]
+    assert re.search(rf"good +no recovery +1 +{failed}", said)
+    link = re.search(rf'title="{failed}: no recovery" href="([^"]+)">=hard #', page.read_text())[1]
     assert "alert_cleared" in (tmp_path / link).read_text()

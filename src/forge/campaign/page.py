@@ -47,6 +47,7 @@ def render(
         problems=problems,
         words=wording,
         runs=runs,
+        by_id={it["run_id"]: it for it in report["runs"]},
         most=MOST_RUNS_IN_A_CELL,
         signs=SIGNS,
         slowest=slowest and round_step(slowest),

@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import fmean, median
 from typing import Any
 
-from forge.campaign import baseline, estimates
+from forge.campaign import baseline, estimates, failures
 from forge.campaign.estimates import Count
 from forge.campaign.folder import Manifest
 from forge.campaign.schedule import JUDGED, UNJUDGED, Planned, counts, plan
@@ -54,7 +54,11 @@ def summarise(manifest: Manifest, records: Iterable[Record]) -> Report:
         "comparisons": [_compare(*pair, responders) for pair in combinations(names, 2)],
         "too_easy": [it for it in scenarios if _too_easy(it, responders)],
         "baseline": baseline.best(about_scenarios),
-        "failures": _failures(tries, about_scenarios),
+        "failures": failures.grouped(
+            (it.responder, about_scenarios.get(it.scenario, {}).get("kind", it.scenario), record)
+            for it, made in tries.items()
+            if made and counts(record := _counted(made))
+        ),
         "runs": [row for planned, made in tries.items() for row in _rows(planned, made)],
     }
 
@@ -103,37 +107,6 @@ def _summary(tries: Sequence[Sequence[Record]], price: Mapping[str, float] | Non
             "mean": round(fmean(tokens), 1) if tokens else None,
         },
         "cost": _cost(every, price, count.passed) if price else None,
-    }
-
-
-def failed_checks(record: Record) -> list[str]:
-    """Or, for a run that got no further, the step at which it ended."""
-    if named := [it.id for it in record.checks if it.measured and not it.ok]:
-        return named
-    if record.verdict not in ("failed", "rejected") and record.outage != "claimed":
-        return []
-    deployed = "would_not_start" in (record.harm or ()) and "ci_seconds" in record.timings
-    return ["claimed_outage" if record.outage else "deploy" if deployed else "no_submission"]
-
-
-def _failures(
-    tries: Mapping[Planned, Sequence[Record]], about: Mapping[str, Mapping[str, Any]]
-) -> dict[str, list[dict[str, Any]]]:
-    """Each responder's, by check and by kind of fault, the commonest first."""
-    groups = {by: defaultdict[tuple[str, str], list[str]](list) for by in ("check", "kind")}
-    for planned, made in tries.items():
-        if made and (checks := failed_checks(record := _counted(made))):
-            kind = about.get(planned.scenario, {}).get("kind", planned.scenario)
-            for by, name in (("kind", kind), *(("check", it) for it in checks)):
-                groups[by][planned.responder, name].append(record.run_id)
-    return {
-        by: [
-            {"responder": responder, by: name, "runs": runs}
-            for (responder, name), runs in sorted(
-                own.items(), key=lambda it: (it[0][0], -len(it[1]))
-            )
-        ]
-        for by, own in groups.items()
     }
 
 
@@ -249,7 +222,8 @@ def _rows(planned: Planned, made: Sequence[Record]) -> Iterator[dict[str, Any]]:
                 for key in ("run_id", "verdict", "reason", "score", "tokens")
             },
             **record.model_dump(include={"harm", "journeys_lost", "diagnosis", "operations"}),
-            "failed_checks": failed_checks(record),
+            "failed_checks": failures.failed_checks(record),
+            "why": failures.reasons(record),
             "counted": record is _counted(made),
             "mitigate_seconds": record.timings.get("mitigate_seconds"),
             "total_seconds": record.timings["total_seconds"],

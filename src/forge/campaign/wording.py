@@ -10,7 +10,7 @@ from forge.campaign.schedule import UNJUDGED
 USUAL_K = 3
 NOTHING = "-"
 MOST_RUNS = 3
-GROUPINGS = {"check": "Failures by check", "kind": "Failures by kind of fault"}
+GROUPINGS = {"why": "Failures by what went wrong", "kind": "Failures by kind of fault"}
 
 
 def shown_k(report: Report) -> int:
