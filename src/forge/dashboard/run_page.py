@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from forge import pages
+from forge.dashboard import sides
 from forge.dashboard.charts import run_chart
 from forge.drill.stacks import closing
 from forge.errors import BadInput, CannotJudge, ForgeError
@@ -81,6 +82,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         chart=charts[0],
         narrow_chart=charts[1],
         traffic=armed.traffic if (armed := last(events, Armed)) else (),
+        differences=[(it, sides.of(it)) for it in record.differences],
         questions=QUESTIONS,
         duration=duration,
         patch=_text(run.folder / "diff.patch"),

@@ -29,5 +29,5 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals["forge_version"] = __version__
-    environment.filters |= {"markdown": text.markdown, "diff_lines": text.diff_lines}
+    environment.filters |= {it.__name__: it for it in (text.markdown, text.diff_lines, text.marked)}
     return environment

@@ -1,7 +1,8 @@
-"""Others' text on a page: a diff's lines by their kind, and Markdown that loses no character."""
+"""Others' text on a page: diffs by line and by word, and Markdown that loses no character."""
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -22,6 +23,16 @@ def diff_lines(patch: str) -> Iterator[tuple[str, str]]:
             yield "file", line
             continue
         yield {"+": "good", "-": "bad", "@": "plain"}.get(line[:1], ""), line.removesuffix("\r")
+
+
+def marked(first: str, second: str) -> list[list[tuple[bool, str]]]:
+    """Each of the two in pieces, with whether the other lacks that piece."""
+    old, new = (re.findall(r"\w+|\W", it) for it in (first, second))
+    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return [
+        [(tag != "equal", "".join(old[at:to])) for tag, at, to, _, _ in steps if at < to],
+        [(tag != "equal", "".join(new[at:to])) for tag, _, _, at, to in steps if at < to],
+    ]
 
 
 def markdown(text: str) -> Markup:
