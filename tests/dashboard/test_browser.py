@@ -1,14 +1,20 @@
 """The pages in headless Chromium."""
 
+import shlex
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from forge.dashboard import actions
 from forge.lessons import log_incident
 from forge.remediation import ReviewQueue
 from tests.campaign.made_up import command, write_campaign, write_run
-from tests.dashboard.furnish import furnish, unresolved_shot
+from tests.dashboard.furnish import HOSTILE, furnish, unresolved_shot
 from tests.driver import Forge, until
 
 pytestmark = pytest.mark.extended
@@ -20,6 +26,14 @@ def tab_to(page, name):
         if page.evaluate("document.activeElement.textContent") == name:
             return
     raise AssertionError(f"the keyboard never reaches {name}")
+
+
+def each_look(page):
+    """In light and dark, on a desk and on a phone. It gives the width."""
+    for scheme, width in product(("light", "dark"), (1280, 390)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        yield width
 
 
 def heading(page, text):
@@ -88,11 +102,9 @@ def test_two_dashboards_work_at_once_and_no_other_server_hears_a_token(
 
 def test_every_page_in_light_and_dark_wide_and_narrow(dashboard, page, tmp_path):
     paths, backgrounds = [*furnish(tmp_path), "/campaigns", "/nowhere"], set()
-    for scheme, width in (("light", 1280), ("dark", 390)):
-        page.emulate_media(color_scheme=scheme)
-        page.set_viewport_size({"width": width, "height": 800})
-        for path in paths:
-            page.goto(dashboard.origin + path)
+    for path in paths:
+        page.goto(dashboard.origin + path)
+        for width in each_look(page):
             assert page.locator("h1").first.is_visible()
             assert page.evaluate("document.documentElement.scrollWidth") <= width, path
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
@@ -208,3 +220,64 @@ def test_a_decision_is_undone_from_the_page(dashboard, page, tmp_path):
     undo.wait_for(state="hidden")
     assert page.get_by_role("button", name="Accept").is_enabled()
     assert len(ReviewQueue().entries()) == 1 and not list(tmp_path.glob("art/final/dark.*"))
+
+
+def test_a_fixs_differences_stand_side_by_side_as_text(dashboard, page, tmp_path):
+    (run,) = (it for it in furnish(tmp_path) if it.startswith("/runs/"))
+    page.goto(dashboard.origin + run)
+    answer, row, log = page.locator(".difference").all()
+    assert answer.locator("code").inner_text() == f"GET /{HOSTILE}"
+    assert answer.locator("pre").all_inner_texts() == [f'"Eve {HOSTILE}"', f'"Ada {HOSTILE}"']
+    assert answer.locator("mark").all_inner_texts() == ["Eve", "Ada"]
+    assert row.locator("pre").all_inner_texts() == [f'"{HOSTILE}"', "null"]
+    assert HOSTILE in log.inner_text() and not page.locator("main :is(img, script)").count()
+    for width in each_look(page):
+        good, fix = (it.bounding_box() for it in answer.locator("pre").all())
+        assert good["y"] == fix["y"] and good["x"] + good["width"] < fix["x"] < width - fix["width"]
+    compared, unreached = page.get_by_role("region", name="Coverage").locator(".reach").all()
+    assert (
+        f"GET /{HOSTILE}" in compared.inner_text() and f"PUT /{HOSTILE}" in unreached.inner_text()
+    )
+
+
+def test_why_a_responder_fails_leads_to_its_runs(dashboard, page, tmp_path):
+    folder = write_campaign(tmp_path / "out", {"hasty": {"x": "f r", "y": "f p"}})
+    page.goto(f"{dashboard.origin}/campaigns/{folder.id}")
+    rows = page.get_by_role("region", name="what went wrong").locator("tr")
+    for _ in each_look(page):
+        assert [" ".join(it.split()) for it in rows.all_inner_texts()] == [
+            *("hasty", "no recovery 2 of 4 x #1 y #1", "red CI 1 of 4 x #2")
+        ]
+        assert rows.first.evaluate("it => it.closest('.scroll').scrollWidth <= it.offsetWidth + 1")
+    rows.last.get_by_role("link").click()
+    page.get_by_text("CI is red, so nothing was deployed.").first.wait_for()
+
+
+def test_generation_shows_progress_stops_and_says_why_fewer(
+    dashboard, page, shop, tmp_path, monkeypatch
+):
+    script = shlex.join([sys.executable, str(Path(__file__).with_name("quick_generation.py"))])
+    (python := tmp_path / "python").write_text(f'#!/bin/sh\nshift 4\nexec {script} "$@"\n')
+    python.chmod(0o755)
+    monkeypatch.setattr(actions, "sys", SimpleNamespace(executable=str(python)))
+    page.goto(dashboard.origin)
+    (card := page.get_by_role("region", name="shop")).get_by_text("Generate scenarios").click()
+    card.get_by_label("Count").fill("3")
+    card.get_by_label("Kind").select_option("code")
+    card.get_by_role("button", name="Generate").click()
+    card.get_by_text("1 of 3 made, 2 tried").wait_for()
+    assert "generate shop --count=3 --kind=code --seed=0" in card.get_by_role("log").inner_text()
+    for width in each_look(page):
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    card.get_by_role("button", name="Stop").click()
+    card.locator(".ending", has_text="Stopped with 1 made").wait_for()
+    card.get_by_label("Scenario").select_option("code-0-made")
+
+    page.reload()
+    card.get_by_text("Generate scenarios").click()
+    card.get_by_text("[exit code 130]").wait_for()
+    card.get_by_role("button", name="Generate").click()
+    said = "1 of 3 scenarios are certified. There are fewer because no candidate is left."
+    card.locator(".ending.warn", has_text=said).wait_for()
+    card.get_by_role("link", name="What the alerts missed").click()
+    page.locator(".card", has_text="1 missed").get_by_text("A <b>wrong</b> price").wait_for()

@@ -23,7 +23,7 @@ def card_of(forge, dashboard, page, monkeypatch):
 
 
 def step(card, name):
-    if card.locator("details").get_attribute("open") is None:
+    if card.locator("details", has_text="Single steps").get_attribute("open") is None:
         card.get_by_text("Single steps").click()
     return card.get_by_role("button", name=name, exact=True)
 

@@ -9,6 +9,7 @@ import pytest
 from forge.dashboard import charts, views
 from forge.dashboard.charts import run_chart
 from forge.errors import BadInput
+from forge.faults.injection import load_use_case
 from forge.incident.record import summarise
 from forge.incident.run import Run
 from forge.lessons import log_incident
@@ -16,8 +17,9 @@ from forge.pages import text
 from forge.remediation import Skill, SkillRegistry
 from forge.remediation.skill import dump_skill
 from forge.timeline.events import Submitted
+from forge.usecase.locate import locate
 from tests.campaign.made_up import change_json, command, write_campaign, write_run
-from tests.dashboard.furnish import HOSTILE, furnish
+from tests.dashboard.furnish import HOSTILE, furnish, write_findings
 from tests.verdict.timelines import READY, alert, event, timeline, typed
 
 
@@ -30,6 +32,7 @@ def test_empty_pages_say_what_to_do(dashboard):
         "/": "bookshelf",
         "/runs": "forge e2e bookshelf",
         "/campaigns": "forge campaign run",
+        "/alerts": "forge scenario generate",
         "/lessons": "forge lessons log",
         "/skills": "forge skills forget",
         "/review": "Nothing waits",
@@ -283,3 +286,13 @@ def test_the_chart_shows_another_alert_and_counts_from_the_page(tmp_path):
     chart = run_chart(events := run.timeline.read(), summarise(events, run.folder))
     assert "bad" in {tone for tone, *_ in dict(chart.strips)["others"]}
     assert "page at 0.0 s" in chart.label
+
+
+def test_misses_are_kept_apart_by_use_case_and_old_ones_say_so(dashboard, shop):
+    use_case = load_use_case(locate(str(shop)))
+    write_findings(use_case.location.key, "One", "Two", stamp=use_case.hash_with([]))
+    write_findings("shop-elsewhere")
+    page = dashboard.page("/alerts")
+    assert "2 missed" in page and "None of the faults" in page and "changed after" not in page
+    (shop / "rules.yml").write_text((shop / "rules.yml").read_text() + "\n# Edited\n")
+    assert "changed after seed 0" in dashboard.page("/alerts")

@@ -38,7 +38,6 @@ STEPS = {
     "arm": Step("Put the fault in, and wait for its alert.", ("scenario",)),
     "run": Step("After arm: submit the fix, and grade it.", ("runner",)),
     "auto": Step("Run a drill that tries a known fix, then a model, then asks you.", ("scenario",)),
-    "generate": Step("Make up to 20 certified scenarios from the service. It takes minutes."),
     "verify": Step("Grade the last run again, and check its record."),
     "doctor": Step("Say what this machine lacks."),
     "down": Step("Stop the stack."),
@@ -51,6 +50,7 @@ RUNNERS = {
 }
 # A whole drill, on the stack as it is. With the second, a person is the responder.
 DRILL, TAKE = "drill", "take"
+GENERATE = "generate"
 DECISIONS = {
     "accept": ("note", "attempt", "seen"),
     "retry": ("note", "prompt", "seen"),
@@ -67,7 +67,11 @@ def cheats(use_case: UseCase) -> dict[str, tuple[str, Path]]:
 
 
 def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
-    require_known("action", "verb", action := form.get("action", ""), [DRILL, TAKE, *STEPS])
+    action = form.get("action", "")
+    require_known("action", "verb", action, [DRILL, TAKE, GENERATE, *STEPS])
+    if action == GENERATE:
+        options = _options(("count", "kind", "seed"), form)
+        return ["scenario", GENERATE, str(location.folder), *options]
     verb, runner, fix = action, form.get("runner", ""), []
     if action in (DRILL, TAKE):
         verb = _drill_verb(Layout.of(location), form.get("scenario", ""))
@@ -80,7 +84,7 @@ def verb_arguments(location: Location, form: Mapping[str, str]) -> list[str]:
     elif runner:
         require_known("runner", "runner", runner, RUNNERS)
     options = _options(STEPS[verb].options, {**form, "runner": runner})
-    return [*["scenario"] * (verb == "generate"), verb, str(location.folder), *options, *fix]
+    return [verb, str(location.folder), *options, *fix]
 
 
 def _drill_verb(layout: Layout, scenario: str) -> str:

@@ -98,33 +98,70 @@ async function followJobs() {
   }
 }
 
+// The tone and the words with which a command ended, from what it printed.
+function endingOf(text) {
+  const verdict = text.match(/^(PASSED|FAILED|REJECTED|ERROR|ABORTED)  .*/m);
+  if (verdict) return [{ PASSED: "good", FAILED: "bad", REJECTED: "bad" }[verdict[1]] ?? "warn", verdict[0]];
+  const made = text.match(/^(\d+) of (\d+) scenarios are certified/m);
+  const fewer = text.match(/^There are fewer because .*/m)?.[0] ?? "";
+  if (made) return [made[1] === made[2] ? "good" : "warn", `${made[0]}. ${fewer}`];
+  const kept = text.match(/^warning: (\d+) are made\./m);
+  return kept ? ["warn", `Stopped with ${kept[1]} made. Generate goes on from there.`] : [];
+}
+
+function showMade(form, job, text) {
+  const steps = [...text.matchAll(/^\[.*? s\] (\d+)\/(\d+) (\S+),/gm)];
+  const [, value, max] = steps.at(-1) ?? ["", 0, Number(job.form.count) || 1];
+  const tried = new Set(steps.map((it) => it[3])).size;
+  Object.assign(form.querySelector("progress"), { max, value });
+  form.querySelector(".made span").textContent = tried ? `${value} of ${max} made, ${tried} tried` : "Looking for faults to try";
+}
+
+async function listScenariosAnew(form) {
+  const page = new DOMParser().parseFromString(await (await ask("/")).text(), "text/html");
+  const fresh = all("form", page).find((it) => it.dataset.to === form.dataset.to);
+  for (const list of [form.elements.scenario, form.elements.runner]) {
+    const chosen = list.value;
+    list.replaceChildren(...fresh.elements[list.name].options);
+    if (chosen) list.value = chosen;
+  }
+  offerFixes(form);
+}
+
 async function follow(form, job) {
   form.dataset.job = job.id;
-  const [output, stop, ending, link] = ["pre.output", ".stop", ".ending", ".its-run"].map((it) => form.querySelector(it));
+  const parts = ["pre.output", ".stop", ".ending", ".its-run", ".made", ".its-misses"];
+  const [output, stop, ending, link, made, misses] = parts.map((it) => form.querySelector(it));
+  const generates = job.form.action === "generate";
   if (job.running && job.form.scenario) {
     form.elements.scenario.value = job.form.scenario;
     offerFixes(form);
     if (job.form.runner) form.elements.runner.value = job.form.runner;
   }
+  for (const name of generates ? ["count", "kind", "seed"] : []) form.elements[name].value = job.form[name] ?? "";
   const reply = await ask(`${form.dataset.to}/output`);
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   output.textContent = "";
   output.hidden = false;
-  link.hidden = ending.hidden = true;
+  link.hidden = ending.hidden = misses.hidden = true;
+  made.hidden = !generates;
   form.classList.add("running");
   try {
     for (let piece; !(piece = await reader.read()).done && form.dataset.job === job.id; ) {
       const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 30;
       output.append(piece.value);
       if (atEnd) output.scrollTop = output.scrollHeight;
+      if (generates) showMade(form, job, output.textContent);
     }
   } finally {
     if (form.dataset.job === job.id) {
       if (document.activeElement === stop) output.focus();
       form.classList.remove("running");
-      const verdict = output.textContent.match(/^(PASSED|FAILED|REJECTED|ERROR|ABORTED)  .*/m);
-      const tone = { PASSED: "good", FAILED: "bad", REJECTED: "bad" }[verdict?.[1]] ?? "warn";
-      if (verdict) Object.assign(ending, { textContent: verdict[0], className: `ending notice ${tone}`, hidden: false });
+      const [tone, words] = endingOf(output.textContent);
+      if (tone) Object.assign(ending, { textContent: words, className: `ending notice ${tone}`, hidden: false });
+      made.hidden = true;
+      misses.hidden = !(generates && tone);
+      if (!misses.hidden) listScenariosAnew(form).catch(() => warn(GONE));
       if (form.dataset.refused === "busy") say(form, "");
       const run = output.textContent.match(/^Run (\d{8}-\d{6}-\w+)/m);
       if (run) Object.assign(link, { href: `/runs/${run[1]}`, hidden: false });

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from forge.dashboard import actions, stacks, views
+from forge.dashboard import actions, missed, stacks, views
 from forge.dashboard.actions import Job
 from forge.dashboard.archive import NotFound
 from forge.errors import BadInput, ForgeError
@@ -40,7 +40,7 @@ PAGES: dict[str, Callable[..., str]] = {
     f"/runs/{{run_id:{ID}}}": views.run,
     "/campaigns": views.campaigns,
     "/campaigns/{campaign_id}": views.campaign,
-    "/alerts": views.alerts,
+    "/alerts": missed.render,
     "/lessons": views.lessons,
     "/skills": views.skills,
     "/review": views.review,
@@ -171,7 +171,8 @@ async def _start(request: web.Request) -> web.Response:
             # One from a terminal, or from a dashboard that was killed.
             await asyncio.to_thread(interrupt_holder, Layout.of(location).claim)
     elif running and running.form != form:
-        raise web.HTTPConflict(text=f"{running.arguments[0]} is still running. Wait, or stop it.")
+        verb = running.arguments[running.arguments[0] == "scenario"]
+        raise web.HTTPConflict(text=f"{verb} is still running. Wait, or stop it.")
     elif not running:
         jobs[key] = Job(actions.verb_arguments(location, form), form)
     return web.Response(status=202)

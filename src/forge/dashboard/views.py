@@ -16,7 +16,7 @@ from forge.assets.audit.known_fixes import asset_skills
 from forge.assets.audit.recipes import KIND as ASSET
 from forge.assets.review import handover
 from forge.assets.review.contact_sheet import preview_of
-from forge.authoring.generate import findings
+from forge.authoring.generate.kinds.table import KINDS
 from forge.campaign import page, wording
 from forge.campaign.folder import CampaignFolder
 from forge.dashboard import actions, archive, run_page, stacks
@@ -60,6 +60,7 @@ def index(query: Query) -> str:
         cards=cards,
         steps=actions.STEPS,
         runners=actions.RUNNERS,
+        kinds=KINDS,
         calls=list(_calls_for_a_person()),
         runs=_latest(),
     )
@@ -116,19 +117,6 @@ def campaign(query: Query, campaign_id: str) -> str:
         raise NotFound("There is no such campaign under this home.")
     report, problems = archive.campaign_report(folder)
     return page.render(report, wording.shown_k(report), folder.id, problems)
-
-
-def alerts(query: Query) -> str:
-    """What they miss, over every set that was generated under this home."""
-    missed, problems = dict[str, list[findings.Unalerted]](), list[str]()
-    for path in sorted(findings.folder().glob("*/*.json")):
-        try:
-            own = findings.Findings.read(path)
-            missed.setdefault(own.use_case, []).extend(own.unalerted)
-        except ForgeError as error:
-            problems.append(str(error))
-    groups = {name: findings.grouped(it) for name, it in missed.items()}
-    return pages.render("unalerted.html", section="alerts", use_cases=groups, problems=problems)
 
 
 def lessons(query: Query) -> str:
