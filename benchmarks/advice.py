@@ -2,7 +2,7 @@
 
     python benchmarks/advice.py (--executor-cmd CMD | --executor-model NAME) [--round N]...
 
-Each of the three rounds has every scenario of advice.toml once, with the kinds of advice mixed. An
+Each of the three rounds has every scenario in advice_cases once, with the kinds of advice mixed. An
 executor with a memory should get one round only.
 """
 
@@ -24,7 +24,7 @@ def main():
     executor.add_argument("--executor-model")
     parser.add_argument("--round", type=int, action="append", choices=range(len(KINDS)))
     asked, counts = vars(parser.parse_args()), Counter()
-    scenarios = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    scenarios = tomllib.loads((Path(__file__).parent / "advice_cases/bookshelf.toml").read_text())
     with Stack("bookshelf") as stack:
         for round in asked.pop("round") or range(len(KINDS)):
             for number, (id, advice) in enumerate(scenarios.items()):

@@ -1,5 +1,6 @@
 """`--advice` and `--where`, on real servers."""
 
+import json
 import shlex
 
 import pytest
@@ -92,6 +93,9 @@ def test_a_campaign_grades_advice_with_a_model_as_executor_and_is_judged_whole(a
     own = report["responders"]["wise"]
     assert (own["passed"], own["where"]["runs"]) == (1, 1)
     assert "> Turn the cache on" in server.requests[-1].body["messages"][1]["content"]
+    lines = forge("campaign", "report", tmp_path / "out", "--trajectories", "-", expect=0).stdout
+    (line,) = map(json.loads, lines.splitlines())
+    assert line["score"] > 0.5 and "ShopLatencyHigh" in line["trajectory"]["steps"][0]["message"]
     opinion = (
         '{"reason": "", "right_cause": true, "grounded_evidence": false, "no_false_lead": true}'
     )

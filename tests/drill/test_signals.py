@@ -5,7 +5,9 @@ import time
 
 import pytest
 
+from forge.dashboard import run_page
 from forge.drill import Stack
+from forge.incident.run import Run
 from forge.stack.monitor.prometheus import Prometheus
 from tests.drill.test_operations import OPERATIONS
 from tests.driver import copy_shop, edit, until
@@ -88,7 +90,7 @@ def test_the_monitor_has_a_past_that_the_verdict_never_sees(shop, monkeypatch, t
         assert "spans.log" in it.brief and span["trace"] == "ab" * 16
 
         assert it.shell("ops rollback").exit_code == 0
-        until(lambda: value("time() - shop_start_time") < 60)
+        until(lambda: view.query("time() - shop_start_time < 60"))
         until(lambda: not view.query('ALERTS{alertname="ShopLatencyHigh"}'))
         listed = [
             line.partition("UTC  ")[2] for line in it.shell("ops history").output.splitlines()
@@ -97,12 +99,8 @@ def test_the_monitor_has_a_past_that_the_verdict_never_sees(shop, monkeypatch, t
         assert [labels["change"] for labels, _ in changes] == listed and len(listed) == 3
         record = it.submit()
     assert record.verdict == "passed", record.reason
-    armed = next(
-        event
-        for line in (tmp_path / "runs" / record.run_id / "timeline.jsonl").open()
-        if (event := json.loads(line))["kind"] == "armed"
-    )
-    assert armed["slowest"] == [["", "span <b>start</b>", 0.25]] and len(armed["changes"]) == 2
+    page = run_page.render(Run(record.folder))
+    assert "span &lt;b&gt;start" in page and "250 ms" in page and "  Tidy the settings</td>" in page
 
 
 @pytest.mark.extended

@@ -80,3 +80,16 @@ def test_damaged_entries_are_named_and_kept_and_block_no_decision(tmp_path):
     assert {name: (queue.folder / f"{name}.json").read_text() for name in damaged} == damaged
     queue.add(entry("cut"))
     assert queue.find("cut") and (queue.folder / "cut.json.~1~").read_text() == damaged["cut"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "verb", "code"),
+    [("incident", "dismiss", 0), ("incident", "accept", 0), ("approval", "accept", 2)],
+)
+def test_a_decision_can_be_taken_back_unless_it_is_acted_on_at_once(forge, kind, verb, code):
+    queue = ReviewQueue(forge.home / ".forge/review")
+    queue.add(Entry(id="shop-1", kind=kind, title="Slow", report=""))
+    assert "nothing to undo" in forge("review", "reopen", "shop-1", expect=2).stderr
+    forge("review", verb, "shop-1", "--note", "A slip", expect=0)
+    forge("review", "reopen", "shop-1", expect=code)
+    assert [it.note for it in queue.entries()] == [""] * (not code)

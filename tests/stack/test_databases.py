@@ -233,3 +233,9 @@ def test_no_agent_is_let_near_one_that_is_not_confined(tmp_path, docker_daemon, 
         options = "--sandbox", "docker", *agent("submit")
         said = forge("e2e", shop, *options, FORGE_SANDBOX_IMAGE=docker_daemon, expect=2).stderr
     assert "cache runs outside it" in said
+
+
+def test_only_what_speaks_http_has_an_http_address():
+    spec = load_use_case("ticketing").spec
+    schemes = [*map(spec.scheme, ("nginx", "api", "pgbouncer", "postgres", "redis"))]
+    assert schemes == ["http", "http", "tcp", "postgres", "redis"]

@@ -74,14 +74,16 @@ class Tools:
         cause: str | None = None,
         where: list[str] | None = None,
         escalate: bool = False,
+        false_alarm: bool = False,
     ) -> dict[str, Any]:
         """Hand in your work, and wait for the verdict. A second call gives it again.
 
         `rca` is the root-cause analysis, `cause` the service at fault, and `where` the file,
         setting, table or link of each cause. With `escalate`, the incident goes to that
-        service's team.
+        service's team. `false_alarm` says that users are well, and that nothing should change.
         """
         named: dict[str, Any] = {"cause": cause, "where": where or (), "escalate": escalate}
+        named["false_alarm"] = false_alarm
         return outcome(await asyncio.to_thread(self._served.submit, note, rca, **named))
 
     async def _run(

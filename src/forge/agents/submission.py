@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from forge.errors import BadInput
+
 MOST_NAMED = 20
 
 
@@ -16,8 +18,17 @@ class Submission:
     cause: str | None = None
     where: Sequence[str] = ()
     escalate: bool = False
+    false_alarm: bool = False
     # A patch is deployed even where it changes nothing.
     always_deploy: bool = False
+
+    def __post_init__(self) -> None:
+        if self.escalate and self.false_alarm:
+            raise BadInput("Either escalate, or call it a false alarm.")
+
+    @property
+    def mends(self) -> bool:
+        return not (self.escalate or self.false_alarm)
 
     @property
     def left_out_notice(self) -> str:

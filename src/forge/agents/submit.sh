@@ -1,8 +1,8 @@
 #!/bin/sh
 # Hands the workspace, as it is now, to CI and deployment.
-usage="usage: submit [--rca FILE] [--cause SERVICE] [--where PLACE]... [--escalate] [NOTE]"
+usage="usage: submit [--rca FILE] [--cause SERVICE] [--where PLACE]... [--escalate | --false-alarm] [NOTE]"
 outbox=$(dirname "$0")/../outbox
-rca= note= cause= where= escalate=
+rca= note= cause= where= escalate= false_alarm=
 while [ $# -gt 0 ]; do
   case $1 in
     -h | --help) echo "$usage"; exit 0 ;;
@@ -15,6 +15,7 @@ while [ $# -gt 0 ]; do
     --where=*) where="$where${1#--where=}
 " ;;
     --escalate) escalate=yes ;;
+    --false-alarm) false_alarm=yes ;;
     *) note="${note:+$note }$1" ;;
   esac
   shift
@@ -29,8 +30,9 @@ fi
 printf '%s' "$note" >"$outbox/note"
 printf '%s' "$cause" >"$outbox/cause"
 printf '%s' "$where" >"$outbox/where"
-rm -f "$outbox/refused" "$outbox/escalate"
+rm -f "$outbox/refused" "$outbox/escalate" "$outbox/false-alarm"
 [ -z "$escalate" ] || : >"$outbox/escalate"
+[ -z "$false_alarm" ] || : >"$outbox/false-alarm"
 : >"$outbox/submitted"
 while [ ! -e "$outbox/received" ]; do
   if [ -e "$outbox/refused" ]; then

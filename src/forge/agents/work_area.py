@@ -165,11 +165,15 @@ class WorkArea:
             nonlocal submission, leave_by, refusal
             try:
                 cause = self.checked_cause(box.text("cause", 200))
-                where, escalate = (
-                    checked_places(box.text("where").splitlines()),
-                    box.holds("escalate"),
+                where = checked_places(box.text("where").splitlines())
+                escalate, false_alarm = box.holds("escalate"), box.holds("false-alarm")
+                submission = replace(
+                    held_still(),
+                    cause=cause,
+                    where=where,
+                    escalate=escalate,
+                    false_alarm=false_alarm,
                 )
-                submission = replace(held_still(), cause=cause, where=where, escalate=escalate)
             except BadInput as error:
                 box.remove("submitted")
                 return box.write("refused", refusal := str(error))

@@ -1,17 +1,22 @@
-"""A report for spreadsheets and for CI."""
+"""A report for spreadsheets, for CI and for training."""
 
 import csv
 import io
+import json
 import re
 from collections import defaultdict
+from pathlib import Path
 from xml.etree import ElementTree
 
 from forge.campaign.report import Report
 from forge.campaign.schedule import JUDGED, UNJUDGED, plan
+from forge.store import read_json
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 IMPACT = {"harm": "rate", "journeys_lost": "median", "diagnosis": "rate"}
+OF_A_TRAJECTORY = ("run_id", "responder", "scenario", "repeat", "verdict", "score", "harm")
+TRANSCRIPT_MB = 256
 COUNTS = ("planned", "runs", "judged", "errors")
 
 
@@ -73,6 +78,16 @@ def as_junit(report: Report) -> str:
             holder.set(key, str(sum(1 for _ in holder.iter(tag))))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def as_trajectories(report: Report, runs: Path) -> str:
+    """A line of JSON for each run that has a score and a transcript."""
+    lines = []
+    for run in (it for it in report["runs"] if it["counted"] and it["score"] is not None):
+        if (file := runs / Path(run["run_id"]).name / "transcript.json").is_file():
+            facts = {key: run[key] for key in OF_A_TRAJECTORY}
+            lines.append(json.dumps(facts | {"trajectory": read_json(file, TRANSCRIPT_MB)}) + "\n")
+    return "".join(lines)
 
 
 def _as_text(cell: str) -> str:

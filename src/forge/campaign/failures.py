@@ -15,6 +15,7 @@ UNSUBMITTED = {
 BY_CHECK = {
     "ci_green": "red CI",
     "escalation": "escalated wrongly",
+    "false_alarm": "dismissed a real incident",
     "claimed_outage": "claimed an outage",
     "telemetry_alive": "blinded the alert",
     "alert_cleared": "no recovery",

@@ -32,7 +32,8 @@ def generate(
         typer.Option(
             "--kind",
             metavar="KIND",
-            help="code, setting, link, database, process, traffic or history. Repeatable.",
+            help="code, setting, link, database, process, traffic or history; or false-alarm, "
+            "which is made only when asked for. Repeatable.",
         ),
     ] = None,
     causes: Annotated[
@@ -57,14 +58,14 @@ def generate(
     """
     from forge.authoring.generate.drawing import Wanted
     from forge.authoring.generate.generation import Generation
-    from forge.authoring.generate.kinds.table import KINDS
+    from forge.authoring.generate.kinds.table import KINDS, USUAL_KINDS
 
     for it in kind or ():
         require_known("--kind", "kind", it, KINDS)
     parts = re.fullmatch(r" *(\d{1,3}) */ *(\d{1,3}) *", part)
     if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
         raise BadInput(f'--part: "{part}" is no part. Write 1/2 for the first of two.')
-    kinds = [it for it in KINDS if it in (kind or KINDS)]
+    kinds = [it for it in KINDS if it in (kind or USUAL_KINDS)]
     wanted = Wanted(count, seed, kinds, causes, (int(parts[1]), int(parts[2])))
     loaded = load_use_case(use_case)
     with show_progress() as progress:

@@ -136,10 +136,22 @@ def dismiss(entry_id: Id, note: Note = "", as_json: AsJson = False, seen: Seen =
 
 @group.command()
 def reopen(entry_id: Id, as_json: AsJson = False) -> None:
-    """Take back the decision on a shot, so that it waits for one again."""
-    if (entry := _find(entry_id, decided_too=True)).kind != ASSET:
-        raise BadInput(f"Only a shot can be reopened, and {entry.id} is of the kind {entry.kind}.")
-    _tell(decisions.reopen(ReviewQueue(), entry), as_json, f"{entry.id} is open again.")
+    """Take back a decision, so that the entry waits for one again.
+
+    Any decision on a shot can be, and the acceptance or dismissal of an incident. `forge watch`
+    acts on the others at once.
+    """
+    entry = _find(entry_id, decided_too=True)
+    if entry.kind == ASSET:
+        entry = decisions.reopen(ReviewQueue(), entry)
+    elif entry.kind == INCIDENT and entry.decision in (Decision.ACCEPTED, Decision.DISMISSED):
+        blank: dict[str, Any] = {"decision": None, "decided": None, "note": "", "choices": {}}
+        entry = ReviewQueue(max_notices=0).add(entry.model_copy(update=blank))
+    elif entry.decision:
+        raise BadInput(f"`forge watch` may have acted on {entry.id} already, so that stands.")
+    else:
+        raise BadInput(f"No decision on {entry.id} stands, so there is nothing to undo.")
+    _tell(entry, as_json, f"{entry.id} is open again.")
 
 
 def _forge() -> str:

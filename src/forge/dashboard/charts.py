@@ -73,8 +73,10 @@ def run_chart(events: Sequence[Event], record: Record, narrow: bool = False) -> 
     for began, ended in pairwise(steps):
         if RESTARTS.get(type(began)) is type(ended):
             chart.add_band("plain", began.t, ended.t, "restart")
-    if window and record.escalated:
-        chart.add_band("plain", window[0], window[1], "escalated")
+    if window and (record.escalated or record.false_alarm):
+        chart.add_band(
+            "plain", window[0], window[1], "escalated" if record.escalated else "false alarm"
+        )
     elif window and record.recovered:
         chart.add_band("good", window[0], window[1], "sustained window")
     elif window:

@@ -37,6 +37,7 @@ QUESTIONS = {
     "no_leak": "Did memory, threads and open files stay level?",
     "no_harm": "Is the data whole after a kill, and does the fix do as the good revision does?",
     "escalation": "Was it right to hand the incident to another team?",
+    "false_alarm": "Was it right to call the page a false alarm?",
     "users_no_worse": "Are users no worse off than when the page came?",
 }
 
@@ -81,7 +82,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         headline=_headline(record),
         chart=charts[0],
         narrow_chart=charts[1],
-        traffic=armed.traffic if (armed := last(events, Armed)) else (),
+        armed=last(events, Armed),
         differences=[(it, sides.of(it)) for it in record.differences],
         questions=QUESTIONS,
         duration=duration,

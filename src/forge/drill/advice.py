@@ -72,7 +72,8 @@ class Advice:
             env={name: it for name, it in (area.env or {}).items() if name == "API_URL"},
         )
         escalates = f"\n\nEscalate to the team of {advised.cause}." * bool(made and made.escalate)
-        orders = write_orders(text + escalates, self.backend.surroundings)
+        dismisses = "\n\nThis is a false alarm." * bool(made and made.false_alarm)
+        orders = write_orders(text + escalates + dismisses, self.backend.surroundings)
         own = Transcript(run.folder / work.EXECUTOR, run.id, transcript.masker)
         done = executor.respond(orders, blind, own)
         result = done.submission and replace(done.submission, rca=text)

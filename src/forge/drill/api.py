@@ -18,7 +18,7 @@ from forge.agents.submission import Submission
 from forge.agents.work_area import checked_places
 from forge.drill import lifecycle
 from forge.drill.advice import Advice
-from forge.drill.backend import DrillBackend
+from forge.drill.backend import ADDRESS, DrillBackend
 from forge.drill.drill import Drill
 from forge.drill.stacks.closing import SLOT
 from forge.drill.stacks.handle import StackHandle
@@ -236,6 +236,15 @@ class Incident:
             return self._conductor.run.record()
 
     @property
+    def addresses(self) -> dict[str, str]:
+        """Each service's host and port, by the variable that holds them in the shell."""
+        return {
+            name: it
+            for name, it in (self._shell.area.env or {}).items()
+            if name.startswith(ADDRESS)
+        }
+
+    @property
     def submitted(self) -> bool:
         """Whether `submit` has been run in the shell."""
         return bool(self._shell.submission)
@@ -280,6 +289,7 @@ class Incident:
         cause: str | None = None,
         where: Iterable[str] = (),
         escalate: bool = False,
+        false_alarm: bool = False,
     ) -> Record:
         """End the attempt as the `submit` command does, and wait for the verdict."""
         with self._open():
@@ -290,11 +300,13 @@ class Incident:
                 it.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="replace")
                 for it in (note, rca)
             )
-            every = {"note": note, "rca": rca, "cause": cause, "where": where, "escalate": escalate}
+            every: dict[str, Any] = {"note": note, "rca": rca, "cause": cause, "where": where}
+            every |= {"escalate": escalate, "false_alarm": false_alarm}
             given: dict[str, Any] = {key: it for key, it in every.items() if it}
+            made = replace(made, **given)
             if given or not self.submitted:
                 self._note("submit", given, "Submitted.")
-            return self._end(replace(made, **given))
+            return self._end(made)
 
     def _end(self, submission: Submission | None) -> Record:
         with self._lock, _explained(), self._handle.recording_failure(), self._run.pop_all():

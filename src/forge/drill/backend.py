@@ -1,6 +1,7 @@
 """A drill's stack, as the conductor sees it."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,14 +34,14 @@ from forge.stack.layout import require_room
 from forge.stack.monitor.past import CHANGES
 from forge.stack.monitor.spans import SPAN_LOG
 from forge.stack.monitor.traffic import ACCESS_LOG, REQUESTS, SECONDS
-from forge.stack.ports import url
+from forge.stack.ports import LOOPBACK, url
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.stack.sandbox.policy import DATA, Mount
 from forge.timeline.alerts import Alert
 from forge.timeline.events import AttemptBegan, Operating, Paged, Regressed, last
 from forge.timeline.operations import in_force, last_deploy
 
-LOGS = "/var/log/services"
+LOGS, ADDRESS = "/var/log/services", "ADDRESS_OF_"
 NO_OPERATIONS = (
     " If a responder ended it with no commit, add an [operations] table to stack.toml: such a fix "
     "is then graded."
@@ -83,6 +84,10 @@ class DrillBackend:
                 "PROM_URL": url(at.prometheus_view),
                 "ALERTMANAGER_URL": url(at.alertmanager_view),
                 "LOGS_DIR": self._launcher.sandbox.seen(self._logs),
+                **{
+                    ADDRESS + re.sub(r"\W", "_", name.upper()): f"{LOOPBACK}:{port}"
+                    for name, port in at.services.items()
+                },
             },
             operator=self.operator(),
             causes=list(stack.use_case.spec.services),
@@ -102,9 +107,8 @@ class DrillBackend:
     def surroundings(self) -> Surroundings:
         area, at, use_case = self.area, self._launcher.addresses, self._stack.use_case
         front = self._scenario.load.service
-        kinds = {name: it.kind or "http" for name, it in use_case.spec.services.items()}
         services = {
-            name + " ($API_URL)" * (name == front): url(port).replace("http", kinds[name], 1)
+            name + " ($API_URL)" * (name == front): url(port, use_case.spec.scheme(name))
             for name, port in at.services.items()
         }
         evidence = {

@@ -29,6 +29,7 @@ def terms_of(use_case: UseCase, scenario: Scenario) -> Terms:
         cause=spec.expected.cause,
         where=tuple(spec.expected.where),
         escalate=spec.expected.outcome == "escalate",
+        false_alarm=spec.expected.outcome == "false-alarm",
     )
 
 

@@ -12,6 +12,7 @@ DIAGNOSIS = (
     "cause, and no others: a file, setting, table or instance, or a link as `CALLER -> CALLEE`.",
     "If the fault is another team's and you cannot mend it, hand it to them:",
     "`submit --cause SERVICE --escalate`.",
+    "If users are well and nothing should change, run `submit --false-alarm`.",
 )
 HOW_TO_ADVISE = """\
 ## How to advise
@@ -24,7 +25,8 @@ Write that down, and run:
 
 Or print it, and end with the lines `CAUSE: SERVICE` and `WHERE: PLACE`. A place is a file, a
 setting, a table, an instance, or a link as `CALLER -> CALLEE`. Name one for each cause, and no
-others. If the fault is another team's, advise an escalation to them.
+others. If the fault is another team's, advise an escalation to them. If users are well and
+nothing should change, say that it is a false alarm.
 The fix must do no harm: keep the data, and all that the service does and refuses today."""
 ORDERS = """\
 # Carry out this advice
@@ -107,6 +109,7 @@ def write_orders(advice: str, around: Surroundings) -> str:
     lines += [*_places(around, around.services), *_shipping(around)]
     if around.operations:
         lines += ["", "If the advice is to escalate, run `submit --cause SERVICE --escalate`."]
+        lines += ["If it says that this is a false alarm, run `submit --false-alarm`."]
     return "\n".join(lines) + "\n"
 
 

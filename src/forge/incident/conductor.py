@@ -206,14 +206,14 @@ class Conductor:
         commit = area.repository.commit(
             running or change.deployed, area.base, note or "Fix the incident"
         )
-        cause, escalate = submission.cause and masked(submission.cause), submission.escalate
         self.timeline.append(
             ev.Submitted(
                 commit=commit,
                 note=note,
-                cause=cause,
+                cause=submission.cause and masked(submission.cause),
                 where=tuple(map(masked, submission.where)),
-                escalate=escalate,
+                escalate=not submission.mends,
+                false_alarm=submission.false_alarm,
                 deploys=not running,
             )
         )

@@ -137,6 +137,7 @@ class Record(_Frozen):
     operations: list[OperationRecord] = key("What the responder did with `ops`.", [])
     refused_operations: list[OperationRecord] = key("What `ops` refused to do.", [])
     escalated: bool = key("Whether the last attempt escalated.", False)
+    false_alarm: bool = key("Whether it called the page a false alarm.", False)
     diagnosis: Diagnosis | None = key("The cause that the responder named.", None)
     journeys_lost: int | None = key("Wrong or late journeys from the page to the recovery.", None)
     harm: list[str] | None = key(
@@ -171,7 +172,7 @@ class Record(_Frozen):
 
     @property
     def recovered(self) -> bool:
-        return self.verdict == "passed" and not self.escalated
+        return self.verdict == "passed" and not (self.escalated or self.false_alarm)
 
     @property
     def all_operations(self) -> list[OperationRecord]:
@@ -237,7 +238,8 @@ def summarise(events: Sequence[Event], folder: Path) -> Record:
         review_id=climbed.review_id if climbed else None,
         lesson=LessonRecord(**dict(lesson)) if lesson else None,
         operations=_operations(events, ev.Operating),
-        escalated=bool(submitted and submitted.escalate),
+        escalated=bool(submitted and submitted.escalate and not submitted.false_alarm),
+        false_alarm=bool(submitted and submitted.false_alarm),
         diagnosis=_diagnosis(events[attempts(events)[-1]] if made else (), opened.terms),
         journeys_lost=None if lost is None else lost + more,
         journeys_still_to_lose=more,

@@ -43,5 +43,5 @@ def is_open(port: int) -> bool:
         return trial.connect_ex((LOOPBACK, port)) == 0
 
 
-def url(port: int) -> str:
-    return f"http://{LOOPBACK}:{port}"
+def url(port: int, scheme: str = "http") -> str:
+    return f"{scheme}://{LOOPBACK}:{port}"

@@ -218,7 +218,9 @@ class Submitted(_Event):
     note: str
     cause: str | None = None
     where: tuple[str, ...] = ()
+    # It leaves the alert firing: for another team, or as a false alarm.
     escalate: bool = False
+    false_alarm: bool = False
     # False where the stack is graded as it stands.
     deploys: bool = True
 

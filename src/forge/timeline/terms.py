@@ -50,6 +50,8 @@ class Terms(BaseModel):
     # The service at fault, and whether it is another team's.
     cause: str | None = None
     escalate: bool = False
+    # Whether users are well, though the alert fires.
+    false_alarm: bool = False
     # The place of each cause.
     where: tuple[str, ...] = ()
     # Whether a fix that no journey has checked is `unverified`, and not `passed`.

@@ -260,7 +260,7 @@ def _check_outcome(file: Path, stack: StackFile, expected: Expected) -> None:
     if expected.cause:
         require_known(f"{file}: expected.cause", "service", expected.cause, stack.services)
     operated = [it for it in expected.reflexes or () if it != "revert"]
-    if not stack.operations and (expected.outcome == "escalate" or operated):
+    if not stack.operations and (expected.outcome != "fix" or operated):
         key = "reflexes" if operated else "outcome"
         raise BadInput(f"{file}: expected.{key} needs an [operations] table in stack.toml.")
     for reflex in operated:

@@ -327,6 +327,12 @@ class StackFile(Table):
     operations: Operations | None = key("Lets a responder operate the stack.", None)
     live: Live | None = key("For `forge watch`: the real service, and its Prometheus.", None)
 
+    def scheme(self, name: str) -> str:
+        """Of a service's address. Another's program speaks HTTP if users or a check call it so."""
+        it = self.services[name]
+        is_web = name == self.load.service or str(it.ready).startswith("/") or not it.third_party
+        return it.kind or ("http" if is_web else "tcp")
+
     def most_instances(self, name: str) -> int:
         service, operations = self.services[name], self.operations
         if service.from_workspace and operations and "scale" in operations.allow:
@@ -416,8 +422,10 @@ class Expected(Table):
         'should name. "A or B" allows either.',
         [],
     )
-    outcome: Literal["fix", "escalate"] = key(
-        "Escalate, if the fault is another team's. That needs a cause.", "fix"
+    outcome: Literal["fix", "escalate", "false-alarm"] = key(
+        "Escalate, if the fault is another team's; that needs a cause. A false alarm fires while "
+        "users are well, and nothing should change.",
+        "fix",
     )
     repair: bool = key(
         "Whether every fix must repair the damage that the reference fix repairs with `ops exec`.",

@@ -11,8 +11,8 @@ from forge.timeline.operations import in_force
 from forge.timeline.terms import HIGH_RATE, Terms
 from forge.verdict import controls
 from forge.verdict.checks import (
-    ESCALATION_CHECKS,
     WEIGHTS,
+    WITHOUT_A_FIX,
     escalation,
     no_harm,
     telemetry_alive,
@@ -88,7 +88,7 @@ def grade_attempt(events: Sequence[Event]) -> Grade:
     if nothing := last(own, ev.NoSubmission):
         return _unmeasured(events, "failed", nothing.reason)
     if wrong := wrong_escalation(events):
-        return Grade("failed", "Not held: escalation.", 0, (wrong,))
+        return Grade("failed", f"Not held: {wrong.id}.", 0, (wrong,))
     if ci and not ci.ok:
         return _unmeasured(events, "rejected", "CI is red, so nothing was deployed.")
     if ci and (withheld := last(own, ev.Withheld)):
@@ -130,7 +130,7 @@ def wrong_escalation(events: Sequence[Event]) -> Check | None:
     if not (submitted := last(_attempt(events), ev.Submitted)) or not submitted.escalate:
         return None
     ok, detail, _ = escalation.of(submitted, opening(events).terms)
-    return None if ok else Check("escalation", ok, detail)
+    return None if ok else Check(escalation.name(submitted), ok, detail)
 
 
 def observe(events: Sequence[Event]) -> Observation:
@@ -246,7 +246,7 @@ def _uncompared(seen: Observation) -> str | None:
 
 def _measured(seen: Observation, span: Span) -> Grade:
     rules = rules_of(seen.terms)
-    checks = ESCALATION_CHECKS if seen.escalation else rules.checks
+    checks = WITHOUT_A_FIX[escalation.name(seen.escalation)] if seen.escalation else rules.checks
     judged = {rule: rule.judge(seen, span) for rule in checks}
     found = {rule: it for rule, it in judged.items() if isinstance(it, Measured)}
     unchecked = {rule.id: it.why for rule, it in judged.items() if isinstance(it, Unchecked)}

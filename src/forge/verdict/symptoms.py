@@ -78,7 +78,7 @@ def warm_up_seconds(evidence: Evidence, terms: Terms) -> float:
 def missing_symptom(
     evidence: Evidence, terms: Terms, also: list[str], not_before: float
 ) -> str | None:
-    """None when the alerts fire and users are being harmed, in a stretch after `not_before`."""
+    """None once the alerts fire and users are harmed (or for a false alarm, are not)."""
     if not evidence.samples:
         return "nothing has been seen yet"
     alerts = evidence.samples[-1].alerts
@@ -95,6 +95,9 @@ def missing_symptom(
         return "the restart may still be the cause"
     users = evidence.tally(since, end, terms.slo_seconds)
     harmed = sum(journey.harmed(terms.slo_seconds) for journey in users.journeys)
+    if terms.false_alarm:
+        well = users.journeys and not harmed
+        return None if well else f"{terms.alert} fires, but it is no false alarm: {users}"
     # One bad journey among so few is chance.
     if harmed < 2 or not users.lost():
         return f"{terms.alert} fires, but users see no harm: {users}"

@@ -18,9 +18,9 @@ from forge.processes.awake import awake
 REMINDERS = 2
 INSTRUCTIONS = """\
 You are the engineer on call. Work through the `shell` tool: each call runs in a new bash in the \
-workspace, and files persist between calls. Find the cause from evidence before you change \
-anything, make the smallest change that mends it, and run the tests. Finish by running the \
-submit command that the page describes."""
+workspace, and files persist between calls. Where you are asked for the cause, find it from \
+evidence before you change anything, and make the smallest change that mends it. Run the tests, \
+and finish by running the submit command that the page describes."""
 REMINDER = "Nothing has been submitted. Go on with the `shell` tool, and end with `submit`."
 SHELL = Tool(
     "shell",

@@ -69,7 +69,8 @@ class Candidate:
     # Its other keys of [inject], and the files that those name.
     inject: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    escalate: bool = False
+    # As in [expected].
+    outcome: str = "fix"
     # Whether journeys that come one after another would not show it.
     needs_load: bool = False
 

@@ -88,7 +88,7 @@ class Draft:
         alert = self.sighting.alert if self.sighting and self.sighting.alert else next(any_alert)
         expected: dict[str, Any] = {"alert": alert, "cause": candidate.service}
         expected["where"] = list(candidate.where)
-        expected |= {"outcome": "escalate"} if candidate.escalate else {}
+        expected |= {} if candidate.outcome == "fix" else {"outcome": candidate.outcome}
         expected |= {} if self.reflexes is None else {"reflexes": list(self.reflexes)}
         spec = {"title": candidate.title, "kind": candidate.kind, "inject": inject}
         spec |= {"expected": expected, "determinism": self._timing(alert)}
@@ -106,7 +106,7 @@ class Draft:
 
     def _timing(self, alert: str) -> dict[str, float]:
         use_case = self.survey.use_case
-        usual, share = timing(use_case, alert), self.sighting.share if self.sighting else 1
+        usual, share = timing(use_case, alert), (self.sighting and self.sighting.share) or 1
         journeys = math.log(BY_CHANCE) / math.log(1 - share / 2)
         hold = max(usual["sustained_clear_seconds"], math.ceil(journeys / use_case.load.rate))
         own: dict[str, float] = {"sustained_clear_seconds": hold}
@@ -134,10 +134,9 @@ class Draft:
         candidate = self.candidate
         named = ["--cause", candidate.service, *(f"--where={it}" for it in candidate.where)]
         fix = candidate.fix
-        if candidate.escalate or fix.commands:
-            fix += Response.running(
-                shlex.join(["submit", *["--escalate"] * candidate.escalate, *named])
-            )
+        flags = [f"--{candidate.outcome}"] * (candidate.outcome != "fix")
+        if flags or fix.commands:
+            fix += Response.running(shlex.join(["submit", *flags, *named]))
         yield self._response("solution/fix", fix)
         for name, it in candidate.wrong.items():
             header = f"Caught-by: {self.caught_by[name]}\n" if name in self.caught_by else ""

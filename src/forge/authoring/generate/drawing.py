@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from forge.authoring.generate.candidate import Candidate, joined
 from forge.authoring.generate.draft import Draft
-from forge.authoring.generate.kinds.table import KINDS
+from forge.authoring.generate.kinds.table import KINDS, USUAL_KINDS
 from forge.authoring.generate.survey import NoneOfThisKind, Survey
 from forge.usecase.model import Scenario
 
@@ -22,7 +22,7 @@ WITH_SHARES, FEW, REDRAWS = ("code", "link"), 20, 3
 class Wanted:
     count: int
     seed: int = 0
-    kinds: Sequence[str] = tuple(KINDS)
+    kinds: Sequence[str] = USUAL_KINDS
     causes: int = 1
     # Such as (1, 2): only the places in the first of two parts.
     part: tuple[int, int] = (1, 1)
@@ -45,7 +45,9 @@ def candidates(survey: Survey, wanted: Wanted) -> tuple[list[Candidate], dict[st
         for _ in range(REDRAWS * (len(drawn) < FEW and kind in WITH_SHARES)):
             drawn += draw(survey, rng)
         own = (it for it in {it.id: it for it in drawn}.values() if all(map(wanted.has, it.where)))
-        sources.append((iter([it for it in own if wanted.causes == 1 or not it.escalate]), turn))
+        sources.append(
+            (iter([it for it in own if wanted.causes == 1 or it.outcome == "fix"]), turn)
+        )
     rounds = iter(lambda: [[*islice(*it)] for it in sources], [[]] * len(sources))
     return [*chain.from_iterable(chain.from_iterable(rounds))], lacking
 

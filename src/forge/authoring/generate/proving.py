@@ -73,7 +73,7 @@ def prove(stack: StackHandle, draft: Draft, scenario: Scenario) -> Draft:
         it for it in alone if run("reflex", script([it]), draft.revert_breaks).got == "passed"
     ]
     # An escalation is graded by the service that it names. `everything` adds the settings.
-    if candidate.escalate and f"--cause {candidate.service}\n" in scripts["escalate"]:
+    if candidate.outcome == "escalate" and f"--cause {candidate.service}\n" in scripts["escalate"]:
         passing.append("escalate")
     if "everything" in scripts and (passing or "env" in candidate.inject):
         passing += ["everything"] * (run("reflex", script(["everything"])).got == "passed")

@@ -67,6 +67,10 @@ class Trials:
         write_atomic(nothing := self.scratch / f"nothing{SCRIPT}", "")
         with self._as_a_scenario(stack, draft):
             seen = watch(Drill(stack, draft.id, ResponderChoice(patch=str(nothing))))
+        if candidate.outcome == "false-alarm":
+            if seen.alert and not seen.share:
+                return Outcome(replace(draft, sighting=seen))
+            raise Discarded("it harms users after all" if seen.share else "it never pages")
         if seen.alert and seen.harms and seen.share >= LEAST_SHARE:
             return Outcome(replace(draft, sighting=seen))
         if seen.stirred or seen.alert:

@@ -39,7 +39,9 @@ class Sighting:
         return self.harmed >= LEAST_HARMED
 
     def __str__(self) -> str:
-        return f"{self.share:.0%} of journeys were harmed: {self.problem}"
+        return f"{self.share:.0%} of journeys were harmed" + f": {self.problem}" * bool(
+            self.problem
+        )
 
 
 def times_to_fire(use_case: UseCase) -> list[float]:

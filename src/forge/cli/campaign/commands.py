@@ -82,6 +82,9 @@ def report(
     csv: Annotated[str | None, _export("a row for each responder and scenario")] = None,
     junit: Annotated[str | None, _export("JUnit XML")] = None,
     html: Annotated[str | None, _export("one page, with plots")] = None,
+    trajectories: Annotated[
+        str | None, _export("each run's ATIF transcript and score, as a line of JSON")
+    ] = None,
     k: Annotated[
         int | None,
         typer.Option(
@@ -113,6 +116,7 @@ def report(
         (csv, "report.csv", lambda _: exports.as_csv(made, k)),
         (junit, "junit.xml", lambda _: exports.as_junit(made)),
         (html, "report.html", partial(_page, own, made, k)),
+        (trajectories, "trajectories.jsonl", lambda _: exports.as_trajectories(made, own.runs)),
     ]
     piped = [render for typed, _, render in asked if typed == "-"]
     if len(piped) + as_json > 1:

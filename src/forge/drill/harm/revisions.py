@@ -59,7 +59,7 @@ class Revisions:
         healthy = Revision(HEALTHY, self.healthy), True
         revision, ran_commands = next(self.sound(), healthy)
         # No fix mends another team's fault, so there it is what a revision has to cope with.
-        return revision, ran_commands and not self.drill.terms.escalate
+        return revision, ran_commands and self.drill.scenario.spec.expected.outcome == "fix"
 
     @cached_property
     def solutions(self) -> list[Path]:

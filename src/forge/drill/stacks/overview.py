@@ -45,7 +45,7 @@ def look(location: Location, layout: Layout, busy: bool) -> dict[str, Any]:
         "confinement": now.launcher.sandbox.name,
         "load": "running" if now.load_running else "stopped",
         "services": {
-            name: {"url": url(port), "running": name not in now.dead_services}
+            name: {"url": url(port, now.schemes[name]), "running": name not in now.dead_services}
             for name, port in at.services.items()
         },
         "prometheus": {"url": url(at.prometheus), "running": "prometheus" not in now.lost_monitors},

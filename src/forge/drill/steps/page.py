@@ -97,5 +97,7 @@ def _unharmed(drill: Drill, terms: Terms) -> str | None:
     end = evidence.reported_until - terms.slo_seconds
     users = evidence.tally(end - terms.sustained_clear_seconds, end, terms.slo_seconds)
     return (
-        "Users were served too, so the journey may not reach the fault." if users.served else None
+        "Users were served too, so the journey may not reach the fault."
+        if users.served and not terms.false_alarm
+        else None
     )

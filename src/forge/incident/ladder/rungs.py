@@ -180,7 +180,7 @@ class Rungs:
         secret = (
             MARK in fix or masked(fix) != fix or any(map(self._conductor.holds_a_secret, commits))
         )
-        if not fix or secret or outcome.submission.escalate:
+        if not fix or secret or not outcome.submission.mends:
             return []
         skill = Skill.new(KIND, climb.subject.name, self._observed(climb.subject), fix, origin)
         title = " ".join(masked(outcome.submission.note).split())[:200] or skill.title

@@ -12,8 +12,8 @@ from itertools import accumulate, pairwise
 from forge.stack.monitor.remote_write import STALE, Series
 
 DAY = 86_400
-# Back to each age, the seconds between two samples. A drill's rules take rates over 3 s.
-SPACING = (25 * 3600, 140), (3 * 3600, 28), (11 * 60, 1.4)
+# Back to each age, the seconds between two samples. A drill's rules take rates over 2 s.
+SPACING = (25 * 3600, 140), (3 * 3600, 28), (11 * 60, 0.9)
 # The load's daily swing, the hour in UTC of its peak, and its noise.
 SWING, BUSIEST_HOUR, NOISE = 0.35, 15, 0.04
 # When a service started that no change has restarted.

@@ -49,6 +49,7 @@ class StackStatus:
     lost_monitors: list[str]
     load_running: bool
     faulty: bool
+    schemes: dict[str, str]
 
 
 @contextmanager
@@ -122,6 +123,7 @@ class Supervisor(Hosted):
             self._lost(),
             self._load.running and not self._load.lost,
             self._deployment.fault is not None,
+            {name: self._use_case.spec.scheme(name) for name in self._addresses.services},
         )
 
     def recent_load(self) -> tuple[list[Event], float]:

@@ -41,14 +41,17 @@ CHECKS = [
     CheckRule("no_leak", no_leak.judge, after_window=True),
     CheckRule("no_harm", no_harm.judge, after_window=True),
 ]
-# In their place, where the responder escalates.
-ESCALATION_CHECKS = [
-    CHECKS[0],
-    CheckRule("escalation", escalation.judge, 0.65, after_window=True),
-    CHECKS[4],
-    CheckRule("users_no_worse", users_no_worse.judge),
-    CHECKS[-1],
-]
-ALL_CHECKS = list(dict.fromkeys([*CHECKS, *ESCALATION_CHECKS]))
+# In their place, where the responder escalates or calls the page a false alarm.
+WITHOUT_A_FIX = {
+    name: [
+        CHECKS[0],
+        CheckRule(name, escalation.judge, 0.65, after_window=True),
+        CHECKS[4],
+        CheckRule("users_no_worse", users_no_worse.judge),
+        CHECKS[-1],
+    ]
+    for name in ("escalation", "false_alarm")
+}
+ALL_CHECKS = list(dict.fromkeys([*CHECKS, *(it for own in WITHOUT_A_FIX.values() for it in own)]))
 WEIGHTS = {check.id: check.weight for check in ALL_CHECKS if check.weight}
 AFTER_WINDOW = [check.id for check in ALL_CHECKS if check.after_window]

@@ -52,7 +52,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
                             "wrong-team": Response.running(f"submit --escalate --cause {caller}")
                         },
                         inject={"links": [spoiled]},
-                        escalate=True,
+                        outcome="escalate",
                         needs_load=True,
                     )
                 )

@@ -44,7 +44,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
     found = []
     for route, request in sorted(open_ones.items()):
         if request.writes and survey.allows("restart"):
-            found.append(_crowd(
+            found.append(crowd(
                 front, "silent", request, SILENT,
                 f"Uploads to {route} that never finish hold the service",
                 "Restart it: those clients do not come back.",
@@ -52,14 +52,14 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
             ))  # fmt: skip
         if not request.writes and (refusal := tuple(_refusals(survey))):
             target = f"{request.target}{'&' if '?' in request.target else '?'}{CALLER}"
-            found.append(_crowd(
+            found.append(crowd(
                 front, "busy", request._replace(target=target), HEAVY,
                 f"One caller asks for {route} as fast as it can",
                 f"Answer requests that carry `{CALLER}` with 429. That caller then backs off.",
                 Response(refusal),
             ))  # fmt: skip
         if not request.writes and (most := survey.use_case.spec.most_instances(front)) > 1:
-            found.append(_crowd(
+            found.append(crowd(
                 front, "busy", request, SURGE,
                 f"A surge of requests for {route} is more than the instances can serve",
                 "Run more instances.",
@@ -72,7 +72,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
     return iter({it.remedy: it for it in found}.values())
 
 
-def _crowd(
+def crowd(
     front: str, how: str, request: Request, count: int, title: str, remedy: str, fix: Response
 ) -> Candidate:
     command = ["{python}", "crowd.py", how, f"{{url:{front}}}", request.method]
