@@ -180,7 +180,7 @@ def test_a_page_runs_as_typed(installed, tmp_path, page):
     """As in a clone in which Forge is installed. A page that makes no home of its own gets one."""
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     (tmp_path / ".venv").symlink_to(sys.prefix)
-    for name in ("examples", "use-cases", "Makefile"):
+    for name in ("examples", "Makefile"):
         (tmp_path / name).symlink_to(ROOT / name)
     text = (ROOT / page).read_text()
     own_home = re.search(r"mkdir (try-\w+)", text)
