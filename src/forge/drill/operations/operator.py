@@ -87,7 +87,8 @@ class DrillOperator:
                 f"`ops` acts at once on what is running: {', '.join(self._operable)}.",
                 *("", *lines, ""),
                 "Look at the result before you end with `submit`. That deploys the repository only",
-                "if it holds a change that is not deployed yet. Otherwise it restarts nothing.",
+                "if you have made a change there that is not deployed yet. Otherwise it restarts",
+                "nothing, and a rollback stays in place.",
             ]
         )
 

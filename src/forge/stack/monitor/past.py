@@ -128,9 +128,8 @@ class Past:
             if START.search(name):
                 return [self._started(labels, t) for t in self.times]
             return [t + first - began for t in self.times]
-        if not self._counts(name):
-            turns = (samples[it % len(samples)] for it in self._turns)
-            return [it for _, it in turns]
+        if not self._counts(name) and len({it for _, it in samples}) > 1:
+            return [samples[it % len(samples)][1] for it in self._turns]
         if final <= first:
             return [first] * len(self.times)
         pace, whole = (final - first) / (ended - began), first % 1 == final % 1 == 0
