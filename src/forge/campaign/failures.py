@@ -49,7 +49,9 @@ def reasons(record: Record) -> list[str]:
     """All that went wrong in a run that failed. A diagnosis that was never given is not wrong."""
     if not (checks := failed_checks(record)):
         return []
-    found = [BY_CHECK[it] for it in checks if it in BY_CHECK] + [*_harm(record)]
+    # A service that is still down gives no metrics either.
+    named = (it for it in checks if it != "telemetry_alive" or "users_served" not in checks)
+    found = [BY_CHECK[it] for it in named if it in BY_CHECK] + [*_harm(record)]
     if "no_submission" in checks:
         found.append(_sort(record.reason.partition("\n")[0], UNSUBMITTED, anywhere=True))
     found = found or [next((ALONE[it] for it in ALONE if it in checks), checks[0])]

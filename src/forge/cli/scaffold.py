@@ -139,7 +139,8 @@ def import_(
         made = import_traffic(loaded, file and file.expanduser(), writes, host, progress)
     if as_json:
         return say_json(json.loads(json.dumps(asdict(made), default=str)))
-    say(f"Wrote {made.journey} and {made.data.name}, from {made.requests:,} requests:")
+    requests = f"{made.requests:,} request{'s' * (made.requests != 1)}"
+    say(f"Wrote {made.journey} and {made.data.name}, from {requests}:")
     rows = [(made.for_journey, "different ones make the journey")]
     for why, number in made.left_out.items():
         such = f", such as {made.examples[why]}" if why in made.examples else ""
