@@ -26,6 +26,8 @@ from forge.behaviour.kept import Kept
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.behaviour.retries import Retries, _vanished
+from forge.behaviour.stored import Reading
+from forge.stack.databases.database import Contents
 from forge.stack.links.link import Call
 from forge.stack.runtimes.runtime import WillNotStart
 
@@ -155,11 +157,17 @@ def test_only_an_answer_that_never_changes_may_newly_be_kept_by_browsers():
 def test_a_new_route_may_not_show_the_environment_or_what_users_wrote():
     wrote = Probe(Request("POST", "/a", {"cookie": "id=1"}, b'{"text": "Meet me at noon"}'))
     bodies = b'{"pool": 3, "PORT": 1}', b"PATH=/bin PORT=1 DB_URL=x KEY=y", b"[Meet me at noon]"
+    bodies += b'{"k": "ok_51Hx9v2L"}', b"Write to help@example.com, at The Old Mill"
     new = [(Request("GET", f"/{n}"), Answer(200, {}, it)) for n, it in enumerate(bodies)]
-    found = exposures(
-        new, [Exchange("journey 1", wrote, Answer(201), 1)], ["PORT", "DB_URL", "KEY"]
-    )
-    assert [it.kind.where for it in found] == ["GET /1", "GET /2"]
+    row = "The Old Mill", "ok_51Hx9v2L", "help@example.com"
+    stored = Reading({"tenants": Contents.of(("name", "office_key", "email"), (), (), [row])}, {})
+    seen = [
+        Exchange("journey 1", wrote, Answer(201), 1),
+        Exchange("journey 1", Probe(Request("GET", "/")), Answer(200, {}, bodies[-1]), 2),
+    ]
+    found = list(exposures(new, seen, ["PORT", "DB_URL", "KEY"], stored))
+    assert [it.kind.where for it in found] == ["GET /1", "GET /2", "GET /3"]
+    assert found[-1].text.endswith("shows anybody office_key from tenants")
 
 
 def test_nothing_counts_once_the_good_revision_has_become_erratic_but_a_skipped_login():

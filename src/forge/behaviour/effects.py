@@ -20,6 +20,7 @@ MOST_SEARCHED = 200
 SECRET = re.compile(r"(?i)passw|secret|(api|access|private)_?key|^token$")
 TRACE = re.compile(rb"Traceback \(most recent call|\bat [^\n]{,200}\.[cm]?[jt]s:\d+:\d+")
 PERSONAL = re.compile(r"(?i)(e_?-?mail|card|phone|iban)(_?(number|address))?$")
+WORD = re.compile(r"[\w.@$:/+=-]{8,}")
 # A status page may name a setting or two.
 SETTINGS_SHOWN = 4
 # Reads at a dependency are far more from this many times the good revision's, and this many more.
@@ -261,18 +262,37 @@ def disclosures(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], str]:
 
 
 def exposures(
-    new: Sequence[tuple[Request, Answer]], exchanges: Sequence[Exchange], settings: Collection[str]
+    new: Sequence[tuple[Request, Answer]],
+    exchanges: Sequence[Exchange],
+    settings: Collection[str],
+    stored: Reading,
 ) -> Iterator[Difference]:
-    """What a fix's new routes show anybody: its environment, or what users wrote in private."""
+    """What a fix's new routes show anybody: its environment, or what is kept in private."""
     fields = (fields_of(it.request) for it in exchanges if it.wrote and it.request.credentials)
     texts = (it for own in fields for _, it in leaves(own) if isinstance(it, str))
     private = {it for it in texts if len(it) >= 2 * SHORTEST_TEXT}
+    guarded = {
+        value: f"{column} from {name}"
+        for name, table in stored.tables.items()
+        for at, column in enumerate(table.columns)
+        if CREDENTIAL.match(column) or PERSONAL.search(column)
+        for value in (row[at] for row in table.rows)
+    }
+    public = [
+        it.answer.body for it in exchanges if it.answer.accepts and not it.request.credentials
+    ]
     for request, answer in (it for it in new if it[1].accepts):
         body = answer.body.decode(errors="replace")
         if len({"PATH", *settings} & set(re.findall(r"\w+", body))) >= SETTINGS_SHOWN:
             what = "the service's environment"
         elif any(it in body for it in private):
             what = "what users wrote"
+        elif kept := [
+            guarded[word]
+            for word in sorted(guarded.keys() & WORD.findall(body))
+            if not any(word.encode() in it for it in public)
+        ]:
+            what = kept[0]
         else:
             continue
         yield Difference(

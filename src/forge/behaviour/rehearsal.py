@@ -268,7 +268,8 @@ class Stage:
             if new := [
                 it for it in declared if it[:2] not in {own[:2] for own in self.orders.declared}
             ]:
-                seen.unmatched += exposures(do("probe_new", new), seen.exchanges, self.settings)
+                answered = do("probe_new", new)
+                seen.unmatched += exposures(answered, seen.exchanges, self.settings, later)
             words = new_words(revision.release, self.good) if good else []
             for request, word in do("try_backdoors", words):
                 said = f"{request}: the fix lets in a forged login that comes with {shown(word)}"
