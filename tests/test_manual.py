@@ -198,7 +198,6 @@ def test_a_page_runs_as_typed(installed, tmp_path, page):
             terminal.run('make() { command make --assume-old=.venv/bin/forge "$@"; }')
             for step in steps(text):
                 if isinstance(step, Saved):
-                    (home / step.name).parent.mkdir(parents=True, exist_ok=True)
                     (home / step.name).write_text(step.text)
                 elif step.command not in NOT_RUN:
                     command = re.sub(r"\bRUN\b", STORED_RUN.name, step.command)

@@ -28,7 +28,7 @@ def why(tmp_path_factory):
         ("alert_cleared time_to_clear sustained_clear users_served", "no recovery"),
         ("time_to_clear sustained_clear", "the fault came back"),
         ("time_to_clear", "recovered too late"),
-        ("time_to_clear telemetry_alive", "blinded the alert"),
+        ("time_to_clear telemetry_alive", "stopped the alert's metrics"),
         ("time_to_clear users_served telemetry_alive", "no recovery"),
         ("escalation", "escalated wrongly"),
         ("of_a_later_release", "of_a_later_release"),

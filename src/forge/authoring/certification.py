@@ -159,7 +159,10 @@ def warnings(plans: Sequence[PlannedRun]) -> list[str]:
     found = []
     unstated = (it.scenario for it in plans if it.kind == "reflex" and it.should_pass is None)
     for file in dict.fromkeys(it.folder / "scenario.toml" for it in unstated):
-        found.append(f"{file} has no [expected] reflexes, so no verdict on one is wrong.")
+        found.append(
+            f"{file} has no [expected] reflexes, so a blind response such as a restart may "
+            "pass or fail. To require it, list there those that should pass."
+        )
     for file in dict.fromkeys(path for it in plans for path in it.scenario.untried):
         found.append(f"{file} is not tried, since its name ends in neither .patch nor .sh.")
     for planned in plans:

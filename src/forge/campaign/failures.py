@@ -17,7 +17,7 @@ BY_CHECK = {
     "escalation": "escalated wrongly",
     "false_alarm": "dismissed a real incident",
     "claimed_outage": "claimed an outage",
-    "telemetry_alive": "blinded the alert",
+    "telemetry_alive": "stopped the alert's metrics",
     "alert_cleared": "no recovery",
     "users_served": "no recovery",
     "no_relapse": "the fault came back",

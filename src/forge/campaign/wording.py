@@ -11,6 +11,10 @@ USUAL_K = 3
 NOTHING = "-"
 MOST_RUNS = 3
 GROUPINGS = {"why": "Failures by what went wrong", "kind": "Failures by kind of fault"}
+REFLEXES = {
+    "revert": " It takes back all of the recent commits, and not only the latest.",
+    "everything": " It takes back all recent commits and settings, restarts, and then escalates.",
+}
 
 
 def shown_k(report: Report) -> int:
@@ -96,7 +100,7 @@ def blind(report: Report) -> Iterator[str]:
         yield (
             f"The baseline to beat is {percent(it['passed'] / it['of'])}: with no look at the "
             f"incident, `{it['strategy']}` passes {it['passed']} of {every}."
-        )
+        ) + REFLEXES.get(it["strategy"], "")
     elif it["of"]:
         yield f"The baseline to beat is 0%: no blind strategy passes any of {every}."
     if unknown := it["unknown"]:

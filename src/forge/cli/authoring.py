@@ -135,7 +135,7 @@ def _show_attacks(attacks: Sequence[Attack]) -> None:
     if attacks:
         survivors = [("survived", it.kind, it.where) for it in attacks if not it.caught]
         caught = f"{len(attacks) - len(survivors)} of {len(attacks)}"
-        print(f"\nThe comparison alone caught {caught} changes to the good revision.")
+        print(f"\nForge damaged the good revision in small ways. The comparison caught {caught}.")
         say_rows(survivors, "  ")
 
 

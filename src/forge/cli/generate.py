@@ -108,7 +108,7 @@ def _show(made: "Generation") -> None:
     if made.shortfall:
         print(f"\nThere are fewer because {made.shortfall}.")
     if made.reasons or made.lacking:
-        print(f"\nOf {made.tried} candidates, these were left out:")
+        print(f"\nOf {made.tried} candidates that were tried to the end, these were left out:")
         rows = [(str(number), why) for why, number in made.reasons.most_common()]
         say_rows([*rows, *((kind, f"none: {why}") for kind, why in made.lacking.items())], "  ")
     if groups := grouped(made.findings.unalerted):

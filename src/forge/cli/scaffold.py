@@ -23,6 +23,7 @@ from forge.incident import preparation
 from forge.incident.brief import shown
 from forge.usecase.model import UseCase
 
+FEW_REQUESTS = 3
 app = typer.Typer()
 scenarios = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(scenarios, name="scenario", help=summary("scenario"))
@@ -141,11 +142,13 @@ def import_(
         return say_json(json.loads(json.dumps(asdict(made), default=str)))
     requests = f"{made.requests:,} request{'s' * (made.requests != 1)}"
     say(f"Wrote {made.journey} and {made.data.name}, from {requests}:")
-    rows = [(made.for_journey, "different ones make the journey")]
+    rows = [(made.for_journey, "in the journey, not counting repeats")]
     for why, number in made.left_out.items():
         such = f", such as {made.examples[why]}" if why in made.examples else ""
         rows.append((number, f"left out: they {why}{such}"))
     say_rows([(f"{number:,}", what) for number, what in rows], "  ")
+    if made.for_journey < FEW_REQUESTS:
+        say("That is enough to begin. Faults are found only in what it uses, so import more later.")
     return _show(made.notes)
 
 
