@@ -49,7 +49,8 @@ def excuse(events: Sequence[Event]) -> str | None:
     if not (control := last(in_force(events), ev.GoodRevisionRan)):
         return None
     if control.problem:
-        return f"The good revision fails here too: {control.problem.removesuffix(f' {TOO_BUSY}')} {TOO_BUSY}"
+        problem = control.problem.removesuffix(f" {TOO_BUSY}")
+        return f"The good revision fails here too: {problem} {TOO_BUSY}"
     users = users_since_deploy(events)
     # It passed, but by so little that the fix may only have had worse luck.
     if control.late and late_alone(events) and 2 * users.late < len(users.journeys):
