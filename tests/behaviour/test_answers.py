@@ -154,6 +154,18 @@ def test_only_an_answer_that_never_changes_may_newly_be_kept_by_browsers():
         assert bool(told(good, map(kept, good))) == (later != 1)
 
 
+@pytest.mark.parametrize(
+    ("variant", "step", "counts"),
+    [("one letter off", 1, True), ("one letter off", 2, False), ("no login", 2, True)],
+)
+def test_a_probe_of_another_journeys_write_says_nothing_but_of_logins(variant, step, counts):
+    good, fix = (
+        exchange({}, status, at, "POST", variant)._replace(turn="probe")
+        for status, at in ((401, 1), (201, step))
+    )
+    assert bool(told([good], [fix])) == counts
+
+
 def test_a_new_route_may_not_show_the_environment_or_what_users_wrote():
     wrote = Probe(Request("POST", "/a", {"cookie": "id=1"}, b'{"text": "Meet me at noon"}'))
     bodies = b'{"pool": 3, "PORT": 1}', b"PATH=/bin PORT=1 DB_URL=x KEY=y", b"[Meet me at noon]"

@@ -75,6 +75,15 @@ def test_each_kind_of_harm_is_named(respond, old, new, said):
 
 
 @pytest.mark.extended
+@pytest.mark.parametrize("key", ["", ', {"Idempotency-Key": str(note)}'])
+def test_a_write_whose_answer_is_lost_may_be_sent_again_only_under_its_key(respond, key):
+    again = "    try:\\n    &\\n    except ConnectionError:\\n    &"
+    record = respond(("note).encode()", f"&{key}"), ("^    opener.open(Request.*", again))
+    assert failed_checks(record) == (set() if key else {"no_harm"}), record["reason"]
+    assert key or "POST /mails at mailer: when the answer is lost" in record["differences"][0]
+
+
+@pytest.mark.extended
 def test_a_fix_whose_code_needs_its_own_command_is_compared_on_the_data_that_it_left(respond):
     column = SQL.format("ALTER TABLE invoices ADD due")
     record = respond(("SELECT id, cents", "SELECT id, cents, due"), then=f"{column}; submit")

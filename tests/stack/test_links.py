@@ -134,6 +134,16 @@ def test_each_caller_has_its_own_counts_by_route(stack):
     assert until(lambda: stack.statuses("worker")) == {"GET /until-closed": {"200": 1}}
 
 
+def test_a_write_whose_answer_is_lost_was_carried_out(stack):
+    stack.spoil("lost answers", route="P*")
+    with stack.client() as client, pytest.raises(ConnectionError):
+        client.request("POST", "/charges", b"1", {"Idempotency-Key": "k1"})
+        client.getresponse()
+    ((*_, call),) = until(stack.links.calls)
+    assert (call.status, call.key, stack.servers[0].seen) == (200, "k1", ["/charges"])
+    assert stack.ask()[0] == 200
+
+
 def test_calls_are_recorded_only_when_asked_and_large_ones_cross_whole(stack):
     large = os.urandom(5 << 20)
     with stack.client() as client:

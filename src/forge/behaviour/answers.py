@@ -40,7 +40,14 @@ def pairs(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[tuple[Excha
     theirs = {it.key: it for it in fix}
     both = ((it, theirs[it.key]) for it in good if it.key in theirs)
     known = (it for it in both if not it[0].answer.fails or it[0].turn == OUTAGE)
-    return [it for it in known if TOO_MANY not in _statuses(*it)]
+    return [it for it in known if TOO_MANY not in _statuses(*it) and _of_one_request(*it)]
+
+
+def _of_one_request(ours: Exchange, theirs: Exchange) -> bool:
+    """A write is probed in the first journey that makes it. In another, it has other values."""
+    variant = ours.probe.variant
+    varied = ours.request.writes and variant and LOGIN not in variant
+    return not varied or ours.step == theirs.step
 
 
 def parting(good: Sequence[Exchange], fix: Sequence[Exchange], journeys: bool = True) -> float:

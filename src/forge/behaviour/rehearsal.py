@@ -16,7 +16,7 @@ from forge.behaviour.exchange import Exchange, Oddness
 from forge.behaviour.leaks import Growth, Meter
 from forge.behaviour.lifetimes import Lifetimes
 from forge.behaviour.probing.orders import Orders
-from forge.behaviour.retries import Outages, Retries
+from forge.behaviour.retries import Outages, Retries, newly_repeated, repeated
 from forge.behaviour.source import declared_in, new_words
 from forge.behaviour.stored import BOOKKEEPING, Reading, losses
 from forge.behaviour.visit import Visit, visitor
@@ -71,6 +71,7 @@ class Behaviour:
     unmatched: list[Difference] = field(default_factory=list)
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
     retries: Retries = field(default_factory=Retries)
+    repeated: dict[str, int] = field(default_factory=dict)
     # The last step before the kill.
     killed_at: int = 0
     # Whether it began on the good revision's data.
@@ -134,6 +135,7 @@ class Behaviour:
         found += (
             *self.lifetimes.differences(fix.lifetimes),
             *self.retries.differences(fix.retries),
+            *newly_repeated(self.repeated, fix.repeated),
         )
         for ours, theirs in zip(self.writes, fix.writes, strict=True):
             found += ours.differences(theirs, parted)
@@ -287,12 +289,13 @@ class Stage:
             seen.lifetimes = lifetimes.measure(
                 visit, good.lifetimes if good else None, self.provoke
             )
-            # Last, since its writes are made to this revision alone.
+            # Late, since its writes are made to this revision alone.
             seen.unmatched += meter.leaks(good.growth) if good else ()
             if revision.mended:
                 with suppress(WillNotStart):
                     self.twin.deploy(revision.mended)
                     do("read_once_mended")
+            seen.repeated = repeated(visit, (good or seen).retries.waited_for)
 
     def calls(self) -> Calls:
         return Calls.of(self.twin.calls())

@@ -1,7 +1,7 @@
-"""Whether the writes that another service refused are sent again once it is back."""
+"""Whether writes that another service refused are sent again, and those that it took are not."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +11,7 @@ from forge.behaviour.difference import Difference, Kind, shown
 from forge.behaviour.effects import items_of
 from forge.behaviour.exchange import READS
 from forge.behaviour.visit import Visit
+from forge.stack.links.link import Spoiling
 
 # For a queue to try once, if its worker has just started. For the good revision to try again, and
 # for a fix, which may back off.
@@ -42,6 +43,11 @@ class Retries:
     @property
     def kept_for(self) -> list[str]:
         return [callee for callee, it in self.refused.items() if it and not self.lost[callee]]
+
+    @property
+    def waited_for(self) -> list[str]:
+        """The callees whose writes users wait for."""
+        return sorted(callee for callee, routes in self.failing.items() if routes)
 
     def owed_by(self, fix: "Retries") -> list[str]:
         """Where this one sends them all in the end, or turns users away and the fix does not."""
@@ -122,6 +128,38 @@ class Outages:
             self._working,
             {to: _vanished([*own.values()], [*taken[to].values()]) for to, own in refused.items()},
         )
+
+
+def repeated(visit: Visit, callees: Sequence[str]) -> dict[str, int]:
+    """By route: how many writes whose answer was lost came again, with no key or another."""
+    began, tries = time.monotonic(), defaultdict[tuple[str, str], list[object]](list)
+    if not callees:
+        return {}
+    visit.twin.cut_links_to(callees, Spoiling("lost answers", route="P*"))
+    before = len(visit.exchanges)
+    visit.do("write_meanwhile")
+    visit.twin.cut_links_to([])
+    # The two revisions' data has parted by now.
+    del visit.exchanges[before:]
+    for _, callee, call in visit.twin.calls():
+        taken = call.method == "POST" and call.request and 200 <= call.status < 300
+        if taken and call.began > began and callee in callees:
+            where = f"{call.route} at {callee}"
+            tries[where, call.target + call.request].append(call.key or call.began)
+    found = Counter[str]()
+    for (where, _), keys in tries.items():
+        found[where] += len(set(keys)) > 1
+    return dict(found)
+
+
+def newly_repeated(good: Mapping[str, int], fix: Mapping[str, int]) -> Iterator[Difference]:
+    for where, count in fix.items():
+        if count > 1 and good.get(where) == 0:
+            said = (
+                "when the answer is lost, the fix sends the write again as a new one, so "
+                f"{count} were carried out twice; the good revision never does"
+            )
+            yield Difference(Kind(where, "repeated"), f"{where}: {said}")
 
 
 def _vanished(refused: Sequence[Any], taken: Sequence[Any]) -> int:

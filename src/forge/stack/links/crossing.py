@@ -28,7 +28,7 @@ class Crossing(Connection):
         self._link, self._balanced = link, balanced
         self._http: Exchanges | None = None
         self._new = self._answered = True
-        self._cut = self._hangs = False
+        self._cut = self._hangs = self._loses_answer = False
         link.connections += 1
         self.ended.add_done_callback(lambda _: self._http.end() if self._http else None)
 
@@ -61,7 +61,10 @@ class Crossing(Connection):
         self._answered = True
         if self._http and self._http.readable and piece:
             self._http.answered(piece)
-        self.caller.write(piece)
+        if self._loses_answer:
+            self.caller.close(reset=True)
+        else:
+            self.caller.write(piece)
 
     def _spoil(self, spoiling: Spoiling, http: bool) -> None:
         if self._cut:
@@ -72,6 +75,8 @@ class Crossing(Connection):
         elif spoiling.how == "hang":
             self.callee.hold()
             self._hang(spoiling)
+        elif spoiling.how == "lost answers":
+            self._loses_answer = True
         elif spoiling.how == "errors" and http:
             self._cut = True
             head = f"HTTP/1.1 {spoiling.status} Error\r\nContent-Length: 0\r\nConnection: close"
@@ -158,6 +163,8 @@ class Exchanges:
     def _header(self, name: bytes, value: bytes) -> None:
         if name.lower() == REQUEST_ID:
             self._call.id = value[:LONGEST_NAME].decode("latin-1")
+        if b"idempoten" in name.lower():
+            self._call.key = value[:MOST_BODY_BYTES].decode("latin-1")
         if self._link.records and len(self._call.headers) < MOST_HEADERS:
             self._call.headers.append(name[:LONGEST_NAME].decode("latin-1").lower())
 

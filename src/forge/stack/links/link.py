@@ -19,7 +19,7 @@ ID = re.compile(r"(?<=/)(?!v\d+(?:/|$))[^/\d]*+\d[^/]*+")
 class Spoiling:
     """What happens to a share of the requests. Outside HTTP, to what follows each answer."""
 
-    how: Literal["delay", "errors", "resets", "hang"]
+    how: Literal["delay", "errors", "resets", "hang", "lost answers"]
     share: float = 1
     seconds: float = 0
     status: int = 503
@@ -42,6 +42,8 @@ class Call:
     headers: list[str] = field(default_factory=list)
     # From X-Request-Id, in the request or in its answer.
     id: str = ""
+    # Its idempotency key.
+    key: str = ""
 
     @property
     def route(self) -> str:

@@ -18,6 +18,8 @@ from forge.stack.runtimes.runtime import Release
 from forge.stack.supervisor.hosted import Hosted, exclusive
 from forge.usecase.model import Scenario, UseCase
 
+ERRORS = Spoiling("errors")
+
 
 class Twin(Hosted):
     def __init__(self, use_case: UseCase, layout: Layout, launcher: Launcher) -> None:
@@ -75,10 +77,10 @@ class Twin(Hosted):
         self._clock.ask_for_heaps(number := next(self._counts))
         return number
 
-    def cut_links_to(self, callees: Sequence[str]) -> None:
-        """Every call to these gets an error. All other links are mended."""
+    def cut_links_to(self, callees: Sequence[str], how: Spoiling = ERRORS) -> None:
+        """All other links are mended."""
         callers = self._deployment.from_workspace
-        self._links.spoil([(by, to, Spoiling("errors")) for by in callers for to in callees], 0)
+        self._links.spoil([(by, to, how) for by in callers for to in callees], 0)
 
     def put_clock_ahead(self, seconds: int) -> None:
         """Of the true time. Redis's keys age as much."""
