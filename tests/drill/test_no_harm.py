@@ -119,8 +119,8 @@ def test_an_alert_that_healthy_load_raises_is_not_the_fixs(audited):
 def test_memory_that_grows_in_the_healthy_revision_too_is_no_leak(forge, shop, healthy_too):
     scenario = shop / "scenarios/cache-off/scenario.toml"
     scenario.write_text(scenario.read_text() + "\nleak_watch_seconds = 6\n")
-    hoards = "def price(item):\n    HOARDS and hoard.append(b'x' * (40_000 + len(item)))\n"
-    begins = f"HOARDS, hoard = {healthy_too}, [b'x' * (50_000_000 + len(cache))]\n\n\n"
+    hoards = "def price(item):\n    HOARDS and hoard.append(b'x' * (120_000 + len(item)))\n"
+    begins = f"HOARDS, hoard = {healthy_too}, [b'x' * (90_000_000 + len(cache))]\n\n\n"
     edit(shop / "app/server.py", "def price(item):\n", begins + hoards)
     (solution := shop / "scenarios/cache-off/solution/fix.patch").unlink()
     solution.with_suffix(".sh").write_text(
@@ -129,7 +129,7 @@ def test_memory_that_grows_in_the_healthy_revision_too_is_no_leak(forge, shop, h
     record = forge.json("e2e", shop)
     assert failed_checks(record) == (set() if healthy_too else {"no_leak"}), record["reason"]
     (compared,) = (it for it in forge.events(record) if it["kind"] == "compared")
-    assert (max(compared["growth"].values()) > 0.5) == healthy_too
+    assert (max(compared["growth"].values()) > 1.5) == healthy_too
 
 
 @pytest.mark.extended
