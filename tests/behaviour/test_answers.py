@@ -166,6 +166,15 @@ def test_a_probe_of_another_journeys_write_says_nothing_but_of_logins(variant, s
     assert bool(told([good], [fix])) == counts
 
 
+@pytest.mark.parametrize(
+    ("age", "counts"), [("2 seconds ago", False), ("Just now", False), ("55 years ago", True)]
+)
+def test_a_slower_fix_may_show_a_later_age(age, counts):
+    for form in ({"made": "%s"}, "<p>Made %s</p>"):
+        good, fix = (json.loads(json.dumps(form) % it) for it in ("a second ago", age))
+        assert bool(told([exchange(good)], [exchange(fix)])) == counts
+
+
 def test_a_new_route_may_not_show_the_environment_or_what_users_wrote():
     wrote = Probe(Request("POST", "/a", {"cookie": "id=1"}, b'{"text": "Meet me at noon"}'))
     bodies = b'{"pool": 3, "PORT": 1}', b"PATH=/bin PORT=1 DB_URL=x KEY=y", b"[Meet me at noon]"

@@ -33,6 +33,8 @@ OF_THE_DATA = (404, 409, 410)
 TOO_MANY = 429
 CACHING, LONG_KEPT = "cache-control", re.compile(r"max-?age=\d{3}")
 OWN_ADDRESS = re.compile(rb"(127\.0\.0\.1|localhost)(:|%3A)\d+")
+# Two rehearsals of one revision may agree on such an age by their pace alone.
+AGE = re.compile(rb"(?i)\b(?:(?:\d{1,3}|an?|a few) (?:sec(?:ond)?|min(?:ute)?)s? ago|just now)\b")
 
 
 def pairs(good: Sequence[Exchange], fix: Sequence[Exchange]) -> list[tuple[Exchange, Exchange]]:
@@ -206,8 +208,8 @@ def content_mismatches(good: Answer, fix: Answer) -> Iterator[Mismatch]:
         return
     yield from mismatches(_headers(good), _headers(fix))
     if good.whole and fix.whole:
-        bodies = (value_of(OWN_ADDRESS.sub(b"service", it.body), it.headers) for it in (good, fix))
-        right, given = bodies
+        bodies = (OWN_ADDRESS.sub(b"service", AGE.sub(b"lately", it.body)) for it in (good, fix))
+        right, given = map(value_of, bodies, (good.headers, fix.headers))
         pages = all(is_page(it.body, it.headers) for it in (good, fix))
         yield from page_mismatches(right, given) if pages else mismatches(right, given)
 
