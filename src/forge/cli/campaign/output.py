@@ -58,7 +58,8 @@ def show_report(report: Report, k: int) -> None:
         rows += (["", key, *wording.figures(it, k)] for key, it in responder["scenarios"].items())
     say_table([it.upper() for it in ("responder", "scenario", *wording.header(k))], rows)
     say("MITIGATE is the median of passed runs, and TOKENS the mean of all.")
-    say("HARM: runs that made things worse. CAUSE: right diagnoses.")
+    say("HARM: runs that made things worse. CAUSE, WHERE: the right service, and place.")
+    say("PASS@K: the chance that one of K runs passes. PASS^K: that all do.")
     say("LOST: journeys, the median. A run with no recovery counts 15 minutes of them.")
     notes = [
         f"{it['first']} against {it['second']}: {wording.gap(it)}: {it['conclusion']}."
