@@ -6,6 +6,7 @@ started by the first query, and brought up to date by each.
 
 import threading
 import time
+import traceback
 from functools import partial
 from itertools import chain
 
@@ -47,10 +48,12 @@ class Archive:
             if self._past and views.reads_series(target):
                 try:
                     self._catch_up(self._past)
-                except (ForgeError, OSError) as error:
-                    self._past, self._copied = Past(self._past.story), 0
-                    raise ConnectionError(error) from None
-                port = self._port
+                    port = self._port
+                except (ForgeError, OSError):
+                    # As with too many series to copy. A responder must still see the present.
+                    traceback.print_exc()
+                    self._past = None
+                    self._servers.stop_archive()
         return views.forward_to(port)(method, target, body)
 
     def _catch_up(self, past: Past) -> None:
