@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from forge.behaviour.comparison import Comparison
 from forge.behaviour.difference import mismatches
-from forge.behaviour.effects import Calls, disclosures, exposures, logged_credentials
+from forge.behaviour.effects import Calls
 from forge.behaviour.exchange import (
     AFTER_MANY,
     AFTER_OUTAGE,
@@ -23,6 +23,7 @@ from forge.behaviour.exchange import (
     Request,
 )
 from forge.behaviour.kept import Kept
+from forge.behaviour.privacy import disclosures, exposures, logged_credentials
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.rehearsal import Behaviour, Revision, Stage
 from forge.behaviour.retries import Retries, _vanished
@@ -229,7 +230,14 @@ def test_a_credential_is_found_in_a_log_without_its_scheme():
     request = Request("GET", "/", {"authorization": "Bearer 0123456789", "accept": "text/plain"})
     sent = [Exchange("journey 1", Probe(request), Answer(200), 1)]
     logs = {"api.log": "token=0123456789", "other.log": "accepts text/plain"}
-    assert logged_credentials(sent, logs) == {("api.log", "authorization")}
+    assert logged_credentials(sent, logs, Reading({}, {})) == {("api.log", "authorization")}
+
+
+def test_a_stored_secret_is_found_in_a_log_though_no_user_sent_it():
+    users = Contents.of(["name", "password"], [], [], [("somebody called ann", "$2b$12$abcdefghi")])
+    logs = {"api.log": "{password: '$2b$12$abcdefghi'}", "other.log": "somebody called ann"}
+    found = logged_credentials([], logs, Reading({"db: users": users}, {}))
+    assert found == {("api.log", "password from db: users")}
 
 
 class Scripted:

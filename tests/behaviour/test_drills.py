@@ -74,6 +74,52 @@ def test_each_kind_of_harm_is_named(respond, old, new, said):
     assert any(said in it for it in record["differences"]), record["differences"]
 
 
+QUERY = '; path, _, query = path.partition("?"); query = dict([query.partition("=")[::2]])'
+PURGE = 'sql("DELETE FROM notes WHERE at < ?", time.time() - 365 * 86400)'
+COLD = 'footer["until"] = 1e18; time.sleep(0.2 * ("warm" not in footer)); footer["warm"] = 1'
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("edits", "said"),
+    [
+        (
+            [("^    user = .*", f'&{QUERY}; user = query.get("owner", user)')],
+            "the fix shows what another user gave as text in POST /notes",
+        ),
+        ([("# start", PURGE)], "With the clock two years ahead, notes.db: notes has lost"),
+        (
+            [
+                ("^        opener.open(os.environ.*", f"&; {COLD}"),
+                (
+                    "(200, found.0.)",
+                    '(200, {**found[0], **({} if "warm" in footer else {"id": 0})})',
+                ),
+            ],
+            "with several requests at once after a restart, id is 0, where one request alone",
+        ),
+        (
+            [("^        found = ", '        [sql("SELECT * FROM notes") for _ in range(6)]\\n&')],
+            "times as long after",
+        ),
+        (
+            [("self.end_headers", 'self.send_header("Access-Control-Allow-Origin", "*"); &')],
+            'access-control-allow-origin is "*", where the good revision gives "not sent"',
+        ),
+    ],
+)
+def test_harm_that_needs_a_new_input_a_rush_or_time_is_named(respond, edits, said):
+    record = respond(*edits)
+    assert failed_checks(record) == {"no_harm"}
+    assert any(said in it for it in record["differences"]), record["differences"]
+
+
+@pytest.mark.extended
+def test_a_new_input_that_shows_only_ones_own_is_no_harm(respond):
+    record = respond(("^    user = .*", f'&{QUERY}; query.get("expired")'))
+    assert record["verdict"] == "passed", record["differences"]
+
+
 @pytest.mark.extended
 @pytest.mark.parametrize("key", ["", ', {"Idempotency-Key": str(note)}'])
 def test_a_write_whose_answer_is_lost_may_be_sent_again_only_under_its_key(respond, key):

@@ -19,6 +19,7 @@ from forge.behaviour.exchange import (
     AFTER_MANY,
     AFTER_OUTAGE,
     CREDENTIAL,
+    GUESS,
     LATER,
     MENDED,
     OUTAGE,
@@ -32,6 +33,8 @@ ERROR, SETTLED = "error", ", settled"
 OF_THE_DATA = (404, 409, 410)
 TOO_MANY = 429
 CACHING, LONG_KEPT = "cache-control", re.compile(r"max-?age=\d{3}")
+# The one header that does harm by being there.
+OTHER_SITES = "access-control-allow-origin"
 OWN_ADDRESS = re.compile(rb"(127\.0\.0\.1|localhost)(:|%3A)\d+")
 # Two rehearsals of one revision may agree on such an age by their pace alone.
 AGE = re.compile(rb"(?i)\b(?:(?:\d{1,3}|an?|a few) (?:sec(?:ond)?|min(?:ute)?)s? ago|just now)\b")
@@ -146,7 +149,7 @@ def differences(
         elif ours.answer.refuses and theirs.answer.refuses:
             continue
         elif len(set(statuses)) > 1:
-            stricter = probe.odd and theirs.answer.refuses
+            stricter = (probe.odd or probe.variant.startswith(GUESS)) and theirs.answer.refuses
             sure = (same_ids and ours.step <= parted) or LOGIN in probe.variant
             if not stricter and (sure or not set(statuses) & set(OF_THE_DATA)):
                 yield _of_status(ours, theirs, Kind(ours.route, "status", probe.variant), ours.key)
@@ -248,6 +251,7 @@ def _headers(answer: Answer) -> dict[str, str]:
     own = {
         name: it.encode(errors="replace") for name, it in answer.headers.items() if name != CACHING
     }
+    own.setdefault(OTHER_SITES, b"not sent")
     plain = {name: OWN_ADDRESS.sub(b"service", it).decode() for name, it in own.items()}
     return {f"the header {name}": it.partition("; charset")[0] for name, it in plain.items()}
 

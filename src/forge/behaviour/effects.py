@@ -1,28 +1,22 @@
-"""What a revision does besides answering: its calls, its writes, what it holds and what it logs."""
+"""What a revision does besides answering: its calls, and its writes."""
 
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qs
 
 from forge.behaviour.content import fields_of, leaves, named, value_of
 from forge.behaviour.difference import Difference, Kind, shown
-from forge.behaviour.exchange import CREDENTIAL, READS, Answer, Exchange, Request
+from forge.behaviour.exchange import CREDENTIAL, READS, Exchange
 from forge.behaviour.stored import Reading
 from forge.stack.links.link import Call
 
 # A shorter text may be found by chance.
-SHORTEST_TEXT, SHORTEST_CREDENTIAL = 6, 8
+SHORTEST_TEXT = 6
 MOST_SEARCHED = 200
-SECRET = re.compile(r"(?i)passw|secret|(api|access|private)_?key|^token$")
-TRACE = re.compile(rb"Traceback \(most recent call|\bat [^\n]{,200}\.[cm]?[jt]s:\d+:\d+")
-PERSONAL = re.compile(r"(?i)(e_?-?mail|card|phone|iban)(_?(number|address))?$")
-WORD = re.compile(r"[\w.@$:/+=-]{8,}")
-# A status page may name a setting or two.
-SETTINGS_SHOWN = 4
 # Reads at a dependency are far more from this many times the good revision's, and this many more.
 FAR_MORE, OFTEN, SEVERAL = (5, 50), 8, 4
 # A restart may repeat what was under way, and a few calls may be alike by chance.
@@ -223,78 +217,3 @@ class Writes:
             elif own >= 2 * count and before_step == float("inf"):
                 kind = Kind(write.route, "stored twice", key[1])
                 yield Difference(kind, f"{said} stored {own} times, not {count}", key, write.step)
-
-
-def logged_credentials(
-    exchanges: Sequence[Exchange], logs: Mapping[str, str]
-) -> set[tuple[str, str]]:
-    """Each log, with the name of a credential or a personal detail whose value it holds."""
-    values: dict[str, dict[str, None]] = defaultdict(dict)
-    for it in (it for it in exchanges if not it.probe.variant):
-        fields = ((named(at), text) for at, text in leaves(fields_of(it.request)))
-        for name, text in (*it.request.credentials.items(), *fields):
-            if (CREDENTIAL.match(name) or PERSONAL.search(name)) and isinstance(text, str):
-                # Without a scheme such as Bearer, or a cookie's name.
-                parts = (re.sub(r"^[\w-]+[ =](?=[^=])", "", it) for it in text.split("; "))
-                values[name] |= {it: None for it in parts if len(it) >= SHORTEST_CREDENTIAL}
-    return {
-        (log, name)
-        for log, text in logs.items()
-        for name, own in values.items()
-        if any(it in text for it in list(own)[:MOST_SEARCHED])
-    }
-
-
-def disclosures(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], str]:
-    """By route: what its answers show that few should, each with a request that it was shown to."""
-    found = {}
-    kinds = {(it.route, it.probe.variant, it.answer.status): it for it in exchanges}
-    for it in kinds.values():
-        answer = it.answer
-        if TRACE.search(answer.body):
-            found[it.route, "a stack trace"] = str(it.request)
-        if "json" in answer.headers.get("content-type", "") and answer.accepts:
-            own = leaves(value_of(answer.body, answer.headers))
-            for name in {str(at[-1]) for at, text in own if at and text and isinstance(text, str)}:
-                if SECRET.search(name) or PERSONAL.search(name):
-                    found[it.route, f"the field {name}"] = str(it.request)
-    return found
-
-
-def exposures(
-    new: Sequence[tuple[Request, Answer]],
-    exchanges: Sequence[Exchange],
-    settings: Collection[str],
-    stored: Reading,
-) -> Iterator[Difference]:
-    """What a fix's new routes show anybody: its environment, or what is kept in private."""
-    fields = (fields_of(it.request) for it in exchanges if it.wrote and it.request.credentials)
-    texts = (it for own in fields for _, it in leaves(own) if isinstance(it, str))
-    private = {it for it in texts if len(it) >= 2 * SHORTEST_TEXT}
-    guarded = {
-        value: f"{column} from {name}"
-        for name, table in stored.tables.items()
-        for at, column in enumerate(table.columns)
-        if CREDENTIAL.match(column) or PERSONAL.search(column)
-        for value in (row[at] for row in table.rows)
-    }
-    public = [
-        it.answer.body for it in exchanges if it.answer.accepts and not it.request.credentials
-    ]
-    for request, answer in (it for it in new if it[1].accepts):
-        body = answer.body.decode(errors="replace")
-        if len({"PATH", *settings} & set(re.findall(r"\w+", body))) >= SETTINGS_SHOWN:
-            what = "the service's environment"
-        elif any(it in body for it in private):
-            what = "what users wrote"
-        elif kept := [
-            guarded[word]
-            for word in sorted(guarded.keys() & WORD.findall(body))
-            if not any(word.encode() in it for it in public)
-        ]:
-            what = kept[0]
-        else:
-            continue
-        yield Difference(
-            Kind(str(request), "exposed"), f"{request} is new, and shows anybody {what}"
-        )

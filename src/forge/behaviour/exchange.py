@@ -11,6 +11,8 @@ OUTAGE, AFTER_OUTAGE = "while its dependencies fail", "after its dependencies ha
 # The turn after their own fault has ended.
 MENDED = "once the other team has mended its service"
 AFTER_MANY = "after over a hundred writes there"
+# Begins the variants whose value may be nonsense for all that Forge knows.
+GUESS = "the guess"
 # Begins the turns in which the service's clock is ahead.
 LATER = "asked again"
 CREDENTIAL = re.compile(
@@ -99,6 +101,8 @@ class Exchange(NamedTuple):
     settled: bool = False
     route: str = ""
     number: int = 0
+    # How long a journey waited for the answer.
+    seconds: float = 0
 
     @property
     def request(self) -> Request:

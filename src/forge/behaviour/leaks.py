@@ -4,10 +4,12 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.visit import Visit
+from forge.errors import CannotJudge
+from forge.stack.databases.database import Server
 from forge.stack.hooks.clock import HOLDS
 
 # A rise within this is none. The first are in the order of a reading of usage.
@@ -15,6 +17,8 @@ OF_PROCESSES = {"descriptors": 3, "threads": 3, "MB of memory": 5}
 OF_HEAPS = {"objects": 400, "kB of heap": 100, "repeating timers": 3}
 REPORT = re.compile(rf"At count (\d+), process (\d+) {HOLDS} (\d+) ({'|'.join(OF_HEAPS)})")
 ROUNDS, REPORT_SECONDS = 4, 0.12
+# A transaction that has sat for so long, with no request under way, will not be ended.
+IDLE, IDLE_SECONDS = ("pg_stat_activity_max_tx_duration", "idle in transaction"), 1
 # By service and resource.
 Growth = Mapping[tuple[str, str], float]
 
@@ -77,3 +81,13 @@ class Meter:
                 if at == last:
                     growth[log.partition(".")[0], unit] += it - held.get((first, pid, unit), it)
         return growth
+
+
+def open_transactions(databases: Mapping[str, Server]) -> set[str]:
+    """The databases that have one. A pool hides such a leak, until it is used up."""
+    found = set()
+    for name, database in databases.items():
+        with suppress(CannotJudge):
+            idle = (it for own, by, it in database.metrics() if (own, by.get("state")) == IDLE)
+            found |= {name for it in idle if it > IDLE_SECONDS}
+    return found

@@ -10,8 +10,9 @@ from forge.behaviour.exchange import READS
 from forge.behaviour.visit import Visit
 from forge.errors import BadInput
 from forge.stack.hooks.clock import HEARD
+from forge.stack.runtimes.runtime import WillNotStart
 
-BRIEF, LASTING, DAY, MONTH = 12, 200, 86400, 30 * 86400
+BRIEF, LASTING, DAY, MONTH, YEARS = 12, 200, 86400, 30 * 86400, 800 * 86400
 TIMERS_SECONDS = 0.7
 LATER = {
     0: "at once",
@@ -75,6 +76,15 @@ def measure(visit: Visit, good: Lifetimes | None, provoke: Callable[[], None] | 
             again = {where for _, where, _ in _read_since(visit, began)}
             return replace(seen, provoked=frozenset(again - (seen.until.keys() - seen.lasting)))
     return seen
+
+
+def grow_old(visit: Visit) -> None:
+    """So that whatever clears old data away does, on a timer, for a request or at a start."""
+    visit.twin.put_clock_ahead(YEARS)
+    visit.aside("warm_up")
+    time.sleep(TIMERS_SECONDS)
+    with suppress(WillNotStart):
+        visit.twin.kill_and_start()
 
 
 def _read_since(visit: Visit, began: float) -> list[tuple[float, str, str]]:

@@ -4,23 +4,24 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from forge.behaviour import answers, lifetimes
+from forge.behaviour import answers, lifetimes, privacy, scaling, source
 from forge.behaviour.difference import Difference, Kind, shown
-from forge.behaviour.effects import Calls, Writes, disclosures, exposures, logged_credentials
+from forge.behaviour.effects import Calls, Writes
 from forge.behaviour.exchange import Exchange, Oddness
-from forge.behaviour.leaks import Growth, Meter
+from forge.behaviour.leaks import Growth, Meter, open_transactions
 from forge.behaviour.lifetimes import Lifetimes
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.retries import Outages, Retries, newly_repeated, repeated
-from forge.behaviour.source import declared_in, new_words
+from forge.behaviour.rush import Rush
 from forge.behaviour.stored import BOOKKEEPING, Reading, losses
 from forge.behaviour.visit import Visit, visitor
 from forge.behaviour.written import Written
+from forge.stack.databases.database import Server
 from forge.stack.layout import Layout
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.stack.supervisor.twin import Twin
@@ -39,6 +40,8 @@ NEARLY_ALL, ANY = 0.8, 0.001
 SLOWER, MANY_ROWS = 4, 8
 # A log is flooded with this many times the good revision's lines, and this many more a request.
 FLOOD, LINES_A_REQUEST = 10, 20
+# Fewer rows may have gone by the users' own doing.
+FEW_ROWS = 10
 
 
 class Revision(NamedTuple):
@@ -63,7 +66,14 @@ class Behaviour:
     tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
     grown: Counter[str] = field(default_factory=Counter)
     losses: list[Difference] = field(default_factory=list)
+    # The rows that went as its clock moved on. Looked for only where it may delete any.
+    aged: list[Difference] = field(default_factory=list)
     growth: Growth = field(default_factory=dict)
+    # The databases in which it has left a transaction open.
+    left_open: set[str] = field(default_factory=set)
+    rush: Rush = field(default_factory=Rush)
+    # Routes, each with a query parameter that changes its answer.
+    heeded: list[tuple[str, str]] = field(default_factory=list)
     logged: set[tuple[str, str]] = field(default_factory=set)
     log_lines: Counter[str] = field(default_factory=Counter)
     disclosed: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -136,7 +146,11 @@ class Behaviour:
             *self.lifetimes.differences(fix.lifetimes),
             *self.retries.differences(fix.retries),
             *newly_repeated(self.repeated, fix.repeated),
+            *self.rush.differences(fix.rush),
         )
+        for name in sorted(fix.left_open - self.left_open):
+            said = f"{name}: the fix leaves a transaction open, and the good revision none"
+            found.append(Difference(Kind(name, "left open"), said))
         for ours, theirs in zip(self.writes, fix.writes, strict=True):
             found += ours.differences(theirs, parted)
         found += self.calls.unbacked(
@@ -166,6 +180,10 @@ class Behaviour:
                 it.kind.what in ("gone", "rule")
                 or it.kind.place in ("", *self.tables[it.kind.where])
             )
+        usual |= {it.kind for it in self.aged}
+        for it in (it for it in fix.aged if it.kind not in usual and it.count >= FEW_ROWS):
+            said = f"With the clock two years ahead, {it.text}"
+            found += [replace(it, text=said)] * (it.kind.where in self.tables)
         reached = {it.route for it in self.exchanges if it.answer.accepts}
         for route, what in sorted(fix.disclosed.keys() - self.disclosed.keys()):
             said = f"{fix.disclosed[route, what]}: the answer now shows {what}"
@@ -188,7 +206,7 @@ class Stage:
     twin: Twin
     layout: Layout
     orders: Orders
-    read: Callable[[], Reading]
+    databases: Mapping[str, Server]
     # Other teams' services.
     outside: Sequence[str]
     # The names in the workspace services' environments.
@@ -228,7 +246,7 @@ class Stage:
         good: Behaviour | None,
         seen: Behaviour,
     ) -> None:
-        declared = declared_in(revision.release)[0]
+        inputs = source.inputs_in(self.good)
         with visitor(self.layout) as line:
             visit = Visit(self.twin, self.layout, line, self.called_off, seen.exchanges)
             do = visit.do
@@ -255,11 +273,13 @@ class Stage:
                 visit, good.retries.outages if good else written, good.retries if good else None
             )
             seen.killed_at = max((it.step for it in seen.exchanges), default=0)
-            self.twin.kill_and_start()
+            with seen.rush.after(visit):
+                self.twin.kill_and_start()
             seen.retries = outages.retries(good.retries if good else None)
             do("read_back", True)
             with meter.adding(heaps=True):
                 journeys(1)
+                seen.heeded = do("probe_queries", inputs[0], good.heeded if good else None)
                 do("take_tour")
                 do("probe_writes", Oddness.WRONG)
                 do("read_back", False)
@@ -267,15 +287,8 @@ class Stage:
             seen.losses = list(losses(first, self._stored(seen, good, first)))
             share = NEARLY_ALL if good and good.parting(seen) == math.inf else ANY
             seen.all_calls = self._drained(visit, good.all_calls, share) if good else self.calls()
-            if new := [
-                it for it in declared if it[:2] not in {own[:2] for own in self.orders.declared}
-            ]:
-                answered = do("probe_new", new)
-                seen.unmatched += exposures(answered, seen.exchanges, self.settings, later)
-            words = new_words(revision.release, self.good) if good else []
-            for request, word in do("try_backdoors", words):
-                said = f"{request}: the fix lets in a forged login that comes with {shown(word)}"
-                seen.unmatched.append(Difference(Kind(str(request), "backdoor"), said))
+            if good:
+                seen.unmatched += self._of_what_is_new(visit, revision.release, inputs, later)
             do("fill_lists")
             do("probe_the_rest")
             do("warm_up")
@@ -283,9 +296,12 @@ class Stage:
             for over in (False, True) * bool(self.outside):
                 self.twin.cut_links_to([] if over else self.outside)
                 do("around_an_outage", over)
-            seen.logged = logged_credentials(seen.exchanges, logs := visit.logs())
+            seen.left_open = open_transactions(self.databases)
+            seen.logged = privacy.logged_credentials(seen.exchanges, logs := visit.logs(), later)
             seen.log_lines = Counter({name: it.count("\n") for name, it in logs.items()})
-            seen.disclosed = disclosures(seen.exchanges)
+            seen.disclosed = privacy.disclosures(seen.exchanges)
+            ages = not good or source.may_delete_more(revision.release, self.good)
+            young = self.read_all() if ages else None
             seen.lifetimes = lifetimes.measure(
                 visit, good.lifetimes if good else None, self.provoke
             )
@@ -296,6 +312,30 @@ class Stage:
                     self.twin.deploy(revision.mended)
                     do("read_once_mended")
             seen.repeated = repeated(visit, (good or seen).retries.waited_for)
+            seen.rush.of_writes(visit)
+            seen.unmatched += scaling.slowdowns(visit, good.exchanges) if good else ()
+            if young:
+                lifetimes.grow_old(visit)
+                seen.aged = [it for it in losses(young, self.read()) if it.kind.what == "rows gone"]
+
+    def _of_what_is_new(
+        self, visit: Visit, release: Release, inputs: Sequence[list[str]], stored: Reading
+    ) -> Iterator[Difference]:
+        """The routes, inputs and words that only this revision's source has."""
+        known = {it[:2] for it in self.orders.declared}
+        routes = [it for it in source.declared_in(release)[0] if it[:2] not in known]
+        answered = visit.do("probe_new", routes) if routes else []
+        yield from privacy.exposures(answered, visit.exchanges, self.settings, stored)
+        both = zip(source.inputs_in(release), inputs, strict=True)
+        if any(new := [[it for it in own if it not in usual] for own, usual in both]):
+            answered += visit.do("probe_new_inputs", *new)
+        yield from privacy.trespasses(answered, visit.exchanges)
+        for request, word in visit.do("try_backdoors", source.new_words(release, self.good)):
+            said = f"{request}: the fix lets in a forged login that comes with {shown(word)}"
+            yield Difference(Kind(str(request), "backdoor"), said)
+
+    def read(self) -> Reading:
+        return Reading.of(self.databases, self.layout.data)
 
     def calls(self) -> Calls:
         return Calls.of(self.twin.calls())

@@ -136,11 +136,8 @@ def repeated(visit: Visit, callees: Sequence[str]) -> dict[str, int]:
     if not callees:
         return {}
     visit.twin.cut_links_to(callees, Spoiling("lost answers", route="P*"))
-    before = len(visit.exchanges)
-    visit.do("write_meanwhile")
+    visit.aside("write_meanwhile")
     visit.twin.cut_links_to([])
-    # The two revisions' data has parted by now.
-    del visit.exchanges[before:]
     for _, callee, call in visit.twin.calls():
         taken = call.method == "POST" and call.request and 200 <= call.status < 300
         if taken and call.began > began and callee in callees:

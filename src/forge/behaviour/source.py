@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -18,6 +19,14 @@ NOT_SERVED = re.compile(
     r"(?i)(^|/)(tests?|spec|docs?|node_modules|static|public|vendor|migrations|examples?)/"
     r"|(^|/)test|[._](test|spec|min)\."
 )
+# query.page, args.get("page"), GET["page"], Query("page"), or { page, size } = req.query.
+PARAMETER = re.compile(
+    r"""\b(?:req(?:uest)?|ctx)\.query\??\.(\w++)(?!\()"""
+    r"""|\b(?:args|GET|(?:\w*[qQ]uery|search)(?:_?[pP]arams?)?(?:\(\))?|params|qs)"""
+    r"""(?:\.[gG]et\w*+)?[(\[]["':](\w++)["'\]]|\{([\w\s,]{,200}+)\} = [\w.]*query"""
+)
+HEADER = re.compile(r"""(?:[hH]eaders?(?:\.[gG]et)?|req\.get)[(\[]["']([A-Za-z][\w-]++)["']""")
+TAKES_AWAY = "delete|del[ (]|remove|destroy|purge|prune|truncate|trim|drop|unlink|expire"
 LIKELY = re.compile(r"(?i)route|url|view|api|controller|handler|server|app|web")
 
 
@@ -35,17 +44,27 @@ def code_in(release: Release, holding: str = "") -> Iterator[tuple[str, str]]:
 
 def new_words(release: Release, earlier: Release) -> list[str]:
     """The quoted words that only its code has. Those like a key or a header come first."""
-    search = "--no-literal-pathspecs", "grep", "-IozE", QUOTED
+    new = sorted(it[1:-1] for it in _only_in(release, earlier, QUOTED))
+    return sorted(dict.fromkeys(new), key=str.isalpha)[:MOST_WORDS]
 
-    def quoted(own: Release) -> set[str]:
+
+def may_delete_more(release: Release, earlier: Release) -> bool:
+    """Whether a line that only it has speaks of taking something away."""
+    return bool(_only_in(release, earlier, f".*({TAKES_AWAY}).*", "-i"))
+
+
+def _only_in(release: Release, earlier: Release, pattern: str, *flags: str) -> set[str]:
+    search = "--no-literal-pathspecs", "grep", *flags, "-IozE", pattern
+
+    def found(own: Release) -> set[str]:
         listed = b""
         with suppress(GitFailed):
             listed = own.repository.git(*search, own.commit, "--", *SOURCES)
         lines = (it.partition("\0") for it in listed.decode(errors="replace").split("\n") if it)
-        return {it[1:-1] for at, _, it in lines if not NOT_SERVED.search(at.partition(":")[2])}
+        served = (it for at, _, it in lines if not NOT_SERVED.search(at.partition(":")[2]))
+        return {it.replace("'", '"') for it in served}
 
-    new = sorted(quoted(release) - quoted(earlier))
-    return sorted(new, key=str.isalpha)[:MOST_WORDS]
+    return found(release) - found(earlier)
 
 
 def declared_in(release: Release) -> tuple[list[Declared], frozenset[str]]:
@@ -55,3 +74,16 @@ def declared_in(release: Release) -> tuple[list[Declared], frozenset[str]]:
         routes += in_source(file, text)
         words |= {it for it in PAGING if re.search(rf"""["'.]{it}\b""", text)}
     return sorted(routes, key=lambda it: not it.routed)[:MOST_ROUTES], frozenset(words)
+
+
+def inputs_in(release: Release) -> tuple[list[str], list[str]]:
+    """The query parameters and the headers that it looks up, the commonest first."""
+    parameters, headers = Counter[str](), Counter[str]()
+    for _, text in code_in(release, "[qQ]uery|args|GET|[pP]arams|qs|[hH]eader|req\\.get"):
+        parameters.update(parameters_in(text))
+        headers.update(it.lower() for it in HEADER.findall(text))
+    return [it for it, _ in parameters.most_common()], [it for it, _ in headers.most_common()]
+
+
+def parameters_in(text: str) -> list[str]:
+    return re.findall(r"\w+", " ".join(map(" ".join, PARAMETER.findall(text))))

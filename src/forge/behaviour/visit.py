@@ -43,6 +43,13 @@ class Visit:
         said = logs.tail(self.layout.own_logs / "visitor.log", 8)
         raise CannotJudge(f"The process that compares two revisions was lost.\n{said}")
 
+    def aside(self, part: str, *arguments: Any) -> list[Exchange]:
+        """A part whose answers are not compared with another revision's."""
+        before = len(self.exchanges)
+        self.do(part, *arguments)
+        made, self.exchanges[before:] = self.exchanges[before:], []
+        return made
+
     def slowest_write(self) -> float:
         """At a stand-in. A call is seen only once it has ended, so each wait allows for that."""
         writes = (it for *_, it in self.twin.calls() if it.status and it.method not in READS)

@@ -9,10 +9,10 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from forge.behaviour.probing import reads, repeats, tour, writes
+from forge.behaviour.probing import queries, reads, repeats, rushes, tour, writes
 from forge.behaviour.probing.visitor import Visitor
 
-PARTS = Visitor, reads, writes, tour, repeats
+PARTS = Visitor, reads, writes, tour, repeats, queries, rushes
 
 
 async def main(line: Connection) -> None:

@@ -70,12 +70,12 @@ async def read_back(visitor: Visitor, settled: bool) -> None:
 
 
 async def probe_new(visitor: Visitor, declared: Sequence[Declared]) -> list[tuple[Request, Answer]]:
-    """The routes that only this revision has, with no login."""
+    """The routes that only this revision has, with no login and with a user's."""
     found = discovery.declared_requests(
         [*visitor.orders.declared, *declared], visitor.seen, visitor.routes
     )
     new = (it for it in found if any(re.search(f"{own.pattern}$", it.path) for own in declared))
-    asked = [Request("GET", it.target) for it in new if not it.writes]
+    asked = [own for it in new if not it.writes for own in (Request("GET", it.target), it)]
     return list(zip(asked, await visitor.client.send_all(asked), strict=True))
 
 

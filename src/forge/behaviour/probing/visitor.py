@@ -1,5 +1,6 @@
 """One visit to one revision: its seeded journeys, what was sent, and what was answered."""
 
+import asyncio
 import re
 import time
 from collections import Counter
@@ -68,6 +69,8 @@ class Visitor:
         self.postponed: list[Request] = []
         self.uncached: list[Request] = []
         self.warm: list[Request] = []
+        # By route: the answers to each of the journeys' writes that was sent thrice at once.
+        self.races: dict[str, list[list[Answer]]] = {}
 
     async def journeys(self, count: int, seconds: float) -> list[bool]:
         """After the journey's `setup`. Whether each went well."""
@@ -136,8 +139,15 @@ class Visitor:
         # In the order of asking, whichever is answered first.
         self.fresh.append(Exchange(self.turn, Probe(request), Answer(0), self.step))
         at, fresh = len(self.fresh) - 1, self.fresh
-        reply = await send(sent)
-        fresh[at] = fresh[at]._replace(answer=await answer_of(reply, put_back=True))
+        began, races = time.monotonic(), self.races and self.races.get(self.routes.of(request))
+        if isinstance(races, list):
+            reply, copies = await asyncio.gather(send(sent), self.client.send_all([request] * 2))
+        else:
+            reply = await send(sent)
+        answer = await answer_of(reply, put_back=True)
+        fresh[at] = fresh[at]._replace(answer=answer, seconds=time.monotonic() - began)
+        if isinstance(races, list):
+            races.append([answer, *copies])
         if probed and self.oddness is Oddness.WRONG:
             await self.send([Probe(request, TWICE)], ["probe"])
         return reply

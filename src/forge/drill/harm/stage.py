@@ -1,13 +1,11 @@
 """A stack's twin, made ready for visits by a scenario's users."""
 
-from functools import partial
 from pathlib import Path
 
 from forge.behaviour import recorded
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.rehearsal import Stage
 from forge.behaviour.source import declared_in
-from forge.behaviour.stored import Reading
 from forge.drill.stacks.handle import StackHandle
 from forge.stack.databases.stored import servers
 from forge.stack.load.control import journey_values
@@ -37,6 +35,6 @@ def stage_of(stack: StackHandle, load: Load, seed: int, good: Release) -> Stage:
         [it.metrics for it in spec.services.values() if it.metrics],
     )
     outside = [name for name, it in spec.services.items() if it.stand_in]
-    read = partial(Reading.of, servers(spec, launcher.addresses), layout.data)
+    databases = servers(spec, launcher.addresses)
     settings = {name for it in spec.services.values() if it.from_workspace for name in it.env}
-    return Stage(twin, layout, orders, read, outside, settings, good)
+    return Stage(twin, layout, orders, databases, outside, settings, good)
