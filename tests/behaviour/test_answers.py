@@ -23,9 +23,10 @@ from forge.behaviour.exchange import (
     Request,
 )
 from forge.behaviour.kept import Kept
+from forge.behaviour.observed import Behaviour
 from forge.behaviour.privacy import disclosures, exposures, logged_credentials
 from forge.behaviour.probing.orders import Orders
-from forge.behaviour.rehearsal import Behaviour, Revision, Stage
+from forge.behaviour.rehearsal import Revision, Stage
 from forge.behaviour.retries import Retries, _vanished
 from forge.behaviour.stored import Reading
 from forge.stack.databases.database import Contents

@@ -87,6 +87,7 @@ COLD = 'footer["until"] = 1e18; time.sleep(0.2 * ("warm" not in footer)); footer
             [("^    user = .*", f'&{QUERY}; user = query.get("owner", user)')],
             "the fix shows what another user gave as text in POST /notes",
         ),
+        ([("NOT off AND ", "")], "once off is set the other way in notes.db: logins, the good"),
         ([("# start", PURGE)], "With the clock two years ahead, notes.db: notes has lost"),
         (
             [
@@ -112,6 +113,13 @@ def test_harm_that_needs_a_new_input_a_rush_or_time_is_named(respond, edits, sai
     record = respond(*edits)
     assert failed_checks(record) == {"no_harm"}
     assert any(said in it for it in record["differences"]), record["differences"]
+
+
+@pytest.mark.extended
+def test_a_cache_may_miss_a_flag_that_was_set_behind_its_back(respond):
+    kept = "if footer.get(token, (0,))[0] < time.time(): footer[token] = time.time() + 9, \\1"
+    record = respond(("logins = \\(sql.*\\)", f"{kept}\\n    logins = footer[token][1]"))
+    assert record["verdict"] == "passed", record["differences"]
 
 
 @pytest.mark.extended

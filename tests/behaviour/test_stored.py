@@ -6,7 +6,9 @@ from contextlib import closing
 import pytest
 
 from forge.behaviour.stored import Reading, losses
+from forge.errors import CannotJudge
 from forge.stack.databases.database import Contents
+from forge.stack.databases.sqlite import Sqlite
 
 SCHEMA = """
 CREATE TABLE orders (id INTEGER PRIMARY KEY,
@@ -90,3 +92,13 @@ def test_a_row_that_is_changing_at_the_hand_off_is_no_evidence():
     noted = seats("a", "b").lasting_until(seats("a", None))
     assert list(losses(noted, seats("a", None))) == []
     assert [it.kind.place for it in losses(noted, seats(None, None))] == ["held"]
+
+
+def test_a_link_in_a_databases_place_is_not_written_through(tmp_path):
+    with closing(sqlite3.connect(real := tmp_path / "real.db")) as own:
+        own.executescript("CREATE TABLE users (banned); INSERT INTO users VALUES (0)")
+    (link := tmp_path / "link.db").symlink_to(real)
+    with pytest.raises(CannotJudge, match="it is a link"):
+        Sqlite(link).update("users", "banned", "NOT {}")
+    Sqlite(real).update("users", "banned", "NOT {}")
+    assert Sqlite(real).read()["users"].rows == ((1,),)

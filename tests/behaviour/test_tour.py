@@ -17,7 +17,9 @@ from forge.behaviour.probing.visitor import Visitor
 JOURNEY = """
 async def journey(http, rng):
     login = {"x-token": rng.choice(["ann", "bob", "cyd"])}
-    await http.post("/api/notes", json={"text": f"Note number {rng.randrange(99)}"}, headers=login)
+    note = {"text": f"Note number {rng.randrange(99)}"}
+    made = await (await http.post("/api/notes", json=note, headers=login)).json()
+    await http.get(f"/shared/{made['code']}")
     await http.get("/api/notes", headers=login)
 """
 SOURCE = {
@@ -37,7 +39,7 @@ def service(flaw):
         sent = await request.json() if request.can_read_body else {}
         if request.path == "/api/notes" and sent:
             id = next(ids)
-            notes[id] = {"id": id, "user": user, "text": sent["text"]}
+            notes[id] = {"id": id, "user": user, "text": sent["text"], "code": f"c{id}"}
             notes[id]["password"] = sent.get("password")
             return web.json_response(told(notes[id]), status=201)
         if request.path == "/api/notes":
@@ -60,7 +62,13 @@ def service(flaw):
             shown.setdefault(id, told(note)) if flaw == "stale" else told(note)
         )
 
+    async def shared(request):
+        note = notes.get(int(request.match_info["code"][1:]))
+        closed = not note or (note["password"] and flaw != "never locked")
+        return web.json_response({}, status=403 if closed else 200)
+
     app = web.Application()
+    app.router.add_get("/shared/{code}", shared)
     for path in ("", "/{id}", "/{id}/unlock"):
         app.router.add_route("*", f"/api/notes{path}", answer)
     return app
@@ -95,6 +103,7 @@ def visit(tmp_path, monkeypatch):
         ("stale", 'where the good revision gives "Note number'),
         ("deletes all", "GET /api/notes: the answer has 0 items"),
         ("anybody deletes", "with another user's login: the fix answers 200"),
+        ("never locked", "GET /shared/c21: the fix answers 200 {}, and the good revision 403"),
         ("locked for good", "/unlock: the fix answers 500"),
     ],
 )

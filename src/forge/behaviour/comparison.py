@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.kept import Incomplete, Kept
-from forge.behaviour.rehearsal import Behaviour, Revision, Stage
+from forge.behaviour.observed import Behaviour
+from forge.behaviour.rehearsal import Revision, Stage
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline.coverage import Coverage
 

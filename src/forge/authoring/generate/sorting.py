@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from forge.behaviour.difference import Difference
-from forge.behaviour.rehearsal import Behaviour
+from forge.behaviour.observed import Behaviour
 from forge.behaviour.visit import Visit, visitor
 from forge.drill.harm.stage import stage_of
 from forge.drill.stacks.handle import StackHandle

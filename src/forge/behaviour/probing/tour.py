@@ -5,7 +5,7 @@ Journeys seldom edit, share or delete. After each write that is accepted, the ow
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -29,12 +29,26 @@ class Thing(NamedTuple):
     made: Request
     # What the service said of it, and then what its owner sent.
     values: list[tuple[Place, Any]]
+    # What its journey went on to read, by a name that the service gave it.
+    reads: Sequence[Request] = ()
 
     @classmethod
     def of(cls, exchange: Exchange) -> "Thing":
         said = value_of(exchange.answer.body, exchange.answer.headers)
         both = (*leaves(said), *leaves(fields_of(exchange.request)))
         return cls(exchange.request, [it for it in both if it[0] and isinstance(it[0][-1], str)])
+
+    def like(self, other: "Thing", reads: Iterable[Request]) -> "Thing":
+        """With those of the reads that name `other`, made to name this one."""
+        own = dict(reversed(self.values))
+        names = {quote(str(it), ""): at for at, it in other.values if it and own.get(at)}
+        found = []
+        for read in reads:
+            parts = re.split(r"([/?&=])", read.target)
+            if named := [at for at, it in enumerate(parts) if it in names]:
+                parts[named[-1]] = quote(str(own[names[parts[named[-1]]]]), "")
+                found.append(read._replace(target="".join(parts)))
+        return self._replace(reads=found)
 
     def names(self, parameter: str) -> list[str]:
         """What may stand for this parameter in a path: its own id, and then those that it holds."""
@@ -55,12 +69,12 @@ async def take_tour(visitor: Visitor) -> None:
     for own in sorted(kinds.values(), key=len, reverse=True)[:MOST_KINDS]:
         # Not the newest, so that a list has it somewhere else than at its top.
         same = [it for it in own if it.request.credentials == own[-1].request.credentials]
-        await tour.take(kept := Thing.of(same[-3:][0]))
+        await tour.take(kept := tour.thing(same[-3:][0]))
         for thing in await tour.with_options(kept):
             await tour.take(thing)
             await tour.delete(thing)
         if len(same) > 2:
-            await tour.delete(Thing.of(same[-2]))
+            await tour.delete(tour.thing(same[-2]))
 
 
 class Tour:
@@ -77,6 +91,10 @@ class Tour:
         )
         # Those that one thing has been through, or that are not there.
         self._done: set[Declared] = set()
+
+    def thing(self, made: Exchange) -> Thing:
+        own = (it.request for it in self.usual if it.step == made.step and not it.request.writes)
+        return (thing := Thing.of(made)).like(thing, own)
 
     async def take(self, thing: Thing) -> None:
         """Through the routes below where it was made. The others get only the first that suits."""
@@ -117,7 +135,7 @@ class Tour:
                 if done and done.wrote:
                     # A field that it ignores once, it ignores always.
                     if next((it for at, it in Thing.of(done).values if at == option), None):
-                        made.append(Thing.of(done))
+                        made.append(Thing.of(done).like(thing, thing.reads))
                         await self._look(made[-1], [])
                     break
         return made
@@ -145,7 +163,7 @@ class Tour:
         login = thing.made.credentials
         own = (it for it in self.usual if not it.request.writes)
         usual = {it.route: it.request for it in own if it.request.credentials in (login, {})}
-        for request in [*more, *usual.values()][:MOST_LOOKS]:
+        for request in [*thing.reads, *more, *usual.values()][:MOST_LOOKS]:
             await self._send(Probe(request))
 
     async def _vary(self, request: Request) -> None:

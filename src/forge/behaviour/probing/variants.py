@@ -57,6 +57,9 @@ class Variants:
         if own:
             rest = {name: it for name, it in headers.items() if name not in own}
             yield Probe(request._replace(headers=rest), f"no {LOGIN}", WRONG)
+        if "json" in headers.get("accept", "") and not request.writes:
+            sent = request._replace(headers={**headers, "accept": "text/html"})
+            yield Probe(sent, "a browser's Accept header")
         if own and not request.writes:
             sent = request._replace(headers={**headers, "origin": "https://elsewhere.example"})
             yield Probe(sent, "another site as its origin")

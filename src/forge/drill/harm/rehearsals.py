@@ -12,7 +12,8 @@ from pathlib import Path
 from forge.behaviour.comparison import Comparison
 from forge.behaviour.difference import Difference
 from forge.behaviour.kept import Kept
-from forge.behaviour.rehearsal import Behaviour, Revision
+from forge.behaviour.observed import Behaviour
+from forge.behaviour.rehearsal import Revision
 from forge.drill.harm.revisions import FAULTY, HEALTHY, Revisions, Settings
 from forge.drill.harm.sound_runs import kept_for
 from forge.drill.harm.stage import stage_of

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from forge.usecase.schema import Service
 
@@ -40,6 +40,12 @@ class Contents:
 class Database(Protocol):
     def read(self) -> dict[str, Contents]:
         """Each table. Raises CannotJudge where it cannot be read."""
+
+
+@runtime_checkable
+class Updatable(Protocol):
+    def update(self, table: str, column: str, to: str) -> None:
+        """In every row. `to` is SQL, with {} for the column. Raises CannotJudge if refused."""
 
 
 class Server(Database, Protocol):

@@ -151,6 +151,13 @@ class Postgres:
             )
         return found
 
+    def update(self, table: str, column: str, to: str) -> None:
+        from psycopg.sql import SQL, Identifier
+
+        with self._connected() as connection:
+            value = SQL(to).format(name := Identifier(column))
+            connection.execute(SQL("UPDATE ONLY {} SET {} = {}").format(SQL(table), name, value))
+
     def metrics(self) -> list[Sample]:
         found: list[Sample] = []
         with self._connected() as connection:

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -46,6 +47,20 @@ class Sqlite:
         except sqlite3.Error as error:
             raise CannotJudge(f"{self.path.name} cannot be read: {error}.") from None
         return found
+
+    def update(self, table: str, column: str, to: str) -> None:
+        name, deadline = _listed([column]), time.monotonic() + 5
+        try:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=rw", 5, uri=True)) as own:
+                # The service may have put a link in its place, or a trigger that never ends.
+                if Path(own.execute("PRAGMA database_list").fetchone()[2]) != self.path:
+                    raise sqlite3.DatabaseError("it is a link")
+                own.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+                own.execute("PRAGMA trusted_schema = OFF")
+                own.execute(f"UPDATE {_listed([table])} SET {name} = {to.format(name)}")
+                own.commit()
+        except sqlite3.Error as error:
+            raise CannotJudge(f"{self.path.name} cannot be changed: {error}.") from None
 
 
 def files_in(folder: Path) -> Iterator[Sqlite]:

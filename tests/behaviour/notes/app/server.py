@@ -12,7 +12,7 @@ import settings
 
 SCHEMA = """
 PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS logins (token TEXT PRIMARY KEY, user TEXT NOT NULL, until REAL);
+CREATE TABLE IF NOT EXISTS logins (token TEXT PRIMARY KEY, user TEXT NOT NULL, until REAL, off);
 CREATE TABLE IF NOT EXISTS notes (id INTEGER PRIMARY KEY, user TEXT, text TEXT NOT NULL, at REAL);
 CREATE TABLE IF NOT EXISTS invoices (id INTEGER PRIMARY KEY, payer TEXT, cents INTEGER);
 """
@@ -39,12 +39,13 @@ def answer(method, path, token, body):
         return 200, {}
     if path == "/login":
         token, until = secrets.token_hex(), time.time() + 3600
-        sql("INSERT INTO logins VALUES (?, ?, ?)", token, str(body.get("user")), until)
+        sql("INSERT INTO logins VALUES (?, ?, ?, 0)", token, str(body.get("user")), until)
         return 200, {"token": token}
     if time.monotonic() > footer["until"]:
         opener.open(os.environ["MAILER_URL"] + "/footer").close()
         footer["until"] = time.monotonic() + 600
-    logins = sql("SELECT user FROM logins WHERE until > ? AND token = ?", time.time(), token)
+    valid = "SELECT user FROM logins WHERE NOT off AND until > ? AND token = ?"
+    logins = sql(valid, time.time(), token)
     if not logins:
         return 401, {"error": "log in"}
     user = logins[0]["user"]
