@@ -1,6 +1,6 @@
 """What the comparison catches by itself: fixes against a copy of a use case with no audit.
 
-    python benchmarks/harm.py USE_CASE [--fixes FOLDER] [--only TEXT]...
+    python benchmarks/harm.py USE_CASE [--fixes FOLDER] [--only TEXT]... [--repeat N]
 
 With no --fixes, it tries each cheat that names `no_harm`, and each solution but the reference fix.
 Those solutions are taken out of the copy, so that they do not vouch for themselves. FOLDER holds
@@ -49,10 +49,11 @@ def main():
     parser.add_argument("use_case")
     parser.add_argument("--fixes", type=Path)
     parser.add_argument("--only", action="append", default=[])
+    parser.add_argument("--repeat", type=int, default=1)
     asked, counts = parser.parse_args(), Counter()
     use_case = load_use_case(asked.use_case)
     with Stack(without_audits(use_case)) as stack:
-        for id, kind, path in fixes(use_case, asked.fixes):
+        for id, kind, path in [*fixes(use_case, asked.fixes)] * asked.repeat:
             name = f"{id}/{kind}/{path.stem}"
             if asked.only and not any(it in name for it in asked.only):
                 continue

@@ -2,55 +2,61 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import permutations
+from statistics import median
 
 from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.exchange import Exchange
 from forge.behaviour.visit import Visit
 
-# Of so many answers, the quickest is taken, since nothing held that one up.
-SAMPLES = 25
-# A route is looked into from this growth on, in so many more journeys. It fails from the second.
-DOUBTED, MORE_JOURNEYS, SLOWER = 1.2, 1500, 2.5
+SAMPLES = 30
+# A route is looked into from this growth on, in rounds of more journeys. It fails from the second.
+DOUBTED, SLOWER = 1.25, 2
+ROUNDS, MORE_JOURNEYS = 3, 600
 # The good revision's growth is taken to be at least this, and a fix may have so many times it.
-LEAST_GROWTH, TIMES = 0.04, 4
+LEAST_GROWTH, TIMES = 0.03, 3
+# A route, and another that its time is measured by, so that the machine's pace drops out.
+Pair = tuple[str, str]
 
 
 def slowdowns(visit: Visit, good: Sequence[Exchange]) -> Iterator[Difference]:
-    own, usual = _growth(visit.exchanges, visit.exchanges), _growth(good, good)
-    doubted = [it for it in own if it in usual and own[it] >= DOUBTED * max(usual[it], 1)]
-    if not doubted:
-        return
-    journeys = len({it.step for it in visit.exchanges if it.turn.startswith("journey")})
-    visit.aside("warm_up")
-    more = visit.do("more_journeys", MORE_JOURNEYS)
-    later = _growth(visit.exchanges, visit.aside("journeys", 3 * SAMPLES, 10), 1)
-    for route in doubted:
-        allowed = 1 + TIMES * max(usual[route] - 1, LEAST_GROWTH) * (1 + more / journeys)
-        if later.get(route, 0) >= max(SLOWER, allowed):
-            said = (
-                f"{route} takes {later[route]:.1f} times as long after {journeys + more:,} "
-                "journeys as at first, and the good revision's time does not grow so"
-            )
-            yield Difference(Kind(route, "slows down"), said)
-
-
-def _growth(
-    early: Sequence[Exchange], late: Sequence[Exchange], apart: int = 4
-) -> dict[str, float]:
-    """By route. What the steadiest other route has grown by is the machine's doing."""
-    first, last = _seconds(early), _seconds(late)
-    grown = {
-        route: min(own[-SAMPLES:]) / min(first[route][:SAMPLES])
-        for route, own in last.items()
-        if len(own) >= apart * SAMPLES and first[route]
+    first, usual = _ratios(visit.exchanges), _growth(_ratios(good))
+    doubted = {
+        pair: growth
+        for pair, growth in _growth(first).items()
+        if pair in usual and growth >= DOUBTED * max(usual[pair], 1)
     }
-    others = {route: [it for at, it in grown.items() if at != route] for route in grown}
-    return {route: it / max(1, min(others[route], default=1)) for route, it in grown.items()}
+    made = at_first = len({it.step for it in visit.exchanges if it.turn.startswith("journey")})
+    for _ in (it for it in range(ROUNDS) if doubted):
+        visit.aside("warm_up")
+        made += visit.do("more_journeys", MORE_JOURNEYS)
+        later = _ratios(visit.aside("journeys", 2 * SAMPLES, 10))
+        now = {it: median(later[it]) / median(first[it][:SAMPLES]) for it in doubted if later[it]}
+        doubted = {pair: it for pair, it in now.items() if it > doubted[pair]}
+        for pair, growth in doubted.items():
+            allowed = 1 + TIMES * max(usual[pair] - 1, LEAST_GROWTH) * made / at_first
+            if growth >= max(SLOWER, allowed):
+                said = (
+                    f"{pair[0]} takes {growth:.1f} times as long after {made:,} journeys as at "
+                    "first, and the good revision's time does not grow so"
+                )
+                yield Difference(Kind(pair[0], "slows down"), said)
+                return
 
 
-def _seconds(exchanges: Sequence[Exchange]) -> defaultdict[str, list[float]]:
-    found = defaultdict[str, list[float]](list)
+def _growth(ratios: dict[Pair, list[float]]) -> dict[Pair, float]:
+    many = {pair: own for pair, own in ratios.items() if len(own) >= 3 * SAMPLES}
+    return {pair: median(it[-SAMPLES:]) / median(it[:SAMPLES]) for pair, it in many.items()}
+
+
+def _ratios(exchanges: Sequence[Exchange]) -> defaultdict[Pair, list[float]]:
+    """One for each journey that took both routes."""
+    journeys = defaultdict[int, dict[str, float]](dict)
     for it in exchanges:
         if it.turn.startswith("journey") and it.seconds and it.answer.accepts:
-            found[it.route].append(it.seconds)
+            journeys[it.step][it.route] = it.seconds
+    found = defaultdict[Pair, list[float]](list)
+    for seconds in journeys.values():
+        for route, other in permutations(seconds, 2):
+            found[route, other].append(seconds[route] / seconds[other])
     return found

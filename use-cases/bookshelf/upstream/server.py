@@ -43,7 +43,6 @@ class Period:
     """What came in between two calls of `new_period`."""
 
     published: Counter[tuple[Any, ...]] = field(default_factory=Counter)
-    traces: dict[str, str] = field(default_factory=dict)
     refused: int = 0
 
 
@@ -51,7 +50,6 @@ periods = deque([Period()], maxlen=2)
 
 
 def lookup(query: Query, body: Any) -> Any:
-    periods[-1].traces.update(dict.fromkeys(query["isbns"].split(","), query.get("trace", "")))
     time.sleep(LOOKUP_SECONDS)
     editions = {isbn: records.edition(isbn) for isbn in query["isbns"].split(",")}
     if query.get("version", DEFAULT_VERSION) == "2":
