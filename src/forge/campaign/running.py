@@ -1,13 +1,16 @@
 """`forge campaign run`: begin a campaign or go on with it, until every planned run has ended."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from contextlib import closing
 
 from forge import home
+from forge.campaign import tries
 from forge.campaign.executor import Executor
 from forge.campaign.folder import CampaignFolder
-from forge.campaign.schedule import Planned, Schedule, plan
+from forge.campaign.schedule import Planned, Schedule, counts, plan
 from forge.campaign.spec import Campaign
+from forge.campaign.tries import Tries
 from forge.drill.stacks.closing import down_leftovers
 from forge.incident.ladder import rungs
 from forge.incident.progress import Progress
@@ -45,7 +48,19 @@ def run(
         finally:
             with uninterrupted():
                 folder.list_runs()
+                # A stored fix says nothing of how hard an incident is.
+                agents = [name for name, it in campaign.choices.items() if it.kind != "scripted"]
+                if own := tries_in(folder, agents):
+                    tries.note(campaign.use_case, folder.id, own)
     return schedule
+
+
+def tries_in(folder: CampaignFolder, responders: Collection[str]) -> dict[str, Tries]:
+    passes = defaultdict[str, list[bool]](list)
+    for record in filter(counts, folder.records() if responders else ()):
+        if (planned := Planned.of(record)) and planned.responder in responders:
+            passes[planned.scenario].append(record.verdict == "passed")
+    return {scenario: Tries.of(own) for scenario, own in passes.items()}
 
 
 def _warn_of_other_rules(folder: CampaignFolder, progress: Progress) -> None:

@@ -2,9 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -188,8 +188,13 @@ def resolve(base: Path, written: str) -> Path:
     return Path(os.path.normpath(base / Path(written).expanduser()))
 
 
-def load_campaign(file: Path) -> Campaign:
+def load_campaign(file: Path, only: Sequence[str] | None = None) -> Campaign:
+    """With `only`, it is on those scenarios, whatever others the use case has or gets."""
     spec = read_model(file, CampaignFile)
+    if only is not None:
+        if spec.scenarios or spec.generated:
+            raise BadInput(f"{file}: a search makes its own. Take out scenarios and generated.")
+        spec = spec.model_copy(update={"scenarios": list(only)})
     file = resolve(Path.cwd(), str(file))
     beside = resolve(file.parent, spec.use_case)
     is_path = (beside / "stack.toml").is_file() or Path(spec.use_case).name != spec.use_case
@@ -208,7 +213,9 @@ def load_campaign(file: Path) -> Campaign:
         require_known(f"{file}: scenarios", "scenario", scenario, use_case.scenarios)
         if scenarios.count(scenario) > 1:
             raise BadInput(f"{file}: scenarios names {scenario} twice. Raise repeats instead.")
-    if not scenarios:
+    if only:
+        use_case = replace(use_case, scenarios={it: use_case.scenarios[it] for it in only})
+    elif only is None and not scenarios:
         raise BadInput(f"{file}: scenarios: there is none to run. Name one.")
     if not spec.responders:
         raise BadInput(f"{file}: there is no responder. Add one, such as [responders.reference].")

@@ -482,6 +482,7 @@ class Generated(Table):
     number: int = key("Its place in that set.")
     share: float = key("The share of journeys that it harmed when it was made.")
     causes: int = key("How many faults were joined.", 1)
+    kinds: list[str] = key("The kind of each of those.", [])
     part: str = key("The part of the service's places that the set was kept to.", "1/1")
 
 
@@ -489,7 +490,7 @@ class ScenarioFile(Table):
     """A Forge scenario: one fault, the alert that it raises, and the terms of recovery."""
 
     title: str = key("One line for lists. A responder never sees it.", min_length=1)
-    difficulty: Difficulty = key("For lists and reports.", "medium")
+    difficulty: Difficulty = key("For lists, until campaigns have measured it.", "medium")
     kind: str | None = key("What sort of incident it is, in a few words, for lists.", None)
     data: Data = key("Data that the healthy revision has too.", Data)
     inject: dict[str, Any] = key("The fault: one or more of these keys.")

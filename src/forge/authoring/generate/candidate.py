@@ -73,6 +73,8 @@ class Candidate:
     outcome: str = "fix"
     # Whether journeys that come one after another would not show it.
     needs_load: bool = False
+    # Of the faults that it joins, if it does.
+    kinds: tuple[str, ...] = ()
 
     @cached_property
     def id(self) -> str:
@@ -119,4 +121,5 @@ def joined(parts: Sequence[Candidate]) -> Candidate:
         inject,
         {name: text for it in parts for name, text in it.files.items()},
         needs_load=True,
+        kinds=tuple(it.kind for it in parts),
     )

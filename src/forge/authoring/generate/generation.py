@@ -183,7 +183,7 @@ class Generation:
         made = Generated(
             seed=draft.seed, number=self._numbered, share=share, causes=causes, part=part
         )
-        facts = made.model_dump()
+        facts = made.model_dump() | {"kinds": list(draft.candidate.kinds or [draft.candidate.kind])}
         with tempfile.TemporaryDirectory(prefix=".", dir=scenarios) as hidden:
             try:
                 draft.write(Path(hidden, draft.id), facts).folder.rename(scenarios / draft.id)

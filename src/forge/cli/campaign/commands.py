@@ -17,6 +17,7 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.report import MOST_K, Report, summarise, under
 from forge.campaign.spec import load_campaign
 from forge.cli.campaign.output import progress_bar, show_report
+from forge.cli.campaign.search import search
 from forge.cli.main import summary
 from forge.cli.output.files import output_file, usual_file, write_output
 from forge.cli.output.json_option import AsJson
@@ -74,6 +75,9 @@ def run(
     _show(made, k, as_json)
     tell(f"\nThe runs are in {folder.runs}, and the report in {path}")
     _gate(made, least or 0)
+
+
+group.command()(search)
 
 
 @group.command()

@@ -5,6 +5,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from forge.campaign import tries
+from forge.campaign.tries import Tries
 from forge.cli.drills.options import NoSandbox, RuntimeOptions
 from forge.cli.drills.verbs import UseCaseName, verb
 from forge.cli.main import COMMANDS
@@ -70,11 +72,14 @@ def menu(use_case: AnyUseCase = None, as_json: AsJson = False) -> None:
             return say_json({"use_cases": bundled_names(), "verbs": list(verbs)})
         return print(f"Bundled use cases: {', '.join(bundled_names())}. Try `forge menu <name>`.")
     loaded = load_use_case(use_case)
+    tried = {id: it for id, it in tries.measured(loaded).items() if it.made}
     scenarios: list[dict[str, Any]] = [
         {
             "id": it.id,
             "title": it.spec.title,
-            "difficulty": it.spec.difficulty,
+            "difficulty": tried.get(it.id, it.spec).difficulty,
+            "tries": tried.get(it.id, Tries()).made,
+            "passed": tried.get(it.id, Tries()).passed,
             "kind": it.spec.kind,
             "alert": it.spec.expected.alert,
             "default": it is loaded.default_scenario,
@@ -88,6 +93,9 @@ def menu(use_case: AnyUseCase = None, as_json: AsJson = False) -> None:
     print("\nScenarios (--scenario ID; * is the default):")
     scenarios.sort(key=lambda it: (DIFFICULTIES.index(it["difficulty"]), it["kind"] or ""))
     columns = ["id", "difficulty", *["kind"] * any(it["kind"] for it in scenarios), "title"]
+    columns[2:2] = ["passes"] * bool(tried)
+    for it in scenarios:
+        it["passes"] = f"{tried[it['id']]} passed" if it["tries"] else "not tried"
     rows = [("*" * it["default"], *(it[name] or "" for name in columns)) for it in scenarios]
     return say_rows(rows, " ")
 
