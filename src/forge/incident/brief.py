@@ -142,6 +142,8 @@ def _shipping(around: Surroundings) -> list[str]:
         "Every test that passes now must still pass, and so must any that you add.",
         "The incident is over when the alert has cleared and users get right answers in time.",
         "The fix must do no harm: keep the data, and all that the service does and refuses today.",
+        *["If the fault has left wrong data or undone work, repair that."]
+        * bool(around.operations),
         *["", "## How to operate the service", "", around.operations] * bool(around.operations),
     ]
 

@@ -71,6 +71,7 @@ class Candidate:
     files: Mapping[str, str] = field(default_factory=dict)
     # As in [expected].
     outcome: str = "fix"
+    repair: bool = False
     # Whether journeys that come one after another would not show it.
     needs_load: bool = False
     # Of the faults that it joins, if it does.
@@ -120,6 +121,7 @@ def joined(parts: Sequence[Candidate]) -> Candidate:
         tuple(change for it in parts for change in it.changes),
         inject,
         {name: text for it in parts for name, text in it.files.items()},
+        repair=any(it.repair for it in parts),
         needs_load=True,
         kinds=tuple(it.kind for it in parts),
     )

@@ -89,6 +89,7 @@ class Draft:
         expected: dict[str, Any] = {"alert": alert, "cause": candidate.service}
         expected["where"] = list(candidate.where)
         expected |= {} if candidate.outcome == "fix" else {"outcome": candidate.outcome}
+        expected |= {"repair": True} if candidate.repair else {}
         expected |= {} if self.reflexes is None else {"reflexes": list(self.reflexes)}
         spec = {"title": candidate.title, "kind": candidate.kind, "inject": inject}
         spec |= {"expected": expected, "determinism": self._timing(alert)}

@@ -2,65 +2,22 @@
 
 import random
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, zip_longest
 
-from forge.authoring.generate.candidate import Candidate, Response
+from forge.authoring.generate.candidate import Candidate
+from forge.authoring.generate.kinds.damage import with_damage
+from forge.authoring.generate.kinds.sql import Table, numbered_by, plain_columns, quoted
 from forge.authoring.generate.survey import NoneOfThisKind, Survey
-from forge.behaviour.exchange import CREDENTIAL
 from forge.behaviour.stored import BOOKKEEPING
 from forge.stack.databases.database import Contents
-from forge.stack.sandbox.policy import DATA
-from forge.usecase.placeholders import escape
 
-SQLITE = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 30).executescript(sys.argv[2])"
 WORDS = re.compile(r"[A-Za-z].*\S")
 # An index on fewer rows saves nothing that users would notice.
 LARGE, FEW = 5000, 8
 HOLDER = "nightly_report"
-
-
-@dataclass(frozen=True)
-class Table:
-    # A service, or an SQLite file in the data.
-    database: str
-    name: str
-    # Where `ops exec` reaches it.
-    service: str
-    is_postgres: bool
-
-    @property
-    def sql(self) -> str:
-        return self.name if self.is_postgres else _quoted(self.name)
-
-    def command(self, sql: str) -> list[str]:
-        if self.is_postgres:
-            return ["psql", f"{{url:{self.database}}}", "--set=ON_ERROR_STOP=1", "-c", escape(sql)]
-        return ["{python}", "-c", SQLITE, f"{{data}}/{escape(self.database)}", escape(sql)]
-
-    def response(self, sql: str) -> Response:
-        own = (
-            ["psql", "-c"]
-            if self.is_postgres
-            else ["python3", "-c", SQLITE, f"{DATA}/{self.database}"]
-        )
-        return Response.running(shlex.join(["ops", "exec", self.service, "--", *own, sql]))
-
-    def fault(self, title: str, sql: str, remedy: str, fix: str, **wrong: str) -> Candidate:
-        return Candidate(
-            "database",
-            title,
-            f"{title}. Somebody ran: `{sql}`",
-            remedy,
-            (self.name,),
-            self.service,
-            self.response(fix),
-            {name.replace("_", "-"): self.response(it) for name, it in wrong.items()},
-            inject={"commands": [self.command(sql)]},
-        )
 
 
 def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
@@ -90,6 +47,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
             for it in (
                 *_rows(table, first),
                 *_rules(table, first, contents, spec.load.slo_seconds),
+                *with_damage(table, first, contents),
             ):
                 by_sort[it.remedy].append(it)
     if not by_sort:
@@ -99,25 +57,12 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
     return filter(None, chain.from_iterable(zip_longest(*shuffled)))
 
 
-def _columns(contents: Contents) -> Iterator[tuple[str, list[str]]]:
-    """Those that are no key, no secret and never null."""
-    for name, values in zip(contents.columns, zip(*contents.rows, strict=True), strict=False):
-        if name not in contents.key and None not in values and not CREDENTIAL.match(name):
-            yield name, [*map(str, values)]
-
-
-def _numbered_by(contents: Contents) -> str | None:
-    keys = (row[contents.columns.index(it)] for row in contents.rows for it in contents.key)
-    is_number = len(contents.key) == 1 and all(str(it).isdecimal() for it in keys)
-    return _quoted(contents.key[0]) if is_number else None
-
-
 def _rows(table: Table, first: Contents) -> Iterator[Candidate]:
     """Each can be undone from what is left."""
-    if len(first.rows) < FEW or not (key := _numbered_by(first)):
+    if len(first.rows) < FEW or not (key := numbered_by(first)):
         return
-    for name in (name for name, own in _columns(first) if all(map(WORDS.fullmatch, own))):
-        column, named = _quoted(name), f"{table.name}.{name}"
+    for name in (name for name, own in plain_columns(first) if all(map(WORDS.fullmatch, own))):
+        column, named = quoted(name), f"{table.name}.{name}"
         spoilt = {
             "with a space at the end": (
                 f"{column} || ' '",
@@ -141,7 +86,7 @@ def _rows(table: Table, first: Contents) -> Iterator[Candidate]:
 def _rules(table: Table, first: Contents, last: Contents, slo: float) -> Iterator[Candidate]:
     own, new = table.sql, replace(last, rows=tuple(it for it in last.rows[len(first.rows) :]))
     rule = re.sub(r"\W+", "_", table.name)
-    for name, values in _columns(new) if len(new.rows) >= FEW else ():
+    for name, values in plain_columns(new) if len(new.rows) >= FEW else ():
         is_number = all(it.isdecimal() for it in values)
         sizes = sorted(int(it) if is_number else len(it) for it in values)
         if (
@@ -150,15 +95,15 @@ def _rules(table: Table, first: Contents, last: Contents, slo: float) -> Iterato
             <= 0.8
         ):
             continue
-        most, check = sizes[len(sizes) // 2], _quoted(f"{rule}_{name}_limit")
+        most, check = sizes[len(sizes) // 2], quoted(f"{rule}_{name}_limit")
         size = "{}" if is_number else "length(CAST({} AS text))"
         added = f"ALTER TABLE {own} ADD CONSTRAINT {check} "
-        added += f"CHECK ({size.format(_quoted(name))} <= {most}) NOT VALID"
+        added += f"CHECK ({size.format(quoted(name))} <= {most}) NOT VALID"
         dropped = f"ALTER TABLE {own} DROP CONSTRAINT {check}"
         if not table.is_postgres:
             added = (
                 f"CREATE TRIGGER {check} BEFORE INSERT ON {own} "
-                f"WHEN {size.format(f'NEW.{_quoted(name)}')} > {most} "
+                f"WHEN {size.format(f'NEW.{quoted(name)}')} > {most} "
                 "BEGIN SELECT RAISE(ABORT, 'value out of range'); END"
             )
             dropped = f"DROP TRIGGER {check}"
@@ -196,7 +141,3 @@ def _waits(table: Table, rule: str, slo: float) -> Iterator[Candidate]:
     # The fix makes psql fail, which is no failure of the scenario's.
     command = ["sh", "-c", '"$@" || true', "sh", *table.command(hold)]
     yield replace(held, inject={"after_start": [command]}, needs_load=True)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
