@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 import typer
@@ -49,3 +51,12 @@ def test_an_example_is_taken_by_its_command_and_ends_its_help(name):
         found = found.commands[words.pop(0)]
     found.make_context(name, words)
     assert command(name, "--help")[1].rstrip().endswith(f"forge {EXAMPLES[name]}")
+
+
+@pytest.mark.parametrize("command", ["menu", "status", "verify"])
+def test_a_command_that_only_looks_loads_nothing_that_runs_a_drill(command):
+    code = f"import sys; from forge.cli.main import build; build({command!r}); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"aiohttp", "forge.drill.lifecycle", "forge.lessons"} & {*loaded.stdout.split()}

@@ -1,5 +1,7 @@
 """The search for hard incidents, and the difficulty that campaigns measure."""
 
+from pathlib import Path
+
 import pytest
 
 from forge.authoring.generate.drawing import Wanted
@@ -45,6 +47,12 @@ def test_the_menu_gives_what_was_measured_on_a_scenario_as_it_is_now(forge, shop
     assert listed() == ("hard", 1, 6) and "1 of 6 passed" in forge("menu", shop).stdout
     edit(shop / "scenarios/cache-off/scenario.toml", "Tidy the", "Sort the")
     assert listed() == stated and stated[1:] == (0, 0)
+
+
+def test_stored_tries_open(shop, monkeypatch):
+    monkeypatch.setattr(tries, "_folder", lambda _: Path(__file__).parents[1] / "stored/v11-tries")
+    monkeypatch.setattr(tries, "_stamp", lambda *_: "5d41402abc4b")
+    assert tries.measured(load_use_case(str(shop))) == {"cache-off": Tries(1, 6)}
 
 
 def test_a_campaign_that_names_its_scenarios_is_no_search(forge, shop, tmp_path):

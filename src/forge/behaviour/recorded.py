@@ -14,25 +14,15 @@ import aiohttp
 
 from forge.behaviour.answers import content_mismatches
 from forge.behaviour.difference import Mismatch
-from forge.behaviour.exchange import READS, Answer, Request
-from forge.behaviour.replaying.carried import names_in
+from forge.behaviour.exchange import READS, Answer
 from forge.behaviour.replaying.entries import Entry, entries_in, passwords_for
 from forge.behaviour.replaying.users import LogIn, Unsent, Users
-from forge.errors import BadInput
 
 AT_ONCE = 4
 # For all the answers that a run learns. The other requests are held to their statuses.
 LEARNING_SECONDS, LEARNT_BYTES = 10, 1 << 25
 TIME = re.compile(r"(?i)\d\s*(sec|min|hour|hr|day)\w*\b|\bago\b|just now")
 DAYS = ("%Y-%m-%d", "%d %b %Y", "%b %d %Y", "%m/%d/%Y", "%d.%m.%Y")
-
-
-def reads_in(file: Path) -> list[Request]:
-    """None where the file is some other journey's own."""
-    with suppress(BadInput):
-        reads = (it.request for it in entries_in(file) if it.method in READS)
-        return [it for it in reads if not names_in(it)]
-    return []
 
 
 def wrong(entry: Entry, right: Answer, given: Answer) -> Mismatch | None:

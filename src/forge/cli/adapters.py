@@ -10,15 +10,8 @@ import typer
 from forge.adapters.harbor import export as harbor
 from forge.adapters.served import ServedIncident
 from forge.agents.choice import ResponderChoice
-from forge.cli.drills.options import (
-    AdviceFlag,
-    ExecutorCmd,
-    ExecutorModel,
-    NoSandbox,
-    RuntimeOptions,
-    Seed,
-    Soak,
-)
+from forge.cli.drills.hosting import NoSandbox, RuntimeOptions
+from forge.cli.drills.options import AdviceFlag, ExecutorCmd, ExecutorModel, Seed, Soak
 from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.main import summary
 from forge.cli.output.json_option import AsJson

@@ -11,7 +11,7 @@ from forge.authoring import certification
 from forge.authoring.attacks import Attack
 from forge.authoring.certification import KINDS, Cell
 from forge.campaign import baseline
-from forge.cli.drills.options import RuntimeOptions
+from forge.cli.drills.hosting import RuntimeOptions
 from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.progress import show_progress

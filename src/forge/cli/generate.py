@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from forge.cli.drills.options import RuntimeOptions
+from forge.cli.drills.hosting import RuntimeOptions
 from forge.cli.drills.verbs import UseCaseName
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.progress import show_progress

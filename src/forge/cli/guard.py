@@ -11,7 +11,8 @@ import typer
 from forge import home
 from forge.campaign import judging
 from forge.campaign.folder import CampaignFolder
-from forge.cli.drills.options import LadderOptions, NoSandbox
+from forge.cli.drills.hosting import NoSandbox
+from forge.cli.drills.options import LadderOptions
 from forge.cli.drills.verbs import UseCaseName, verb
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.progress import show_progress

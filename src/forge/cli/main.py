@@ -25,8 +25,8 @@ COMMANDS: dict[str, dict[str, str]] = {
         "agent-up": "Put the fault in, and open a shell in which you can fix it.",
         "run": "Grade your fix, or hand the incident to an agent and grade that.",
         "auto": "Run a drill that tries a known fix, then an agent, then asks a person.",
-        "verify": "Grade a run again from its timeline, and check its record.",
     },
+    "drills.verify": {"verify": "Grade a run again from its timeline, and check its record."},
     "drills.stacks": {
         "doctor": "Say what is missing, and how to get it.",
         "menu": "List the bundled use cases, or the scenarios of one.",

@@ -1,13 +1,15 @@
 """traffic.json. It holds no answers, and no passwords."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
 from forge import home
-from forge.behaviour.exchange import Request
+from forge.behaviour.exchange import READS, Request
+from forge.behaviour.replaying.carried import names_in
 from forge.errors import BadInput
 from forge.store import read_json
 
@@ -64,3 +66,11 @@ def passwords_for(file: Path) -> dict[str, str]:
     kept = passwords_file(str(read_json(file).get("passwords")))
     given = {name: it for name, it in os.environ.items() if name.startswith(PASSWORD)}
     return dict(read_json(kept) if kept.exists() else {}) | given
+
+
+def reads_in(file: Path) -> list[Request]:
+    """None where the file is some other journey's own."""
+    with suppress(BadInput):
+        reads = (it.request for it in entries_in(file) if it.method in READS)
+        return [it for it in reads if not names_in(it)]
+    return []

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Annotated
 
 import typer
 
-from forge import home
 from forge.agents.responders.person import open_shell
+from forge.cli.drills.hosting import RuntimeOptions
 from forge.cli.drills.options import (
     AccessOptions,
     LadderOptions,
     QuiesceFlags,
     ResponderOptions,
-    RuntimeOptions,
     Seed,
 )
 from forge.cli.drills.verbs import ScenarioId, UseCaseName, verb
-from forge.cli.drills.verdict import show_verdict
+from forge.cli.drills.verify import finish
 from forge.cli.output import terminal
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.progress import show_progress
@@ -31,10 +29,7 @@ from forge.drill.steps.prepare import check_inputs
 from forge.drill.steps.quiesce import StillNoisy, await_quiet, quiesce
 from forge.errors import BadInput, ForgeError
 from forge.faults.injection import load_use_case
-from forge.incident.record import EXIT_CODES
-from forge.incident.run import Run
 from forge.stack.runtimes.hosting import RuntimeChoice
-from forge.usecase.locate import locate
 
 app = typer.Typer()
 
@@ -186,21 +181,6 @@ def run(
         respond_to_armed(stack, scenario, choice)
 
 
-@verb(app, "verify")
-def verify(
-    use_case: UseCaseName,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="Not the last run.")] = None,
-    scenario: ScenarioId = None,
-    as_json: AsJson = False,
-) -> None:
-    location = locate(use_case)
-    found = Run.find(home.runs(), run) if run else Run.latest(home.runs(), location.key, scenario)
-    if not found:
-        of = f"{scenario} in {location.name}" if scenario else location.name
-        raise BadInput(f"{home.runs()} holds no run of {of}. Try `forge e2e {location.argument}`.")
-    _finish(found, as_json)
-
-
 def _run_warm(drill: Drill) -> None:
     drill.stack.use_case.scenario(drill.asked)
     drill.stack.require_up()
@@ -235,7 +215,7 @@ def _graded(use_case: str, hosting: RuntimeChoice, as_json: bool) -> Iterator[St
             raise
         assert stack.closed
         stack.progress.pause()
-        _finish(stack.closed, as_json)
+        finish(stack.closed, as_json)
 
 
 @contextmanager
@@ -249,8 +229,3 @@ def _armed(use_case: str, as_json: bool) -> Iterator[StackHandle]:
         else:
             then = stack.hint("run" if state.phase == "armed" else "arm-fire")
             print(f"Run {stack.run.id} is {state.phase} with {state.scenario}. Next: {then}")
-
-
-def _finish(run: Run, as_json: bool) -> None:
-    show_verdict(record := run.verify(), as_json)
-    raise typer.Exit(EXIT_CODES[record.verdict])

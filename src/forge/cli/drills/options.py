@@ -1,70 +1,53 @@
 """The options of `quiesce` and of responders, which several verbs share."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from forge.agents.access import Access, AgentLimits
 from forge.agents.choice import RUNNERS, ResponderChoice
 from forge.agents.responders.presets import PRESETS
-from forge.cli.drills.verbs import From
+from forge.cli.drills.hosting import NoSandbox
+from forge.cli.drills.verbs import From, option
 from forge.drill.drill import QuiesceOptions
 from forge.errors import BadInput
 from forge.stack import seeds
-from forge.stack.runtimes.hosting import RUNTIMES, SANDBOXES, RuntimeChoice
 
-
-def _option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=help, **more)
-
-
-Mounts = Annotated[list[str] | None, _option("PATH", "Show this to the agent, read-only.")]
-Env = Annotated[list[str] | None, _option("K=V", "Set a variable for the agent.")]
-PassEnv = Annotated[list[str] | None, _option("NAME", "Pass on a variable of yours, masked.")]
-Hosts = Annotated[list[str] | None, _option("HOST[:PORT]", "Let the agent reach this host.")]
+Mounts = Annotated[list[str] | None, option("PATH", "Show this to the agent, read-only.")]
+Env = Annotated[list[str] | None, option("K=V", "Set a variable for the agent.")]
+PassEnv = Annotated[list[str] | None, option("NAME", "Pass on a variable of yours, masked.")]
+Hosts = Annotated[list[str] | None, option("HOST[:PORT]", "Let the agent reach this host.")]
 Soak = Annotated[
-    float | None, _option("SECONDS", "Watch a fix for this much longer than the window.")
+    float | None, option("SECONDS", "Watch a fix for this much longer than the window.")
 ]
 Seed = Annotated[
     int | None,
-    _option("N", "Repeat the run that has this seed in its record.", min=0, max=seeds.MOST),
+    option("N", "Repeat the run that has this seed in its record.", min=0, max=seeds.MOST),
 ]
-NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run with no confinement.")]
 AdviceFlag = Annotated[bool, typer.Option("--advice", help="The responder only reads and advises.")]
-ExecutorCmd = Annotated[str | None, _option("CMD", "An agent that carries the advice out.")]
-ExecutorModel = Annotated[str | None, _option("NAME", "Or a model that does.")]
+ExecutorCmd = Annotated[str | None, option("CMD", "An agent that carries the advice out.")]
+ExecutorModel = Annotated[str | None, option("NAME", "Or a model that does.")]
 
 
 def quiesce_options(
     deadline: Annotated[
         float,
-        _option("SECONDS", "Give up on quiet after this long.", envvar="QUIESCE_DEADLINE_S"),
+        option("SECONDS", "Give up on quiet after this long.", envvar="QUIESCE_DEADLINE_S"),
     ] = QuiesceOptions.deadline_seconds,
     warmup: Annotated[
         float,
-        _option(
+        option(
             "SECONDS", "Healthy load first, for rules that look back.", envvar="QUIESCE_WARMUP_S"
         ),
     ] = QuiesceOptions.warmup_seconds,
     rounds: Annotated[
-        int, _option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
+        int, option("N", "Quiet scrapes and evaluations in a row.", envvar="QUIESCE_ROUNDS", min=1)
     ] = QuiesceOptions.rounds,
 ) -> QuiesceOptions:
     if not (0 < deadline < 1e6 and 0 <= warmup < 1e6):
         raise BadInput("--deadline must be more than 0 seconds, and --warmup 0 or more.")
     return QuiesceOptions(deadline, warmup, rounds)
-
-
-def hosting(
-    runtime: Annotated[
-        str | None, _option("NAME", f"{' or '.join(RUNTIMES)}.", envvar="FORGE_RUNTIME")
-    ] = None,
-    sandbox: Annotated[
-        str | None, _option("NAME", f"{' or '.join(SANDBOXES)}.", envvar="FORGE_SANDBOX")
-    ] = None,
-) -> RuntimeChoice:
-    return RuntimeChoice(runtime, sandbox)
 
 
 def access(
@@ -74,31 +57,31 @@ def access(
 
 
 def choice(
-    runner: Annotated[str | None, _option("NAME", f"One of {', '.join(RUNNERS)}.")] = None,
+    runner: Annotated[str | None, option("NAME", f"One of {', '.join(RUNNERS)}.")] = None,
     patch: Annotated[
-        str | None, _option("FILE", "Submit this diff or .sh script as the fix.")
+        str | None, option("FILE", "Submit this diff or .sh script as the fix.")
     ] = None,
-    agent: Annotated[str | None, _option("NAME", f"One of {', '.join(PRESETS)}.")] = None,
-    agent_cmd: Annotated[str | None, _option("CMD", "Your own agent's command.")] = None,
-    model: Annotated[str | None, _option("NAME", "The agent's model.")] = None,
+    agent: Annotated[str | None, option("NAME", f"One of {', '.join(PRESETS)}.")] = None,
+    agent_cmd: Annotated[str | None, option("CMD", "Your own agent's command.")] = None,
+    model: Annotated[str | None, option("NAME", "The agent's model.")] = None,
     mount: Mounts = None,
     env: Env = None,
     pass_env: PassEnv = None,
     allow_host: Hosts = None,
     attempts: Annotated[
-        int | None, _option("N", "Attempts allowed. [default: 1; ladder: 3]")
+        int | None, option("N", "Attempts allowed. [default: 1; ladder: 3]")
     ] = None,
     agent_timeout: Annotated[
-        float | None, _option("SECONDS", f"Time for an attempt. [default: {AgentLimits.seconds}]")
+        float | None, option("SECONDS", f"Time for an attempt. [default: {AgentLimits.seconds}]")
     ] = None,
     max_steps: Annotated[
-        int | None, _option("N", f"The agent's limit on steps. [default: {AgentLimits.steps}]")
+        int | None, option("N", f"The agent's limit on steps. [default: {AgentLimits.steps}]")
     ] = None,
     max_tokens: Annotated[
-        int | None, _option("N", f"Its limit on tokens. [default: {AgentLimits.tokens}]")
+        int | None, option("N", f"Its limit on tokens. [default: {AgentLimits.tokens}]")
     ] = None,
     max_memory_mb: Annotated[
-        float | None, _option("MB", f"Its limit on memory. [default: {AgentLimits.memory_mb}]")
+        float | None, option("MB", f"Its limit on memory. [default: {AgentLimits.memory_mb}]")
     ] = None,
     no_sandbox: NoSandbox = False,
     soak: Soak = None,
@@ -130,7 +113,6 @@ def choice(
 
 
 AccessOptions = Annotated[Access, From(access)]
-RuntimeOptions = Annotated[RuntimeChoice, From(hosting)]
 QuiesceFlags = Annotated[QuiesceOptions, From(quiesce_options)]
 LadderOptions = Annotated[ResponderChoice, From(partial(choice, runner="ladder"))]
 ResponderOptions = Annotated[ResponderChoice, From(choice)]

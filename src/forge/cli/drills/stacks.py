@@ -7,13 +7,12 @@ import typer
 
 from forge.campaign import tries
 from forge.campaign.tries import Tries
-from forge.cli.drills.options import NoSandbox, RuntimeOptions
+from forge.cli.drills.hosting import NoSandbox, RuntimeOptions
 from forge.cli.drills.verbs import UseCaseName, verb
 from forge.cli.main import COMMANDS
 from forge.cli.output.json_option import AsJson
 from forge.cli.output.progress import show_progress
 from forge.cli.output.terminal import say, say_json, say_rows
-from forge.drill import doctor as prerequisites
 from forge.drill.stacks import closing, overview
 from forge.drill.stacks.handle import StackHandle
 from forge.faults.injection import load_use_case
@@ -37,6 +36,8 @@ def doctor(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
+    from forge.drill import doctor as prerequisites
+
     location = locate(use_case) if use_case else None
     drills = not (location and is_live_only(location))
     if use_case and drills:
@@ -66,7 +67,12 @@ def doctor(
 
 @verb(app, "menu")
 def menu(use_case: AnyUseCase = None, as_json: AsJson = False) -> None:
-    verbs = COMMANDS["drills.commands"] | COMMANDS["drills.stacks"] | COMMANDS["authoring"]
+    verbs = {
+        name: line
+        for module, own in COMMANDS.items()
+        if module.startswith(("drills.", "authoring"))
+        for name, line in own.items()
+    }
     if not use_case:
         if as_json:
             return say_json({"use_cases": bundled_names(), "verbs": list(verbs)})

@@ -22,6 +22,10 @@ ScenarioId = Annotated[
 SETTING = re.compile(r"([A-Z][A-Z0-9_]*)=(.*)", re.DOTALL)
 
 
+def option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, **more)
+
+
 @dataclass(frozen=True)
 class From:
     """Marks a parameter as built by a function, whose own parameters become the options."""

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from forge.behaviour import recorded
 from forge.behaviour.probing.orders import Orders
 from forge.behaviour.rehearsal import Stage
+from forge.behaviour.replaying.entries import reads_in
 from forge.behaviour.source import declared_in
 from forge.drill.stacks.handle import StackHandle
 from forge.stack.databases.stored import servers
@@ -30,7 +30,7 @@ def stage_of(stack: StackHandle, load: Load, seed: int, good: Release) -> Stage:
         load.patience_seconds,
         PART_SECONDS,
         *declared_in(good),
-        recorded.reads_in(traffic),
+        reads_in(traffic),
         launcher.in_containers or launcher.sandbox.name != "none",
         [it.metrics for it in spec.services.values() if it.metrics],
     )
