@@ -46,17 +46,17 @@ def logged_credentials(
 
 def disclosures(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], str]:
     """By route: what its answers show that few should, each with a request that it was shown to."""
-    found = {}
+    found = dict[tuple[str, str], str]()
     kinds = {(it.route, it.probe.variant, it.answer.status): it for it in exchanges}
     for it in kinds.values():
         answer = it.answer
         if TRACE.search(answer.body):
-            found[it.route, "a stack trace"] = str(it.request)
+            found.setdefault((it.route, "a stack trace"), str(it.request))
         if "json" in answer.headers.get("content-type", "") and answer.accepts:
             own = leaves(value_of(answer.body, answer.headers))
             for name in {str(at[-1]) for at, text in own if at and text and isinstance(text, str)}:
                 if SECRET.search(name) or PERSONAL.search(name):
-                    found[it.route, f"the field {name}"] = str(it.request)
+                    found.setdefault((it.route, f"the field {name}"), str(it.request))
     return found
 
 
