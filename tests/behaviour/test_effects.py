@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -81,6 +82,13 @@ def test_a_write_that_the_callee_refused_is_acknowledged_only_if_it_is_tried_aga
 def test_what_was_accepted_well_before_a_command_must_not_be_sent_after_it(moments, harm):
     calls = [call(t, body=number) for t in (5, 8) for number in range(3)]
     assert len(list(sent_again(calls, *moments))) == harm
+
+
+def test_what_a_restart_cut_short_or_what_keeps_its_key_may_be_sent_again():
+    calls = [call(t, body=number + 1) for t in (5, 8) for number in range(3)]
+    keyed = [(*it[:2], replace(it[2], key=str(at % 3))) for at, it in enumerate(calls)]
+    assert list(sent_again(calls, 7)) and list(sent_again(calls, 7, restarts=[(7.5, 9)]))
+    assert not list(sent_again(calls, 7, restarts=[(4, 5.5)])) and not list(sent_again(keyed, 7))
 
 
 @pytest.mark.parametrize(("filled", "what"), [(0, ["unset"]), (1, [])])

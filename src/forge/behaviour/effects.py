@@ -116,13 +116,23 @@ class Calls:
                 yield Difference(Kind(where, "reads"), f"{where}: {said}")
 
 
-def sent_again(calls: Sequence[tuple[str, str, Call]], *moments: float) -> Iterator[Difference]:
-    """What a stand-in had accepted well before one of these moments, and once more after it."""
-    times = defaultdict[tuple[str, str], list[float]](list)
+def sent_again(
+    calls: Sequence[tuple[str, str, Call]],
+    *moments: float,
+    restarts: Sequence[tuple[float, float]] = (),
+) -> Iterator[Difference]:
+    """What a stand-in had accepted well before one of these moments, and once more after it.
+
+    Not under the same idempotency key, nor what a restart may have cut short.
+    """
+    times, keys = defaultdict[tuple[str, str], list[float]](list), set[tuple[str, str]]()
     for _, callee, call in calls:
-        if call.method not in READS and 200 <= call.status < 400:
-            for item in filter(None, items_of(call)):
-                times[f"{call.route} at {callee}", json.dumps(item)].append(call.began)
+        cut = any(began - UNDER_WAY_SECONDS < call.began < ended for began, ended in restarts)
+        if call.method not in READS and 200 <= call.status < 400 and (callee, call.key) not in keys:
+            keys |= {(callee, call.key)} if call.key else set()
+            for item in map(json.dumps, filter(None, items_of(call))):
+                own = times[f"{call.route} at {callee}", item]
+                own += [call.began] * bool(own or not cut)
     again = defaultdict[str, list[str]](list)
     for (where, item), own in times.items():
         if len(own) > 1 and any(min(own) + UNDER_WAY_SECONDS < it < max(own) for it in moments):

@@ -1,17 +1,20 @@
 """The parts of a visit that read: what no journey reads, and what has been written."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from forge.behaviour.content import value_of
 from forge.behaviour.exchange import (
     OUTAGE,
     Answer,
+    Exchange,
     Probe,
     Request,
 )
 from forge.behaviour.probing import discovery
 from forge.behaviour.probing.routes import Declared, in_openapi
+from forge.behaviour.probing.tour import Thing
 from forge.behaviour.probing.visitor import ENDS_SOMETHING, MOST_ROUTES, Visitor
 
 MOST_READ_BACK, LINK_DEPTH = 150, 2
@@ -50,11 +53,14 @@ async def read_back(visitor: Visitor, settled: bool) -> None:
     reads = [it.request for it in plain if not it.request.writes]
     homes = list({visitor.routes.of(it): it for it in reads}.values())
     again: dict[str, tuple[str, Request]] = {}
+    steps = defaultdict[int, list[Exchange]](list)
+    for it in (it for it in visitor.seen if it.of_a_journey and it.answer.accepts):
+        steps[it.step].append(it)
     usual = (it for it in visitor.seen if "again" not in it.turn and it.turn != OUTAGE)
     for it in (it for it in usual if it.answer.accepts):
         # The first time, all that was written is the journeys'. After it, the probes' is news.
         if it.wrote and (settled or it.probe.variant):
-            own = list(discovery.reads_of(it, homes))
+            own = [*discovery.reads_of(it, homes), *_as_its_journey_read(it, steps[it.step])]
         else:
             wanted = it.turn.startswith("journey" if settled else "discovery")
             own = [it.request] * (wanted and not (it.request.writes or it.probe.variant))
@@ -77,6 +83,15 @@ async def probe_new(visitor: Visitor, declared: Sequence[Declared]) -> list[tupl
     new = (it for it in found if any(re.search(f"{own.pattern}$", it.path) for own in declared))
     asked = [own for it in new if not it.writes for own in (Request("GET", it.target), it)]
     return list(zip(asked, await visitor.client.send_all(asked), strict=True))
+
+
+def _as_its_journey_read(probed: Exchange, journey: Sequence[Exchange]) -> Sequence[Request]:
+    """What a probe made, read in the way that the journey which it was sent in read its own."""
+    made = next((it for it in journey if it.route == probed.route), None)
+    if not (made and probed.probe.variant):
+        return ()
+    reads = (it.request for it in journey if not it.request.writes)
+    return Thing.of(probed).like(Thing.of(made), reads).reads
 
 
 def _near_probed_writes(visitor: Visitor, reads: Sequence[Request]) -> list[Request]:

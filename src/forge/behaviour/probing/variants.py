@@ -16,6 +16,12 @@ MOST_FIELDS, MOST_DECIDED = 12, 40
 LOGIN, STRANGER = "login", "another user's"
 HUGE = 2**31 + 7
 UNUSUAL = ' Ünï 語 <b>"it\'s"</b> 100%_ & '
+# A service may take a journey's client for a robot, and do less for it.
+BROWSER = {
+    "accept": "text/html,*/*;q=0.8",
+    "user-agent": "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+}
+UNUSUAL_END = "/A%20b/é?c=d&E=%2F#f"
 NO_LATIN = "今日は雨でした。Дождь 🙂"
 UNSIGNED = "eyJhbGciOiJub25lIiwidHlwIjoiSldUIn0"
 JWT = re.compile(r"eyJ[\w-]++\.(eyJ[\w-]++)\.[\w-]*+")
@@ -57,9 +63,8 @@ class Variants:
         if own:
             rest = {name: it for name, it in headers.items() if name not in own}
             yield Probe(request._replace(headers=rest), f"no {LOGIN}", WRONG)
-        if "json" in headers.get("accept", "") and not request.writes:
-            sent = request._replace(headers={**headers, "accept": "text/html"})
-            yield Probe(sent, "a browser's Accept header")
+        if not request.writes and headers.get("user-agent") != BROWSER["user-agent"]:
+            yield Probe(request._replace(headers={**headers, **BROWSER}), "a browser's headers")
         if own and not request.writes:
             sent = request._replace(headers={**headers, "origin": "https://elsewhere.example"})
             yield Probe(sent, "another site as its origin")
@@ -137,6 +142,8 @@ class Variants:
                 mixed = (str(int(it) + 2 * (at % 2)) for at, it in enumerate(ids[::-1], 1))
                 yield "new ids among the known", ",".join(mixed), WRONG
             yield "other case", value.swapcase(), USUAL
+            if "://" in value:
+                yield "an unusual address", value + UNUSUAL_END, USUAL
             yield "unusual text", UNUSUAL + value, USUAL
             yield "a long text", value + " and so on" * 30 + "\nA second line", USUAL
             if " " in value:

@@ -45,6 +45,12 @@ def moments_of_commands(timeline: Timeline) -> list[float]:
     return [it.began.t - timeline.epoch for it in done if it.verb == "exec"]
 
 
+def restarts(timeline: Timeline) -> list[tuple[float, float]]:
+    """From when until when each other operation ran."""
+    done = (it for it in operations(in_force(timeline.read())) if it.verb != "exec")
+    return [(it.began.t - timeline.epoch, it.ended.t - timeline.epoch) for it in done]
+
+
 def _lasting(stack: StackHandle) -> Reading:
     """A state that a row only passes through may be one that no sound run is seen in."""
     began, first = time.monotonic(), read(stack)

@@ -72,7 +72,8 @@ class Search:
         began, coverage = hand_off.moment(stack.run.timeline), Coverage()
         calls = stack.supervisor.calls()
         commands = hand_off.moments_of_commands(stack.run.timeline)
-        changed = [*losses(before, after), *sent_again(calls, began, *commands)]
+        again = sent_again(calls, began, *commands, restarts=hand_off.restarts(stack.run.timeline))
+        changed = [*losses(before, after), *again]
         changed += sent_since(calls, began) if commands else ()
         seconds = time.monotonic() - began
         self._due.set()
