@@ -1,6 +1,7 @@
 """Which differences between two revisions' answers, calls and logs count."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from forge.behaviour.answers import differences
 from forge.behaviour.comparison import Comparison
 from forge.behaviour.difference import mismatches
 from forge.behaviour.effects import Calls
@@ -437,3 +439,10 @@ def test_after_a_missed_write_only_what_follows_from_it_is_free(price, harm):
     good, fix = (Revision(it, None) for it in ("good", "fix"))
     comparison = Comparison(Counting(orders, price), None, Kept(), good, fix)
     assert [it.kind.place for it in comparison.harm(comparison.of_fix())] == harm
+
+
+@pytest.mark.parametrize(("status", "id", "harm"), [(503, "8", 0), (503, "80", 1), (409, "8", 1)])
+def test_a_write_that_failed_may_have_used_up_an_id(status, id, harm):
+    lost = exchange({}, status, 1, "POST")
+    good, fix = ([lost, exchange([{"order_id": it}], step=2)] for it in ("7", id))
+    assert len(list(differences(good, fix, math.inf))) == harm

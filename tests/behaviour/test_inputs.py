@@ -9,9 +9,11 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from forge.behaviour import answers, source
-from forge.behaviour.exchange import Oddness
+from forge.behaviour.exchange import Oddness, Request
 from forge.behaviour.probing import queries, rushes, writes
 from forge.behaviour.probing.orders import Orders
+from forge.behaviour.probing.routes import Routes
+from forge.behaviour.probing.variants import Variants
 from forge.behaviour.probing.visitor import Visitor
 
 JOURNEY = """
@@ -117,3 +119,13 @@ def test_a_write_that_is_taken_once_is_sent_thrice_at_once(visit, flaw, twice):
 )
 def test_parameters_are_found_in_the_usual_frameworks(line, names):
     assert source.parameters_in(line) == names
+
+
+def test_an_ending_that_the_source_looks_for_is_tried_on_a_path():
+    endings = source.ENDING.findall(
+        """id.replace("+", ""); name.endswith('.json'); x.replace("a", "")"""
+    )
+    probes = Variants(Routes([]), frozenset(endings)).of(Request("GET", "/links/7?a=1"))
+    assert {"/links/7+?a=1", "/links/7.json?a=1"} == {
+        it.request.target for it in probes if "after the path" in it.variant
+    }

@@ -102,3 +102,15 @@ def test_a_link_in_a_databases_place_is_not_written_through(tmp_path):
         Sqlite(link).update("users", "banned", "NOT {}")
     Sqlite(real).update("users", "banned", "NOT {}")
     assert Sqlite(real).read()["users"].rows == ((1,),)
+
+
+def test_rows_that_queued_up_after_the_hand_off_count_as_one_when_they_move_on():
+    def outbox(*published):
+        return Reading(
+            {"db: outbox": Contents.of(["id", "sent"], ["id"], [], enumerate(published))}, {}
+        )
+
+    before = outbox(0, 0).with_new_rows(outbox(*[0] * 50))
+    assert [it.count for it in losses(before, outbox(*[1] * 50))] == [2]
+    assert [it.count for it in losses(before, outbox(0, 0, *[1] * 48))] == [1]
+    assert [it.count for it in losses(before, outbox(0, 0))][:1] == [48]

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from operator import sub
 
 from forge.behaviour.content import fields_of, is_page, leaves, named, value_of
 from forge.behaviour.difference import (
@@ -35,6 +36,7 @@ TOO_MANY = 429
 CACHING, LONG_KEPT = "cache-control", re.compile(r"max-?age=\d{3}")
 # The one header that does harm by being there.
 OTHER_SITES = "access-control-allow-origin"
+ID, OF_AN_ID = re.compile(r"[0-9]{1,18}"), re.compile(r"(^|[._])id$|Id$")
 OWN_ADDRESS = re.compile(rb"(127\.0\.0\.1|localhost)(:|%3A)\d+")
 # Two rehearsals of one revision may agree on such an age by their pace alone.
 AGE = re.compile(rb"(?i)\b(?:(?:\d{1,3}|an?|a few) (?:sec(?:ond)?|min(?:ute)?)s? ago|just now)\b")
@@ -115,6 +117,7 @@ def differences(
     yield from _newly_cached(good, fix)
     yield from _hidden_failures(good, fix)
     yield from _strangers_let_in(good, fix)
+    failed = [it.step for it in (*good, *fix) if it.request.writes and it.answer.fails]
     for ours, theirs in pairs(good, fix):
         # A journey that waits for work in the background may ask for another id.
         same_ids = _numbers(ours) == _numbers(theirs)
@@ -154,7 +157,9 @@ def differences(
             if not stricter and (sure or not set(statuses) & set(OF_THE_DATA)):
                 yield _of_status(ours, theirs, Kind(ours.route, "status", probe.variant), ours.key)
         elif not probe.odd:
-            yield from _of_content(ours, theirs, same_ids and ours.step < parted)
+            # A write that fails may have used up an id, or not.
+            gaps = sum(it <= ours.step for it in failed)
+            yield from _of_content(ours, theirs, same_ids and ours.step < parted, gaps)
 
 
 def _newly_cached(good: Sequence[Exchange], fix: Sequence[Exchange]) -> Iterator[Difference]:
@@ -217,8 +222,13 @@ def content_mismatches(good: Answer, fix: Answer) -> Iterator[Mismatch]:
         yield from page_mismatches(right, given) if pages else mismatches(right, given)
 
 
-def _of_content(ours: Exchange, theirs: Exchange, same_data: bool) -> Iterator[Difference]:
+def _of_content(
+    ours: Exchange, theirs: Exchange, same_data: bool, gaps: int = 0
+) -> Iterator[Difference]:
     for it in content_mismatches(ours.answer, theirs.answer):
+        numbers = [int(own) for own in map(str, (it.good, it.fix)) if ID.fullmatch(own)]
+        if len(numbers) == 2 and OF_AN_ID.search(it.place) and abs(sub(*numbers)) <= gaps:
+            continue
         # Work in the background fills fields in, and is given its time before the settled reads.
         early = it.what == "null" and not ours.settled and not ours.request.writes
         if not early and (same_data or it.place.startswith("the header")):

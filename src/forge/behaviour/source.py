@@ -25,6 +25,11 @@ PARAMETER = re.compile(
     r"""|\b(?:args|GET|(?:\w*[qQ]uery|search)(?:_?[pP]arams?)?(?:\(\))?|params|qs)"""
     r"""(?:\.[gG]et\w*+)?[(\[]["':](\w++)["'\]]|\{([\w\s,]{,200}+)\} = [\w.]*query"""
 )
+# A mark or an extension that it looks for at the end of a text, or takes off.
+ENDING = re.compile(
+    r"""(?:replace|ends[wW]ith|removesuffix|rstrip)\(["']([+!*~@:,;=$-]|\.[a-z]{2,4})["']"""
+)
+MOST_ENDINGS = 4
 HEADER = re.compile(r"""(?:[hH]eaders?(?:\.[gG]et)?|req\.get)[(\[]["']([A-Za-z][\w-]++)["']""")
 TAKES_AWAY = "delete|del[ (]|remove|destroy|purge|prune|truncate|trim|drop|unlink|expire"
 LIKELY = re.compile(r"(?i)route|url|view|api|controller|handler|server|app|web")
@@ -68,11 +73,13 @@ def _only_in(release: Release, earlier: Release, pattern: str, *flags: str) -> s
 
 
 def declared_in(release: Release) -> tuple[list[Declared], frozenset[str]]:
-    """Its routes, and the names for paging that it knows."""
-    routes, words = list[Declared](), set[str]()
+    """Its routes, and the names for paging and the endings that it knows."""
+    routes, words, endings = list[Declared](), set[str](), Counter[str]()
     for file, text in code_in(release, """["'`]/|path\\("""):
         routes += in_source(file, text)
         words |= {it for it in PAGING if re.search(rf"""["'.]{it}\b""", text)}
+        endings.update(ENDING.findall(text))
+    words |= {it for it, _ in endings.most_common(MOST_ENDINGS)}
     return sorted(routes, key=lambda it: not it.routed)[:MOST_ROUTES], frozenset(words)
 
 

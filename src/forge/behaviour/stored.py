@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
@@ -37,6 +37,8 @@ class Reading:
     tables: Mapping[str, Contents]
     # The databases that did not answer, each with why.
     unread: dict[str, str]
+    # By table: the keys of the rows that were taken in from later readings.
+    added: Mapping[str, frozenset[Row]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, servers: Mapping[str, Database], data: Path) -> "Reading":
@@ -67,15 +69,16 @@ class Reading:
 
     def with_new_rows(self, later: "Reading") -> "Reading":
         """In the tables that have a key, and the same columns."""
-        tables = dict(self.tables)
+        tables, added = dict(self.tables), dict(self.added)
         for name, old in self.tables.items():
             new = later.tables.get(name, old)
             if old.key and new.whole and new.columns == old.columns and new.rows != old.rows:
-                key = itemgetter(*map(old.columns.index, old.key))
-                known = set(map(key, old.rows))
-                added = (it for it in new.rows if key(it) not in known)
-                tables[name] = replace(old, rows=(*old.rows, *added))
-        return replace(self, tables=tables)
+                known = set(_projected(old, list(old.key)))
+                keyed = zip(_projected(new, list(old.key)), new.rows, strict=True)
+                own = {key: row for key, row in keyed if key not in known}
+                tables[name] = replace(old, rows=(*old.rows, *own.values()))
+                added[name] = added.get(name, frozenset()).union(own)
+        return replace(self, tables=tables, added=added)
 
     def counts(self, texts: Collection[str]) -> Counter[str]:
         """For each text, the most rows that hold it in any one table."""
@@ -108,7 +111,7 @@ def losses(before: Reading, after: Reading, many_rows: int = MANY_ROWS) -> Itera
             yield from _lost_rows(name, old, old.rows, arrivals, many_rows)
         elif old != new:
             yield from _lost_rules(name, old, new)
-            yield from _lost_values(name, old, new, arrivals, many_rows)
+            yield from _lost_values(name, old, new, arrivals, many_rows, before.added.get(name, ()))
 
 
 def _lost_rules(name: str, old: Contents, new: Contents) -> Iterator[Difference]:
@@ -121,7 +124,12 @@ def _lost_rules(name: str, old: Contents, new: Contents) -> Iterator[Difference]
 
 
 def _lost_values(
-    name: str, old: Contents, new: Contents, moved: "_Arrivals", many_rows: int
+    name: str,
+    old: Contents,
+    new: Contents,
+    moved: "_Arrivals",
+    many_rows: int,
+    added: Collection[Row],
 ) -> Iterator[Difference]:
     for at, column in enumerate(old.columns):
         if column not in new.columns and not moved.hold("", (row[at] for row in old.rows)):
@@ -146,18 +154,19 @@ def _lost_values(
         name, Contents(tuple(columns), old.key, (), was, True), gone, moved, many_rows
     )
     for column, own in rewritten.items():
-        yield _rewritten(Kind(name, "rewritten", column), own)
+        yield _rewritten(Kind(name, "rewritten", column), own, added)
         if len(states := set(map(itemgetter(columns.index(column)), now))) <= MOST_STATES:
             for state in (it for it in states if isinstance(it, str) and STATE.fullmatch(it)):
                 if len(to := [it for it in own if it[2] == state]) >= min(SEVERAL_ROWS, many_rows):
-                    yield _rewritten(Kind(name, f"became {state}", column), to)
+                    yield _rewritten(Kind(name, f"became {state}", column), to, added)
 
 
-def _rewritten(kind: Kind, changes: list[Change]) -> Difference:
+def _rewritten(kind: Kind, changes: list[Change], added: Collection[Row]) -> Difference:
+    """New rows count as one: while a fault lasts, any number may wait for their next state."""
     id, was, now = changes[0]
     example = f"for {shown(id)[1:-1]}, {shown(was)} became {shown(now)}"
     said = f"{kind.where}: {kind.place} was rewritten in {_rows(len(changes))}; {example}"
-    return Difference(kind, said, count=len(changes))
+    return Difference(kind, said, count=max(1, sum(it[0] not in added for it in changes)))
 
 
 def _lost_rows(

@@ -137,6 +137,8 @@ class Tour:
                     if next((it for at, it in Thing.of(done).values if at == option), None):
                         made.append(Thing.of(done).like(thing, thing.reads))
                         await self._look(made[-1], [])
+                        for read in made[-1].reads:
+                            await self._vary(read)
                     break
         return made
 

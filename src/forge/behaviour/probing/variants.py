@@ -82,6 +82,10 @@ class Variants:
                 changed = [*parts[:at], quote(str(value), safe="%") + suffix, *parts[at + 1 :]]
                 sent = request._replace(target="/".join(changed) + query)
                 yield Probe(sent, f"{how} for part {at} of the path", odd)
+            if at == len(parts) - 1 and not request.writes:
+                for ending in sorted(self._words - PAGING.keys()):
+                    sent = request._replace(target=request.path + ending + query)
+                    yield Probe(sent, f"{ending} after the path", WRONG)
 
     def _queries(self, request: Request) -> Iterator[Probe]:
         query = _query(request)
