@@ -446,3 +446,23 @@ def test_a_write_that_failed_may_have_used_up_an_id(status, id, harm):
     lost = exchange({}, status, 1, "POST")
     good, fix = ([lost, exchange([{"order_id": it}], step=2)] for it in ("7", id))
     assert len(list(differences(good, fix, math.inf))) == harm
+
+
+class Refunding(Stage):
+    """A seat is freed in the background, at a step that depends on the pace."""
+
+    def rehearse(self, revision, start, good, same_data=True):
+        freed = (
+            10_030 if self.orders.pause else {"good": 10_040, "late": 10_050}.get(revision.name, 0)
+        )
+        return behaviour(
+            *(exchange({"free": int(it >= freed)}, step=it) for it in range(10_020, 10_060))
+        )
+
+
+@pytest.mark.parametrize(("name", "harm"), [("late", False), ("wrong", True)])
+def test_what_depends_on_the_pace_is_free_from_where_the_good_revision_shows_that(name, harm):
+    orders = Orders("", "", {}, 1, 1, 1, [], frozenset(), [], True, [])
+    stage = Refunding(None, None, orders, *[None] * 4)
+    comparison = Comparison(stage, None, Kept(), Revision("good", None), Revision(name, None))
+    assert bool(comparison.harm(comparison.of_fix())) == harm

@@ -3,6 +3,7 @@
 Each further rehearsal is made only while a difference is left to explain.
 """
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -10,11 +11,15 @@ from dataclasses import dataclass, field, replace
 
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
+from forge.behaviour.exchange import STEPS
 from forge.behaviour.kept import Incomplete, Kept
 from forge.behaviour.observed import Behaviour
 from forge.behaviour.rehearsal import Revision, Stage
 from forge.stack.runtimes.runtime import Release, WillNotStart
 from forge.timeline.coverage import Coverage
+
+# Up to this step, no work in the background has had the time to matter.
+AT_ONCE, PAUSE_SECONDS = STEPS + 10, 0.04
 
 
 @dataclass
@@ -122,6 +127,24 @@ class Comparison:
                 yield lambda found: [it for it in found if _touches(it.kind, apart)]  # noqa: B023
         for other in self._each(self.sound()):
             yield lambda found: self.right.without_noise(found, other)  # noqa: B023
+        yield self._not_from_pace
+
+    def _not_from_pace(self, found: list[Difference]) -> list[Difference]:
+        """Work in the background, such as a refund, lands between other requests at another pace.
+
+        That excuses nothing before the step at which the good revision first shows it.
+        """
+        if any(it.step <= AT_ONCE for it in found):
+            return found
+        stage = replace(self.stage, orders=replace(self.stage.orders, pause=PAUSE_SECONDS))
+        slower = self.kept.get(
+            f"{self.good.name}, slower", lambda: stage.rehearse(self.good, self.start, self.right)
+        )
+        usual = self.right.kinds_apart(self._second)
+        apart = (it for it in self.right.differences(slower, False) if it.kind not in usual)
+        first = min((it.step for it in apart if it.step), default=math.inf)
+        left = self.right.without_noise(found, slower)
+        return [it for it in found if it.step < first or it in left]
 
     def _not_from_other_data(self, found: list[Difference], fix: Behaviour) -> list[Difference]:
         """Timing can cost either one a write. Without it, the good revision shows what follows."""

@@ -6,6 +6,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 READS = ("GET", "HEAD", "OPTIONS")
+# Each part of a visit has this many steps to itself.
+STEPS = 10_000
 # The turns in which other teams' services fail, and in which they are back.
 OUTAGE, AFTER_OUTAGE = "while its dependencies fail", "after its dependencies have failed"
 # The turn after their own fault has ended.

@@ -29,3 +29,5 @@ class Orders:
     avoided: frozenset[tuple[str, str]] = frozenset()
     # The journeys' writes that are not to be sent: a step, and how many writes came before in it.
     withheld: frozenset[tuple[int, int]] = frozenset()
+    # The seconds between two journeys.
+    pause: float = 0

@@ -12,6 +12,7 @@ from yarl import URL
 from forge.behaviour.exchange import (
     AFTER_OUTAGE,
     OUTAGE,
+    STEPS,
     Answer,
     Exchange,
     Oddness,
@@ -31,8 +32,6 @@ MOST_ROUTES = 60
 READ_SHAPES = 3
 TWICE = "all of it sent a second time"
 NO_SUCH_ROUTE = (404, 405)
-# Each part of a visit has this many steps to itself.
-STEPS = 10_000
 # Of the answers on one route, in one part.
 MOST_BYTES = 1 << 22
 ENDS_SOMETHING = re.compile(
@@ -79,6 +78,7 @@ class Visitor:
         went, deadline = list[bool](), time.monotonic() + seconds
         while len(went) < count and time.monotonic() < deadline:
             went.append(await self.journey())
+            await asyncio.sleep(self.orders.pause)
         self.routes.learn(it.request.path for it in self.fresh)
         for it in self.fresh:
             self.variants.learn(it.request, it.answer)

@@ -48,10 +48,13 @@ class Rehearsals:
         comparison, fix = self.begin()
         works = isinstance(fix, Behaviour) and fix.works
         ran_commands, (_, without_fault) = self._revisions.ran_commands, self._revisions.good
+        doubted = set[str]()
         try:
             # What a command or the fault did, such as renaming a column, is only in the data left.
             if (ran_commands or (without_fault and not works)) and (
-                isinstance(fix, WillNotStart) or not works or comparison.unexplained(fix)
+                isinstance(fix, WillNotStart)
+                or not works
+                or (doubted := {it.kind.where for it in comparison.unexplained(fix)})
             ):
                 left = self._revisions.left
                 if own := self._on_what_is_left(left):
@@ -61,7 +64,9 @@ class Rehearsals:
                     fix = comparison.of_fix()
             if isinstance(fix, WillNotStart):
                 raise fix
-            return comparison.harm(fix), comparison.coverage(fix)
+            # That data may be in a shape of the fix's own, which the good revision misreads.
+            found = [it for it in comparison.harm(fix) if not doubted or it.kind.where in doubted]
+            return found, comparison.coverage(fix)
         except WillNotStart as error:
             raise CannotJudge(f"The fix could not be run for the comparison. {error}") from None
 
