@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from forge.behaviour.difference import Difference, Kind
-from forge.behaviour.effects import Calls, sent_again
+from forge.behaviour.effects import Calls, Writes, sent_again
 from forge.behaviour.exchange import Answer, Exchange, Probe, Request
 from forge.behaviour.stored import Reading, losses
 from forge.behaviour.written import Written
@@ -96,3 +96,14 @@ def test_a_column_that_is_no_longer_set_is_harm_however_far_behind_the_fix_is(fi
     good = Written.between(table(), table(*range(20)))
     fix = Written.between(table(), table(*range(filled), *[None] * 15))
     assert [it.kind.what.strip() for it in good.differences(fix, "", 1)] == what
+
+
+@pytest.mark.parametrize(
+    ("field", "step", "harm"), [("text", 1, 1), ("text", 2, 0), ("hold_id", 1, 0)]
+)
+def test_a_text_is_stored_twice_only_by_the_same_write_and_an_id_never(field, step, harm):
+    def stored(step, rows):
+        write = Exchange("probe", Probe(Request("POST", "/orders")), Answer(201), step)
+        return Writes({(write.key, field): (write, "some words", rows)})
+
+    assert len(list(stored(1, 1).differences(stored(step, 2), float("inf")))) == harm

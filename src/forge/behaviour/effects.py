@@ -1,6 +1,7 @@
 """What a revision does besides answering: its calls, and its writes."""
 
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from forge.behaviour.content import fields_of, leaves, named, value_of
 from forge.behaviour.difference import Difference, Kind, shown
 from forge.behaviour.exchange import CREDENTIAL, READS, Exchange
 from forge.behaviour.stored import Reading
+from forge.behaviour.written import REFERENCE
 from forge.stack.links.link import Call
 
 # A shorter text may be found by chance.
@@ -214,9 +216,14 @@ class Writes:
         return cls({key: (it, text, counts[text]) for key, (it, text) in sent.items()})
 
     def differences(self, fix: "Writes", before_step: float) -> Iterator[Difference]:
-        for key, (_, _, count) in self.stored.items():
+        for key, (ours, _, count) in self.stored.items():
             write, text, own = fix.stored.get(key, (None, "", -1))
-            if not write or min(count - 1, own) < 0 or write.step >= before_step:
+            if (
+                not write
+                or write.step != ours.step
+                or min(count - 1, own) < 0
+                or write.step >= before_step
+            ):
                 continue
             said = f"{write.request} was acknowledged, but its {key[1]} {shown(text)} is"
             if not own:
@@ -224,6 +231,7 @@ class Writes:
                 yield Difference(
                     kind, f"{said} not stored, as the good revision stores it", key, write.step
                 )
-            elif own >= 2 * count and before_step == float("inf"):
+            # Any number of rows may refer to an id.
+            elif own >= 2 * count and before_step == math.inf and not REFERENCE.search(key[1]):
                 kind = Kind(write.route, "stored twice", key[1])
                 yield Difference(kind, f"{said} stored {own} times, not {count}", key, write.step)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import permutations
-from statistics import median
+from statistics import correlation, median
 
 from forge.behaviour.difference import Difference, Kind
 from forge.behaviour.exchange import Exchange
@@ -12,9 +12,11 @@ from forge.behaviour.visit import Visit
 SAMPLES = 30
 # A route is looked into from this growth on, in rounds of more journeys. It fails from the second.
 DOUBTED, SLOWER = 1.25, 2
-ROUNDS, MORE_JOURNEYS = 3, 600
+MORE_JOURNEYS = 150, 500, 600, 600
 # The good revision's growth is taken to be at least this, and a fix may have so many times it.
 LEAST_GROWTH, TIMES = 0.03, 3
+# The least rank correlation of a route's time with its journey's number.
+STEADY = 0.35
 # A route, and another that its time is measured by, so that the machine's pace drops out.
 Pair = tuple[str, str]
 
@@ -24,12 +26,12 @@ def slowdowns(visit: Visit, good: Sequence[Exchange]) -> Iterator[Difference]:
     doubted = {
         pair: growth
         for pair, growth in _growth(first).items()
-        if pair in usual and growth >= DOUBTED * max(usual[pair], 1)
+        if pair in usual and growth >= DOUBTED * max(usual[pair], 1) and _rises(first[pair])
     }
     made = at_first = len({it.step for it in visit.exchanges if it.turn.startswith("journey")})
-    for _ in (it for it in range(ROUNDS) if doubted):
+    for count in (it for it in MORE_JOURNEYS if doubted):
         visit.aside("warm_up")
-        made += visit.do("more_journeys", MORE_JOURNEYS)
+        made += visit.do("more_journeys", count)
         later = _ratios(visit.aside("journeys", 2 * SAMPLES, 10))
         now = {it: median(later[it]) / median(first[it][:SAMPLES]) for it in doubted if later[it]}
         doubted = {pair: it for pair, it in now.items() if it > doubted[pair]}
@@ -42,6 +44,12 @@ def slowdowns(visit: Visit, good: Sequence[Exchange]) -> Iterator[Difference]:
                 )
                 yield Difference(Kind(pair[0], "slows down"), said)
                 return
+
+
+def _rises(ratios: Sequence[float]) -> bool:
+    """Steadily, as chance seldom does."""
+    by_size = sorted(range(len(ratios)), key=ratios.__getitem__)
+    return correlation(range(len(ratios)), by_size) >= STEADY
 
 
 def _growth(ratios: dict[Pair, list[float]]) -> dict[Pair, float]:
