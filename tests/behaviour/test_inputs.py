@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+from collections import Counter
 
 import pytest
 from aiohttp import web
@@ -20,11 +21,12 @@ JOURNEY = """
 async def journey(http, rng):
     await http.post("/seats", json={"name": f"Seat number {rng.randrange(10**6)}"})
     await http.get("/seats")
+    await http.post("/tickets", json={"for": "me"})
 """
 
 
 def service(flaw):
-    seats, lock = [], asyncio.Lock()
+    seats, tickets, lock = [], [], asyncio.Lock()
 
     async def take(request):
         name = (await request.json()).get("name")
@@ -34,6 +36,13 @@ def service(flaw):
             await asyncio.sleep(0.01)
             seats.append(name)
         return web.json_response({}, status=201)
+
+    async def draw(request):
+        async with asyncio.Lock() if flaw == "no lock" else lock:
+            number = len(tickets)
+            await asyncio.sleep(0.01)
+            tickets.append(number)
+        return web.json_response({"number": number, "hall": "A", "at": f"10:{number // 3:02}"})
 
     async def show(request):
         word = "" if flaw == "no filter" else request.query.get("search", "")
@@ -48,7 +57,7 @@ def service(flaw):
         return web.json_response([{"name": it} for it in found])
 
     app = web.Application()
-    app.add_routes([web.post("/seats", take), web.get("/seats", show)])
+    app.add_routes([web.post("/seats", take), web.get("/seats", show), web.post("/tickets", draw)])
     return app
 
 
@@ -96,13 +105,15 @@ def test_a_parameter_that_the_source_reads_is_tried(visit, flaw, said):
 
 
 @pytest.mark.parametrize(("flaw", "twice"), [(None, 0), ("no lock", rushes.RACES)])
-def test_a_write_that_is_taken_once_is_sent_thrice_at_once(visit, flaw, twice):
+def test_what_only_one_write_gets_in_turn_is_asked_for_thrice_at_once(visit, flaw, twice):
     async def race(visitor):
         await writes.probe_writes(visitor, Oddness.WRONG)
         visitor.collect()
         return await rushes.race_writes(visitor)
 
-    assert visit(flaw, race)[0] == {"POST /seats": twice}
+    assert visit(flaw, race)[0] == +Counter(
+        {("POST /seats", ""): twice, ("POST /tickets", "number"): twice}
+    )
 
 
 @pytest.mark.parametrize(

@@ -41,9 +41,10 @@ class Rush:
                 self._weigh(request, routes[request.target], first, last, own)
 
     def of_writes(self, visit: Visit) -> None:
-        for route, count in visit.do("race_writes").items():
-            said = f"{route}: the fix takes a write twice when both come at once, and else once"
-            self._note(Kind(route, "in a rush", "twice"), said, LEAST_TWICE, count)
+        for (route, place), count in visit.do("race_writes").items():
+            does = f"gives two the same {place}" if place else "takes the same one twice"
+            said = f"{route}: when writes come at once, the fix {does}"
+            self._note(Kind(route, "in a rush", place or "twice"), said, LEAST_TWICE, count)
 
     def _weigh(
         self, request: Request, route: str, first: Answer, last: Answer, rushed: list[Answer]
