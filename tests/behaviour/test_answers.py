@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import pytest
@@ -281,12 +282,32 @@ def test_a_difference_is_harm_if_nothing_explains_it_and_it_comes_again(stage, h
 
 
 # lesson: kept-rehearsals-mixed
-def test_what_was_kept_can_acquit_and_never_convicts(tmp_path):
+def test_what_was_kept_can_acquit_and_never_convicts(tmp_path, monkeypatch):
+    monkeypatch.setattr("forge.behaviour.kept.RECENT_SECONDS", 0)
     assert staged([1, 1], [2, 2]).harm(Kept(tmp_path / "kept")) == ["n"]
     assert (same_day := staged([1], [1])).harm(Kept(tmp_path / "kept")) == []
     assert same_day.rehearsed == ["fix"]
     assert staged([2], [2, 2]).harm(Kept(tmp_path / "kept")) == []
     assert staged([5, 5], [6, 6]).harm(Kept(tmp_path / "kept")) == ["n"]
+
+
+def test_stacks_side_by_side_rehearse_each_sound_revision_once(tmp_path):
+    kept = [Kept(tmp_path / "kept") for _ in range(3)]
+    stages = [staged([1, 1], [2], sound=3) for _ in kept]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(Scripted.harm, stages, kept)) == [[]] * 3
+    rehearsed = Counter(name for it in stages for name in it.rehearsed)
+    assert rehearsed == {"fix": 3, "good": 2, "healthy": 1, "sound": 1}
+
+
+def test_what_is_too_old_to_add_to_is_begun_again_by_one_stack(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("time.time", lambda: 1000)
+        assert staged([1], [1]).harm(Kept(tmp_path / "kept")) == []
+    kept = [Kept(tmp_path / "kept") for _ in range(2)]
+    stages = [staged([1, 1], [2], sound=3) for _ in kept]
+    assert list(map(Scripted.harm, stages, kept)) == [[], []]
+    assert [it.rehearsed.count("good") for it in stages] == [2, 0]
 
 
 @pytest.mark.parametrize(
@@ -366,7 +387,9 @@ def test_a_backlog_of_other_writes_does_not_stand_in_for_those_refused(to, harm)
     assert len(list(good.differences(fix))) == harm
 
 
-def test_a_good_revision_that_is_rehearsed_anew_makes_as_many_journeys_as_the_fix(tmp_path):
+def test_a_good_revision_that_is_rehearsed_anew_makes_as_many_journeys_as_the_fix(
+    tmp_path, monkeypatch
+):
     # lesson: other-journeys-hide-harm
     class EverQuicker:
         journeys = 0
@@ -380,6 +403,7 @@ def test_a_good_revision_that_is_rehearsed_anew_makes_as_many_journeys_as_the_fi
     def comparison():
         return Comparison(stage, None, Kept(tmp_path / "kept"), good, Revision("fix", None))
 
+    monkeypatch.setattr("forge.behaviour.kept.RECENT_SECONDS", 0)
     stage, good = EverQuicker(), Revision("good", None)
     assert comparison().right
     later = comparison()

@@ -107,3 +107,13 @@ def test_a_text_is_stored_twice_only_by_the_same_write_and_an_id_never(field, st
         return Writes({(write.key, field): (write, "some words", rows)})
 
     assert len(list(stored(1, 1).differences(stored(step, 2), float("inf")))) == harm
+
+
+def test_a_fix_whose_worker_has_yet_to_fill_in_a_value_is_waited_for_and_then_named():
+    good, lagging = (
+        Written({("db: reviews", "receipt"): it}) for it in (["a1", "b2"], ["a1", None])
+    )
+    assert good.is_ahead_of(lagging)
+    assert not lagging.is_ahead_of(good) and not good.is_ahead_of(good)
+    (found,) = good.differences(lagging, "at last", 0)
+    assert 'holds null, and in the good revision "b2"' in found.text

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from forge.behaviour import answers
 from forge.behaviour.difference import Difference, Kind
@@ -62,7 +63,7 @@ class Comparison:
         now = self._rehearse(self.good, self.right)
         left = self.right.without_noise(found, now)
         if not left:
-            self._renew(now)
+            self.kept.begin_again(self.good.name, lambda: now)
             return self.harm(fix)
         return _shown_again(left, now, again)
 
@@ -105,13 +106,9 @@ class Comparison:
                 found = explain(found)
         except Incomplete:
             # It is visited as the fix was. With more or fewer journeys, no value could be compared.
-            self._renew(self._rehearse(self.good, self.right))
+            self.kept.begin_again(self.good.name, partial(self._rehearse, self.good, self.right))
             return self.unexplained(fix)
         return found
-
-    def _renew(self, right: Behaviour) -> None:
-        self.kept.forget()
-        self.kept.get(self.good.name, lambda: right)
 
     def _explanations(
         self, fix: Behaviour

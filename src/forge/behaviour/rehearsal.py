@@ -233,18 +233,22 @@ class Stage:
 
     def _stored(self, seen: Behaviour, good: Behaviour | None, first: Reading) -> Reading:
         """Once the writes that the good revision has stored by now are there, or overdue."""
-        deadline, parted = time.monotonic() + LAGGING_SECONDS, 0.0
+        deadline = time.monotonic() + LAGGING_SECONDS
         while True:
             writes = Writes.of(seen.exchanges, reading := self.read_all())
-            if good:
-                parted = good.parting(seen)
-            lacking = good.writes[len(seen.writes)].differences(writes, parted) if good else ()
-            if time.monotonic() > deadline or all(it.kind.what != "unstored" for it in lacking):
+            written, part = Written.between(first, reading), len(seen.writes)
+            lags = good is not None and (
+                good.written[part][0].is_ahead_of(written)
+                or any(
+                    it.kind.what == "unstored"
+                    for it in good.writes[part].differences(writes, good.parting(seen))
+                )
+            )
+            if not lags or time.monotonic() > deadline:
                 seen.writes.append(writes)
-                step = max((it.step for it in seen.exchanges), default=0)
-                seen.written.append((Written.between(first, reading), step))
+                seen.written.append((written, max((it.step for it in seen.exchanges), default=0)))
                 return reading
-            time.sleep(0.3)
+            time.sleep(0.1)
 
 
 def _rows(reading: Reading, name: str) -> int:

@@ -32,6 +32,11 @@ class Written:
                 values |= {(name, at): list(it) for at, it in own if not REFERENCE.search(at)}
         return cls(values)
 
+    def is_ahead_of(self, fix: "Written") -> bool:
+        """Whether the fix has the same rows, with values in them still to be filled in."""
+        both = ((ours, fix.values.get(at, [])) for at, ours in self.values.items())
+        return any(len(a) == len(b) and a.count(None) < b.count(None) for a, b in both)
+
     def differences(self, fix: "Written", when: str, step: float) -> Iterator[Difference]:
         for (table, column), ours in self.values.items():
             theirs = fix.values.get((table, column), [])
@@ -42,7 +47,9 @@ class Written:
             if len(theirs) != len(ours):
                 continue
             plain = [it for it in ours if it is not None and not OWN_WORDS.search(str(it))]
-            other = next(iter(sorted(given - set(ours), key=repr)), theirs[0])
+            other = next(
+                iter(sorted(given - set(ours), key=repr)), None if None in given else theirs[0]
+            )
             if lost := [it for it in plain if it not in given]:
                 text = f"{said} holds {shown(other)}, and in the good revision {shown(lost[0])}"
                 yield Difference(Kind(table, f"written {when}", column), text, step=step)

@@ -23,7 +23,6 @@ from forge.drill.stacks.trial import trial_like
 from forge.errors import CannotJudge, ForgeError
 from forge.stack.layout import remove
 from forge.stack.runtimes.runtime import Release, WillNotStart
-from forge.store import locked
 from forge.timeline.events import Regressed, last
 from forge.timeline.operations import operations
 from forge.usecase.model import UseCase
@@ -34,7 +33,7 @@ SOAK_SECONDS = 5
 LONGEST_ATTEMPT_SECONDS, TIMERS_SECONDS = 3600, 2
 # An attempt may do this many times as much as a sound run in the same time, and this much more.
 TIMES, MORE = 3, 20
-TRIES, WAIT_SECONDS = 2, 1800
+TRIES = 2
 
 
 @dataclass(frozen=True)
@@ -102,9 +101,7 @@ def sound_run(drill: Drill, solution: Path, soak: float = SOAK_SECONDS) -> Sound
             own = Drill(stack, drill.scenario.id, choice, is_sound_run=True)
             return _observe(drill, own, solution in drill.scenario.solutions[:1])
 
-    # Another stack may be making the same run.
-    with locked(_place(drill, name := f"{solution.name} {soak:g}"), WAIT_SECONDS):
-        return kept_for(drill, name).get("run", make)
+    return kept_for(drill, f"{solution.name} {soak:g}").get("run", make)
 
 
 def _observe(asking: Drill, drill: Drill, is_reference: bool) -> SoundRun:
