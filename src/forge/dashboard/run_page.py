@@ -62,7 +62,7 @@ def render(run: Run, in_dashboard: bool = False) -> str:
         )
     record = _tried(run.record, problems) if run.record_path.exists() else None
     if record and events:
-        _tried(run.verify, problems)
+        _tried(partial(run.verify, events), problems)
     elif events:
         record = _tried(lambda: summarise(events, run.folder), problems)
         problems += ["What follows is graded from the run's timeline."] * bool(problems)

@@ -3,7 +3,7 @@
 import os
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -144,9 +144,9 @@ class Run:
             if (clean := masker.raw(content := path.read_bytes())) != content:
                 write_atomic(path, clean)
 
-    def verify(self) -> Record:
+    def verify(self, read: Sequence[Event] = ()) -> Record:
         """Grade the timeline again, and return the record only if the two agree."""
-        record, events = self.record(), self.timeline.read()
+        record, events = self.record(), read or self.timeline.read()
         try:
             stored, again = _outcome(record), _outcome(fresh := summarise(events, self.folder))
         except (LookupError, ArithmeticError, ValueError, AssertionError) as error:

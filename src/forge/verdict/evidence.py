@@ -3,9 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -116,18 +116,20 @@ class Evidence:
     def of(cls, events: Iterable[Event]) -> "Evidence":
         samples, reports, blind = [], [], []
         begun: dict[float, float] = {}
-        ended: dict[float, tuple[float, str | None]] = {}
+        outcomes: list[tuple[float, float, str | None]] = []
         for event in events:
-            if isinstance(event, Sample):
+            # Several times quicker than `isinstance`, on pydantic's classes.
+            if type(event) is Sample:
                 samples.append(event)
-            elif isinstance(event, Journeys):
+            elif type(event) is Journeys:
                 reports.append(event.until)
                 begun.update(event.begun)
-                ended.update((t, (seconds, problem)) for t, seconds, problem in event.ended)
+                outcomes += event.ended
             elif isinstance(event, Blind | Unattended):
                 blind.append(event.reason)
+        ended = {it[0]: it for it in outcomes}
         journeys = [
-            Journey(t, lag, ended[t][0], True, ended[t][1])
+            Journey(t, lag, ended[t][1], True, ended[t][2])
             if t in ended
             else Journey(t, lag, reports[-1] - t, False, None)
             for t, lag in sorted(begun.items())
@@ -138,8 +140,13 @@ class Evidence:
     def of_run(cls, events: Sequence[Event]) -> "Evidence":
         """A journey that was cut off when its load stopped must not grow older with the next."""
         starts = [at for at, event in enumerate(events) if isinstance(event, LoadStarted)]
-        loads = (cls.of(events[start:end]) for start, end in pairwise([0, *starts, len(events)]))
-        return replace(cls.of(events), journeys=[it for load in loads for it in load.journeys])
+        loads = [cls.of(events[start:end]) for start, end in pairwise([0, *starts, len(events)])]
+        return cls(
+            sorted(chain.from_iterable(it.samples for it in loads), key=when),
+            [*chain.from_iterable(it.journeys for it in loads)],
+            [*chain.from_iterable(it.reports for it in loads)],
+            [*chain.from_iterable(it.blind for it in loads)],
+        )
 
     @property
     def reported_until(self) -> float:

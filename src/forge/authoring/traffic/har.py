@@ -20,6 +20,13 @@ ENDLESS = "are streams, or never end"
 ENCODED = re.compile(r"([\w.*~+!'()-]|%[\dA-Fa-f]{2})*", re.ASCII)
 
 
+def lighter(part: dict[str, Any]) -> dict[str, Any]:
+    """As a file is parsed: of each answer, only what is needed is kept."""
+    if part.keys() >= {"startedDateTime", "request", "response"}:
+        part["heard"] = _heard(part.pop("response") or {})
+    return part
+
+
 def read(path: Path, entries: Sequence[Part], host: str | None, recording: Recording) -> None:
     urls = [urlsplit(it["request"]["url"]) for it in entries]
     hosts = [
@@ -32,7 +39,10 @@ def read(path: Path, entries: Sequence[Part], host: str | None, recording: Recor
         recording.secrets.learn([*headers.items(), *cookies.items(), *parse_qsl(url.query)])
     following = Following(recording, [it for it, at in zip(sent, hosts, strict=True) if at == own])
     for entry, url, at, (headers, cookies) in zip(entries, urls, hosts, sent, strict=True):
-        heard, posted = _heard(entry.get("response") or {}), entry["request"].get("postData") or {}
+        heard, posted = (
+            entry.get("heard") or _heard(entry.get("response") or {}),
+            entry["request"].get("postData") or {},
+        )
         if posted.get("mimeType"):
             headers.setdefault("content-type", posted["mimeType"])
         if at != own:

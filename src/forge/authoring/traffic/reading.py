@@ -7,6 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -25,6 +26,7 @@ LOG_LINE = re.compile(
 # Unpacked. A log is read in pieces, and a HAR file whole.
 LOG_MB, HAR_MB = 1024, 256
 PIECE_BYTES = 1 << 20
+NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 OPENAPI = re.compile(rb"""(?m)^["']?(openapi|swagger)["']?:""")
 
 
@@ -36,11 +38,14 @@ def read(path: Path, writes: bool, host: str | None) -> Recording:
             raise BadInput(
                 f"{path} is not UTF-8 text (is it UTF-16, or packed?). Save it as UTF-8."
             )
-        whole = first.lstrip().startswith(b"{") or OPENAPI.search(first)
+        whole = (is_json := first.lstrip().startswith(b"{")) or OPENAPI.search(first)
         _require_size(path, limit := HAR_MB if whole else LOG_MB)
         pieces = _bounded(chain([first], pieces), path, limit)
         if whole:
-            _read_document(path, b"".join(pieces).decode(errors="replace"), host, recording)
+            texts = codecs.iterdecode(pieces, "utf-8", "replace")
+            _read_document(
+                path, "".join(map(_escaped, texts) if is_json else texts), host, recording
+            )
         else:
             _read_log(path, pieces, recording)
     except (OSError, EOFError, zlib.error) as error:
@@ -96,10 +101,19 @@ def _read_log(path: Path, pieces: Iterable[bytes], recording: Recording) -> None
         )
 
 
+def _escaped(piece: str) -> str:
+    """The same JSON in ASCII. One emoji would make every character of the file take four bytes."""
+    return piece if piece.isascii() else NOT_ASCII.sub(lambda it: json.dumps(it[0])[1:-1], piece)
+
+
 def _read_document(path: Path, text: str, host: str | None, recording: Recording) -> None:
     try:
         is_json = text.lstrip().startswith("{")
-        document = parsed(json.loads, text, path) if is_json else safe_load(text, path)
+        document = (
+            parsed(partial(json.loads, object_hook=har.lighter), text, path)
+            if is_json
+            else safe_load(text, path)
+        )
         if "paths" not in document:
             return har.read(path, document["log"]["entries"], host, recording)
         recording.drawn = list(openapi.drawn(document))
