@@ -28,8 +28,7 @@ demo: $(BIN)/forge
 	PYTHONDONTWRITEBYTECODE= $(BIN)/forge e2e bookshelf
 
 bench: install
-	$(BIN)/python benchmarks/drills.py
-	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/scale.py rate
 	$(BIN)/python benchmarks/scale.py files
 	$(BIN)/python benchmarks/scale.py window

@@ -16,6 +16,7 @@ from forge.campaign.folder import CampaignFolder
 from forge.campaign.node import Ended, Node, WorkerInputs
 from forge.campaign.schedule import Planned, Schedule
 from forge.campaign.spec import Campaign
+from forge.drill.stacks.pool import jobs_on
 from forge.drill.terms import terms_of
 from forge.errors import BadInput, CannotJudge, ForgeError
 from forge.incident.progress import Progress
@@ -100,13 +101,18 @@ class Cluster:
         self._progress = progress
         self._jobs = jobs
         self._workers: list[Worker] = []
-        self._lost_starts = 0
+        self._cores, self._lost_starts = 1.0, 0
         self._last_had_worker, self._warned = time.monotonic(), False
 
     def prepare(self, responders: Sequence[str], runs: int) -> int:
         self._require_same_forge()
         self._inputs = self._ray.put(WorkerInputs.of(self._campaign, self._folder, responders))
-        jobs = min(runs, self._jobs or int(self._ray.cluster_resources().get("CPU", 0)) or 1)
+        nodes = (it["Resources"].get("CPU") for it in self._ray.nodes() if it["Alive"])
+        carried = [(it, jobs_on(it, self._campaign.use_case)) for it in filter(None, nodes)]
+        share = min((cores / jobs for cores, jobs in carried), default=1)
+        # Ray takes a whole number of cores, or a share of one.
+        self._cores = int(share) or int(100 * share) / 100
+        jobs = min(runs, self._jobs or sum(jobs for _, jobs in carried) or 1)
         self._workers = [self._start_worker() for _ in range(jobs)]
         while all(worker.call for worker in self._workers):
             self._collect()
@@ -151,7 +157,7 @@ class Cluster:
                 )
 
     def _start_worker(self) -> Worker:
-        actor = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Node).remote(
+        actor = self._ray.remote(num_cpus=self._cores, scheduling_strategy="SPREAD")(Node).remote(
             self._inputs
         )
         return Worker(actor, actor.prepare.remote())

@@ -26,9 +26,13 @@ IDLE_SECONDS = 0.1
 
 
 def default_jobs(use_case: UseCase) -> int:
-    """A drill mostly waits, so two cores carry three without slowing what they measure."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(MOST_JOBS, int((cores or 1) / (use_case.spec.cores or 2 / 3))))
+    return min(MOST_JOBS, jobs_on(cores or 1, use_case))
+
+
+def jobs_on(cores: float, use_case: UseCase) -> int:
+    """A drill mostly waits, so by default two cores carry three without slowing them."""
+    return max(1, int(cores / (use_case.spec.cores or 2 / 3)))
 
 
 def spread(

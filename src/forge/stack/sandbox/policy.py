@@ -142,8 +142,9 @@ class Unconfined(OnThisMachine):
 def covered(hidden: Sequence[Path], mounts: Sequence[Mount]) -> Iterator[tuple[Path, str]]:
     """What must stay hidden and lies within something that is mounted, with its path inside."""
     for mount in mounts:
+        host = mount.host.resolve()
         for secret in hidden:
-            if secret.exists() and secret.is_relative_to(host := mount.host.resolve()):
+            if secret.parts[: len(host.parts)] == host.parts and secret.exists():
                 yield secret, str(mount.inside / secret.relative_to(host))
 
 
