@@ -29,6 +29,7 @@ demo: $(BIN)/forge
 
 bench: install
 	$(BIN)/python benchmarks/targets.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/scale.py rate
 	$(BIN)/python benchmarks/scale.py files
 	$(BIN)/python benchmarks/scale.py window
