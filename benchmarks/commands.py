@@ -94,7 +94,6 @@ def main():
     ):
         file = make(Path(name), size)
         case = shutil.copytree(BOOKSHELF, Path(f"for-{name}", "bookshelf"))
-        (case / "load.py").unlink()
         name = f"traffic import, {name} of {file.stat().st_size / 1e6:.0f} MB"
         measure(name, "traffic", "import", case, file, times=1)
     measure("assets demo", "assets", "demo", times=1)

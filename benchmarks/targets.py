@@ -190,7 +190,7 @@ def reset(forge, _):
 def _in_a_clone(forge, target):
     """Seconds, with nothing in Forge's or any installer's cache."""
     began, clone = time.monotonic(), forge.home / target
-    subprocess.run(["git", "clone", "--quiet", forge.checkout, clone], check=True)
+    subprocess.run(["git", "clone", forge.checkout, clone], check=True, capture_output=True)
     env = os.environ | {"XDG_CACHE_HOME": str(forge.home / f"{target}-cache")}
     subprocess.run(["make", target], cwd=clone, env=env, check=True, capture_output=True)
     return time.monotonic() - began
