@@ -11,6 +11,7 @@ from tests.driver import REFERENCE, SHOP, edit
 SCENARIO = load_use_case(str(SHOP)).scenario(None)
 
 
+@pytest.mark.extended
 def test_a_small_use_case_is_certified(forge, shop):
     (cheats := shop / "scenarios/cache-off/cheats").mkdir()
     # Users still wait, and the alert is told that they do not.

@@ -24,6 +24,7 @@ class Reach(unittest.TestCase):
 DEEP = "import os; os.chdir('/tmp'); [(os.mkdir('d'), os.chdir('d')) for _ in range(1200)]"
 
 
+@pytest.mark.extended
 def test_ci_gets_a_copy_of_what_it_names_and_a_deep_folder_spoils_no_verdict(forge, shop):
     named = 'env = { STOCK_URL = "{url:stock}", API_URL = "{url:shop-api}" }'
     edit(shop / "stack.toml", "[ci]", f"[ci]\n{named}")
