@@ -1,6 +1,7 @@
 """A stack's router, between real clients and servers on loopback."""
 
 import http.client
+import json
 import os
 import socket
 import tempfile
@@ -194,6 +195,19 @@ def test_a_share_of_errors_follows_the_seed_and_spares_other_callers_and_routes(
     assert first == statuses(1) != statuses(2)
     assert {stack.ask("/charges/1")[0] for _ in range(10)} == {200}
     assert {stack.ask("/charges/1", "POST", caller="worker")[0] for _ in range(10)} == {200}
+
+
+def test_a_reshaped_answer_has_other_keys_and_the_same_values(stack):
+    sent = {"holder": {"id": 1, "roles": ["a", "b"]}, "note": '{"kept": 1}'}
+    stack.spoil("reshapes", route="POST /keys")
+    with stack.client() as client:
+
+        def echoed(path):
+            client.request("POST", path, json.dumps(sent))
+            return json.load(client.getresponse())
+
+        assert echoed("/keys") == {"Holder": {"Id": 1, "Roles": ["a", "b"]}, "Note": sent["note"]}
+        assert echoed("/other") == sent
 
 
 def test_a_delay_holds_each_request_of_a_connection_that_was_open_before(stack):

@@ -1,4 +1,4 @@
-"""A fault on the way from a caller to a service: delay, errors, resets or a hang."""
+"""A fault on the way from a caller to a service: delay, errors, resets, a hang or other keys."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,9 @@ from forge.usecase.values import Table, key
 class LinkFault(Table):
     caller: str | None = key("The service that calls. With none, the users.", None)
     callee: str = key("The service that is called.")
-    fault: Literal["delay", "errors", "resets", "hang"] = key("What happens to a request.")
+    fault: Literal["delay", "errors", "resets", "hang", "reshapes"] = key(
+        "What happens to a request."
+    )
     share: float = key(
         "The share of requests that it happens to, drawn by the run's seed.", 1, gt=0, le=1
     )
@@ -59,8 +61,10 @@ class SpoiledLinks(Fault):
                 raise BadInput(f"{where}: {it.callee} has no link to itself.")
             if not it.caller and it.callee != front:
                 raise BadInput(f"{where}: users call {front}, not {it.callee}. Name a caller.")
-            if stack.services[it.callee].kind and (it.route or it.fault == "errors"):
-                raise BadInput(f"{where}: {it.callee} speaks no HTTP, so has no route or errors.")
+            if stack.services[it.callee].kind and (it.route or it.fault in ("errors", "reshapes")):
+                raise BadInput(
+                    f"{where}: {it.callee} speaks no HTTP, so has no route, errors or JSON."
+                )
 
     def where(self) -> list[str]:
         return [f"{it.caller or USERS} -> {it.callee}" for it in self.keys.links]

@@ -14,6 +14,8 @@ from forge.stack.links.link import MOST_BODY_BYTES, Call, Link, Spoiling
 
 REQUEST = re.compile(rb"([A-Z]{3,10} [^\s?]+)\S* HTTP/1\.[01]\r\n")
 CONNECTION = re.compile(rb"(?im)^connection:[^\r\n]*\r\n")
+# Up to the first letter of a key in JSON. As a capital, it leaves the length as it is.
+JSON_KEY = re.compile(rb'[{,]\s{0,80}"[a-z](?=\w{0,80}"\s{0,80}:)')
 MOST_HEADERS, LONGEST_NAME = 40, 60
 REQUEST_ID = b"x-request-id"
 MOST_UNANSWERED = 1000
@@ -28,7 +30,7 @@ class Crossing(Connection):
         self._link, self._balanced = link, balanced
         self._http: Exchanges | None = None
         self._new = self._answered = True
-        self._cut = self._hangs = self._loses_answer = False
+        self._cut = self._hangs = self._loses_answer = self._reshapes = False
         link.connections += 1
         self.ended.add_done_callback(lambda _: self._http.end() if self._http else None)
 
@@ -46,6 +48,7 @@ class Crossing(Connection):
         self._new = self._answered = False
         if http and piece:
             http.asked(piece)
+        self._reshapes &= not begins
         if begins and self._link.spoilings:
             line = REQUEST.match(piece) if http else None
             for spoiling in self._link.draw(line[1].decode("latin-1") if line else None):
@@ -63,6 +66,8 @@ class Crossing(Connection):
             self._http.answered(piece)
         if self._loses_answer:
             self.caller.close(reset=True)
+        elif self._reshapes:
+            self.caller.write(JSON_KEY.sub(lambda it: it[0].upper(), piece))
         else:
             self.caller.write(piece)
 
@@ -77,6 +82,8 @@ class Crossing(Connection):
             self._hang(spoiling)
         elif spoiling.how == "lost answers":
             self._loses_answer = True
+        elif spoiling.how == "reshapes":
+            self._reshapes = http
         elif spoiling.how == "errors" and http:
             self._cut = True
             head = f"HTTP/1.1 {spoiling.status} Error\r\nContent-Length: 0\r\nConnection: close"

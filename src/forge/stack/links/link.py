@@ -19,7 +19,7 @@ ID = re.compile(r"(?<=/)(?!v\d+(?:/|$))[^/\d]*+\d[^/]*+")
 class Spoiling:
     """What happens to a share of the requests. Outside HTTP, to what follows each answer."""
 
-    how: Literal["delay", "errors", "resets", "hang", "lost answers"]
+    how: Literal["delay", "errors", "resets", "hang", "reshapes", "lost answers"]
     share: float = 1
     seconds: float = 0
     status: int = 503

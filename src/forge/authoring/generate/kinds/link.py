@@ -1,4 +1,4 @@
-"""Another team's service, or the way to it, is slow, refuses a share, resets or hangs."""
+"""Another team's service, or the way to it, is slow, refuses, resets, hangs or changes shape."""
 
 import random
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
             if route:
                 status = rng.choice(STATUSES)
                 faults["errors"] = {"status": status}, f"are answered with {status}"
+                faults["reshapes"] = {}, "are answered with JSON whose keys begin with a capital"
             for fault, (keys, said) in faults.items():
                 share = rng.choice(SHARES) / (1 if route else 20)
                 spoiled = {
