@@ -59,3 +59,24 @@ def test_from_a_service_in_the_docker_sandbox(tmp_path, docker_daemon, installed
     with Forge(tmp_path / "home") as forge:
         forge.env["FORGE_SANDBOX_IMAGE"] = docker_daemon
         drill(forge, behind_a_slow_link(copy_shop(tmp_path)), "--sandbox", "docker")
+
+
+@pytest.mark.extended
+@pytest.mark.sandbox
+def test_the_audit_of_an_escalation_does_not_meet_the_other_teams_fault(forge, shop):
+    folder = behind_a_slow_link(shop) / "scenarios/cache-off"
+    edit(
+        folder / "scenario.toml", "[expected]", '[expected]\noutcome = "escalate"\ncause = "stock"'
+    )
+    edit(shop / "stack.toml", "[monitor]", '[operations]\nallow = ["restart"]\n\n[monitor]')
+    (folder / "solution/fix.patch").unlink()
+    (folder / "solution/fix.sh").write_text("submit --escalate --cause stock\n")
+    with (shop / "load.py").open("a") as journey:
+        # Sooner than the link's delay, at least once.
+        journey.write(
+            "\n\nasync def audit(http):\n"
+            "    tries = (asyncio.wait_for(check(http, 1), 0.39) for _ in range(5))\n"
+            "    assert None in await asyncio.gather(*tries, return_exceptions=True), 'too slow'\n"
+        )
+    record = forge.json("e2e", shop, expect=0)
+    assert record["escalated"] and "the audit found nothing" in str(record["checks"])

@@ -14,6 +14,7 @@ from forge.timeline.alerts import Alert
 from forge.timeline.events import Audited, Compared, Healthy, LoadStarted, Provoked, last
 from forge.verdict.checks import no_leak
 from forge.verdict.evidence import Evidence
+from forge.verdict.grade import observe
 
 LONGEST_CONTROL_SECONDS = 120
 
@@ -66,7 +67,11 @@ class DrillAfterWindow:
         self.drill.stack.supervisor.restart()
 
     def audit(self) -> None:
-        self.drill.stack.supervisor.audit()
+        stack = self.drill.stack
+        if observe(stack.run.timeline.read()).escalation:
+            # As the other team would. The audit would blame the responder for their fault.
+            stack.supervisor.spoil_links([], self.drill.scenario.file)
+        stack.supervisor.audit()
 
     def seek_harm(self, held: bool) -> None:
         self.drill.stack.run.timeline.append((self._search or Search(self.drill)).run(held))

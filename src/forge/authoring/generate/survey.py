@@ -61,6 +61,7 @@ class Survey:
     data: tuple[Reading, Reading]
     # The tests that fail with no fault.
     red: frozenset[str]
+    journeys: int
 
     @classmethod
     def of(cls, stack: StackHandle, scratch: Path, seed: int) -> "Survey":
@@ -94,8 +95,8 @@ class Survey:
         files = {it.function.source for it in used}
         functions = (it for source in sources if source in files for it in source.functions)
         harmless = [(it.span, change) for it in functions for change in innocents(it)]
-        exchanges = seen.behaviour.exchanges
-        return cls(use_case, texts, sources, used, harmless, exchanges, links, data, ci.failed)
+        exchanges, red, count = seen.behaviour.exchanges, ci.failed, len(seen.journeys)
+        return cls(use_case, texts, sources, used, harmless, exchanges, links, data, red, count)
 
     def tested(self, stack: StackHandle, release: Release) -> CiResult:
         return _tested(stack, release, self.red.__contains__)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 
 from forge.authoring.generate.candidate import Candidate, Response
-from forge.authoring.generate.survey import NoneOfThisKind, Survey
+from forge.authoring.generate.survey import LEAST_CALLS, NoneOfThisKind, Survey
 
 SHARES, STATUSES = (0.3, 0.5, 0.7), (429, 500, 502, 503)
 # Of the SLO.
@@ -17,9 +17,11 @@ def candidates(survey: Survey, rng: random.Random) -> Iterator[Candidate]:
         raise NoneOfThisKind("an escalation needs an [operations] table")
     found = []
     for link in (it for it in survey.links if it["caller"] in own and it["callee"] not in own):
-        caller, callee, routes = link["caller"], link["callee"], [*link["routes"]]
+        caller, callee, least = link["caller"], link["callee"], LEAST_CALLS * survey.journeys
+        # Not those that only a start calls.
+        routes = [name for name, it in link["routes"].items() if it["requests"] >= least]
         # A database has no routes, and a journey makes many calls to it.
-        for route in routes or [None] * bool(link["connections"]):
+        for route in routes if link["routes"] else [None] * bool(link["connections"]):
             seconds = round(DELAY * spec.load.slo_seconds, 2)
             faults = {
                 "delay": ({"seconds": seconds}, f"come {seconds:g} s late"),
