@@ -9,9 +9,13 @@ from forge.authoring.generate.candidate import Candidate, Change, Edit, Response
 from forge.authoring.generate.draft import Draft
 from forge.authoring.generate.drawing import Queue, Wanted
 from forge.authoring.generate.findings import Findings, grouped
+from forge.authoring.generate.pace import CALM, Pace
+from forge.authoring.generate.trials import UNJUDGED, Outcome
 from forge.authoring.generate.watching import Sighting
 from forge.campaign.spec import load_campaign
 from forge.errors import BadInput
+from forge.verdict.controls import TOO_BUSY
+from forge.verdict.grade import LAGGING, STARVED
 
 
 def draft(place, kind="code", share=None):
@@ -33,6 +37,30 @@ def test_no_more_is_begun_than_the_set_needs_until_one_is_lost():
     assert [queue.next(1), queue.next(1)] == [first, None]
     queue.not_certified(first)
     assert queue.next(0) is spare
+
+
+def test_a_busy_machine_gets_less_to_do_until_it_is_calm():
+    pace = Pace(3)
+    for it in "abc":
+        assert pace.has_room
+        pace.begin(it)
+    assert all(pace.end(it, too_busy=True) for it in "abc") and pace.most == 2
+    for again in (True, False):
+        pace.begin("a")
+        assert (pace.end("a", too_busy=True), pace.most) == (again, 1)
+    for _ in range(5 * CALM):
+        pace.begin("a")
+        assert not pace.end("a", too_busy=False)
+    assert pace.most == 3
+
+
+@pytest.mark.parametrize("reason", [LAGGING, STARVED, TOO_BUSY])
+def test_a_draft_that_met_a_busy_machine_is_the_next_again(reason):
+    queue = Queue(Wanted(1), [draft("z")], [])
+    queue.paged(first := draft("a", share=0.4))
+    assert Outcome(queue.next(0), UNJUDGED, reason).too_busy
+    queue.again(first)
+    assert [queue.next(0), queue.next(1)] == [first, None]
 
 
 def test_only_faults_in_different_places_are_joined():

@@ -73,6 +73,9 @@ class Queue:
             return self._untried.popleft()
         return self._counted(self._spare.popleft()) if self._spare and not under_way else None
 
+    def again(self, draft: Draft) -> None:
+        (self._ready if draft.sighting else self._untried).appendleft(draft)
+
     def paged(self, draft: Draft) -> None:
         if len(draft.candidate.where) < self._wanted.causes:
             return self._join(draft)

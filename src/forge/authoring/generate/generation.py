@@ -15,6 +15,7 @@ from forge.authoring.generate import findings
 from forge.authoring.generate.draft import Draft
 from forge.authoring.generate.drawing import Queue, Wanted, candidates
 from forge.authoring.generate.findings import Findings
+from forge.authoring.generate.pace import Pace
 from forge.authoring.generate.survey import Survey
 from forge.authoring.generate.trials import UNJUDGED, Outcome, Trials
 from forge.authoring.generate.watching import LONGEST_SECONDS, times_to_fire
@@ -128,15 +129,14 @@ class Generation:
         hosting: RuntimeChoice,
         deadline: float | None,
     ) -> None:
-        turn, under_way, unjudged = threading.Lock(), 0, 0
+        turn, pace, unjudged = threading.Lock(), Pace(jobs), 0
 
         def work() -> Iterator[Draft | None]:
-            nonlocal under_way
             while not deadline or time.monotonic() < deadline:
                 with turn:
-                    draft = queue.next(under_way)
-                    under_way += bool(draft)
-                    if not under_way:
+                    if draft := queue.next(len(pace.under_way)) if pace.has_room else None:
+                        pace.begin(draft.id)
+                    if not pace.under_way:
                         return
                 yield draft
 
@@ -146,8 +146,11 @@ class Generation:
         ) as outcomes:
             for outcome in outcomes:
                 with turn:
+                    if pace.end(outcome.draft.id, outcome.too_busy):
+                        queue.again(outcome.draft)
+                        self.progress.step(f"The machine is too busy: {pace.most} at a time now")
+                        continue
                     self._take(outcome, queue)
-                    under_way -= 1
                 unjudged = (unjudged + 1) * (outcome.discarded == UNJUDGED)
                 if unjudged >= MOST_UNJUDGED:
                     raise CannotJudge(f"{unjudged} candidates in a row were lost. {outcome.detail}")

@@ -21,6 +21,7 @@ from forge.errors import ForgeError
 from forge.stack.runtimes.runtime import WillNotStart
 from forge.store import write_atomic
 from forge.usecase.model import SCRIPT, Scenario
+from forge.verdict.controls import TOO_BUSY
 
 # With fewer journeys harmed, a window would have to be long for no fix to pass by chance.
 LEAST_SHARE = 0.15
@@ -34,6 +35,10 @@ class Outcome:
     discarded: str = ""
     detail: str = ""
     unalerted: Unalerted | None = None
+
+    @property
+    def too_busy(self) -> bool:
+        return self.discarded == UNJUDGED and TOO_BUSY in self.detail
 
 
 @dataclass
