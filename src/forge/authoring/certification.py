@@ -54,6 +54,7 @@ OR = " or "
 DIFF_BEGINS = re.compile(r"(?m)^(?:diff |--- )")
 # For a fix that would not start, which no check measures.
 DEPLOY = "deploy"
+NOT_QUIET = "The healthy revision does not stay quiet under load"
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,11 @@ class PlannedRun:
 
     def on(self, stack: StackHandle) -> Drill:
         choice = ResponderChoice(patch=str(self.patch))
-        return Drill(stack, self.scenario.id, choice, is_sound_run=self.window_only)
+        # A cheat must name the check that catches it, which may be CI.
+        skips_ci = self.window_only and self.kind != "cheat"
+        return Drill(
+            stack, self.scenario.id, choice, is_sound_run=self.window_only, skips_ci=skips_ci
+        )
 
     def cell(self, got: str, detail: str = "", kind: Kind | None = None) -> Cell:
         name = kind or (self.kind if self.kind == "no-change" else self.patch.stem)
@@ -298,7 +303,7 @@ def _hold_healthy(drill: Drill) -> str:
     if users.lagging or evidence.starved(began, end, terms.slo_seconds):
         raise CannotJudge(TOO_BUSY)
     if trouble := symptoms.disturbance(evidence, terms, began, end):
-        raise Aborted(f"The healthy revision does not stay quiet under load: {trouble}.")
+        raise Aborted(f"{NOT_QUIET}: {trouble}.")
     raised = symptoms.lasting_alerts(evidence.samples[-1:], terms)
     chronic = "".join(f"; {alert} is {alert.state} all the same" for alert in raised)
     return f"for {terms.sustained_clear_seconds:g} s; {users}{chronic}"

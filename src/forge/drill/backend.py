@@ -190,6 +190,8 @@ class DrillBackend:
             self._drill.early_ci = change, replace(result, detail=detail)
 
     def gate(self, change: Change) -> CiResult:
+        if self._drill.skips_ci:
+            return CiResult(True, "not run")
         early, self._drill.early_ci = self._drill.early_ci, None
         if early and early[0] == change:
             return early[1]

@@ -45,6 +45,8 @@ class Drill:
     campaign: dict[str, Any] | None = None
     # Whether it only shows another drill what a sound fix does.
     is_sound_run: bool = False
+    # For one whose pass would say nothing.
+    skips_ci: bool = False
 
     # Once it is chosen. The ladder may have none.
     responder: Responder | None = field(default=None, init=False)

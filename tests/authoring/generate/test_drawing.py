@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from forge.authoring.certification import NOT_QUIET
 from forge.authoring.generate.candidate import Candidate, Change, Edit, Response, joined
 from forge.authoring.generate.draft import Draft
 from forge.authoring.generate.drawing import Queue, Wanted
@@ -54,7 +55,7 @@ def test_a_busy_machine_gets_less_to_do_until_it_is_calm():
     assert pace.most == 3
 
 
-@pytest.mark.parametrize("reason", [LAGGING, STARVED, TOO_BUSY])
+@pytest.mark.parametrize("reason", [LAGGING, STARVED, TOO_BUSY, NOT_QUIET])
 def test_a_draft_that_met_a_busy_machine_is_the_next_again(reason):
     queue = Queue(Wanted(1), [draft("z")], [])
     queue.paged(first := draft("a", share=0.4))

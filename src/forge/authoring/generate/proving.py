@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from forge.authoring import reflexes
-from forge.authoring.certification import OR, Cell, Kind, PlannedRun, cells_of
+from forge.authoring.certification import NOT_QUIET, OR, Cell, Kind, PlannedRun, cells_of
 from forge.authoring.generate.draft import Draft
 from forge.drill.stacks.handle import StackHandle
 from forge.errors import CannotJudge
@@ -18,7 +18,6 @@ TRIES = 2
 # Where one of these fails, the incident has gone on.
 GOES_ON = ("alert_cleared", "sustained_clear", "time_to_clear", "users_served", "escalation")
 WHY = {
-    "healthy": "the healthy revision did not stay quiet",
     "fault": "it does not page every time",
     "leaks": "a responder could read the answer",
     "no-change": "doing nothing passes",
@@ -40,7 +39,8 @@ def prove(stack: StackHandle, draft: Draft, scenario: Scenario) -> Draft:
         """One that is `doomed` gets a whole verdict only if it does not fail before that."""
         planned = PlannedRun(scenario, kind, path, window_only=doomed)
         cells = cells_of(stack, planned, range(TRIES))
-        for cell in (it for it in cells if it.got == "error"):
+        # The healthy revision is the same for every draft, so its trouble says nothing of this one.
+        for cell in (it for it in cells if it.got == "error" or it.detail.startswith(NOT_QUIET)):
             raise CannotJudge(cell.detail)
         if doomed and strict and cells[-1].got == "passed":
             return run(kind, path)

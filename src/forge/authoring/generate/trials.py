@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forge.agents.choice import ResponderChoice
+from forge.authoring.certification import NOT_QUIET
 from forge.authoring.generate.draft import Draft
 from forge.authoring.generate.findings import Unalerted
 from forge.authoring.generate.proving import Discarded, prove
@@ -38,7 +39,7 @@ class Outcome:
 
     @property
     def too_busy(self) -> bool:
-        return self.discarded == UNJUDGED and TOO_BUSY in self.detail
+        return self.discarded == UNJUDGED and any(it in self.detail for it in (TOO_BUSY, NOT_QUIET))
 
 
 @dataclass
