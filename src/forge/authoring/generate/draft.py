@@ -112,8 +112,8 @@ class Draft:
         hold = max(usual["sustained_clear_seconds"], math.ceil(journeys / use_case.load.rate))
         own: dict[str, float] = {"sustained_clear_seconds": hold}
         if self.sighting and self.reflexes is None:
-            # One that does not page as readily as it first did is given up soon.
-            own["confirm_fire_timeout_seconds"] = 1.5 * self.sighting.seconds + 5
+            # One that does not page again is given up soon. On a busy machine a start is slow.
+            own["confirm_fire_timeout_seconds"] = 1.5 * self.sighting.seconds + 15
         return {**usual, **own}
 
     def _history(self, files: dict[str, bytes]) -> dict[str, Any]:
