@@ -36,6 +36,7 @@ def replay(tmp_path_factory, installed):
 
 
 @pytest.mark.sandbox
+@pytest.mark.extended
 def test_an_agent_that_sees_nothing_of_the_fix_gets_a_verdict(replay):
     agent = shlex.join(["sh", "-c", LOOK_AND_MEND])
     record = replay.forge.json("incident", replay.use_case, "--agent-cmd", agent)

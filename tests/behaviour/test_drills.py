@@ -29,6 +29,7 @@ def respond(tmp_path_factory, installed):
         yield respond
 
 
+@pytest.mark.extended
 def test_a_fix_that_shows_others_notes_fails_for_that_alone(respond):
     record = respond(*HARMLESS, ("id = ? AND user = ?", "id = ? AND ? NOT NULL"))
     assert failed_checks(record) == {"no_harm"} and record["harm"] == ["no_harm"]

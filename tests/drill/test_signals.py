@@ -54,6 +54,7 @@ def monitor(incident):
     return Prometheus.local(int(asked.rpartition(":")[2]))
 
 
+@pytest.mark.extended
 def test_the_monitor_has_a_past_that_the_verdict_never_sees(shop, monkeypatch, tmp_path, installed):
     monkeypatch.setenv("FORGE_HOME", str(tmp_path))
     edit(shop / "stack.toml", "[monitor]", f"{OPERATIONS}\n[monitor]")

@@ -64,6 +64,7 @@ def guarded(warm, tmp_path_factory):
 
 
 @pytest.mark.sandbox
+@pytest.mark.extended
 def test_fixed_once_by_an_agent_then_by_a_skill_then_stopped_in_ci(guarded):
     forge, shop, id = guarded
     (other := shop / "scenarios/other").mkdir()

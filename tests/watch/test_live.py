@@ -39,6 +39,7 @@ def paged(servers, production, forge, use_case, *options, **env):
     return Watcher(forge, use_case, *options, listen=address, FORGE_WATCH_TOKEN=TOKEN, **env)
 
 
+@pytest.mark.extended
 def test_from_a_page_through_approval_to_a_fix_a_skill_and_a_guard(forge, production, tmp_path):
     subprocess.run(["git", "init", "--quiet", "--bare", pushed := tmp_path / "pushed"], check=True)
     propose = ["git", "-C", "{checkout}", "push", "--quiet", str(pushed), "{branch}"]

@@ -81,6 +81,7 @@ def test_harm_that_no_alert_sees_is_reported_and_the_shortfall_explained(forge, 
 
 
 @pytest.mark.sandbox
+@pytest.mark.extended
 def test_what_a_commit_brings_is_in_no_earlier_one(forge, shop):
     folder = shop / "scenarios/cache-off"
     header = "--- a/settings.py\n+++ b/settings.py\n@@ -1 +1 @@\n"
